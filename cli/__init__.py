@@ -1,0 +1,1 @@
+"""bumpbench: what a version change does to your speed, and why."""

@@ -1,0 +1,5 @@
+"""`python -m bumpbench`."""
+
+from .main import main
+
+main()

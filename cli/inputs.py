@@ -1,0 +1,72 @@
+"""From the command line's words to a checked matrix."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bumpbench.harness.workloads import BUILTINS
+from bumpbench.matrix.cells import at
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.loader import file_benchmark, load, locate
+from bumpbench.matrix.model import Benchmark, Matrix
+from bumpbench.matrix.requirements import read_requirements
+from bumpbench.matrix.sides import split_requirements
+from bumpbench.matrix.stack import check_has_cuda
+from bumpbench.matrix.text import missing, parse_duration, parse_threshold
+from bumpbench.study.catalogue import check_benchmarks
+
+OWN_FILE = "bumpbench.toml"
+
+
+def default_file() -> tuple[str, str]:
+    """The matrix to run when none is named, and why."""
+    from bumpbench.images.gpus import selected_gpus
+
+    if Path(OWN_FILE).is_file():
+        return OWN_FILE, f"No file was named, so running {OWN_FILE} from this folder."
+    if gpus := selected_gpus(None):
+        return (
+            "cuda-upgrade",
+            f"No file was named and this machine has a GPU ({gpus[0].name}), so running the example cuda-upgrade.",
+        )
+    return "cpu-upgrade", "No file was named and this machine has no NVIDIA GPU, so running the example cpu-upgrade."
+
+
+def extra_packages(given: Sequence[str] | None) -> list[str]:
+    return [entry for text in given or () for entry in split_requirements(text)]
+
+
+def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
+    with at("--with"):  # its paths are relative to here, not to the file
+        extra = read_requirements(extra_packages(packages), Path.cwd())
+    entries = [*extra.packages, *(f"{name}=={version}" for name, version in extra.pins.items())]
+    matrix = load(locate(file), python, entries, image)
+    cells = tuple(replace(cell, constraints=(*cell.constraints, *extra.constraints)) for cell in matrix.cells)
+    return checked(replace(matrix, cells=cells) if extra.constraints else matrix)
+
+
+def checked(matrix: Matrix) -> Matrix:
+    check_benchmarks(matrix)
+    with at(matrix.origin):
+        for cell in matrix.cells:
+            check_has_cuda(cell)
+    return matrix
+
+
+def named_benchmark(name: str) -> Benchmark:
+    path = Path(name)
+    if name in BUILTINS and not path.is_file():
+        return Benchmark("builtin", name, name)
+    if path.exists():
+        return file_benchmark(path.resolve())
+    if path.suffix or "/" in name:
+        raise BadInput(f"-b: {missing(path)}")
+    raise BadInput(f"-b: '{name}' is neither a file nor a built-in. {suggest(name, BUILTINS)}")
+
+
+def with_rules(matrix: Matrix, threshold: str | None, budget: str | None, tolerance: float | None) -> Matrix:
+    with at("--threshold"):
+        matrix = matrix if threshold is None else replace(matrix, threshold=parse_threshold(threshold))
+    with at("--budget"):
+        matrix = matrix if budget is None else replace(matrix, budget=parse_duration(budget))
+    return matrix if tolerance is None else replace(matrix, tolerance=tolerance)

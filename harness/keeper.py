@@ -1,0 +1,117 @@
+"""The worker's parent. It relays requests, and keeps the worker stopped between them.
+
+A stopped process uses no CPU, even where BLAS threads spin. A parent inside the cell can do that whether or not
+the engine is remote, and it lives to say why a worker died. When the host goes away, it ends the worker.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import time
+from typing import Optional
+
+from .protocol import DEFAULT_TIMEOUT, decode, encode
+
+LOG_BYTES = 64 * 1024
+POLL_SECONDS = 0.25
+
+
+class Keeper:
+    def __init__(self) -> None:
+        requests, self.requests = os.pipe()
+        self.replies, replies = os.pipe()
+        self.output, output = os.pipe()
+        self.log = b""
+        self.pid = os.fork()
+        if not self.pid:
+            os.setpgid(0, 0)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            for descriptor in (self.requests, self.replies, self.output, output):
+                os.close(descriptor)
+            from .worker import serve
+
+            serve(requests, replies)
+        os.setpgid(self.pid, self.pid)
+        for descriptor in (requests, replies):
+            os.close(descriptor)
+        # The write end of `output` stays open here, so that it never reads as ended.
+        self.pipe = os.fdopen(self.requests, "wb")
+
+    def signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+
+    def read_log(self) -> None:
+        self.log = (self.log + os.read(self.output, LOG_BYTES))[-LOG_BYTES:]
+
+    def relay(self, request: bytes) -> Optional[bytes]:
+        """The worker's reply. None when there is no more to do, the host having left or been told why."""
+        timeout = decode(request).get("timeout") or DEFAULT_TIMEOUT
+        deadline = time.monotonic() + timeout
+        self.signal(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):
+            self.pipe.write(request)
+            self.pipe.flush()
+        reply = b""
+        while not reply.endswith(b"\n"):
+            ready = select.select([0, self.replies, self.output], [], [], POLL_SECONDS)[0]
+            if 0 in ready:  # The host sends nothing while it waits, so it has gone or wants us to end.
+                return None
+            if self.output in ready:
+                self.read_log()
+            chunk = os.read(self.replies, 1 << 20) if self.replies in ready else b""
+            reply += chunk
+            if not chunk:
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
+                if pid:
+                    self.give_up("failed", describe_end(status))
+                    return None
+                if time.monotonic() > deadline:
+                    self.give_up("failed", "no answer within {:g} s; raise the benchmark's `timeout`".format(timeout))
+                    return None
+        if not reply.startswith(b'{"status":"ok"'):
+            message = decode(reply)
+            self.give_up(message["status"], message["reason"])
+            return None
+        self.signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return reply
+
+    def give_up(self, status: str, reason: str) -> None:
+        self.signal(signal.SIGKILL)
+        for _ in range(16):  # bounded, since an escaped child could write for ever
+            if select.select([self.output], [], [], 0)[0]:
+                self.read_log()
+        send(encode({"status": status, "reason": reason, "log": self.log.decode(errors="replace")}))
+
+
+def describe_end(status: int) -> str:
+    if not os.WIFSIGNALED(status):
+        return "the process exited with status {}".format(os.WEXITSTATUS(status))
+    name = signal.Signals(os.WTERMSIG(status)).name
+    return "the process was killed by {}{}".format(name, ", probably for lack of memory" if name == "SIGKILL" else "")
+
+
+def send(data: bytes) -> None:
+    while data:
+        data = data[os.write(1, data) :]
+
+
+def main() -> None:
+    keeper = Keeper()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        for request in os.fdopen(0, "rb"):
+            reply = keeper.relay(request) if request.strip() else None
+            if reply is None:
+                break
+            send(reply)
+    finally:
+        keeper.signal(signal.SIGKILL)
+        # Waiting here means that the worker's memory is free by the time the host starts the next one.
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(keeper.pid, 0)
+        os._exit(0)

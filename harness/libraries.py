@@ -1,0 +1,143 @@
+"""The CUDA and BLAS libraries mapped into this process, each asked for its own version."""
+
+import ctypes
+import glob
+import os
+import re
+from typing import Any, Callable, Dict, Iterable, List, Optional, Tuple
+
+Reader = Callable[[Any], Optional[str]]
+
+
+def _dotted(*parts: int) -> str:
+    return ".".join(map(str, parts))
+
+
+def decode_version(number: int) -> str:
+    """cuDNN before 9 and NCCL before 2.9 count the major version in thousands, later ones in ten thousands."""
+    major, rest = divmod(number, 10000 if number >= 10000 else 1000)
+    return _dotted(major, *divmod(rest, 100))
+
+
+def _integers(library: Any, function: str, count: int, *leading: int) -> Optional[List[int]]:
+    values = [ctypes.c_int(0) for _ in range(count)]
+    failed = getattr(library, function)(*leading, *map(ctypes.byref, values))
+    return None if failed else [value.value for value in values]
+
+
+def _runtime(library: Any) -> Optional[str]:
+    found = _integers(library, "cudaRuntimeGetVersion", 1)  # old runtimes refuse without a driver
+    return _dotted(found[0] // 1000, found[0] % 1000 // 10) if found else None
+
+
+def _pair(function: str) -> Reader:
+    def read(library: Any) -> Optional[str]:
+        found = _integers(library, function, 2)
+        return _dotted(*found) if found else None
+
+    return read
+
+
+def _properties(function: str) -> Reader:
+    def read(library: Any) -> Optional[str]:
+        found = [_integers(library, function, 1, which) for which in range(3)]
+        return _dotted(*(part[0] for part in found if part)) if all(found) else None
+
+    return read
+
+
+def _cudnn(library: Any) -> Optional[str]:
+    library.cudnnGetVersion.restype = ctypes.c_size_t
+    return decode_version(library.cudnnGetVersion())
+
+
+def _nccl(library: Any) -> Optional[str]:
+    found = _integers(library, "ncclGetVersion", 1)
+    return decode_version(found[0]) if found else None
+
+
+def _openblas(library: Any) -> Optional[str]:
+    for name in ("{}openblas_get_config{}".format(a, b) for a in ("", "scipy_") for b in ("", "64_", "_64")):
+        if hasattr(library, name):
+            getattr(library, name).restype = ctypes.c_char_p
+            return _first_number(getattr(library, name)())
+    return None
+
+
+def _mkl(library: Any) -> Optional[str]:
+    text = ctypes.create_string_buffer(256)
+    library.MKL_Get_Version_String(text, len(text))
+    return _first_number(text.value)
+
+
+def _first_number(text: bytes) -> Optional[str]:
+    match = re.search(r"\d+(\.\d+)+", text.decode(errors="replace"))
+    return match.group() if match else None
+
+
+# Name in reports: the file's stem, and how to ask it.
+KNOWN: Dict[str, Tuple[str, Reader]] = {
+    "cuda": ("libcudart", _runtime),
+    "nvjitlink": ("libnvJitLink", _pair("nvJitLinkVersion")),
+    "nvrtc": ("libnvrtc", _pair("nvrtcVersion")),
+    "cublas": ("libcublas", _properties("cublasGetProperty")),
+    "cufft": ("libcufft", _properties("cufftGetProperty")),
+    "curand": ("libcurand", _properties("curandGetProperty")),
+    "cusparse": ("libcusparse", _properties("cusparseGetProperty")),
+    "cusolver": ("libcusolver", _properties("cusolverGetProperty")),
+    "cudnn": ("libcudnn", _cudnn),
+    "nccl": ("libnccl", _nccl),
+    "openblas": (r"lib(?:scipy_)?openblas\w*", _openblas),
+    "mkl": ("libmkl_rt", _mkl),
+}
+
+
+def mapped() -> List[Dict[str, Any]]:
+    """One entry for each mapped file: two copies of a library are two entries.
+
+    ``own`` says that the file lies in a folder that was installed for this cell.
+    """
+    with open("/proc/self/maps", errors="replace") as maps:
+        paths = sorted({line.split(None, 5)[5].strip() for line in maps if ".so" in line})
+    own = [os.path.realpath(folder) for folder in os.environ.get("BUMPBENCH_LIBRARIES", "").split(":") if folder]
+    found = []
+    for name, (stem, read) in KNOWN.items():
+        # Wheel builders add a hash to the libraries that they bundle.
+        pattern = re.compile(stem + r"(?:-[\w.-]+?)?\.so(?:\.([\d.]+))?$")
+        for path in paths:
+            match = pattern.match(os.path.basename(path))
+            if not match:
+                continue
+            try:
+                version = read(ctypes.CDLL(path))
+            except (OSError, AttributeError):
+                version = None
+            # A bare `.so.12` is an ABI number, not a version.
+            in_name = match.group(1) if "." in (match.group(1) or "") else None
+            found.append(
+                {"name": name, "version": version or in_name, "path": path, "own": os.path.dirname(path) in own}
+            )
+    return found
+
+
+def find(name: str) -> str:
+    """The file that the loader would take: the cell's own folders come first, then the system's."""
+    stem = KNOWN[name][0]
+    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")):
+        files = glob.glob(os.path.join(glob.escape(folder), stem + ".so*"))
+        if files:
+            return max(files, key=len)
+    from ctypes.util import find_library
+
+    return find_library(stem[3:]) or stem + ".so"
+
+
+def open_all(names: Iterable[str]) -> Dict[str, str]:
+    """Load the named libraries. Returns the loader's message for each that would not."""
+    errors = {}
+    for name in (name for name in KNOWN if name in names):
+        try:
+            ctypes.CDLL(find(name))
+        except OSError as error:
+            errors[name] = str(error)
+    return errors

@@ -1,0 +1,51 @@
+"""Peak memory of the worker, and a heap that lies differently in every round."""
+
+import contextlib
+import random
+import resource
+from typing import Any, Iterator, List
+
+
+class Peak:
+    """The highest resident size so far. getrusage would not do: it inherits the host process's figure."""
+
+    def __init__(self) -> None:
+        self.earlier = 0
+
+    def read(self) -> int:
+        with open("/proc/self/status") as status:
+            sizes = [int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM:")]
+        return max([self.earlier, *sizes])
+
+    @contextlib.contextmanager
+    def ignoring(self) -> Iterator[None]:
+        """Leave the harness's own work out of the peak."""
+        self.earlier = self.read()
+        yield
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as counters:
+            counters.write("5")
+
+
+def of_children() -> int:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+
+
+def shuffle_heap(seed: int) -> List[Any]:
+    """Blocks of random sizes, to be kept alive.
+
+    Without them the same installation puts its arrays at the same alignment every time, and one installation is
+    then faster than its twin in every round. With them that luck is noise, which rounds average away.
+    """
+    chance = random.Random(seed)
+    blocks: List[Any] = [bytes(chance.randrange(1, 480)) for _ in range(chance.randrange(400))]
+    return blocks + [bytearray(chance.randrange(512, 8192)) for _ in range(chance.randrange(8, 24))]
+
+
+def available() -> int:
+    """What the machine and our control group could still give, in bytes."""
+    with open("/proc/meminfo") as lines:
+        limits = [int(line.split()[1]) * 1024 for line in lines if line.startswith("MemAvailable:")]
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError), open(path) as limit:
+            limits.append(int(limit.read()))
+    return min(limits)

@@ -1,0 +1,103 @@
+"""A call's result as plain JSON, small enough to keep and exact enough to compare within a tolerance."""
+
+import hashlib
+import numbers
+from collections.abc import Mapping
+from typing import Any, Dict, List
+
+Description = Dict[str, Any]
+
+MAX_VALUES = 2048
+MAX_TEXT = 200
+MAX_DEPTH = 16
+
+
+def describe(value: Any, depth: int = 0) -> Description:
+    """``type`` must match exactly; ``values`` within a tolerance; ``items`` one by one; ``exact`` exactly."""
+    name = type(value).__name__
+    if depth > MAX_DEPTH:
+        return {"type": name, "opaque": True}
+    if value is None:
+        return {"type": "None"}
+    if isinstance(value, (str, bytes, bytearray)):
+        return {"type": "str" if isinstance(value, str) else "bytes", "exact": _text(value)}
+    array = _as_array(value)
+    if array is not None:
+        return _array(array, depth)
+    if isinstance(value, (bool, int)):
+        return {"type": "bool" if isinstance(value, bool) else "int64", "exact": _text(hex(value), value)}
+    if isinstance(value, float):
+        return {"type": "float64", "values": [value]}
+    if isinstance(value, complex):
+        return {"type": "complex128", "values": [value.real, value.imag]}
+    if isinstance(value, numbers.Number):
+        return {"type": name, "exact": _text(str(value))}
+    if isinstance(value, Mapping):
+        keys = sorted(value, key=str)
+        return dict(_sequence("dict", [value[key] for key in keys], depth), exact=_text(str([str(k) for k in keys])))
+    if isinstance(value, (set, frozenset)):
+        return _sequence("set", sorted(value, key=str), depth)
+    if isinstance(value, (list, tuple)):
+        return _sequence("sequence", list(value), depth)
+    return {"type": name, "opaque": True}
+
+
+def _text(text: Any, shown: Any = None) -> str:
+    if len(text) <= MAX_TEXT:
+        return str(text if shown is None else shown)
+    data = text.encode(errors="backslashreplace") if isinstance(text, str) else bytes(text)
+    return "{}… (sha256 {})".format(text[:40], hashlib.sha256(data).hexdigest()[:16])
+
+
+def _sequence(kind: str, items: List[Any], depth: int) -> Description:
+    kind = "{}[{}]".format(kind, len(items))
+    if len(items) <= MAX_VALUES:
+        return {"type": kind, "items": [describe(item, depth + 1) for item in items]}
+    # A long sequence is folded: its numbers as an array's are, and all else into one hash.
+    values: List[float] = []
+    digest = hashlib.sha256()
+    pending = [describe(item, depth + 1) for item in reversed(items)]
+    folded: Description = {"type": kind}
+    while pending:
+        item = pending.pop()
+        digest.update(ascii((item["type"], item.get("exact"), item.get("hash"))).encode())
+        values.extend(item.get("values", ()))
+        pending.extend(reversed(item.get("items", ())))
+        folded.update({key: item[key] for key in ("opaque", "precision") if key in item})
+    step = max(1, -(-len(values) // MAX_VALUES))
+    sums = [sum(map(abs, values[start : start + step])) for start in range(0, len(values), step)]
+    return dict(folded, hash=digest.hexdigest(), values=values[::step], sums=sums)
+
+
+def _as_array(value: Any) -> Any:
+    """A NumPy array for anything that stands for one, wherever it lives."""
+    library = type(value).__module__.split(".")[0]
+    if library == "torch" and hasattr(value, "detach"):
+        value = value.detach().cpu()
+        return (value.float() if "bfloat" in str(value.dtype) else value).numpy()
+    if library == "chainer" and hasattr(value, "creator"):
+        return _as_array(value.data)
+    if library in ("cupy", "clpy") and hasattr(value, "get"):
+        return value.get()
+    if hasattr(value, "asnumpy"):
+        return value.asnumpy()
+    return value.__array__() if hasattr(type(value), "__array__") else None
+
+
+def _array(array: Any, depth: int) -> Description:
+    kind = str(array.dtype) + (str(list(array.shape)) if array.shape else "")
+    flat = array.reshape(-1)
+    if array.dtype.kind not in "fc":
+        if flat.size == 1 and array.dtype.kind in "biu":
+            return {"type": kind, "exact": str(flat.tolist()[0])}
+        if array.dtype.kind in "biumMSU":
+            return {"type": kind, "hash": hashlib.sha256(flat.tobytes()).hexdigest()}
+        return {"type": kind, "items": [_sequence("sequence", flat.tolist(), depth + 1)]}
+    if array.dtype.kind == "c":
+        flat = flat.copy().view(flat.real.dtype)
+    step = max(1, -(-flat.size // MAX_VALUES))
+    described = {"type": kind, "precision": flat.dtype.itemsize * 8, "values": flat[::step].astype(float).tolist()}
+    if step > 1:  # Every element counts in one of these sums, so none goes unchecked.
+        blocks = (flat[start : start + step].astype(float) for start in range(0, flat.size, step))
+        described["sums"] = [float(abs(block[block == block]).sum()) for block in blocks]
+    return described

@@ -1,0 +1,73 @@
+"""Which Python packages this process has, and which of them it really imported."""
+
+import os
+import platform
+import re
+import sys
+from typing import Any, Dict, Iterator, NamedTuple, Optional, Set
+
+
+class Distribution(NamedTuple):
+    name: str
+    version: str
+    root: str
+    info: str
+
+
+def _distributions() -> Iterator[Distribution]:
+    for root in sys.path:
+        for entry in sorted(os.listdir(root)) if os.path.isdir(root) else ():
+            if not entry.endswith((".dist-info", ".egg-info")):
+                continue
+            info = os.path.join(root, entry)
+            header = _read(os.path.join(info, "METADATA")) or _read(os.path.join(info, "PKG-INFO")) or _read(info)
+            name, version = (re.search(r"^{}: *(\S+)".format(key), header, re.M) for key in ("Name", "Version"))
+            if name and version:
+                yield Distribution(re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1), root, info)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def _modules(distribution: Distribution) -> Set[str]:
+    """The outermost modules that it installs; under a namespace package those are dotted names."""
+    record = _read(os.path.join(distribution.info, "RECORD"))
+    paths = re.findall(r"^([\w/]+?)(?:/__init__)?\.(?:[\w.-]+\.)?(?:py|so),", record, re.M)
+    names = {path.replace("/", ".") for path in paths}
+    outermost = {name for name in names if not any(name[:dot] in names for dot, char in enumerate(name) if char == ".")}
+    return outermost or set(_read(os.path.join(distribution.info, "top_level.txt")).split())
+
+
+def _origin(name: str) -> Optional[str]:
+    path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    return os.path.abspath(path) if isinstance(path, str) else None
+
+
+def survey() -> Dict[str, Any]:
+    """``packages`` maps names to versions; ``shadowed`` gives the file of each that was imported from elsewhere."""
+    found: Dict[str, Distribution] = {}
+    for distribution in _distributions():
+        found.setdefault(distribution.name, distribution)
+    versions, imported, shadowed = {}, [], {}
+    for name, distribution in found.items():
+        versions[name] = distribution.version
+        origins = {module: _origin(module) for module in _modules(distribution) if _origin(module)}
+        if not origins:
+            continue
+        root = os.path.join(os.path.abspath(distribution.root), "")
+        editable = re.search(r'"editable":\s*true', _read(os.path.join(distribution.info, "direct_url.json")))
+        if editable or any(str(origin).startswith(root) for origin in origins.values()):
+            imported.append(name)
+            continue
+        # A stray `tests` package in a wheel, hidden by the user's own, says nothing about that wheel.
+        main = [module for module in origins if module not in ("tests", "test", "benchmarks", "docs", "examples")]
+        if main:
+            imported.append(name)
+            versions[name] = str(sys.modules[main[0]].__dict__.get("__version__", "unknown"))
+            shadowed[name] = origins[main[0]]
+    return {"python": platform.python_version(), "packages": versions, "imported": imported, "shadowed": shadowed}

@@ -1,0 +1,111 @@
+"""Timing calls, and finding the end of warm-up."""
+
+import resource
+import time
+from itertools import repeat
+from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
+
+from .devices import Device
+from .workload import Workload
+
+BATCH_SECONDS = 0.002
+# Warm-up goes on while the best of the latest batches beats the best before them by this factor.
+STILL_FALLING = 0.93
+WINDOW = 2
+MAX_WARM_SECONDS = 3.0
+# A call this long dwarfs any warm-up that is left after the first one.
+LONG_CALL_SECONDS = 0.5
+# Work outside the calling thread, as a share of that thread's own, that makes a workload threaded.
+THREADED_SHARE = 0.1
+
+
+class Settled(NamedTuple):
+    seconds: float  # a call, once warm
+    warm_calls: int  # calls that it took to get there
+    threaded: bool
+
+
+def single_call(workload: Workload, synchronize: Callable[[], None]) -> Tuple[float, Any]:
+    if workload.prepare:
+        workload.prepare()
+    synchronize()
+    start = time.perf_counter()
+    result = workload.call()
+    synchronize()
+    return time.perf_counter() - start, result
+
+
+def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[float, float]:
+    """Wall time of some calls, and the part of it that the thread stood ready while another process had its core.
+
+    The second is known only when the thread never slept or waited of its own accord; otherwise it is zero.
+    """
+    if workload.prepare:
+        workload.prepare()
+    call, loop, clock = workload.call, repeat(None, calls), time.perf_counter
+    if device:
+        device.synchronize()
+    sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+    start = clock()
+    for _ in loop:
+        call()
+    if device:
+        device.synchronize()
+    wall = clock() - start
+    cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) - cpu
+    slept = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw != sleeps
+    # Some sandboxes count CPU time in ticks of 10 ms, and would report none at all for a short turn.
+    return wall, 0.0 if slept or not FINE_CPU_CLOCK else max(0.0, wall - cpu)
+
+
+def _cpu_clock_is_fine() -> bool:
+    readings = [time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) for _ in range(20)]
+    return len(set(readings)) > 2
+
+
+FINE_CPU_CLOCK = _cpu_clock_is_fine()
+
+
+def still_falling(times: Sequence[float]) -> bool:
+    return len(times) <= WINDOW or min(times[-WINDOW:]) < STILL_FALLING * min(times[:-WINDOW])
+
+
+def _cpu_seconds() -> Tuple[float, float]:
+    """CPU time of this thread, and of every other thread and finished child."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    own = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+    return own, time.process_time() - own + children.ru_utime + children.ru_stime
+
+
+def settle(workload: Workload, device: Optional[Device], first_call: float, calls: int, seconds: float) -> Settled:
+    """Call at least ``calls`` times and for ``seconds``, and on until the time has stopped falling."""
+    if workload.read:  # a command starts afresh every time
+        return Settled(first_call, 0, True)
+    if first_call > LONG_CALL_SECONDS and not calls and not seconds:
+        return Settled(first_call, 0, False)
+    times: List[float] = []
+    done = [0]
+    cpu = [_cpu_seconds()]
+    batch = 1
+    start = time.perf_counter()
+    while True:
+        wall, waited = turn(workload, device, batch)
+        times.append((wall - waited) / batch)
+        done.append(done[-1] + batch)
+        cpu.append(_cpu_seconds())
+        elapsed = time.perf_counter() - start
+        if wall < BATCH_SECONDS and not workload.prepare:
+            batch *= 2 if wall > BATCH_SECONDS / 20 else 10
+        elif done[-1] >= calls and (
+            min(times) > LONG_CALL_SECONDS
+            or elapsed > MAX_WARM_SECONDS
+            or (elapsed >= seconds and not still_falling(times))
+        ):
+            break
+    latest = sorted(times[-5:] if workload.prepare or batch == 1 else times[-WINDOW:])
+    steady = latest[(len(latest) - 1) // 2]
+    warm = next(index for index, value in enumerate(times) if value < 1.2 * steady or value == steady)
+    # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
+    own, other = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
+    return Settled(steady, done[warm], other > THREADED_SHARE * own + 0.001)

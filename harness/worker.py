@@ -1,0 +1,134 @@
+"""The process that runs one benchmark: a method for each verb of the protocol."""
+
+import contextlib
+import faulthandler
+import os
+import sys
+import traceback
+from typing import Any, Dict, List, Optional
+
+from . import devices, memory, timing
+from .protocol import Message, Refusal, Skip, decode, encode
+from .workload import Workload
+
+
+class Worker:
+    workload: Workload
+
+    def __init__(self) -> None:
+        self.padding: List[Any] = []
+        self.pinned = False
+        self.peak = memory.Peak()
+        self.device: Optional[devices.Device] = None
+
+    def probe(self, libraries: List[str]) -> Message:
+        from . import libraries as native
+        from . import packages
+
+        errors = native.open_all(libraries)
+        return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
+
+    def discover(self, path: str) -> Message:
+        from . import suite
+
+        return {"benchmarks": suite.discover(path)}
+
+    def open(self, benchmark: Dict[str, Any], seed: int) -> Message:
+        self.padding = memory.shuffle_heap(seed)
+        if benchmark["kind"] == "builtin":
+            from .workloads import load
+        elif benchmark["kind"] == "command":
+            from .command import load
+        else:
+            from .suite import load
+        self.workload = load(benchmark)
+        return {}
+
+    def warm(self, calls: int, seconds: float, outputs: int) -> Message:
+        """``outputs`` is how many of the first calls' results to describe."""
+        workload = self.workload
+        described = []
+        first_call, result = timing.single_call(workload, self.synchronize_any)
+        self.device = devices.in_use()
+        for index in range(min(outputs, 2 if workload.repeatable else 1)):
+            from .outputs import describe
+
+            if index:
+                result = timing.single_call(workload, self.synchronize_any)[1]
+            with self.peak.ignoring():
+                described.append(describe(result))
+        del result
+        settled = timing.settle(workload, self.device, first_call, calls, seconds)
+        return dict(
+            settled._asdict(),
+            first_call=first_call,
+            outputs=described,
+            settings=workload.settings,
+            items=workload.items,
+            tolerance=workload.tolerance,
+            single=workload.prepare is not None or workload.read is not None,
+            gpu=self.device is not None,
+        )
+
+    def synchronize_any(self) -> None:
+        device = devices.in_use()
+        if device:
+            device.synchronize()
+
+    def pin(self, cores: List[int]) -> Message:
+        allowed = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {allowed[core % len(allowed)] for core in cores})
+        self.pinned = True
+        return {}
+
+    def turn(self, calls: int) -> Message:
+        seconds, waited = timing.turn(self.workload, self.device, calls)
+        reply: Message = {"seconds": seconds, "waited": waited if self.pinned and not self.device else 0.0}
+        if self.workload.read:
+            reply["metrics"] = self.workload.read()
+        return reply
+
+    def finish(self, loaded: bool) -> Message:
+        reply: Message = {"peak_memory": memory.of_children() if self.workload.read else self.peak.read()}
+        if self.device and self.device.peak_memory:
+            reply["gpu_memory"] = self.device.peak_memory()
+        if loaded:
+            from . import libraries, packages
+
+            reply.update(packages.survey(), libraries=libraries.mapped(), available_memory=memory.available())
+        if self.workload.teardown:
+            self.workload.teardown()
+        return reply
+
+
+def answer(worker: Worker, request: Message) -> Message:
+    request.pop("timeout", None)
+    try:
+        return {"status": "ok", **getattr(worker, request.pop("do"))(**request)}
+    except Skip as skip:
+        return {"status": "skipped", "reason": str(skip)}
+    except Refusal as refusal:
+        return {"status": "failed", "reason": str(refusal)}
+    except BaseException as error:  # whatever the benchmark raises, SystemExit too, is its result
+        traceback.print_exc()
+        lines = str(error).strip().splitlines()
+        return {"status": "failed", "reason": ": ".join([type(error).__name__, *lines[:1]])[:500]}
+
+
+def serve(requests: int, replies: int) -> None:
+    pid = os.getpid()
+    faulthandler.enable()
+    worker = Worker()
+    try:
+        with os.fdopen(replies, "wb") as pipe:
+            for line in os.fdopen(requests, "rb"):
+                reply = answer(worker, decode(line))
+                if os.getpid() != pid:  # the benchmark forked, and its child came back to us
+                    os._exit(0)
+                for stream in (sys.stdout, sys.stderr):
+                    with contextlib.suppress(Exception):
+                        stream.flush()
+                pipe.write(encode(reply))
+                pipe.flush()
+    finally:
+        os._exit(0)

@@ -1,0 +1,1 @@
+"""Cell to locked environment to process: resolving, Dockerfiles and the backends."""

@@ -1,0 +1,67 @@
+"""cuDNN and NCCL from a tarball, by path or URL."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+from bumpbench.matrix.model import Archive
+
+from .cache import cached, file_sha256, make_once
+from .errors import CellError
+
+
+def download(url: str, target: Path) -> None:
+    import httpx
+
+    from .index import finder
+
+    try:
+        with finder().session as session, session.get_stream(url) as response, target.open("wb") as file:  # type: ignore[attr-defined]
+            response.raise_for_status()
+            for chunk in response.iter_bytes(2**20):
+                file.write(chunk)
+    except httpx.HTTPError as error:
+        raise CellError("failed", f"{url} could not be downloaded: {str(error).splitlines()[0]}") from None
+
+
+def unpacked(archive: Archive) -> Path:
+    """A folder with the archive's shared libraries in `lib` and its headers in `include`."""
+
+    def fill(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=cached("scratch")) as scratch:
+            path = Path(archive.location)
+            if "://" in archive.location:
+                path = Path(scratch, "download")
+                download(archive.location, path)
+            elif not path.is_file():
+                raise CellError("failed", f"the archive {path} is gone")
+            if (found := file_sha256(path)) != archive.sha256:
+                raise CellError("failed", f"{archive.location} has the sha256 {found}, not {archive.sha256}")
+            try:
+                _flatten(path, folder)
+            except tarfile.TarError:
+                raise CellError("failed", f"{archive.location} is not a tar archive") from None
+        if not list(folder.glob(f"lib/lib{archive.library}.so*")):
+            raise CellError("failed", f"{archive.location} holds no lib{archive.library}.so")
+
+    return make_once("archives", archive.sha256[:16], fill)
+
+
+def _flatten(path: Path, folder: Path) -> None:
+    """NVIDIA's layouts vary. Taking bare file names suits them all, and lets no member land outside the folder."""
+    with tarfile.open(path) as tar:
+        for member in tar:
+            name = os.path.basename(member.name)
+            kind = "lib" if ".so" in name else "include" if name.endswith(".h") else None
+            if kind is None or member.isdir():
+                continue
+            target = folder / kind / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            if member.issym() or member.islnk():
+                target.symlink_to(os.path.basename(member.linkname))
+            elif source := tar.extractfile(member):
+                with source, target.open("wb") as file:
+                    shutil.copyfileobj(source, file)

@@ -1,0 +1,20 @@
+"""What keeps one cell from running while the others go on."""
+
+import re
+
+from bumpbench.matrix.model import Status
+
+
+def redacted(text: str) -> str:
+    """Take the credentials out of any URL."""
+    return re.sub(r"(?<=://)[^/\s@]+@", "", re.sub(r"(?<=/t/)[\w-]+(?=/)", "TOKEN", text))
+
+
+class CellError(Exception):
+    def __init__(self, status: Status, reason: str, log: str = "") -> None:
+        self.status, self.reason, self.log = status, redacted(reason), redacted(log)
+        super().__init__(self.reason)
+
+
+class EngineError(Exception):
+    """The Docker engine cannot be reached, so no cell can go on."""

@@ -1,0 +1,1 @@
+"""Matrix file to cells: parsing, axes and compatibility data."""

@@ -1,0 +1,183 @@
+"""Axes times axes: expanding a matrix file into cells."""
+
+import hashlib
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .axes import PLACES, Axes, Choice, Condition, check_python, check_variable, matches, normal_key, read_condition
+from .errors import BadInput
+from .model import Archive, Cell, Param
+from .requirements import Wanted, read_requirements
+from .schema import ArchiveTable, MatrixFile, OverrideTable, as_text
+from .text import missing
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Override:
+    when: Condition
+    table: OverrideTable
+    wanted: Wanted
+
+
+@contextmanager
+def at(where: str) -> Iterator[None]:
+    """Put the key in front of whatever is wrong with its value."""
+    try:
+        yield
+    except (BadInput, ValueError) as error:
+        raise BadInput(f"{where}: {error}") from None
+
+
+def expand(file: MatrixFile, axes: Axes, folder: Path) -> tuple[Cell, ...]:
+    """Every combination in the file's order, excluded ones included."""
+    count = math.prod(len(choices) for choices in axes.values())
+    if count > MAX_CELLS:
+        raise BadInput(f"matrix: {count:,} combinations are more than the limit of {MAX_CELLS:,}. Split the matrix.")
+    common = _common(file, folder)
+    overrides = [_override(table, axes, folder, f"override {n}") for n, table in enumerate(file.override, 1)]
+    excludes = [_exclude(table, axes, f"exclude {n}") for n, table in enumerate(file.exclude, 1)]
+    keys = [normal_key(axis) for axis in axes]
+    cells = []
+    for choices in itertools.product(*axes.values()):
+        written = {key: choice.label for key, choice in zip(keys, choices, strict=True)}
+        for choice in choices:
+            written.update(choice.written)
+        cell = _chosen(common, dict(zip(axes, choices, strict=True)), folder)
+        for override in overrides:
+            if matches(override.when, written):
+                cell = _overridden(cell, override)
+        reason = next((reason for condition, reason in excludes if matches(condition, written)), None)
+        cells.append(replace(cell, status="excluded", reason=reason) if reason else cell)
+    return _with_distinct_ids(cells)
+
+
+def _common(file: MatrixFile, folder: Path) -> Cell:
+    with at("packages"):
+        wanted = read_requirements(file.packages, folder)
+    with at("build_constraints"):
+        build_constraints = read_requirements(file.build_constraints, folder).packages
+    python = wanted.pins.pop("python", file.python)
+    with at("python"):
+        check_python(python)
+    with at("env"):
+        for name in file.env:
+            check_variable(name)
+    return Cell(
+        id="default",
+        axes={},
+        python=python,
+        pins=wanted.pins,
+        packages=tuple(wanted.packages),
+        constraints=tuple(wanted.constraints),
+        build_constraints=tuple(build_constraints),
+        as_of=file.as_of,
+        env=file.env,
+        base=file.image.base,
+        apt=tuple(file.image.apt),
+        steps=tuple(file.image.run),
+        source=file.source,
+        archives=tuple(_archive(table, folder, f"archive {n}") for n, table in enumerate(file.archive, 1)),
+        allow=tuple(file.allow),
+    )
+
+
+def _archive(table: ArchiveTable, folder: Path, where: str) -> Archive:
+    if bool(table.path) == bool(table.url):
+        raise BadInput(f"{where}: give either `path` or `url`.")
+    path = (folder / Path(table.path or "").expanduser()).resolve()
+    if not path.exists():
+        raise BadInput(f"{where}.path: {missing(path)}")
+    return Archive(table.library, table.version, table.url or str(path), table.sha256, table.cuda)
+
+
+def _override(table: OverrideTable, axes: Axes, folder: Path, where: str) -> Override:
+    when = read_condition(table.when, axes, f"{where}.when")
+    with at(where):
+        read_requirements([*table.force, *table.build_constraints], folder)
+        if table.python:
+            check_python(table.python)
+        for name in table.env:
+            check_variable(name)
+        return Override(when, table, read_requirements(table.packages, folder))
+
+
+def _exclude(table: Mapping[str, object], axes: Axes, where: str) -> tuple[Condition, str]:
+    condition = read_condition({key: value for key, value in table.items() if key != "reason"}, axes, where)
+    if not condition:
+        raise BadInput(f"{where}: it names no axis, so it would exclude every cell. Add one, or remove it.")
+    rule = ", ".join(f"{key} = {' or '.join(sorted(values))}" for key, values in condition.items())
+    with at(f"{where}.reason"):
+        return condition, as_text(table.get("reason") or f"the matrix file excludes {rule}")
+
+
+def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
+    pins, env = dict(common.pins), dict(common.env)
+    params: dict[str, Param] = {}
+    places: dict[str, str] = {}
+    for choice in choices.values():
+        for key, value in choice.settings.items():
+            if key.startswith("param."):
+                params[key[6:]] = value
+            elif key.startswith("env."):
+                env[key[4:]] = str(value)
+            else:
+                (places if key in PLACES else pins)[key] = str(value)
+    interpreter = places.get("interpreter")
+    if interpreter and "/" in interpreter:
+        # Not resolved: a virtualenv's python is a link, and following it would leave the virtualenv.
+        interpreter = str((folder / Path(interpreter).expanduser()).absolute())
+    axes = {axis: choice.label for axis, choice in choices.items()}
+    return replace(
+        common,
+        id=cell_id(axes),
+        axes=axes,
+        python=pins.pop("python", common.python),
+        pins=pins,
+        env=env,
+        params=params,
+        image=places.get("image"),
+        interpreter=interpreter,
+        source=places.get("source", common.source),
+    )
+
+
+def _overridden(cell: Cell, override: Override) -> Cell:
+    table, wanted = override.table, override.wanted
+    return replace(
+        cell,
+        python=table.python or wanted.pins.get("python", cell.python),
+        pins={**cell.pins, **{name: version for name, version in wanted.pins.items() if name != "python"}},
+        packages=(*cell.packages, *wanted.packages),
+        constraints=(*cell.constraints, *wanted.constraints),
+        force=(*cell.force, *table.force),
+        build_constraints=(*cell.build_constraints, *table.build_constraints),
+        env={**cell.env, **table.env},
+        params={**cell.params, **table.params},
+        base=table.base or cell.base,
+        source=table.source or cell.source,
+        allow=(*cell.allow, *table.allow),
+    )
+
+
+def cell_id(axes: Mapping[str, str]) -> str:
+    """A readable name that is safe as a file name."""
+    words = "_".join(value if "=" in value[1:-1] else f"{axis}-{value}" for axis, value in axes.items())
+    return re.sub(r"[^\w.]+", "-", words.replace(" ", "_"), flags=re.ASCII)[:120].strip("-.") or "default"
+
+
+def _with_distinct_ids(cells: list[Cell]) -> tuple[Cell, ...]:
+    seen = Counter(cell.id.lower() for cell in cells)
+    return tuple(
+        replace(cell, id=f"{cell.id}-{hashlib.sha256(repr(cell.axes).encode()).hexdigest()[:8]}")
+        if seen[cell.id.lower()] > 1
+        else cell
+        for cell in cells
+    )

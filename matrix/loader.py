@@ -1,0 +1,180 @@
+"""Reading a matrix file, or a shipped example, into a Matrix."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from .axes import Axes, normal_key, read_axes
+from .cells import expand
+from .errors import BadInput, suggest
+from .model import Access, Benchmark, Matrix, Pattern
+from .schema import BenchmarkTable, MatrixFile, MetricTable, Written, as_text
+from .text import missing, read_text
+
+EXAMPLES = Path(__file__).parent / "examples"
+COSTS = ("s", "ms", "us", "µs", "ns", "min", "B", "kB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
+
+
+def examples() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
+
+
+def locate(name: str) -> Path:
+    """A file's path, or an example's name."""
+    path = Path(name)
+    if path.is_file():
+        return path
+    if name in examples():
+        return examples()[name]
+    if path.is_dir():
+        raise BadInput(f"{name} is a folder. Give a matrix file, or one of the examples: {', '.join(examples())}.")
+    if not path.suffix and "/" not in name:
+        raise BadInput(f"'{name}' is neither a file nor an example. {suggest(name, examples())}")
+    raise BadInput(missing(path))
+
+
+def load(path: Path, python: str | None = None, packages: Sequence[str] = (), base: str | None = None) -> Matrix:
+    """Read a matrix file. The other arguments replace or add to its keys, as the command line's options do."""
+    text = read_text(path)
+    try:
+        file = _validate(_parse(text))
+        image = file.image.model_copy(update={"base": base or file.image.base})
+        file = file.model_copy(
+            update={"python": python or file.python, "packages": [*file.packages, *packages], "image": image}
+        )
+        return _matrix(file, path)
+    except BadInput as error:
+        raise BadInput("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text, parse_float=Written)
+    except RecursionError:
+        raise BadInput("the tables are nested too deeply.") from None
+    except ValueError as error:
+        found = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1].strip() if found else ""
+        hint = ""
+        if re.search(r"[“”‘’]", line):
+            hint = ' Use straight quotes (").'
+        elif re.search(r"""(?<![\w."'=])\d+\.\d+\.\d""", line):
+            hint = " Put a version with three parts in quotes."
+        raise BadInput(f"not valid TOML: {error}{f': `{line[:100]}`' if line else ''}.{hint}") from None
+
+
+def _validate(document: dict[str, Any]) -> MatrixFile:
+    try:
+        return MatrixFile.model_validate(document)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            where = "".join(f" {part + 1}" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+            message = problem["msg"].removeprefix("Value error, ").replace("a valid dictionary", "a table")
+            problems.append(f"{where[1:]}: {message}" if where else message)
+        raise BadInput("\n".join(problems)) from None
+
+
+def _matrix(file: MatrixFile, path: Path) -> Matrix:
+    folder = path.absolute().parent
+    axes = read_axes(file.matrix)
+    benchmarks = [_benchmark(table, folder, f"benchmark {n}") for n, table in enumerate(file.benchmark, 1)]
+    return Matrix(
+        title=file.title or path.stem,
+        origin=str(path),
+        axes={axis: tuple(choice.label for choice in choices) for axis, choices in axes.items()},
+        cells=expand(file, axes, folder),
+        benchmarks=_with_distinct_names(benchmarks),
+        compare_axis=_compare_axis(file.compare.axis, axes),
+        threshold=file.compare.threshold,
+        memory_threshold=file.compare.memory_threshold,
+        budget=file.compare.budget,
+        tolerance=file.compare.tolerance,
+        schedule=file.compare.schedule,
+        access=Access(
+            gpus=None if file.gpu.devices in (None, ["all"]) else tuple(file.gpu.devices or ()),
+            cdi=file.gpu.cdi,
+            shm_size=file.gpu.shm_size,
+            data=_data(file.data, folder),
+        ),
+    )
+
+
+def _data(table: Mapping[str, str], folder: Path) -> dict[str, str]:
+    data = {}
+    for name, location in table.items():
+        path = (folder / Path(location).expanduser()).resolve()
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise BadInput(f"data.{name}: the key names an environment variable. Use letters, digits and _.")
+        if not path.exists():
+            raise BadInput(f"data.{name}: {missing(path)}")
+        data[name] = str(path)
+    return data
+
+
+def _compare_axis(named: str | None, axes: Axes) -> str | None:
+    if named is None:
+        return next((axis for axis in reversed(axes) if len(axes[axis]) > 1), None)
+    for axis in axes:
+        if normal_key(axis) == normal_key(named):
+            return axis
+    raise BadInput(f"compare.axis: '{named}' is not an axis. {suggest(named, axes)}")
+
+
+def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
+    if [bool(table.use), bool(table.file), bool(table.command)].count(True) != 1:
+        raise BadInput(f"{where}: give exactly one of `use`, `file` and `command`.")
+    if table.metrics and not table.command:
+        raise BadInput(f"{where}.metrics: only a `command` has output to read metrics from. Remove the key.")
+    if table.use:
+        benchmark = Benchmark("builtin", table.use, table.name or table.use)
+    elif table.command:
+        metrics = {name: _pattern(name, metric, f"{where}.metrics.{name}") for name, metric in table.metrics.items()}
+        benchmark = Benchmark("command", table.command, table.name or table.command, {}, str(folder), metrics)
+    else:
+        path = (folder / Path(table.file or "").expanduser()).resolve()
+        if not path.exists():
+            raise BadInput(f"{where}.file: {missing(path)}")
+        benchmark = file_benchmark(path, table.name)
+    return replace(benchmark, params=table.params, tolerance=table.tolerance, timeout=table.timeout)
+
+
+def file_benchmark(path: Path, name: str | None = None) -> Benchmark:
+    """The benchmarks in a Python file or folder. A name goes in front of each of theirs."""
+    return Benchmark("file", str(path), name or "", folder=str(path.parent))
+
+
+def _pattern(name: str, table: MetricTable, where: str) -> Pattern:
+    if name in ("time", "first_call", "peak_memory", "gpu_memory"):
+        raise BadInput(f"{where}: bumpbench measures '{name}' itself. Choose another name.")
+    rate = table.unit.endswith(("/s", "/sec"))
+    if table.better is None and not rate and table.unit not in COSTS:
+        raise BadInput(f'{where}: is more \'{table.unit}\' better or worse? Add better = "higher" or "lower".')
+    return Pattern(table.regex, table.unit, table.better == "higher" if table.better else rate, table.skip)
+
+
+def _with_distinct_names(benchmarks: list[Benchmark]) -> tuple[Benchmark, ...]:
+    """The same built-in with other parameters is told apart by the ones that differ."""
+    counts = Counter(benchmark.name for benchmark in benchmarks)
+    named: list[Benchmark] = []
+    for benchmark in benchmarks:
+        if benchmark.kind != "file" and counts[benchmark.name] > 1:
+            twins = [other for other in benchmarks if other.name == benchmark.name]
+            own = [
+                f"{key}={as_text(value)}"
+                for key, value in benchmark.params.items()
+                if any(twin.params.get(key) != value for twin in twins)
+            ]
+            benchmark = replace(benchmark, name=f"{benchmark.name}({', '.join(own)})") if own else benchmark
+        if any((other.name, other.target) == (benchmark.name, benchmark.target) for other in named) or (
+            benchmark.name and benchmark.name in (other.name for other in named)
+        ):
+            raise BadInput(f"benchmark: '{benchmark.name or benchmark.target}' is listed twice. Give each a `name`.")
+        named.append(benchmark)
+    return tuple(named)

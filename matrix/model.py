@@ -1,0 +1,121 @@
+"""What a matrix file means, once read: cells, benchmarks and how to compare them."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Status = Literal["ok", "excluded", "skipped", "failed", "mismatch"]
+Param = bool | int | float | str
+
+RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+DEFAULT_BASE = "python:{python}-slim"
+LIBRARIES = ("cuda", "cudnn", "nccl")
+STACK = (*LIBRARIES, "cupy")
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A CUDA library that comes as a tarball."""
+
+    library: str
+    version: str
+    location: str
+    sha256: str
+    cuda: str | None = None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One value of each axis, with everything needed to build its environment."""
+
+    id: str
+    axes: Mapping[str, str]
+    python: str = RUNNING_PYTHON
+    # Versions as written, under `cuda`, `cudnn`, `nccl`, `cupy` or a normalised PyPI name.
+    pins: Mapping[str, str] = field(default_factory=dict)
+    packages: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    force: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
+    as_of: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, Param] = field(default_factory=dict)
+    base: str = DEFAULT_BASE
+    apt: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    # An existing image or interpreter is used as it is: its versions are checked, not installed.
+    image: str | None = None
+    interpreter: str | None = None
+    source: str = "auto"
+    archives: tuple[Archive, ...] = ()
+    allow: tuple[str, ...] = ()
+    status: Status = "ok"
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def minor_python(self) -> str:
+        return ".".join(self.python.split(".")[:2])
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A metric that a regex reads from a command's output."""
+
+    regex: str
+    unit: str
+    higher_is_better: bool
+    skip: int = 0
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A built-in, a command, or a file or folder that holds any number of benchmarks."""
+
+    kind: Literal["builtin", "file", "command"]
+    # The built-in's name, an absolute path, or the command line.
+    target: str
+    name: str
+    params: Mapping[str, Param] = field(default_factory=dict)
+    folder: str | None = None
+    metrics: Mapping[str, Pattern] = field(default_factory=dict)
+    tolerance: float | None = None
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a cell may reach beyond its own environment."""
+
+    gpus: tuple[str, ...] | None = None  # None: all of them
+    cdi: bool = False
+    shm_size: str = "1g"
+    data: Mapping[str, str] = field(default_factory=dict)  # name -> folder on the host
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Cells, benchmarks and the rules of their comparison."""
+
+    title: str
+    origin: str  # the file's name, for messages
+    axes: Mapping[str, tuple[str, ...]]
+    cells: tuple[Cell, ...]
+    benchmarks: tuple[Benchmark, ...]
+    compare_axis: str | None
+    threshold: float = 0.02
+    memory_threshold: float = 0.10
+    budget: float | None = None
+    tolerance: float | None = None
+    schedule: str = "auto"
+    access: Access = field(default_factory=Access)
+    notes: tuple[str, ...] = ()
+
+    def groups(self) -> list[tuple[str, ...]]:
+        """Ids of the cells that differ only in the compared axis, the baseline first."""
+        rows: dict[tuple[str, ...], list[str]] = {}
+        for cell in self.cells:
+            row = tuple(value for axis, value in cell.axes.items() if axis != self.compare_axis)
+            rows.setdefault(row, []).append(cell.id)
+        return [tuple(ids) for ids in rows.values()]

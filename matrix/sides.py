@@ -1,0 +1,62 @@
+"""Two cells without a matrix file: the OLD and NEW of the command line."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from .axes import check_python
+from .cells import at
+from .model import DEFAULT_BASE, RUNNING_PYTHON, Benchmark, Cell, Matrix
+from .requirements import name_of, read_requirements
+
+AXIS = "side"
+
+
+def split_requirements(text: str) -> list[str]:
+    """``"numpy == 2.2.6 scipy>=1,<2"`` as a list; the name of a requirements or lock file becomes ``-r FILE``."""
+    text = text.strip()
+    if text.endswith((".txt", ".in", ".toml", ".lock")) and not text.startswith("-"):
+        return [f"-r {text}"]
+    if ";" in text:  # a marker has spaces of its own
+        return [text]
+    tight = re.sub(r"\s*(===|[<>=!~]=|[<>@,])\s*", r"\1", text)
+    return re.findall(r"(?:-[rce]\s+)?\S+", re.sub(r",(?=[A-Za-z])(?![^\[]*\])", " ", tight))
+
+
+def side(name: str, text: str, common: Sequence[str], python: str | None, base: str | None) -> Cell:
+    with at(name.upper()):
+        own = read_requirements(split_requirements(text), Path.cwd())
+    with at("--with"):
+        shared = read_requirements(common, Path.cwd())
+    named = {name_of(entry) for entry in own.packages} - {None}
+    pins = {**shared.pins, **own.pins}
+    version = pins.pop("python", python or RUNNING_PYTHON)
+    with at("python"):
+        check_python(version)
+    return Cell(
+        id=name,
+        axes={AXIS: name},
+        python=version,
+        pins=pins,
+        packages=(*own.packages, *(entry for entry in shared.packages if name_of(entry) not in named)),
+        constraints=(*own.constraints, *shared.constraints),
+        base=base or DEFAULT_BASE,
+    )
+
+
+def two_sides(
+    old: str,
+    new: str,
+    benchmarks: Sequence[Benchmark],
+    python: str | None = None,
+    packages: Sequence[str] = (),
+    base: str | None = None,
+) -> Matrix:
+    return Matrix(
+        title=f"{old} → {new}",
+        origin="compare",
+        axes={AXIS: ("old", "new")},
+        cells=(side("old", old, packages, python, base), side("new", new, packages, python, base)),
+        benchmarks=tuple(benchmarks),
+        compare_axis=AXIS,
+    )

@@ -1,0 +1,45 @@
+"""bumpbench's own sessions. Nothing but Nox has to be installed."""
+
+import runpy
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).parent
+nox.options.sessions = ["lint", "typecheck", "tests"]
+
+
+def install(session, extras="conda", *options):
+    """Install the checkout, unless this environment already has it as pyproject.toml now stands."""
+    wanted = f"{ROOT} {extras}\n{(ROOT / 'pyproject.toml').read_text()}"
+    stamp = Path(session.virtualenv.location, "installed")
+    if options or not stamp.exists() or stamp.read_text() != wanted:
+        session.install("--no-compile", "-e", f"{ROOT}[{extras}]", *options)
+        stamp.write_text(wanted)
+
+
+add_sessions = runpy.run_path(str(ROOT / "cli/sessions.py"))["add_sessions"]
+add_sessions(builds=ROOT / "matrix/examples/cuda-upgrade.toml", install=install)
+
+
+@nox.session(reuse_venv=True)
+def tests(session):
+    """Run the tests. Those that need a Docker engine are skipped without one."""
+    install(session, "test")
+    session.run("pytest", "-n", "2", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def lint(session):
+    """Check all code with ruff."""
+    session.install("ruff")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session(reuse_venv=True)
+def typecheck(session):
+    """Check the source with strict mypy."""
+    # mypy follows the mapped folders only through the links of a strict editable install.
+    install(session, "typecheck", "--config-settings", "editable_mode=strict")
+    session.run("mypy", "-p", "bumpbench")

@@ -1,0 +1,1 @@
+"""Records to tables: Markdown, JSON and the terminal."""

@@ -1,0 +1,90 @@
+"""The one line at the top of a report, and the exit status that goes with it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from bumpbench.study.records import MEMORY, Comparison, Findings
+
+from .figures import counted, percent
+from .tables import TITLES, Layout, shown_ratio
+
+
+def speed_comparisons(findings: Findings) -> list[Comparison]:
+    return [comparison for comparison in findings.comparisons if comparison.metric not in MEMORY]
+
+
+def _named(layout: Layout, comparison: Comparison) -> str:
+    place = layout.place(layout.cells[comparison.candidate])
+    metric = "" if comparison.metric == "time" else f" {TITLES.get(comparison.metric, comparison.metric)}"
+    return f"{comparison.benchmark}{metric}{f' ({place})' if place else ''}"
+
+
+def _size(layout: Layout, comparison: Comparison) -> str:
+    result = layout.results[comparison.benchmark, comparison.metric, comparison.candidate]
+    factor = max(comparison.cost_ratio, 1 / comparison.cost_ratio)
+    if factor >= 2:
+        return f"{factor:.1f}× {comparison.verdict}"
+    unit = "samples/s" if result.items else "time" if comparison.metric == "time" else result.unit
+    return f"{comparison.verdict}: {percent(shown_ratio(result, comparison.cost_ratio))} {unit}"
+
+
+def _speed(layout: Layout) -> Iterator[str]:
+    findings = layout.findings
+    speeds = speed_comparisons(findings)
+    counts = Counter(comparison.verdict for comparison in speeds)
+    differing = [comparison for comparison in speeds if comparison.output == "differs"]
+    threshold = f"{100 * findings.threshold:g}%"
+    if differing:
+        first = min(differing, key=lambda comparison: comparison.cost_ratio)
+        opening = "Faster, but computes something else" if first.verdict == "faster" else "Computes something else"
+        others = len({comparison.benchmark for comparison in differing}) - 1
+        yield f"{opening}: {_named(layout, first)}{f' and {others} more' if others else ''}."
+    if counts["slower"] or counts["faster"]:
+        slower = [comparison for comparison in speeds if comparison.verdict == "slower"]
+        changed = slower or [comparison for comparison in speeds if comparison.verdict == "faster"]
+        top = max(changed, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
+        yield f"{_named(layout, top)} is {_size(layout, top)}."
+    elif counts["inconclusive"]:
+        yield "Inconclusive." if not counts["same"] else "No change found so far."
+    elif speeds:
+        yield f"No change in speed beyond {threshold}."
+    elif any(result.value for result in findings.results):
+        yield "Measured, but nothing could be compared."
+    else:
+        yield "Nothing could be measured."
+    if len(speeds) > 1:
+        tally = ", ".join(
+            f"{counts[word]} {word}" for word in ("slower", "faster", "same", "inconclusive") if counts[word]
+        )
+        yield f"Of {len(speeds)} comparisons: {tally}."
+
+
+def _rest(layout: Layout) -> Iterator[str]:
+    findings = layout.findings
+    grown = [each for each in findings.comparisons if each.metric in MEMORY and each.verdict == "slower"]
+    if grown:
+        top = max(grown, key=lambda comparison: comparison.cost_ratio)
+        yield f"More memory: {_named(layout, top)} {percent(top.cost_ratio)}."
+    for status, number in Counter(cell.status for cell in findings.cells if cell.status != "ok").items():
+        yield f"{counted(number, 'cell')} {'mismatched' if status == 'mismatch' else status}."
+    idle = [r for r in findings.results if r.status != "ok" and layout.cells[r.cell].status == "ok"]
+    for status in ("failed", "skipped"):
+        reasons = {result.reason for result in idle if result.status == status}
+        if names := {result.benchmark for result in idle if result.status == status}:
+            why = f": {reasons.pop()}" if status == "skipped" and len(reasons) == 1 else ""
+            yield f"{counted(len(names), 'benchmark')} {status}{why}."
+    if findings.interrupted:
+        yield "The run is unfinished."
+
+
+def conclusion(layout: Layout) -> str:
+    return " ".join([*_speed(layout), *_rest(layout)])
+
+
+def exit_status(findings: Findings, check: bool, check_memory: bool = False) -> int:
+    gated = [each for each in findings.comparisons if check_memory or each.metric not in MEMORY]
+    if (check or check_memory) and any(each.verdict == "slower" or each.output == "differs" for each in gated):
+        return 1
+    statuses = {cell.status for cell in findings.cells} | {result.status for result in findings.results}
+    measured = any(result.status == "ok" for result in findings.results)
+    return 3 if statuses & {"failed", "mismatch"} or not measured or findings.interrupted else 0

@@ -1,0 +1,57 @@
+"""Numbers as a reader sees them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+DIGITS = 4
+SCALES = {
+    "s": (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
+    "B": (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("B", 1.0)),
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The one unit in which a table shows its figures."""
+
+    unit: str
+    size: float = 1.0
+
+    def rounded(self, value: float) -> float:
+        return float(f"{value / self.size:.{DIGITS}g}")
+
+    def show(self, value: float) -> str:
+        number = self.rounded(value)
+        return f"{number:,.{max(0, DIGITS - 1 - math.floor(math.log10(number)))}f}"
+
+
+def scale_for(unit: str, values: Iterable[float]) -> Scale:
+    """The largest unit in which the smallest value is at least one."""
+    smallest = min(values, default=1.0)
+    choices = SCALES.get(unit, ((unit, 1.0),))
+    return Scale(*next((choice for choice in choices if smallest >= choice[1]), choices[-1]))
+
+
+def with_unit(value: float, unit: str) -> str:
+    scale = scale_for(unit, [value])
+    return f"{scale.show(value)} {scale.unit}"
+
+
+def percent(ratio: float) -> str:
+    """A ratio as a signed difference."""
+    change = 100 * (ratio - 1)
+    if change >= 1e7:
+        return "+∞"
+    text = f"{change:+,.0f}%" if abs(change) >= 100 else f"{change:+.1f}%"
+    return "0.0%" if text[1:] == "0.0%" else text.replace("-", "−")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,64 @@
+"""report.md and report.json."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+import jinja2
+
+from bumpbench.study.folder import FORMAT, write_whole
+from bumpbench.study.records import Findings
+
+from .conclusion import conclusion
+from .figures import duration
+from .tables import Layout, Table, label
+
+
+def escaped(value: object) -> str:
+    """Text that stays text in GitHub's Markdown: no markup, no HTML, no mention and no issue link."""
+    text = " ".join(str(value).split())
+    # An underscore inside a word is no emphasis, and most benchmarks have one in their name.
+    text = re.sub(r"([\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+    return re.sub(r"([@#])(?=\w)", "\\1\u200b", text)
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}sh\n{text}\n{fence}"
+
+
+def markdown_table(table: Table) -> str:
+    def entry(column: int, text: str) -> str:
+        if table.columns[column] == "log" and text.startswith("logs/"):
+            return f"[log]({text})"
+        alarming = table.columns[column] == "verdict" and re.fullmatch(r"slower|more|\w+, output differs", text)
+        return f"**{escaped(text)}**" if alarming else escaped(text)
+
+    lines = [
+        [escaped(column) for column in table.columns],
+        ["--:" if column in table.numeric else "---" for column in range(len(table.columns))],
+        *([entry(column, text) for column, text in enumerate(row)] for row in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown(layout: Layout) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(text=escaped, table=markdown_table, fenced=fenced, duration=duration, label=label)
+    template = environment.get_template("report.md.j2")
+    return template.render(run=layout.findings, layout=layout, conclusion=conclusion(layout))
+
+
+def write_reports(findings: Findings, folder: Path) -> Layout:
+    layout = Layout(findings)
+    document = {"format": FORMAT, "conclusion": conclusion(layout), **asdict(findings), "steps": [], "culprits": []}
+    write_whole(folder / "report.json", json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+    write_whole(folder / "report.md", markdown(layout))
+    return layout

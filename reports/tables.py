@@ -1,0 +1,279 @@
+"""Findings as tables of text, which Markdown and the terminal both draw."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas
+
+from bumpbench.matrix.model import LIBRARIES
+from bumpbench.matrix.stack import TOOLKIT
+from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Result
+
+from .figures import Scale, duration, percent, scale_for, with_unit
+
+ABSENT = "–"
+TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
+MEMORY_WORDS = {"slower": "more", "faster": "less"}
+ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[int] = ()  # columns, aligned to the right
+
+
+@dataclass(frozen=True)
+class Row:
+    """A candidate beside its baseline. A cell with nothing to be compared with has no baseline."""
+
+    cell: CellState
+    new: Result
+    old: Result | None
+    comparison: Comparison | None
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    settings: str
+    legend: str
+    table: Table
+    notes: Sequence[str]
+
+
+def label(cell: CellState) -> str:
+    if set(cell.axes) == {"side"}:
+        return cell.id
+    return ", ".join(value if "=" in value[1:-1] else f"{axis} {value}" for axis, value in cell.axes.items()) or cell.id
+
+
+def shown_value(result: Result, value: float) -> float:
+    """A model's time is shown as samples a second."""
+    return result.items / value if result.items else value
+
+
+def shown_ratio(result: Result, cost_ratio: float) -> float:
+    """New over old, of the figures as shown."""
+    return 1 / cost_ratio if result.items or result.higher_is_better else cost_ratio
+
+
+class Layout:
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+        self.cells = {cell.id: cell for cell in findings.cells}
+        self.results = {(r.benchmark, r.metric, r.cell): r for r in findings.results}
+        self.comparisons = {(c.benchmark, c.metric, c.candidate): c for c in findings.comparisons}
+        self.metrics = list(dict.fromkeys((result.benchmark, result.metric) for result in findings.results))
+        self.pairs: list[tuple[str | None, str]] = []
+        for group in findings.groups:
+            self.pairs += [(group[0], cell) for cell in group[1:]] or [(None, group[0])]
+        values = {axis: {cell.axes[axis] for cell in findings.cells} for axis in findings.axes}
+        # An axis with one value, or with one candidate, says the same in every row.
+        self.row_axes = [axis for axis in values if len(values[axis]) > (2 if axis == findings.compare_axis else 1)]
+
+    def sides(self) -> tuple[str, str] | None:
+        """What `old` and `new` stand for."""
+        axis = self.findings.compare_axis
+        compared = [(old, new) for old, new in self.pairs if old]
+        if axis is None or not compared or self.findings.axes == ("side",):
+            return None
+        old = self.cells[compared[0][0]].axes[axis]
+        new = "each value in its row" if axis in self.row_axes else self.cells[compared[0][1]].axes[axis]
+        return (old, new) if "=" in old[1:-1] else (f"{axis} {old}", new if axis in self.row_axes else f"{axis} {new}")
+
+    def rows(self, benchmark: str, metric: str) -> list[Row]:
+        def result(cell: str) -> Result:
+            # A benchmark that did not run has only its `time`, which says why.
+            return self.results.get((benchmark, metric, cell)) or self.results[benchmark, "time", cell]
+
+        return [
+            Row(
+                self.cells[new],
+                result(new),
+                result(old) if old else None,
+                self.comparisons.get((benchmark, metric, new)),
+            )
+            for old, new in self.pairs
+        ]
+
+    def place(self, cell: CellState) -> str:
+        """What tells a row from the others."""
+        return (
+            label(CellState(cell.id, {axis: cell.axes[axis] for axis in self.row_axes}, "ok")) if self.row_axes else ""
+        )
+
+    def sections(self) -> list[Section]:
+        speeds = [(benchmark, metric) for benchmark, metric in self.metrics if metric not in TITLES]
+        order = list(dict.fromkeys(benchmark for benchmark, _ in speeds))
+        return [self._section(*key) for key in sorted(speeds, key=lambda key: order.index(key[0]))]
+
+    def _section(self, benchmark: str, metric: str) -> Section:
+        rows = self.rows(benchmark, metric)
+        measured = [r for row in rows for r in (row.old, row.new) if r and r.value and r.metric == metric]
+        unit = "samples/s" if any(result.items for result in measured) else measured[0].unit if measured else "s"
+        scale = scale_for(unit, (shown_value(result, result.value or 1) for result in measured))
+        higher = any(result.items or result.higher_is_better for result in measured)
+        compared = any(row.old for row in rows)
+        columns = ["new", "old", "difference", "interval", "verdict"] if compared else ["value", "status"]
+        body = [[*(row.cell.axes[axis] for axis in self.row_axes), *_entries(row, metric, scale)] for row in rows]
+        first = len(self.row_axes)
+        a_call = " a call" if metric == "time" and unit == "s" else ""
+        return Section(
+            title=benchmark if metric == "time" else f"{benchmark}: {metric}",
+            settings=_common_settings(measured),
+            legend=f"{scale.unit}{a_call}; {'higher' if higher else 'lower'} is better" if measured else "",
+            table=Table([*self.row_axes, *columns], body, range(first, first + len(columns) - 1)),
+            notes=list(self._notes(rows, measured)),
+        )
+
+    def _notes(self, rows: Sequence[Row], measured: Sequence[Result]) -> Iterator[str]:
+        if any(result.settings.get("size") == "small" for result in measured):
+            yield "This is the small model, shrunk for a CPU: the framework's overhead weighs more than at full size."
+        places: dict[str, list[str]] = {}
+        for row in rows:
+            for note in _comparison_notes(row.comparison) if row.comparison else ():
+                places.setdefault(note, []).append(self.place(row.cell))
+        compared = sum(bool(row.comparison) for row in rows)
+        for note, where in places.items():
+            yield note if len(where) == compared and (compared > 1 or not where[0]) else f"{'; '.join(where)}: {note}"
+
+    def extras(self) -> Table:
+        """First-call time and memory."""
+        body = []
+        for benchmark, metric in self.metrics:
+            for row in self.rows(benchmark, metric) if metric in TITLES else ():
+                new, old = (_plain(result, metric) for result in (row.new, row.old))
+                found = row.comparison
+                if found:
+                    new, old = with_unit(found.candidate_value, "B"), with_unit(found.baseline_value, "B")
+                judged = (
+                    [percent(found.cost_ratio), MEMORY_WORDS.get(found.verdict, found.verdict)] if found else ["", ""]
+                )
+                if (new, old) != (ABSENT, ABSENT):
+                    body.append(
+                        [benchmark, *(row.cell.axes[a] for a in self.row_axes), TITLES[metric], new, old, *judged]
+                    )
+        columns = ["benchmark", *self.row_axes, "metric", "new", "old", "difference", "verdict"]
+        return Table(columns, body, range(len(columns) - 4, len(columns) - 1))
+
+    def problems(self) -> Table:
+        """Every cell that did not run, and every benchmark that failed in one that did."""
+        body = [
+            [label(cell), "all", cell.status, cell.reason or "", cell.log or ""]
+            for cell in self.findings.cells
+            if cell.status != "ok"
+        ]
+        body += [
+            [label(self.cells[result.cell]), result.benchmark, result.status, result.reason or "", result.log or ""]
+            for result in self.findings.results
+            if result.status == "failed" and self.cells[result.cell].status == "ok"
+        ]
+        return Table(["cell", "benchmark", "status", "reason", "log"], body)
+
+    def cell_notes(self) -> dict[str, str]:
+        """Each note, with the cells that it is about."""
+        cells: dict[str, list[str]] = {}
+        for cell in self.findings.cells:
+            for note in cell.notes:
+                cells.setdefault(note, []).append(label(cell))
+        return {note: "all cells" if len(some) == len(self.cells) else "; ".join(some) for note, some in cells.items()}
+
+    def versions(self) -> Table:
+        cells = [cell for cell in self.findings.cells if cell.loaded]
+        frame = _frame({cell.id: cell.loaded for cell in cells})
+        used = {name for cell in cells for name in cell.used}
+        named = {axis.lower() for axis in self.findings.axes} | set(ALWAYS_SHOWN)
+        differing = set(frame.index[frame.nunique(axis="columns") > 1])
+        names = [name for name in dict.fromkeys(ALWAYS_SHOWN) if name in frame.index]
+        names += [name for name in frame.index if name not in names and (name in named or name in used & differing)]
+
+        def entry(cell: CellState, name: str) -> str:
+            idle = name in cell.loaded and name != "python" and name not in cell.used
+            return f"{cell.loaded.get(name, ABSENT)}{' †' if idle else ''}"
+
+        return self._by_cell(cells, names, [[entry(cell, name) for cell in cells] for name in names])
+
+    def packages(self) -> Table:
+        """Every package that is not the same in all cells."""
+        cells = [cell for cell in self.findings.cells if cell.packages or cell.loaded]
+        frame = _frame({cell.id: cell.packages or cell.loaded for cell in cells})
+        frame = frame[frame.nunique(axis="columns") > 1]
+        return self._by_cell(cells, list(frame.index), frame.to_numpy().tolist())
+
+    def _by_cell(self, cells: Sequence[CellState], names: Sequence[str], values: Sequence[Sequence[str]]) -> Table:
+        """Names down and cells across, or the other way round where that is narrower."""
+        varied = [axis for axis in self.findings.axes if axis in self.row_axes or axis == self.findings.compare_axis]
+        labels = [label(CellState(cell.id, {axis: cell.axes[axis] for axis in varied}, "ok")) for cell in cells]
+        if len(cells) <= max(4, len(names)) or not names:
+            return Table(["", *labels], [[name, *row] for name, row in zip(names, values, strict=True)])
+        return Table(
+            ["cell", *names], [[name, *row] for name, row in zip(labels, zip(*values, strict=True), strict=True)]
+        )
+
+
+def _frame(columns: Mapping[str, Mapping[str, str]]) -> pandas.DataFrame:
+    return pandas.DataFrame({cell: dict(values) for cell, values in columns.items()}).sort_index().fillna(ABSENT)
+
+
+def _plain(result: Result | None, metric: str) -> str:
+    return with_unit(result.value, result.unit) if result and result.value and result.metric == metric else ABSENT
+
+
+def _entries(row: Row, metric: str, scale: Scale) -> list[str]:
+    def figure(result: Result) -> str:
+        return scale.show(shown_value(result, result.value)) if result.value and result.metric == metric else ABSENT
+
+    if row.old is None:
+        return [figure(row.new), _trouble(row) or "ok"]
+    found = row.comparison
+    if found is None:
+        return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
+    new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
+    interval = ABSENT
+    if found.low and found.high:
+        # Scaled to the figures, which differ from the cost ratio when the sides' batches do.
+        unit = new / old / shown_ratio(row.new, found.cost_ratio)
+        ends = sorted(unit * shown_ratio(row.new, end) for end in (found.low, found.high))
+        interval = f"{percent(ends[0])} to {percent(ends[1])}"
+    verdict = f"{found.verdict}, output differs" if found.output == "differs" else found.verdict
+    # From the rounded figures, so that a reader who divides them gets this very number.
+    return [scale.show(new), scale.show(old), percent(scale.rounded(new) / scale.rounded(old)), interval, verdict]
+
+
+def _trouble(row: Row) -> str | None:
+    sides = {"new": row.new, "old": row.old}
+    texts = {
+        side: f"{result.status}: {_short(result.reason or '')}"
+        for side, result in sides.items()
+        if result and result.status != "ok"
+    }
+    if len(set(texts.values())) == 1 and (len(texts) == 2 or row.old is None):
+        return texts["new"]
+    return "; ".join(f"{side} {text}" for side, text in texts.items()) or None
+
+
+def _short(reason: str, limit: int = 70) -> str:
+    return reason if len(reason) <= limit else f"{reason[: limit - 1].rstrip()}…"
+
+
+def _common_settings(results: Sequence[Result]) -> str:
+    first = results[0].settings if results else {}
+    common = {key: value for key, value in first.items() if all(r.settings.get(key) == value for r in results)}
+    return "; ".join(f"{key}: {str(v).lower() if isinstance(v, bool) else v}" for key, v in common.items())
+
+
+def _comparison_notes(comparison: Comparison) -> Iterator[str]:
+    if comparison.output_detail:
+        what = "The output differs" if comparison.output == "differs" else "The output is unchecked"
+        yield f"{what}: {comparison.output_detail}."
+    if comparison.verdict == "inconclusive" and comparison.metric not in MEMORY:
+        opening = f"Open after {comparison.rounds} rounds"
+        if comparison.seconds_to_settle:
+            yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
+        else:
+            yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."
+    elif comparison.estimator == "mean":
+        yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
+    yield from comparison.notes

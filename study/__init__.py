@@ -1,0 +1,1 @@
+"""Experiments: scheduling, the run folder and statistics."""

@@ -1,0 +1,224 @@
+"""A run from start to end: lock, build, verify, try, measure."""
+
+import datetime
+import math
+import os
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from bumpbench.images.backend import Backend
+from bumpbench.images.errors import CellError, EngineError
+from bumpbench.images.lock import Lock
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Cell, Matrix
+from bumpbench.matrix.requirements import name_of
+
+from . import continuing
+from .environments import build_cells, lock_cells, probe
+from .findings import findings
+from .folder import RunFolder
+from .labels import mismatches
+from .ledger import Ledger
+from .machine import describe_machine
+from .progress import Progress
+from .records import Findings, Record
+from .rounds import trial
+from .schedule import Scheduler
+from .statistics import critical
+from .tasks import Task, discover, file_tasks, named_apart, select
+from .workers import OutOfTime, Subject, WorkerError
+
+
+@dataclass(frozen=True)
+class Request:
+    matrix: Matrix
+    folder: RunFolder
+    command: str  # that repeats the run
+    only: Sequence[str] = ()
+    # An earlier run whose locks are used in place of resolving.
+    locks_from: RunFolder | None = None
+
+
+class Experiment:
+    def __init__(self, request: Request, backend: Backend, progress: Progress) -> None:
+        self.request, self.backend, self.progress = request, backend, progress
+        self.matrix, self.folder = request.matrix, request.folder
+        self.ledger = Ledger(self.folder.records())
+        if not self.ledger.rounds:  # with nothing measured there is nothing to mix up, so it starts afresh
+            self.ledger = Ledger()
+        self.definitions = {cell.id: continuing.definition(cell, self.matrix) for cell in self.matrix.cells}
+        self.subjects: dict[str, Subject] = {}
+
+    def run(self) -> Findings:
+        session = self._session()
+        if self.ledger.rounds:
+            continuing.check_continues(self.ledger, session, self.definitions, self.folder.path)
+            self.progress.say(f"Continuing {self.folder.path}, which has {len(self.ledger.rounds)} rounds.")
+        locks = lock_cells(self.matrix, self.backend, self.progress, self._kept_locks())
+        self.folder.create()
+        try:
+            with FileLock(self.folder.path / ".lock", timeout=0):
+                return self._run(session, locks)
+        except Timeout:
+            raise BadInput(f"another run is writing to {self.folder.path}. Wait, or give another --out.") from None
+
+    def _run(self, session: Record, locks: Mapping[str, Lock | CellError]) -> Findings:
+        self.folder.drop_torn_line()
+        self.record(session)
+        notes, interrupted = [], True
+        try:
+            tasks = self._prepare(locks)
+            if self._measure(tasks):
+                notes.append(f"The budget of {self.matrix.budget:g} s ended the measuring.")
+            interrupted = False
+        except KeyboardInterrupt:
+            notes.append("The run was interrupted. The same command with the same --out continues it.")
+        except EngineError as error:
+            notes.append(f"The run ended early: {error}. The same command with the same --out continues it.")
+        self.record({"kind": "end", "interrupted": interrupted, "notes": notes})
+        return findings(self.ledger)
+
+    def record(self, record: Record) -> None:
+        self.folder.append(record)
+        self.ledger.add(record)
+
+    def _session(self) -> Record:
+        matrix = self.matrix
+        return {
+            "kind": "session",
+            "fresh": not self.ledger.rounds,
+            "title": matrix.title,
+            "command": self.request.command,
+            "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            "backend": self.backend.name,
+            "machine": describe_machine(self.backend.gpus()),
+            "axes": list(matrix.axes),
+            "compare_axis": matrix.compare_axis,
+            "cells": {cell.id: dict(cell.axes) for cell in matrix.cells},
+            "groups": matrix.groups(),
+            "threshold": matrix.threshold,
+            "memory_threshold": matrix.memory_threshold,
+            "fingerprints": continuing.fingerprints(matrix),
+            "notes": list(matrix.notes),
+        }
+
+    def _kept_locks(self) -> dict[str, Lock]:
+        earlier = self.folder if self.ledger.rounds else self.request.locks_from
+        if earlier is None:
+            return {}
+        records = self.ledger.cells if self.ledger.rounds else Ledger(earlier.records()).cells
+        kept = {}
+        for cell in self.matrix.cells:
+            known = records.get(cell.id, {})
+            lock = earlier.read_lock(cell.id) if known.get("lock") else None
+            if earlier is self.folder and known.get("lock") != (lock and lock.key):
+                raise continuing.refusal(earlier.path, f"the lock of the cell {cell.id} has changed")
+            if earlier is not self.folder and cell.status == "ok":
+                # Variables and parameters are no part of a lock.
+                was, now = known.get("definition", {}), self.definitions[cell.id]
+                if any(was.get(key) != now[key] for key in now if key not in ("env", "params")):
+                    raise BadInput(f"--locks: {earlier.path} has no lock for the cell {cell.id} as it is now.")
+            if lock:
+                kept[cell.id] = lock
+        return kept
+
+    def _prepare(self, locks: Mapping[str, Lock | CellError]) -> list[Task]:
+        for name, lock in locks.items():
+            if isinstance(lock, Lock):
+                self.folder.write_lock(name, lock)
+        built = build_cells(self.matrix.cells, locks, self.backend, self.progress)
+        subjects = [subject for subject in built.values() if isinstance(subject, Subject)]
+        self.progress.show("Verifying", 0, len(subjects))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            probes = {subject.cell.id: pool.submit(probe, subject, self.backend) for subject in subjects}
+            pool.submit(critical, 1, 0.05)  # imports SciPy now, so that it is not done between two rounds
+            for cell in self.matrix.cells:
+                outcome = built[cell.id]
+                loaded, error = probes[cell.id].result() if isinstance(outcome, Subject) else ({}, outcome)
+                self._record_cell(cell, locks[cell.id], outcome, loaded, error)
+            self.progress.show("Verifying", len(subjects), len(subjects))
+            tasks = []
+            for benchmark in self.matrix.benchmarks:
+                if benchmark.kind == "file":
+                    found = {name: pool.submit(discover, each, benchmark) for name, each in self.subjects.items()}
+                    tasks += file_tasks(benchmark, {name: job.result() for name, job in found.items()})
+                else:
+                    tasks.append(Task(benchmark.name, benchmark, benchmark.timeout))
+        return select(named_apart(tasks), self.request.only)
+
+    def _record_cell(
+        self,
+        cell: Cell,
+        lock: Lock | CellError,
+        built: Subject | CellError,
+        loaded: Mapping[str, str],
+        error: CellError | None,
+    ) -> None:
+        earlier = self.ledger.cells.get(cell.id, {})
+        if earlier.get("status") == "ok" and not error and earlier["loaded"] != loaded:
+            changed = [name for name in earlier["loaded"] | loaded if earlier["loaded"].get(name) != loaded.get(name)]
+            raise continuing.refusal(self.folder.path, f"the cell {cell.id} now loads another {changed[0]}")
+        wanted = {name_of(entry) or entry: entry for entry in self.definitions[cell.id]["packages"]}
+        others = {key: value for key, value in self.definitions[cell.id].items() if key in ("env", "params", "base")}
+        record: Record = {
+            "kind": "cell",
+            "id": cell.id,
+            "status": "ok",
+            "definition": self.definitions[cell.id],
+            "wanted": wanted | dict(cell.pins) | {"python": cell.python} | {f"[{k}]": v for k, v in others.items()},
+            "lock": lock.key if isinstance(lock, Lock) else None,
+            "packages": lock.all_versions if isinstance(lock, Lock) else {},
+            "environment": built.environment.name if isinstance(built, Subject) else None,
+            "loaded": loaded,
+            "notes": cell.notes,
+        }
+        if error:
+            self._set_aside(record, error)
+        elif isinstance(built, Subject):
+            self.subjects[cell.id] = built
+            self.record(record)
+
+    def _set_aside(self, record: Record, error: CellError) -> None:
+        log = self.folder.write_log(record["id"], "cell", error.log)
+        self.record(record | {"status": error.status, "reason": error.reason, "log": log})
+        self.subjects.pop(record["id"], None)
+
+    def _measure(self, tasks: Sequence[Task]) -> bool:
+        """Returns whether the budget ended it."""
+        deadline = time.monotonic() + (self.matrix.budget or math.inf)
+        # A benchmark that failed is tried again; one that ran keeps its pace, so that its rounds stay alike.
+        wanted = [(task, cell) for task in tasks for cell in self.subjects if not self.ledger.runs(cell, task.name)]
+        for done, (task, cell) in enumerate(wanted):
+            self.progress.show("Trying", done, len(wanted), task.name)
+            if cell in self.subjects:
+                self._try(task, self.subjects[cell], deadline)
+        self.progress.show("Trying", len(wanted), len(wanted))
+        scheduler = Scheduler(
+            self.ledger, self.subjects, self.record, self._fail, self.progress, self.matrix.schedule, deadline
+        )
+        return scheduler.run(self.matrix.groups(), tasks) or time.monotonic() > deadline
+
+    def _try(self, task: Task, subject: Subject, deadline: float) -> None:
+        cell = subject.cell
+        try:
+            check, seen = trial(subject, task, deadline)
+        except OutOfTime:
+            self._fail(task, WorkerError(cell.id, "skipped", "the budget ran out first"))
+            return
+        except WorkerError as error:
+            self._fail(task, error)
+            return
+        given = (task.source.tolerance, self.matrix.tolerance, check["tolerance"])
+        check["tolerance"] = next((value for value in given if value is not None), None)
+        self.record({"kind": "check", "cell": cell.id, "benchmark": task.name, **check})
+        if wrong := mismatches(cell, subject.lock, seen, subject.existing):
+            self._set_aside(self.ledger.cells[cell.id], CellError("mismatch", f"in {task.name}, {'; '.join(wrong)}"))
+
+    def _fail(self, task: Task, error: WorkerError) -> None:
+        log = self.folder.write_log(error.cell, task.name, error.log)
+        outcome = {"status": error.status, "reason": error.reason, "log": log}
+        self.record({"kind": "check", "cell": error.cell, "benchmark": task.name, **outcome})

@@ -1,0 +1,168 @@
+"""From a ledger to the results and comparisons of a report."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bumpbench.matrix.errors import BadInput
+
+from .folder import RunFolder
+from .ledger import FIRST_CALL, TIME, Ledger
+from .outputs import compare_outputs
+from .records import MEMORY, CellState, Comparison, Findings, Metric, Result
+from .statistics import typical
+
+# Below this share, the time that other processes took is not worth a word.
+NOTABLE_WAIT = 0.05
+
+
+def read_findings(folder: RunFolder, threshold: float | None = None) -> Findings:
+    folder.check_readable()
+    ledger = Ledger(folder.records())
+    if not ledger.session:
+        raise BadInput(f"{folder.path} holds no records. Run the command that made it again.")
+    ledger.session["threshold"] = threshold or ledger.session["threshold"]
+    return findings(ledger)
+
+
+def findings(ledger: Ledger) -> Findings:
+    session = ledger.session
+    cells = tuple(_cell(ledger, cell, axes) for cell, axes in session["cells"].items())
+    comparisons = [
+        comparison
+        for benchmark in ledger.benchmarks
+        for group in ledger.groups
+        for old, new in ledger.pairs(group, benchmark)
+        for comparison in _comparisons(ledger, old, new, benchmark)
+    ]
+    comparisons.sort(key=lambda comparison: comparison.metric in MEMORY)
+    figures: dict[tuple[str, str, str], float] = {}
+    for each in comparisons:
+        figures.setdefault((each.baseline, each.benchmark, each.metric), each.baseline_value)
+        figures.setdefault((each.candidate, each.benchmark, each.metric), each.candidate_value)
+    results = [result for name in ledger.benchmarks for cell in cells for result in _results(ledger, cell, name)]
+    results.sort(key=lambda result: result.metric in (FIRST_CALL.name, *MEMORY))
+    return Findings(
+        title=session["title"],
+        command=session["command"],
+        backend=session["backend"],
+        machine=session["machine"],
+        started=session["started"],
+        axes=tuple(session["axes"]),
+        compare_axis=session["compare_axis"],
+        groups=tuple(map(tuple, ledger.groups)),
+        threshold=session["threshold"],
+        memory_threshold=session["memory_threshold"],
+        cells=cells,
+        results=tuple(replace(r, value=figures.get((r.cell, r.benchmark, r.metric), r.value)) for r in results),
+        comparisons=tuple(comparisons),
+        measuring_seconds=ledger.measuring_seconds,
+        notes=(*session["notes"], *(ledger.end or {}).get("notes", ()), *_load_note(ledger)),
+        interrupted=ledger.end is None or ledger.end["interrupted"],
+    )
+
+
+def _load_note(ledger: Ledger) -> Iterator[str]:
+    wall, waited = (sum(summary[key] for summary in ledger.rounds) for key in ("wall", "waited"))
+    if waited > NOTABLE_WAIT * wall:
+        yield f"Other processes held the core for {waited / wall:.0%} of the timed spans. That time is not counted."
+
+
+def _cell(ledger: Ledger, cell: str, axes: dict[str, str]) -> CellState:
+    record = ledger.cells.get(cell)
+    if record is None:
+        return CellState(cell, axes, "skipped", "the run ended before this cell was built")
+    checks = [ledger.check(cell, benchmark) for benchmark in ledger.checks]
+    loaded = dict(record.get("loaded", {}))
+    for check in checks:
+        loaded |= check.get("loaded", {})
+    return CellState(
+        id=cell,
+        axes=axes,
+        status=record["status"],
+        reason=record.get("reason"),
+        loaded=loaded,
+        used=tuple(sorted({name for check in checks for name in check.get("used", ())})),
+        packages=record.get("packages", {}),
+        notes=tuple(record.get("notes", ())),
+        environment=record.get("environment"),
+        log=record.get("log"),
+    )
+
+
+def _figure(cost: float, metric: Metric) -> float:
+    return 1 / cost if metric.higher_is_better else cost
+
+
+def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result]:
+    check = ledger.check(cell.id, benchmark)
+    blank = Result(cell.id, benchmark, TIME.name, "ok", items=check.get("items"), settings=check.get("settings", {}))
+    if cell.status != "ok":
+        yield replace(blank, status=cell.status, reason=cell.reason, log=cell.log)
+    elif check and check["status"] != "ok":
+        yield replace(blank, status=check["status"], reason=check["reason"], log=check.get("log"))
+    elif not ledger.samples[cell.id, benchmark, TIME.name]:
+        yield replace(blank, status="skipped", reason="the run ended before a round of it was measured")
+    else:
+        for metric in (*ledger.speeds(cell.id, benchmark), FIRST_CALL, *ledger.memories(cell.id, benchmark)):
+            numbers = ledger.samples[cell.id, benchmark, metric.name]
+            if numbers:
+                cost = typical([ledger.costs(cell.id, benchmark, metric, number) for number in numbers])
+                yield replace(
+                    blank,
+                    metric=metric.name,
+                    value=_figure(cost, metric),
+                    unit=metric.unit,
+                    higher_is_better=metric.higher_is_better,
+                    items=blank.items if metric == TIME else None,
+                )
+
+
+def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
+    tolerance = ledger.check(new, benchmark)["tolerance"]
+    output, detail = compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
+    for metric in (*ledger.speeds(new, benchmark), *ledger.memories(new, benchmark)):
+        judgement = ledger.judge(old, new, benchmark, metric)
+        if judgement is None:
+            continue
+        numbers = ledger.shared_rounds(old, new, benchmark, metric)[: judgement.rounds]
+        cost = typical([ledger.costs(old, benchmark, metric, number) for number in numbers], judgement.estimator)
+        latest = ledger.rounds[numbers[-1]]
+        round_seconds = statistics.fmean(ledger.rounds[number]["elapsed"] for number in numbers)
+        notes = [*_unlike(ledger, old, new, benchmark)]
+        if latest["why"]:
+            notes.append(f"Whole processes took turns, which resolves less: {latest['why']}.")
+        yield Comparison(
+            benchmark=benchmark,
+            metric=metric.name,
+            baseline=old,
+            candidate=new,
+            cost_ratio=judgement.ratio,
+            low=judgement.low,
+            high=judgement.high,
+            rounds=judgement.rounds,
+            verdict=judgement.verdict,
+            output=output,
+            baseline_value=_figure(cost, metric),
+            candidate_value=_figure(cost * judgement.ratio, metric),
+            estimator=judgement.estimator,
+            schedule=latest["schedule"],
+            output_detail=detail,
+            seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
+            notes=tuple(notes),
+        )
+
+
+def _unlike(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]:
+    """What a reader should know before putting the difference down to the axis."""
+    before, after = ledger.check(old, benchmark), ledger.check(new, benchmark)
+    for key, value in before["settings"].items():
+        if after["settings"].get(key, value) != value:
+            yield f"The sides ran with different settings: {key} is {value}, then {after['settings'][key]}."
+    wanted = [ledger.cells[cell]["wanted"] for cell in (old, new)]
+    changed = [name for name in wanted[0] | wanted[1] if wanted[0].get(name) != wanted[1].get(name)]
+    if "used" in before and "used" in after:
+        known = ledger.cells[old]["loaded"].keys() & ledger.cells[new]["loaded"].keys()
+        unused = [name for name in changed if name in known - {"python", *before["used"], *after["used"]}]
+        if unused and unused == changed:
+            yield f"This benchmark never loaded {' or '.join(unused)}, so that change cannot have affected it."

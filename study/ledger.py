@@ -1,0 +1,122 @@
+"""A run's records, kept in order as they come, and the samples and comparisons that follow from them.
+
+The scheduler and the report read the same ledger, so a report rebuilt from the folder says what the run decided.
+"""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from .records import MEMORY, Metric, Record, Sample
+from .statistics import FALSE_ALARMS, Evidence, Judgement, evidence, judge
+
+# The part of the report's error rate that goes to memory; speed has the rest.
+MEMORY_SHARE = 0.1
+TIME = Metric("time", "s")
+FIRST_CALL = Metric("first_call", "s")
+
+_judge = lru_cache(maxsize=4096)(judge)
+
+
+class Ledger:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self.session: Record = {}
+        self.end: Record | None = None
+        self.measuring_seconds = 0.0
+        self.cells: dict[str, Record] = {}
+        # Benchmark -> cell -> its latest check.
+        self.checks: dict[str, dict[str, Record]] = {}
+        self.rounds: list[Record] = []
+        # (cell, benchmark, metric) -> round -> sample
+        self.samples: defaultdict[tuple[str, str, str], dict[int, Sample]] = defaultdict(dict)
+        self.outputs: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._evidence: defaultdict[tuple[str, str, str, str], dict[int, Evidence]] = defaultdict(dict)
+        self._counts: tuple[int, int] | None = None
+        for record in records:
+            self.add(record)
+
+    def add(self, record: Record) -> None:
+        kind = record.get("kind")
+        self.measuring_seconds += record.get("elapsed", 0.0)
+        if kind == "round":
+            self._add_round(record)
+            return
+        self._counts = None
+        if kind == "session":
+            self.session, self.end = record, None
+            if record["fresh"]:
+                self.cells, self.checks = {}, {}
+        elif kind == "end":
+            self.end = record
+        elif kind == "cell":
+            self.cells[record["id"]] = record
+        elif kind == "check":
+            self.checks.setdefault(record["benchmark"], {})[record["cell"]] = record
+            self.outputs[record["cell"], record["benchmark"]] = list(record.get("outputs", ()))
+
+    def _add_round(self, record: Record) -> None:
+        number, benchmark = len(self.rounds), record["benchmark"]
+        wall = waited = 0.0
+        for cell, side in record["cells"].items():
+            turns = zip(side["seconds"], side["waited"], strict=True)
+            values = {"time": [max(seconds - wait, 1e-9) / side["calls"] for seconds, wait in turns]}
+            values |= {name: [statistics.fmean(turn) for turn in read] for name, read in side["metrics"].items()}
+            values |= {name: [side[name]] for name in (FIRST_CALL.name, *MEMORY) if side.get(name)}
+            for metric, series in values.items():
+                self.samples[cell, benchmark, metric][number] = Sample(cell, benchmark, metric, number, tuple(series))
+            self.outputs[cell, benchmark] += side.get("outputs", ())
+            wall, waited = wall + sum(side["seconds"]), waited + sum(side["waited"])
+        summary = {key: record[key] for key in ("elapsed", "schedule", "why")}
+        self.rounds.append(summary | {"wall": wall, "waited": waited})
+
+    @property
+    def groups(self) -> list[list[str]]:
+        return list(self.session.get("groups", ()))
+
+    @property
+    def benchmarks(self) -> list[str]:
+        """Those that some cell of the latest session has met."""
+        return [name for name, checks in self.checks.items() if checks.keys() & self.session["cells"].keys()]
+
+    def check(self, cell: str, benchmark: str) -> Record:
+        return self.checks.get(benchmark, {}).get(cell, {})
+
+    def runs(self, cell: str, benchmark: str) -> bool:
+        return self.cells.get(cell, {}).get("status") == self.check(cell, benchmark).get("status") == "ok"
+
+    def pairs(self, group: Sequence[str], benchmark: str) -> Iterator[tuple[str, str]]:
+        if self.runs(group[0], benchmark):
+            yield from ((group[0], cell) for cell in group[1:] if self.runs(cell, benchmark))
+
+    def speeds(self, cell: str, benchmark: str) -> list[Metric]:
+        """The metrics that keep a comparison open."""
+        return [TIME, *(Metric(**entry) for entry in self.check(cell, benchmark).get("metrics", ()))]
+
+    def memories(self, cell: str, benchmark: str) -> list[Metric]:
+        return [Metric(name, "B") for name in MEMORY if self.check(cell, benchmark).get(name)]
+
+    def _alpha(self, metric: Metric) -> float:
+        if self._counts is None:
+            pairs = [(new, name) for group in self.groups for name in self.checks for _, new in self.pairs(group, name)]
+            self._counts = sum(len(self.speeds(*p)) for p in pairs), sum(len(self.memories(*p)) for p in pairs)
+        if metric.name in MEMORY:
+            return FALSE_ALARMS * MEMORY_SHARE / max(1, self._counts[1])
+        return FALSE_ALARMS * (1 - MEMORY_SHARE) / max(1, self._counts[0])
+
+    def costs(self, cell: str, benchmark: str, metric: Metric, number: int) -> Sequence[float]:
+        values = self.samples[cell, benchmark, metric.name][number].values
+        return [1 / value for value in values] if metric.higher_is_better else values
+
+    def shared_rounds(self, old: str, new: str, benchmark: str, metric: Metric = TIME) -> list[int]:
+        """Only rounds that measured both cells count for their comparison."""
+        other = self.samples[old, benchmark, metric.name]
+        return [number for number in self.samples[new, benchmark, metric.name] if number in other]
+
+    def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
+        known = self._evidence[old, new, benchmark, metric.name]
+        for number in self.shared_rounds(old, new, benchmark, metric):
+            if number not in known:
+                known[number] = evidence(*(self.costs(cell, benchmark, metric, number) for cell in (old, new)))
+        threshold = self.session["memory_threshold" if metric.name in MEMORY else "threshold"]
+        return _judge(tuple(known.values()), threshold, self._alpha(metric)) if known else None

@@ -1,0 +1,105 @@
+"""What a study finds. Reports are made from these and from nothing else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bumpbench.matrix.model import Status
+
+Verdict = Literal["slower", "faster", "same", "inconclusive"]
+Output = Literal["same", "differs", "unchecked"]
+Record = dict[str, Any]
+
+MEMORY = ("peak_memory", "gpu_memory")
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: str
+    higher_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One metric of one cell in one round: a value for each turn."""
+
+    cell: str
+    benchmark: str
+    metric: str
+    round: int
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class CellState:
+    id: str
+    axes: Mapping[str, str]
+    status: Status
+    reason: str | None = None
+    # Versions as the running process gave them, and those that a workload, not only the probe, loaded.
+    loaded: Mapping[str, str] = field(default_factory=dict)
+    used: tuple[str, ...] = ()
+    packages: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    environment: str | None = None
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    cell: str
+    benchmark: str
+    metric: str
+    status: Status
+    reason: str | None = None
+    value: float | None = None
+    unit: str = "s"
+    higher_is_better: bool = False
+    # Samples a call, for a model.
+    items: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    benchmark: str
+    metric: str
+    baseline: str
+    candidate: str
+    cost_ratio: float
+    low: float | None
+    high: float | None
+    rounds: int
+    verdict: Verdict
+    output: Output
+    # From the estimator that decided, so that their quotient is the ratio.
+    baseline_value: float
+    candidate_value: float
+    estimator: str
+    schedule: str
+    output_detail: str | None = None
+    # For an inconclusive one: about how much more measuring would settle it.
+    seconds_to_settle: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    command: str
+    backend: str
+    machine: Mapping[str, Any]
+    started: str
+    axes: tuple[str, ...]
+    compare_axis: str | None
+    groups: tuple[tuple[str, ...], ...]
+    threshold: float
+    memory_threshold: float
+    cells: tuple[CellState, ...]
+    results: tuple[Result, ...]
+    comparisons: tuple[Comparison, ...]
+    measuring_seconds: float
+    notes: tuple[str, ...] = ()
+    interrupted: bool = False

@@ -1,0 +1,151 @@
+"""Measuring: the trial that comes before a benchmark's rounds, and one round."""
+
+import random
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .labels import loaded_versions, used_names
+from .records import Record
+from .tasks import Task
+from .workers import Subject, Worker, workers
+
+# Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise.
+TURN_SECONDS = 0.004
+ROUND_SECONDS = 0.25  # of turns, for each side
+# With fewer turns, a slowdown of every tenth call would miss most rounds.
+FEW_TURNS = 10
+MOST_TURNS = 100
+LONGEST_ROUND_SECONDS = 3.0  # for each side; slow calls get fewer than FEW_TURNS
+TRIAL_WARM_SECONDS = 0.25
+MEMORY_HEADROOM = 0.8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the rounds of some cells are run."""
+
+    calls: Mapping[str, int]
+    warm_calls: Mapping[str, int]
+    turns: int
+    pinned: bool
+    # Why whole processes alternate; None when resident workers take turns.
+    why_processes: str | None
+    seconds: float  # a guess at the whole round
+
+
+def trial(subject: Subject, task: Task, deadline: float) -> tuple[Record, Record]:
+    """Run the benchmark alone, to learn its pace, its output and what it loads. None of its times is evidence.
+
+    Returns the check record and what the process reported about itself.
+    """
+    start = time.monotonic()
+    request = task.request(subject)
+    with workers([subject], task.timeout, deadline) as (worker,):
+        worker.ask("open", benchmark=request, seed=random.getrandbits(32))
+        opened = time.monotonic()
+        warm = worker.ask("warm", calls=0, seconds=TRIAL_WARM_SECONDS, outputs=2)
+        seen = worker.ask("finish", loaded=True)
+    record = warm | {key: seen.get(key) for key in ("peak_memory", "gpu_memory", "available_memory")}
+    record |= {"start_seconds": opened - start, "elapsed": time.monotonic() - start}
+    record["metrics"] = [
+        {"name": name, "unit": pattern.unit, "higher_is_better": pattern.higher_is_better}
+        for name, pattern in task.source.metrics.items()
+    ]
+    if task.source.kind != "command":  # what a command loads is in processes of its own
+        used = used_names(seen)
+        versions = loaded_versions(seen, subject.lock)
+        record |= {"used": used, "loaded": {name: versions[name] for name in used}}
+    return record, seen
+
+
+def _why_processes(task: Task, checks: Sequence[Record], schedule: str) -> str | None:
+    if task.source.kind == "command":
+        return "the benchmark is a whole command"
+    if schedule != "auto":
+        return "the matrix file asks for it" if schedule == "processes" else None
+    if any(check["gpu"] for check in checks):
+        return "that is the default on a GPU"
+    room = min(check["available_memory"] + check["peak_memory"] for check in checks)
+    if len(checks) > 1 and sum(check["peak_memory"] for check in checks) > MEMORY_HEADROOM * room:
+        return "the workers do not fit in memory together"
+    return None
+
+
+def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: float) -> Plan:
+    """`allowance` is the time that the turns of a round should not exceed, for the budget's sake."""
+    pace = {cell: max(check["seconds"], 1e-9) for cell, check in checks.items()}
+    slowest = max(pace.values())
+    # Sides of like speed make the same number of calls, so that a fixed cost per turn weighs alike on both.
+    calls = {
+        cell: 1 if checks[cell]["single"] else max(1, round(TURN_SECONDS / (slowest if slowest < 2 * own else own)))
+        for cell, own in pace.items()
+    }
+    turn = sum(calls[cell] * pace[cell] for cell in checks) / len(checks)
+    start = max(check["start_seconds"] + check["first_call"] for check in checks.values())
+    # A round that is dear to start is worth staying in for longer.
+    turns = max(FEW_TURNS, min(MOST_TURNS, FEW_TURNS * round(max(ROUND_SECONDS, start / 3) / turn / FEW_TURNS)))
+    turns = max(1, min(turns, int(min(LONGEST_ROUND_SECONDS, allowance / len(checks)) / turn)))
+    if task.source.kind == "command":
+        turns = min(turns, FEW_TURNS)
+    return Plan(
+        calls=calls,
+        # Twice what the trial needed, but a noisy spell in the trial must not make every round pay for it.
+        warm_calls={cell: min(2 * check["warm_calls"], check["warm_calls"] + 5) for cell, check in checks.items()},
+        turns=turns,
+        pinned=not any(check["threaded"] or check["gpu"] for check in checks.values()),
+        why_processes=_why_processes(task, list(checks.values()), schedule),
+        seconds=start + len(checks) * (turns + 2) * turn,
+    )
+
+
+def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: bool, deadline: float) -> Record:
+    start = time.monotonic()
+    order = random.sample(subjects, len(subjects))
+    hash_seed, core = random.randrange(1, 2**32), random.randrange(2**16)
+    # A command is a fresh process at every turn, so its workers are only launchers and can all stay.
+    resident = how.why_processes is None or task.source.kind == "command"
+    sides: dict[str, Record] = {}
+    for together in [order] if resident else [[subject] for subject in order]:
+        with workers(together, task.timeout, deadline, hash_seed) as team:
+            for subject, worker in zip(together, team, strict=True):
+                worker.send("open", benchmark=task.request(subject), seed=random.getrandbits(32))
+            for worker in team:
+                worker.receive()
+            for worker in team:
+                if how.pinned:
+                    worker.ask("pin", cores=[core])
+                sides[worker.cell] = _warm(worker, task, how, outputs)
+            _take_turns(team, how, sides)
+            for worker in team:
+                ended = worker.ask("finish", loaded=False)
+                sides[worker.cell] |= {key: ended[key] for key in ("peak_memory", "gpu_memory") if key in ended}
+    return {
+        "kind": "round",
+        "benchmark": task.name,
+        "at": round(time.time(), 3),
+        "elapsed": time.monotonic() - start,
+        "schedule": "processes" if how.why_processes else "turns",
+        "why": how.why_processes,
+        "pinned": how.pinned,
+        "cells": sides,
+    }
+
+
+def _warm(worker: Worker, task: Task, how: Plan, outputs: bool) -> Record:
+    side: Record = {"calls": how.calls[worker.cell], "seconds": [], "waited": [], "metrics": {}}
+    if task.source.kind != "command":
+        warm = worker.ask("warm", calls=how.warm_calls[worker.cell], seconds=0, outputs=int(outputs))
+        side |= {"first_call": warm["first_call"], "outputs": warm["outputs"]}
+    return side
+
+
+def _take_turns(team: Sequence[Worker], how: Plan, sides: Mapping[str, Record]) -> None:
+    for _ in range(how.turns):
+        for worker in random.sample(team, len(team)):
+            side = sides[worker.cell]
+            reply = worker.ask("turn", calls=side["calls"])
+            side["seconds"].append(round(reply["seconds"], 9))
+            side["waited"].append(round(reply["waited"], 9))
+            for name, values in reply.get("metrics", {}).items():
+                side["metrics"].setdefault(name, []).append(values)

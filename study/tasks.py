@@ -1,0 +1,118 @@
+"""From the benchmarks that a user names to what each cell is asked to run."""
+
+import fnmatch
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from bumpbench.images.cache import digest, file_sha256
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.model import Benchmark
+
+from .records import Record
+from .workers import Subject, WorkerError, workers
+
+
+@dataclass(frozen=True)
+class Task:
+    """One benchmark, under the name that reports give it."""
+
+    name: str
+    source: Benchmark
+    timeout: float | None = None
+    # By cell: where a file's benchmark is, or why the file did not load.
+    addresses: dict[str, list[object]] = field(default_factory=dict)
+    errors: dict[str, WorkerError] = field(default_factory=dict)
+
+    def request(self, subject: Subject) -> Record:
+        source, place = self.source, subject.environment.path
+        if subject.cell.id in self.errors:
+            raise self.errors[subject.cell.id]
+        if source.kind == "file" and subject.cell.id not in self.addresses:
+            raise WorkerError(subject.cell.id, "skipped", "this cell does not have the benchmark")
+        return {
+            "kind": source.kind,
+            "target": place(source.target) if source.kind == "file" else source.target,
+            "folder": source.folder and place(source.folder),
+            "address": self.addresses.get(subject.cell.id),
+            "params": {**source.params, **subject.cell.params},
+            "metrics": {name: asdict(pattern) for name, pattern in source.metrics.items()},
+        }
+
+
+def fingerprint(benchmark: Benchmark) -> str:
+    """Changes when the benchmark does, but not when it moves."""
+    target: object = benchmark.target
+    if benchmark.kind == "file":
+        path = Path(benchmark.target)
+        target = [file_sha256(file) for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
+    return digest(target, benchmark.params, {name: asdict(pattern) for name, pattern in benchmark.metrics.items()})
+
+
+def discover(subject: Subject, benchmark: Benchmark) -> list[Record] | WorkerError:
+    try:
+        with workers([subject]) as (worker,):
+            return list(worker.ask("discover", path=subject.environment.path(benchmark.target))["benchmarks"])
+    except WorkerError as error:
+        return error
+
+
+def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Record] | WorkerError]) -> list[Task]:
+    """Everything that any cell finds in the file."""
+    tasks: dict[str, Task] = {}
+    # By cell and by the start of the names that it hides: a module, or the whole file.
+    broken: dict[tuple[str, str], WorkerError] = {}
+    for cell, entries in found.items():
+        if isinstance(entries, WorkerError):
+            broken[cell, ""] = entries
+            continue
+        for entry in entries:
+            if "error" in entry:
+                broken[cell, f"{entry['name']}."] = WorkerError(cell, "failed", entry["error"], entry["log"])
+            else:
+                task = Task(entry["name"], benchmark, benchmark.timeout or entry["timeout"])
+                tasks.setdefault(task.name, task).addresses[cell] = entry["address"]
+    for (cell, prefix), error in broken.items():
+        stand_in = prefix[:-1] or os.path.basename(benchmark.target)
+        hidden = [task for name, task in tasks.items() if name.startswith(prefix)]
+        for task in hidden or [tasks.setdefault(stand_in, Task(stand_in, benchmark))]:
+            task.errors[cell] = error
+    if found and not tasks:
+        raise BadInput(f"{benchmark.target} holds no benchmark. Name a function or method time_something.")
+    return list(tasks.values())
+
+
+def named_apart(tasks: Sequence[Task]) -> list[Task]:
+    """A file's own name, or its stem where two files use one name, goes in front."""
+    counts = Counter(task.name for task in tasks)
+    renamed: list[Task] = []
+    for task in tasks:
+        clash = Path(task.source.target).stem if counts[task.name] > 1 else ""
+        prefix = (task.source.name or clash) if task.source.kind == "file" else ""
+        name = f"{prefix}.{task.name}" if prefix else task.name
+        if any(name == other.name for other in renamed):
+            raise BadInput(f"two benchmarks are called '{name}'. Give each [[benchmark]] a `name`.")
+        renamed.append(Task(name, task.source, task.timeout, task.addresses, task.errors))
+    return renamed
+
+
+def select(tasks: Sequence[Task], patterns: Iterable[str]) -> list[Task]:
+    """Those whose name holds a pattern, as plain text, a glob or a regex."""
+
+    def matches(name: str, pattern: str) -> bool:
+        with suppress(re.error):
+            if re.search(pattern, name):
+                return True
+        return pattern in name or fnmatch.fnmatchcase(name, pattern)
+
+    patterns = list(patterns)
+    # A file that did not load hides its names, so its failure is always shown.
+    unread = [task for task in tasks if task.errors and not task.addresses]
+    for pattern in patterns:
+        if tasks and not unread and not any(matches(task.name, pattern) for task in tasks):
+            raise BadInput(f"--only: no benchmark matches '{pattern}'. {suggest(pattern, (t.name for t in tasks))}")
+    return [t for t in tasks if not patterns or t in unread or any(matches(t.name, pattern) for pattern in patterns)]
