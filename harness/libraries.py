@@ -4,6 +4,7 @@ import ctypes
 import glob
 import os
 import re
+import sys
 from typing import Any, Callable, Dict, Iterable, List, Optional, Tuple
 
 Reader = Callable[[Any], Optional[str]]
@@ -123,8 +124,10 @@ def mapped() -> List[Dict[str, Any]]:
 def find(name: str) -> str:
     """The file that the loader would take: the cell's own folders come first, then the system's."""
     stem = KNOWN[name][0]
-    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")):
-        files = glob.glob(os.path.join(glob.escape(folder), stem + ".so*"))
+    folders = [glob.escape(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    # NVIDIA's wheels may also have come as another package's dependency.
+    for folder in folders + [os.path.join(glob.escape(entry), "nvidia", "*", "lib") for entry in sys.path]:
+        files = glob.glob(os.path.join(folder, stem + ".so*"))
         if files:
             return max(files, key=len)
     from ctypes.util import find_library

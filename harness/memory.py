@@ -7,15 +7,19 @@ from typing import Any, Iterator, List
 
 
 class Peak:
-    """The highest resident size so far. getrusage would not do: it inherits the host process's figure."""
+    """The most memory held so far, without mapped files.
+
+    How much of a library is resident depends on how its file came into the page cache, which differs by megabytes
+    between two installations of it. getrusage would not do either: it inherits the host process's figure.
+    """
 
     def __init__(self) -> None:
         self.earlier = 0
 
     def read(self) -> int:
         with open("/proc/self/status") as status:
-            sizes = [int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM:")]
-        return max([self.earlier, *sizes])
+            sizes = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in status if line.endswith(" kB\n")}
+        return max(self.earlier, sizes.get("VmHWM", sizes["VmRSS"]) - sizes.get("RssFile", 0))
 
     @contextlib.contextmanager
     def ignoring(self) -> Iterator[None]:

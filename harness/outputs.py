@@ -65,7 +65,9 @@ def _sequence(kind: str, items: List[Any], depth: int) -> Description:
         pending.extend(reversed(item.get("items", ())))
         folded.update({key: item[key] for key in ("opaque", "precision") if key in item})
     step = max(1, -(-len(values) // MAX_VALUES))
-    sums = [sum(map(abs, values[start : start + step])) for start in range(0, len(values), step)]
+    sums = [
+        sum(abs(value) + value / 2 for value in values[start : start + step]) for start in range(0, len(values), step)
+    ]
     return dict(folded, hash=digest.hexdigest(), values=values[::step], sums=sums)
 
 
@@ -84,6 +86,11 @@ def _as_array(value: Any) -> Any:
     return value.__array__() if hasattr(type(value), "__array__") else None
 
 
+def _weight(block: Any) -> float:
+    """A sum in which nothing cancels, and in which a changed sign still shows."""
+    return float(abs(block).sum() + block.sum() / 2)
+
+
 def _array(array: Any, depth: int) -> Description:
     kind = str(array.dtype) + (str(list(array.shape)) if array.shape else "")
     flat = array.reshape(-1)
@@ -99,5 +106,5 @@ def _array(array: Any, depth: int) -> Description:
     described = {"type": kind, "precision": flat.dtype.itemsize * 8, "values": flat[::step].astype(float).tolist()}
     if step > 1:  # Every element counts in one of these sums, so none goes unchecked.
         blocks = (flat[start : start + step].astype(float) for start in range(0, flat.size, step))
-        described["sums"] = [float(abs(block[block == block]).sum()) for block in blocks]
+        described["sums"] = [_weight(block[block == block]) for block in blocks]
     return described

@@ -15,7 +15,7 @@ AXIS = "side"
 def split_requirements(text: str) -> list[str]:
     """``"numpy == 2.2.6 scipy>=1,<2"`` as a list; the name of a requirements or lock file becomes ``-r FILE``."""
     text = text.strip()
-    if text.endswith((".txt", ".in", ".toml", ".lock")) and not text.startswith("-"):
+    if text.endswith((".txt", ".in", ".toml", ".lock")) and not re.search(r"(^|\s)-[rc]\s", text):
         return [f"-r {text}"]
     if ";" in text:  # a marker has spaces of its own
         return [text]

@@ -1,0 +1,355 @@
+"""Whole runs. Where a verdict is asserted the effect is tenfold, so that no test depends on a quiet machine."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+BENCH = "import motor\n\ndef time_work():\n    return motor.work()\n"
+# A threshold so wide that like sides are decided in the first rounds.
+WIDE = ("--threshold", "100%")
+
+
+def variables_matrix(user, bench, extra=""):
+    user.write("bench.py", bench)
+    user.write("m.toml", f'[matrix]\nenv.SIDE = ["a", "b"]\n[[benchmark]]\nfile = "bench.py"\n{extra}')
+
+
+def test_a_slowdown_from_end_to_end(anywhere):
+    anywhere.write("bench.py", BENCH)
+    run = anywhere("compare", "motor==1.0.0", "motor==2.0.0", "-b", "bench.py", "--check")
+    assert run.status == 1
+    assert (run.report["format"], run.report["backend"]) == (1, anywhere.backend)
+    assert [cell["loaded"]["motor"] for cell in run.report["cells"]] == ["1.0.0", "2.0.0"]
+    # Only motor 2 needs the older gear, but both get it.
+    assert [cell["loaded"]["gear"] for cell in run.report["cells"]] == ["1.5.0", "1.5.0"]
+    found = run.comparisons()["time_work"]
+    assert (found["baseline"], found["candidate"], found["verdict"], found["output"]) == (
+        "old",
+        "new",
+        "slower",
+        "same",
+    )
+    assert found["rounds"] >= 6
+    assert 1 < found["low"] < found["cost_ratio"] < found["high"]
+    values = {cell: result["value"] for (_, cell), result in run.results().items()}
+    assert values["new"] / values["old"] == pytest.approx(found["cost_ratio"])
+
+    new, old, difference = re.search(
+        r"\| ([\d.,]+) \| ([\d.,]+) \| \+([\d,]+)% ", run.markdown.replace(",", "")
+    ).groups()
+    assert round(100 * (float(new) / float(old) - 1)) == int(difference)
+    assert "| motor | 1.0.0 | 2.0.0 |" in run.markdown
+    assert "bumpbench compare motor==1.0.0 motor==2.0.0 -b bench.py --check" in run.markdown
+    assert "motor==2.0.0 \\\n    --hash=sha256:" in (run.folder / "locks/new.txt").read_text()
+    assert not (anywhere.folder / "__pycache__").exists()
+
+    written = run.markdown, run.report
+    (run.folder / "report.md").unlink()
+    assert anywhere("report", "out").status == 0
+    assert (run.markdown, run.report) == written
+
+
+def test_faster_but_computing_something_else_is_the_headline(user):
+    user.write("bench.py", BENCH)
+    run = user("compare", "motor==1.0.0", "motor==3.0.0", "-b", "bench.py", "--check")
+    assert run.status == 1
+    assert run.markdown.splitlines()[2].startswith("**Faster, but computes something else: time_work.")
+    assert "7 became 8" in run.markdown
+
+
+def test_cells_that_cannot_run_stay_in_the_table_and_the_others_go_on(user):
+    user.write("bench.py", BENCH)
+    user.write(
+        "m.toml",
+        """
+        packages = ["gear<2"]
+        matrix.motor = ["1.0", "3.0.0", "5.0.0", 3.10, "4.0.0", "6.0.0"]
+        benchmark = [{ file = "bench.py" }]
+        """,
+    )
+    run = user("run", "m.toml", *WIDE)
+    assert run.status == 3
+    # Short versions take their newest release, and a yanked one is measured when it is named.
+    loaded = [cell["loaded"].get("motor") for cell in run.report["cells"]]
+    assert loaded == ["1.0.1", None, "5.0.0", "3.10.0", "4.0.0.1", "6.0.0"]
+    excluded = run.cells["motor-3.0.0"]
+    assert excluded["status"] == "excluded"
+    assert "motor==3.0.0 depends on gear>=2" in excluded["reason"]
+    broken = run.results()["time_work", "motor-5.0.0"]
+    assert (broken["status"], broken["reason"]) == ("failed", "ImportError: this release is broken")
+    assert "Traceback" in (run.folder / broken["log"]).read_text()
+    assert len([each for each in run.report["comparisons"] if each["metric"] == "time"]) == 3
+    assert re.search(r"\| 3\.0\.0 \|.*new excluded", run.markdown)
+
+
+@pytest.mark.parametrize(
+    ("axis", "words"),
+    [
+        (
+            'motor = ["1.0.0", "2.5.0"]',
+            "m.toml: matrix.motor: motor has no release 2.5.0. The nearest are 2.0.0 and 3.0.0.",
+        ),
+        ('cdunn = ["8.9.7"]', "m.toml: matrix.cdunn: no package 'cdunn' is on the index. Did you mean 'cudnn'?"),
+    ],
+)
+def test_what_is_not_on_the_index_is_bad_input_and_nothing_starts(user, axis, words):
+    user.write("m.toml", f'[matrix]\n{axis}\n[[benchmark]]\nuse = "mlp"')
+    run = user("run", "m.toml")
+    assert run.status == 2
+    assert words in run.stderr
+    assert not run.folder.exists()
+
+
+def test_a_package_imported_from_elsewhere_is_a_mismatch(anywhere):
+    anywhere.write("bench.py", BENCH)
+    anywhere.write("motor.py", "__version__ = '9.9'\ndef work(): pass")
+    run = anywhere("compare", "motor==1.0.0", "motor==2.0.0", "-b", "bench.py")
+    assert run.status == 3
+    assert (run.cells["old"]["status"], run.cells["old"]["loaded"]["motor"]) == ("mismatch", "9.9")
+    assert run.report["comparisons"] == []
+
+
+def test_the_current_backend_checks_its_labels(user):
+    user.write("bench.py", "def time_nothing(): pass")
+    run = user("compare", "pytest", "pytest==1.0.0", "-b", "bench.py", "--backend", "current")
+    assert run.cells["old"]["status"] == "ok"
+    assert run.cells["new"]["reason"] == f"pytest is {pytest.__version__}, not 1.0.0"
+
+
+def test_each_fault_fails_alone_with_its_cause(anywhere):
+    bench = """
+        import os, signal, sys, time
+        def time_segfault(): os.kill(os.getpid(), signal.SIGSEGV)
+        def time_exit(): os._exit(4)
+        def time_stdin(): input()
+        def time_hang(): time.sleep(600)
+        time_hang.timeout = 0.5
+        def time_chatty(): print("x" * 100000); os.write(1, b'{"status":"failed"}\\n')
+        """
+    anywhere.write("bench.py", bench)
+    anywhere.write("m.toml", '[[benchmark]]\nfile = "bench.py"')
+    run = anywhere("run", "m.toml")
+    assert run.status == 3
+    assert {name: result["reason"] for (name, _), result in run.results().items()} == {
+        "time_segfault": "the process was killed by SIGSEGV",
+        "time_exit": "the process exited with status 4",
+        "time_stdin": "EOFError: EOF when reading a line",
+        "time_hang": "no answer within 0.5 s; raise the benchmark's `timeout`",
+        "time_chatty": None,
+    }
+    assert "in time_segfault" in (run.folder / run.results()["time_segfault", "default"]["log"]).read_text()
+
+
+def test_classes_parameters_and_folders_as_asv_spells_them(user):
+    user.write("suite/helper.py", "SIZE = 3")
+    user.write(
+        "suite/lists.py",
+        """
+        from time import time_ns
+        from .helper import SIZE
+
+        class Pop:
+            params = [1, "skip"]
+            number = 1
+            def setup(self, n):
+                if n == "skip":
+                    raise NotImplementedError
+                self.items = [SIZE]
+            def time_pop(self, n):
+                return self.items.pop()
+
+        def time_scaled(scale=1):
+            return SIZE * scale
+        """,
+    )
+    user.write("m.toml", '[matrix]\nparam.scale = [1, 2]\n[[benchmark]]\nfile = "suite"')
+    run = user("run", "m.toml", "--backend", "current", *WIDE)
+    assert run.status == 0
+    outputs = {name: each["output"] for name, each in run.comparisons().items()}
+    assert outputs == {"lists.Pop.time_pop(1)": "same", "lists.time_scaled": "differs"}
+    assert run.results()["lists.Pop.time_pop('skip')", "param.scale-1"]["status"] == "skipped"
+    assert user("run", "m.toml", "--backend", "current", "--only", "time_scald", out="other").status == 2
+
+
+def test_a_command_with_metrics(anywhere):
+    anywhere.write(
+        "m.toml",
+        r"""
+        packages = ["tool"]
+        matrix.param.speed = [500, 400]
+
+        [[benchmark]]
+        name = "train"
+        command = "echo Speed: 1; echo Speed: {speed} >&2"
+        metrics.speed = { regex = 'Speed: ([\d.]+)', unit = "samples/s", skip = 1 }
+
+        [[benchmark]]
+        name = "script"
+        command = "tool"
+        metrics.loss = { regex = 'Loss: ([\d.]+)', unit = "s" }
+        """,
+    )
+    run = anywhere("run", "m.toml", "--threshold", "20%")
+    speed = run.comparisons("speed")["train"]
+    assert (speed["verdict"], speed["cost_ratio"], speed["schedule"]) == ("slower", pytest.approx(1.25), "processes")
+    assert "| 400.0 | 500.0 | −20.0% |" in run.markdown
+    silent = run.results()["script", "param.speed-500"]
+    assert "matches nothing" in silent["reason"]
+    assert "Speed: 125.0" in (run.folder / silent["log"]).read_text()
+
+
+def test_the_harness_runs_on_python_36(online):
+    variables_matrix(online, "def time_sum():\n    return {'total': sum(range(1000)), 'parts': [0.5]}")
+    run = online("run", "m.toml", "--python", "3.6", *WIDE)
+    assert run.status == 0
+    assert run.report["cells"][0]["loaded"]["python"].startswith("3.6.")
+    assert run.comparisons()["time_sum"]["output"] == "same"
+
+
+def test_memory_is_compared_and_gates_only_on_request(user):
+    bench = "import os\nheld = b'x' * (100 << 20 if os.environ['SIDE'] == 'b' else 1)\ndef time_sum(): sum(range(999))"
+    variables_matrix(user, bench)
+    run = user("run", "m.toml", "--backend", "current", "--check", *WIDE)
+    assert run.status == 0
+    memory = run.comparisons("peak_memory")["time_sum"]
+    assert memory["verdict"] == "slower"
+    assert memory["candidate_value"] - memory["baseline_value"] == pytest.approx(100 << 20, rel=0.05)
+    assert user("report", "out", "--check-memory").status == 1
+
+
+def test_rounds_use_fresh_processes_and_a_waiting_worker_is_stopped(user):
+    bench = """
+        import os, threading
+        def spin():
+            while True: pass
+        threading.Thread(target=spin, daemon=True).start()
+        side = os.environ["SIDE"]
+        open(side + ".pid", "w").write(str(os.getpid()))
+        def time_look():
+            try:
+                other = open({"a": "b.pid", "b": "a.pid"}[side]).read()
+                state = open("/proc/%s/stat" % other).read().split()[2]
+            except OSError:
+                return
+            with open("seen", "a") as seen:
+                seen.write("%s %d %d\\n" % (state, os.getpid(), len(os.sched_getaffinity(0))))
+        """
+    variables_matrix(user, bench)
+    run = user("run", "m.toml", "--backend", "current", "--threshold", "1000%")
+    states, pids, cores = map(set, zip(*map(str.split, (user.folder / "seen").read_text().splitlines()), strict=True))
+    assert states == {"T"}
+    assert len(pids) == 2 * len(run.records("round")) >= 12
+    assert cores == {str(len(os.sched_getaffinity(0)))}  # it has a second thread, so it is not pinned
+
+
+def test_whole_processes_alternate_on_request_and_the_report_says_so(user):
+    bench = """
+        import fcntl
+        fcntl.flock(lock := open("lock", "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)  # fails beside another worker
+        def time_sum(): sum(range(999))
+        """
+    user.write("bench.py", bench)
+    user.write(
+        "m.toml", 'matrix.env.A = ["1", "2"]\ncompare.schedule = "processes"\nbenchmark = [{ file = "bench.py" }]'
+    )
+    run = user("run", "m.toml", "--backend", "current", "--threshold", "1000%")
+    assert run.status == 0
+    assert "Whole processes took turns" in run.markdown
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def marked_processes(marker):
+    found = []
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            found += [environ] if marker.encode() in environ.read_bytes() else []
+        except OSError:
+            continue
+    return found
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_an_ended_run_leaves_no_worker_and_continues(anywhere, ending):
+    marker = f"marker-{os.getpid()}-{time.time_ns()}"
+    bench = """
+        import os, time
+        def time_sum():
+            sum(range(999))
+        if os.path.exists("stall"):
+            open("stalled", "w").close()
+            time.sleep(600)
+        """
+    variables_matrix(anywhere, bench, f'[env]\nMARK = "{marker}"')
+    samples = anywhere.folder / "out/samples.jsonl"
+    with anywhere.start("run", "m.toml", *WIDE) as process:
+        wait_for(lambda: samples.exists() and '"kind":"round"' in samples.read_text())
+        anywhere.write("stall", "")
+        wait_for((anywhere.folder / "stalled").exists)
+        assert marked_processes(marker)
+        process.send_signal(ending)
+    wait_for(lambda: not marked_processes(marker))
+    if ending == signal.SIGTERM:
+        assert process.returncode == 3
+        assert "The run is unfinished" in (anywhere.folder / "out/report.md").read_text()
+
+    (anywhere.folder / "stall").unlink()
+    before = samples.read_text()
+    samples.write_text(before + '{"kind":"round","bench')
+    run = anywhere("run", "m.toml", *WIDE)
+    assert run.status == 0
+    assert samples.read_text().startswith(before)
+    assert run.comparisons()["time_sum"]["rounds"] == len(run.records("round")) >= 6
+
+
+def test_a_run_refuses_to_continue_with_something_else(user):
+    user.write("bench.py", BENCH)
+    arguments = ("compare", "motor==1.0.0", "motor==2.0.0", "-b", "bench.py")
+    samples = user(*arguments).folder / "samples.jsonl"
+    kept = samples.read_text()
+    assert "the cell new has other packages" in user("compare", "motor==1.0.0", "motor==1.0.1", "-b", "bench.py").stderr
+    user.write("bench.py", BENCH + "# edited\n")
+    refused = user(*arguments)
+    assert (refused.status, samples.read_text()) == (2, kept)
+    assert "the benchmark bench.py has changed" in refused.stderr
+    user.write("out/run.json", json.dumps({"format": 99}))
+    assert "has format 99" in user("report", "out").stderr
+
+
+def test_the_budget_cuts_a_long_call_short(user):
+    variables_matrix(user, "import time\ndef time_long(): time.sleep(600)")
+    run = user("run", "m.toml", "--backend", "current", "--budget", "1s")
+    assert run.status == 3
+    assert {result["reason"] for result in run.results().values()} == {"the budget ran out first"}
+
+
+def test_credentials_in_the_hosts_environment_stay_out_of_cells(anywhere):
+    anywhere.write("bench.py", "import os\ndef time_token(): assert 'GITHUB_TOKEN' not in os.environ")
+    anywhere.write("m.toml", '[[benchmark]]\nfile = "bench.py"')
+    assert anywhere("run", "m.toml", GITHUB_TOKEN="hunter2").status == 0
+
+
+def test_a_users_noxfile_gets_the_sessions(user):
+    user.write("noxfile.py", 'from bumpbench.sessions import add_sessions\n\nadd_sessions("m.toml")')
+    user.write("m.toml", '[matrix]\nmotor = ["1.0.0", 3.10]\nlibs = [{ gear = "1.5.0" }]')
+
+    def nox(*words):
+        command = [sys.executable, "-m", "nox", *words]
+        return subprocess.run(command, cwd=user.folder, env=user.variables, capture_output=True, text=True, check=True)
+
+    listed = nox("-l").stdout
+    assert "* matrix" in listed
+    assert "build(motor=1.0.0, gear=1.5.0)" in listed
+    assert "motor-3.10_gear-1.5.0" in nox("-s", "build(motor=3.10, gear=1.5.0)", "--", "--backend", "venv").stdout
