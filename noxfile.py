@@ -43,3 +43,11 @@ def typecheck(session):
     # mypy follows the mapped folders only through the links of a strict editable install.
     install(session, "typecheck", "--config-settings", "editable_mode=strict")
     session.run("mypy", "-p", "bumpbench")
+
+
+@nox.session(reuse_venv=True)
+def calibrate(session):
+    """Measure false alarms, detections and time to a verdict, beside asv and pyperf. Takes about 45 minutes."""
+    install(session)
+    session.install("asv==0.6.6")
+    session.run("python", "benchmarks/calibrate.py", *session.posargs)

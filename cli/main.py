@@ -1,7 +1,9 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `plan` answer at once."""
 
+import os
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -157,6 +159,19 @@ def report(
     raise Exit(conclude(read_findings(RunFolder(folder), limit), out or folder, check, check_memory))
 
 
+@app.command()
+def doctor(budget: Annotated[str, Option(metavar="TIME", help="How long to measure the noise.")] = "12s") -> None:
+    """Check this machine, and measure the smallest change that it can resolve."""
+    from bumpbench.matrix.cells import at
+    from bumpbench.matrix.text import parse_duration
+
+    from .doctor import doctor
+
+    with at("--budget"):
+        seconds = parse_duration(budget)
+    doctor(seconds)
+
+
 @app.command("list")
 def list_builtins() -> None:
     """Show the built-in benchmarks and the examples."""
@@ -194,6 +209,12 @@ def main() -> None:
     except EngineError as error:
         print(f"error: {error}. Start one, or set DOCKER_HOST.", file=sys.stderr)
         sys.exit(3)
+    except SystemExit as end:
+        if threading.active_count() > 1:
+            # Only an interrupted build or probe leaves threads, and Python would wait for them.
+            sys.stdout.flush()
+            os._exit(int(end.code or 0))
+        raise
     except (CellError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(3)

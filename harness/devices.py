@@ -1,7 +1,13 @@
 """Finding the GPU that a workload has used, so that its queue is drained inside the timed span."""
 
+import re
 import sys
 from typing import Any, Callable, List, NamedTuple, Optional
+
+NO_GPU = (
+    r"libcuda\.so|cudaError(InsufficientDriver|NoDevice)|CUDA_ERROR_NO_DEVICE|driver version is insufficient"
+    r"|no CUDA-capable device|no NVIDIA driver|No CUDA GPUs"
+)
 
 
 class Device(NamedTuple):
@@ -25,6 +31,11 @@ def count_gpus() -> int:
 
     driver, count = _driver(), ctypes.c_int(0)
     return count.value if driver and not driver.cuDeviceGetCount(ctypes.byref(count)) else 0
+
+
+def lacks_gpu(error: BaseException) -> bool:
+    """Whether a framework raised this for want of a driver or a device that is indeed not there."""
+    return bool(re.search(NO_GPU, str(error))) and not count_gpus()
 
 
 def _active_gpus() -> List[int]:

@@ -11,7 +11,7 @@ import signal
 import time
 from typing import Optional
 
-from .protocol import DEFAULT_TIMEOUT, decode, encode
+from .protocol import CLOSE, DEFAULT_TIMEOUT, decode, encode
 
 LOG_BYTES = 64 * 1024
 POLL_SECONDS = 0.25
@@ -95,6 +95,17 @@ def describe_end(status: int) -> str:
     return "the process was killed by {}{}".format(name, ", probably for lack of memory" if name == "SIGKILL" else "")
 
 
+def next_request() -> bytes:
+    """Nothing once the host is done with us. Unbuffered, so that its goodbye cannot wait unseen behind a request."""
+    data = b""
+    while not data.endswith(b"\n"):
+        chunk = os.read(0, 1 << 16)
+        if not chunk:
+            return b""
+        data += chunk
+    return b"" if data == CLOSE or data.endswith(b"\n" + CLOSE) else data
+
+
 def send(data: bytes) -> None:
     while data:
         data = data[os.write(1, data) :]
@@ -104,8 +115,8 @@ def main() -> None:
     keeper = Keeper()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        for request in os.fdopen(0, "rb"):
-            reply = keeper.relay(request) if request.strip() else None
+        for request in iter(next_request, b""):
+            reply = keeper.relay(request)
             if reply is None:
                 break
             send(reply)

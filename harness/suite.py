@@ -13,6 +13,7 @@ import traceback
 import types
 from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
 
+from .devices import lacks_gpu
 from .protocol import Skip
 from .workload import Workload
 
@@ -97,7 +98,8 @@ def discover(path: str) -> List[Dict[str, Any]]:
             if not module_name:
                 raise
             reason = "{}: {}".format(type(error).__name__, error)
-            found.append({"name": module_name, "error": reason, "log": traceback.format_exc()})
+            status, reason = ("skipped", "no GPU") if lacks_gpu(error) else ("failed", reason)
+            found.append({"name": module_name, "status": status, "error": reason, "log": traceback.format_exc()})
             continue
         for owner, function in _members(module):
             holder = getattr(module, owner) if owner else module

@@ -110,6 +110,8 @@ def answer(worker: Worker, request: Message) -> Message:
     except Refusal as refusal:
         return {"status": "failed", "reason": str(refusal)}
     except BaseException as error:  # whatever the benchmark raises, SystemExit too, is its result
+        if devices.lacks_gpu(error):
+            return {"status": "skipped", "reason": "no GPU"}
         traceback.print_exc()
         lines = str(error).strip().splitlines()
         return {"status": "failed", "reason": ": ".join([type(error).__name__, *lines[:1]])[:500]}

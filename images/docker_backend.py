@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from requests import RequestException
 
@@ -20,6 +19,7 @@ from .gpus import Gpu, selected_gpus
 from .interpreters import uv_platform
 from .lock import Lock, Target
 from .staging import ROOT
+from .threads import thread_pool
 from .uv import UvError
 
 PARALLEL_BUILDS = 8
@@ -101,7 +101,7 @@ class DockerBackend:
             finally:
                 built(recipe.cell)
 
-        with ThreadPoolExecutor(PARALLEL_BUILDS) as pool:
+        with thread_pool(PARALLEL_BUILDS) as pool:
             return {
                 recipe.cell.id: outcome for recipe, outcome in zip(recipes, pool.map(attempt, recipes), strict=True)
             }
@@ -113,6 +113,6 @@ class DockerBackend:
         return self.surroundings.gpus
 
     def close(self) -> None:
-        with ThreadPoolExecutor(PARALLEL_BUILDS) as pool:
+        with thread_pool(PARALLEL_BUILDS) as pool:
             list(pool.map(Container.close, self.containers.values()))
         self.client.close()

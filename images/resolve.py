@@ -19,6 +19,7 @@ from . import conda
 from .cache import digest, file_sha256
 from .errors import CellError
 from .lock import Lock, Package, Target
+from .threads import thread_pool
 from .uv import UvError, listed, uv
 from .wishes import Wishes, check_releases, longer_releases, wishes
 
@@ -187,7 +188,7 @@ def resolve_all(
         except CellError as error:
             return error
 
-    with ThreadPoolExecutor(PARALLEL_SOLVES) as pool:
+    with thread_pool(PARALLEL_SOLVES) as pool:
         solved = dict(zip(solvers, pool.map(attempt, solvers.values()), strict=True))
         locks = {recipe: lock for recipe, lock in solved.items() if isinstance(lock, Lock)}
         solved |= _aligned(locks, solvers, beside, pool)

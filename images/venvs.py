@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from .errors import CellError
 from .gpus import Gpu, selected_gpus
 from .interpreters import find_python, host_platform, version_of
 from .lock import Lock, Target, loader_variables
+from .threads import thread_pool
 from .uv import UvError, listed, uv
 
 PARALLEL_BUILDS = 4
@@ -118,7 +118,7 @@ class VenvBackend:
             finally:
                 built(cell)
 
-        with ThreadPoolExecutor(PARALLEL_BUILDS) as pool:
+        with thread_pool(PARALLEL_BUILDS) as pool:
             jobs = {cell.id: pool.submit(attempt, cell, lock) for cell, lock in cells}
         return {cell: job.result() for cell, job in jobs.items()}
 

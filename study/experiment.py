@@ -5,7 +5,6 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 from bumpbench.images.backend import Backend
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.lock import Lock
+from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.matrix.requirements import name_of
@@ -69,17 +69,19 @@ class Experiment:
     def _run(self, session: Record, locks: Mapping[str, Lock | CellError]) -> Findings:
         self.folder.drop_torn_line()
         self.record(session)
-        notes, interrupted = [], True
+        notes, interrupted, cost = [], True, {}
         try:
             tasks = self._prepare(locks)
+            wall, cpu = time.monotonic(), time.process_time()
             if self._measure(tasks):
                 notes.append(f"The budget of {self.matrix.budget:g} s ended the measuring.")
             interrupted = False
+            cost = {"wall_seconds": time.monotonic() - wall, "own_cpu_seconds": time.process_time() - cpu}
         except KeyboardInterrupt:
             notes.append("The run was interrupted. The same command with the same --out continues it.")
         except EngineError as error:
             notes.append(f"The run ended early: {error}. The same command with the same --out continues it.")
-        self.record({"kind": "end", "interrupted": interrupted, "notes": notes})
+        self.record({"kind": "end", "interrupted": interrupted, "notes": notes, **cost})
         return findings(self.ledger)
 
     def record(self, record: Record) -> None:
@@ -133,7 +135,7 @@ class Experiment:
         built = build_cells(self.matrix.cells, locks, self.backend, self.progress)
         subjects = [subject for subject in built.values() if isinstance(subject, Subject)]
         self.progress.show("Verifying", 0, len(subjects))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with thread_pool(os.cpu_count()) as pool:
             probes = {subject.cell.id: pool.submit(probe, subject, self.backend) for subject in subjects}
             pool.submit(critical, 1, 0.05)  # imports SciPy now, so that it is not done between two rounds
             for cell in self.matrix.cells:

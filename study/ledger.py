@@ -113,10 +113,14 @@ class Ledger:
         other = self.samples[old, benchmark, metric.name]
         return [number for number in self.samples[new, benchmark, metric.name] if number in other]
 
-    def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
+    def evidence(self, old: str, new: str, benchmark: str, metric: Metric) -> tuple[Evidence, ...]:
         known = self._evidence[old, new, benchmark, metric.name]
         for number in self.shared_rounds(old, new, benchmark, metric):
             if number not in known:
                 known[number] = evidence(*(self.costs(cell, benchmark, metric, number) for cell in (old, new)))
+        return tuple(known.values())
+
+    def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
+        known = self.evidence(old, new, benchmark, metric)
         threshold = self.session["memory_threshold" if metric.name in MEMORY else "threshold"]
-        return _judge(tuple(known.values()), threshold, self._alpha(metric)) if known else None
+        return _judge(known, threshold, self._alpha(metric)) if known else None

@@ -152,6 +152,13 @@ def _forecast(paired: Estimate, mean: Estimate, rounds: int, threshold: float, a
     return None
 
 
+def resolution(rounds: Sequence[Evidence], count: int) -> float:
+    """The smallest change that `count` rounds as noisy as these would find nine times in ten."""
+    count = max(count, MIN_ROUNDS)
+    error = estimate("paired", [each.paired for each in rounds], FALSE_ALARMS).error * math.sqrt(len(rounds) / count)
+    return math.expm1(_reach(error, count, FALSE_ALARMS) + statistics.NormalDist().inv_cdf(0.9) * error)
+
+
 def typical(rounds: Sequence[Sequence[float]], estimator: str = "paired") -> float:
     """One side's cost over its rounds, in the manner of that estimator."""
     summary = statistics.median if estimator == "paired" else statistics.fmean

@@ -72,7 +72,7 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Record] | WorkerEr
             continue
         for entry in entries:
             if "error" in entry:
-                broken[cell, f"{entry['name']}."] = WorkerError(cell, "failed", entry["error"], entry["log"])
+                broken[cell, f"{entry['name']}."] = WorkerError(cell, entry["status"], entry["error"], entry["log"])
             else:
                 task = Task(entry["name"], benchmark, benchmark.timeout or entry["timeout"])
                 tasks.setdefault(task.name, task).addresses[cell] = entry["address"]

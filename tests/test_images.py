@@ -45,7 +45,7 @@ def test_an_axis_outranks_packages_and_force_outranks_metadata(user):
 
 
 def test_as_of_holds_back_only_what_is_unpinned(online):
-    (cell,) = planned(online, 'as_of = 2021-01-01\npackages = ["idna"]\nmatrix.six = ["1.16"]', UV_NO_CONFIG="1")
+    (cell,) = planned(online, 'as_of = 2020-12-31\npackages = ["idna"]\nmatrix.six = ["1.16"]')
     assert cell["packages"] == {"idna": "2.10", "six": "1.16.0"}
 
 

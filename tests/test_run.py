@@ -226,9 +226,9 @@ def test_memory_is_compared_and_gates_only_on_request(user):
 
 def test_rounds_use_fresh_processes_and_a_waiting_worker_is_stopped(user):
     bench = """
-        import os, threading
+        import hashlib, os, threading
         def spin():
-            while True: pass
+            while True: hashlib.pbkdf2_hmac("sha256", b"", b"", 10**7)  # without the GIL, as BLAS does
         threading.Thread(target=spin, daemon=True).start()
         side = os.environ["SIDE"]
         open(side + ".pid", "w").write(str(os.getpid()))

@@ -33,6 +33,7 @@ BUILTINS = {
     "lstm": Builtin("training", "A training step of a two-layer LSTM language model", MODEL),
     "mlp": Builtin("training", "A training step of three dense layers of 64", MODEL),
     "nvrtc_compile": Builtin("nvrtc", "Compiling a small kernel with NVRTC", {"arch": Parameter(None, kind=str)}),
+    "python_loop": Builtin("interpreter", "Integer and dictionary work in pure Python", {}),
 }
 
 

@@ -1,0 +1,203 @@
+"""False alarms, detections and time to a verdict, ours and the peers'. docs/calibration.md has the figures.
+
+Run it on an otherwise idle machine with a Docker engine: nox -s calibrate
+"""
+
+import argparse
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import peers
+from planted import BASELINE, NUMPY, TWINS, WORKLOADS, competing_load, write_inputs
+from uv import find_uv_bin
+
+from bumpbench.harness import timing
+from bumpbench.harness.workload import Workload
+from bumpbench.study.statistics import estimate, evidence
+
+# Kind -> the candidate's version, the true ratio, our trials, and each peer's.
+KINDS = {"identical": (None, 1.0, 40, 4), "3%": ("1.3.0", 1.03, 40, 4), "tenth call": ("1.5.0", 1.05, 20, 2)}
+PARTS = ("bias", "overhead", "ours", "peers")
+
+
+def bumpbench(folder, workload, backend, versions, *options):
+    """One whole command: its seconds, its report and its records."""
+    # The step gives each side a foundation of its own, so that images share no layer, as virtualenvs share no file.
+    image = 'image.run = ["true {planted}"]' if backend == "docker" else ""
+    matrix = folder / workload / "matrix.toml"
+    matrix.write_text(
+        f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\nbenchmark = [{{ file = "bench.py" }}]'
+    )
+    with tempfile.TemporaryDirectory() as out:
+        start = time.monotonic()
+        peers.output(
+            sys.executable, "-m", "bumpbench", "run", matrix, "--backend", backend, "--out", out, *options, cwd=out
+        )
+        seconds = time.monotonic() - start
+        records = [json.loads(line) for line in Path(out, "samples.jsonl").read_text().splitlines()]
+        return seconds, json.loads(Path(out, "report.json").read_text()), records
+
+
+def conditions(count):
+    """Half loaded, half NumPy and a quarter in Docker, each as evenly over the others as the count allows."""
+    return [
+        {
+            "loaded": bool(n % 2),
+            "workload": list(WORKLOADS)[n // 2 % 2],
+            "backend": "docker" if n >= count * 0.75 else "venv",
+        }
+        for n in range(count)
+    ]
+
+
+def candidate(kind, number):
+    return KINDS[kind][0] or TWINS[number % len(TWINS)]
+
+
+def our_trial(folder, kind, number, condition):
+    seconds, report, records = bumpbench(
+        folder, condition["workload"], condition["backend"], [BASELINE, candidate(kind, number)]
+    )
+    found, end = report["comparisons"][0], records[-1]
+    keys = ("verdict", "cost_ratio", "low", "high", "rounds", "baseline_value")
+    return {
+        "seconds": seconds,
+        "cpu_share": end["own_cpu_seconds"] / end["wall_seconds"],
+        **{key: found[key] for key in keys},
+    }
+
+
+def peer_python(folder, version):
+    environment = folder / f"peer-{version}"
+    if not environment.exists():
+        subprocess.run([find_uv_bin(), "venv", "-q", "--python", sys.executable, environment], check=True)
+        packages = (NUMPY, folder / f"wheels/planted-{version}-py3-none-any.whl", *peers.REQUIREMENTS)
+        subprocess.run(
+            [find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", environment, *packages], check=True
+        )
+    return environment / "bin/python"
+
+
+def peer_trial(folder, tool, kind, number, condition):
+    pythons = [peer_python(folder, version) for version in (BASELINE, candidate(kind, number))]
+    start = time.monotonic()
+    verdict = getattr(peers, tool.split()[0])(pythons, folder / condition["workload"] / "bench.py", "tuned" in tool)
+    return {"verdict": verdict, "seconds": time.monotonic() - start}
+
+
+def bias(folder, backends):
+    """Twins of one lock against each other, for as many rounds as the budget gives."""
+    print("\n| Backend | Workload | Rounds | Each twin against the first, ± standard error |\n|---|---|--:|---|")
+    for backend in backends:
+        for workload in WORKLOADS:
+            records = bumpbench(folder, workload, backend, [BASELINE, *TWINS], "--threshold=0.001%", "--budget=45s")[2]
+            rounds = [record["cells"] for record in records if record["kind"] == "round"]
+            offsets = []
+            for twin in TWINS:
+                pairs = [
+                    [sides[f"planted-{each}"]["seconds"] for each in (BASELINE, twin)]
+                    for sides in rounds
+                    if f"planted-{twin}" in sides
+                ]
+                found = estimate("paired", [evidence(*pair).paired for pair in pairs], 0.05)
+                offsets.append(f"{math.expm1(found.centre):+.2%} ± {found.error:.2%}")
+            print(f"| {backend} | {workload} | {len(rounds)} | {', '.join(offsets)} |", flush=True)
+
+
+def overhead():
+    def empty():
+        pass
+
+    calls, workload, timer = 100_000, Workload(empty, {}), timeit.Timer(empty)
+    pairs = [(timing.turn(workload, None, calls)[0], timer.timeit(calls)) for _ in range(300)]
+    ours, theirs = (statistics.median(side) / calls * 1e9 for side in zip(*pairs, strict=True))
+    print(
+        f"\nEmpty function: {statistics.median(a / b for a, b in pairs):.2f} × timeit ({ours:.0f} ns against {theirs:.0f} ns)"
+    )
+
+
+def summarise(trials):
+    print(
+        "\n| Tool | Sides | Machine | Trials | slower | faster | same | inconclusive | Interval holds the truth | Median seconds |"
+    )
+    print("|---|---|---|" + "--:|" * 7)
+    for tool, kind, loaded in sorted({(trial["tool"], trial["kind"], trial["loaded"]) for trial in trials}):
+        some = [t for t in trials if (t["tool"], t["kind"], t["loaded"]) == (tool, kind, loaded)]
+        counts = [sum(t["verdict"] == word for t in some) for word in ("slower", "faster", "same", "inconclusive")]
+        holds = sum(t["low"] <= KINDS[kind][1] <= t["high"] for t in some) if tool == "bumpbench" else ""
+        row = [
+            tool,
+            kind,
+            "loaded" if loaded else "quiet",
+            len(some),
+            *counts,
+            holds,
+            f"{statistics.median(t['seconds'] for t in some):.1f}",
+        ]
+        print(f"| {' | '.join(map(str, row))} |")
+    if shares := [trial["cpu_share"] for trial in trials if "cpu_share" in trial]:
+        print(f"\nOrchestrator CPU while measuring: median {statistics.median(shares):.1%}, at most {max(shares):.1%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", action="append", choices=PARTS, help="all of them by default")
+    parser.add_argument("--scale", type=float, default=1.0, help="a share of the trials, for a quick look")
+    parser.add_argument("--log", type=Path, help="append each trial to this JSON Lines file")
+    arguments = parser.parse_args()
+    parts = arguments.part or PARTS
+    tools = ["bumpbench"] * ("ours" in parts) + ["asv", "asv tuned", "pyperf", "pyperf tuned"] * ("peers" in parts)
+    agenda = [
+        (tool, kind, number, condition if tool == "bumpbench" else condition | {"backend": "venv"})
+        for tool in tools
+        for kind, (_, _, ours, theirs) in KINDS.items()
+        for number, condition in enumerate(
+            conditions(math.ceil((ours if tool == "bumpbench" else theirs) * arguments.scale))
+        )
+    ]
+    random.Random(0).shuffle(agenda)  # so that a noisy spell is not one tool's
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_inputs(folder)
+        os.environ.update(
+            BUMPBENCH_CACHE=f"{name}/cache", PIP_FIND_LINKS=f"{name}/wheels", UV_FIND_LINKS=f"{name}/wheels"
+        )
+        os.environ.update(UV_LINK_MODE="copy", OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
+        backends = ["venv", "docker"] if {"ours", "bias"} & set(parts) else []
+        for backend in backends:  # nothing is built while anything is timed
+            bumpbench(folder, "python", backend, [BASELINE, *TWINS, "1.3.0", "1.5.0"], "--budget=12s")
+        for version in (BASELINE, *TWINS, "1.3.0", "1.5.0") if "peers" in parts else ():
+            peer_python(folder, version)
+        if "overhead" in parts:
+            overhead()
+        if "bias" in parts:
+            bias(folder, backends)
+        trials = []
+        for tool, kind, number, condition in agenda:
+            with competing_load(condition["loaded"]):
+                ours = tool == "bumpbench"
+                found = (
+                    our_trial(folder, kind, number, condition)
+                    if ours
+                    else peer_trial(folder, tool, kind, number, condition)
+                )
+            trials.append({"tool": tool, "kind": kind, **condition, **found})
+            print(f"{len(trials)} of {len(agenda)}: {trials[-1]}", file=sys.stderr, flush=True)
+            if arguments.log:
+                with arguments.log.open("a") as log:
+                    log.write(json.dumps(trials[-1]) + "\n")
+        if trials:
+            summarise(trials)
+
+
+if __name__ == "__main__":
+    main()
