@@ -35,7 +35,7 @@ def bumpbench(folder, workload, backend, versions, *options):
     image = 'image.run = ["true {planted}"]' if backend == "docker" else ""
     matrix = folder / workload / "matrix.toml"
     matrix.write_text(
-        f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\nbenchmark = [{{ file = "bench.py" }}]'
+        f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\n[[benchmark]]\nfile = "bench.py"'
     )
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
@@ -119,16 +119,13 @@ def overhead():
 
     calls, workload, timer = 100_000, Workload(empty, {}), timeit.Timer(empty)
     pairs = [(timing.turn(workload, None, calls)[0], timer.timeit(calls)) for _ in range(300)]
+    ratio = statistics.median(a / b for a, b in pairs)
     ours, theirs = (statistics.median(side) / calls * 1e9 for side in zip(*pairs, strict=True))
-    print(
-        f"\nEmpty function: {statistics.median(a / b for a, b in pairs):.2f} × timeit ({ours:.0f} ns against {theirs:.0f} ns)"
-    )
+    print(f"\nEmpty function: {ratio:.2f} × timeit ({ours:.0f} ns against {theirs:.0f} ns)")
 
 
 def summarise(trials):
-    print(
-        "\n| Tool | Sides | Machine | Trials | slower | faster | same | inconclusive | Interval holds the truth | Median seconds |"
-    )
+    print("\n| Tool | Sides | Machine | Trials | slower | faster | same | inconclusive | Truth in interval | Seconds |")
     print("|---|---|---|" + "--:|" * 7)
     for tool, kind, loaded in sorted({(trial["tool"], trial["kind"], trial["loaded"]) for trial in trials}):
         some = [t for t in trials if (t["tool"], t["kind"], t["loaded"]) == (tool, kind, loaded)]
@@ -168,9 +165,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder)
-        os.environ.update(
-            BUMPBENCH_CACHE=f"{name}/cache", PIP_FIND_LINKS=f"{name}/wheels", UV_FIND_LINKS=f"{name}/wheels"
-        )
+        os.environ.update(BUMPBENCH_CACHE=f"{name}/cache", PIP_FIND_LINKS=f"{name}/wheels")
         os.environ.update(UV_LINK_MODE="copy", OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
         backends = ["venv", "docker"] if {"ours", "bias"} & set(parts) else []
         for backend in backends:  # nothing is built while anything is timed

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from bumpbench.harness.workloads import BUILTINS
 from bumpbench.matrix.cells import at
+from bumpbench.matrix.compatibility import check_matrix
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import file_benchmark, load, locate
-from bumpbench.matrix.model import Benchmark, Matrix
+from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import read_requirements
 from bumpbench.matrix.sides import split_requirements
 from bumpbench.matrix.stack import check_has_cuda
@@ -50,7 +51,17 @@ def checked(matrix: Matrix) -> Matrix:
     with at(matrix.origin):
         for cell in matrix.cells:
             check_has_cuda(cell)
-    return matrix
+        return check_matrix(matrix)
+
+
+def chosen_cells(matrix: Matrix, wanted: Sequence[str]) -> list[Cell]:
+    """Cells by id or by place in the plan; all of them when none is named."""
+    known = {str(number): cell for number, cell in enumerate(matrix.cells, 1)} | {
+        cell.id: cell for cell in matrix.cells
+    }
+    for name in (name for name in wanted if name not in known):
+        raise BadInput(f"--cell: {matrix.origin} has no cell '{name}'. {suggest(name, (c.id for c in matrix.cells))}")
+    return [known[name] for name in wanted] or list(matrix.cells)
 
 
 def named_benchmark(name: str) -> Benchmark:

@@ -123,19 +123,18 @@ def plan(
 @app.command()
 def build(
     file: o.File,
-    cell: Annotated[
-        list[str] | None, Option(metavar="ID", help="Build only this cell, by its id or its place in the plan.")
-    ] = None,
+    cell: o.Cells = None,
     backend: o.Backend = BackendName.auto,
     image: o.Image = None,
     python: o.Python = None,
     packages: o.With = None,
+    locks: o.Locks = None,
 ) -> None:
     """Build the environments, and measure nothing."""
     from . import planning
     from .inputs import read_matrix
 
-    raise Exit(planning.build(read_matrix(file, python, packages, image), backend, cell or []))
+    raise Exit(planning.build(read_matrix(file, python, packages, image), backend, cell or [], locks))
 
 
 @app.command()
@@ -157,6 +156,34 @@ def report(
     with at("--threshold"):
         limit = None if threshold is None else parse_threshold(threshold)
     raise Exit(conclude(read_findings(RunFolder(folder), limit), out or folder, check, check_memory))
+
+
+@app.command()
+def export(
+    file: o.File,
+    cell: o.Cells = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Gets a folder for each cell.")] = Path("bumpbench-export"),
+    image: o.Image = None,
+    python: o.Python = None,
+    packages: o.With = None,
+    locks: o.Locks = None,
+) -> None:
+    """Write a cell's Dockerfile, hashed lock and command, which need no bumpbench."""
+    from .exporting import export
+    from .inputs import read_matrix
+
+    raise Exit(export(read_matrix(file, python, packages, image), cell or [], out, locks))
+
+
+@app.command()
+def clean(
+    base: Annotated[bool, Option("--base", help="Also remove the image that base-image made.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Remove the images, environments and downloads that bumpbench made. Run folders stay."""
+    from .cleaning import clean
+
+    clean(base, dry_run)
 
 
 @app.command()

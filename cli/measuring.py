@@ -66,8 +66,6 @@ def measure(
         )
     folder, earlier = RunFolder(out or new_folder()), RunFolder(locks) if locks else None
     folder.check_writable()
-    if earlier:
-        earlier.check_readable()
     request = Request(matrix, folder, repeat_command(chosen_file), only or (), earlier)
     with opened(backend, matrix) as (chosen, progress):
         return Experiment(request, chosen, progress).run(), folder.path

@@ -28,3 +28,6 @@ Budget = Annotated[str | None, Option(metavar="TIME", help="Measuring time, with
 Tolerance = Annotated[float | None, Option(min=0, help="Relative tolerance for comparing outputs.")]
 Locks = Annotated[Path | None, Option(metavar="RUN", help="Take the locks of that run folder, and resolve nothing.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Cells = Annotated[
+    list[str] | None, Option("--cell", metavar="ID", help="Only this cell: its id, or its place in the plan.")
+]

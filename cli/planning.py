@@ -1,13 +1,18 @@
 """`plan` and `build`: the cells, and their environments, without measuring."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from bumpbench.images.gpus import for_machine, selected_gpus
+from bumpbench.images.sizes import LARGE_GROWTH, gigabytes
+from bumpbench.matrix import rules, stack
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.reports.figures import counted
 
 from .display import print_table
+from .inputs import chosen_cells
 
 
 def _entry(cell: Cell) -> dict[str, Any]:
@@ -18,27 +23,62 @@ def _entry(cell: Cell) -> dict[str, Any]:
         "reason": cell.reason,
         "loaded": {},
         "notes": list(cell.notes),
+        "source": stack.source_of(cell) if "cuda" in cell.pins else None,
     }
 
 
+def _rough_size(cells: Sequence[Cell]) -> dict[str, Any]:
+    """From typical sizes of the CUDA packages alone, which dwarf all others."""
+    typical = rules.data()["megabytes"]
+    distinct = {
+        (name, cell.pins[name], stack.package_name(name, cell))
+        for cell in cells
+        if cell.status == "ok" and not (cell.image or cell.interpreter)
+        for name in typical.keys() & cell.pins.keys()
+    }
+    download = sum(typical[name] for name, _, _ in distinct) * 10**6
+    return {"download_bytes": download, "disk_bytes": int(download * LARGE_GROWTH), "resolved": False}
+
+
+def _resolved(matrix: Matrix, backend: str, entries: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Add the solver's answers to the entries. Returns the size of what is not yet built."""
+    from bumpbench.images.errors import CellError
+    from bumpbench.study.environments import lock_cells, with_locks
+
+    from .measuring import opened
+
+    with opened(backend, matrix) as (chosen, progress):
+        locks = lock_cells(matrix, chosen, progress, {})
+        needs = chosen.needs(with_locks(matrix.cells, locks))
+    for cell, lock in locks.items():
+        if isinstance(lock, CellError):
+            entries[cell] |= {"status": lock.status, "reason": lock.reason}
+        else:
+            entries[cell]["packages"] = lock.all_versions
+    return {"download_bytes": needs.download, "disk_bytes": sum(needs.disk.values()), "resolved": True}
+
+
 def plan(matrix: Matrix, resolve: bool, backend: str, as_json: bool) -> None:
+    matrix = for_machine(matrix, selected_gpus(matrix.access.gpus))
     entries = {cell.id: _entry(cell) for cell in matrix.cells}
-    if resolve:
-        from bumpbench.images.errors import CellError
-        from bumpbench.study.environments import lock_cells
-
-        from .measuring import opened
-
-        with opened(backend, matrix) as (chosen, progress):
-            for cell, lock in lock_cells(matrix, chosen, progress, {}).items():
-                if isinstance(lock, CellError):
-                    entries[cell] |= {"status": lock.status, "reason": lock.reason}
-                else:
-                    entries[cell]["packages"] = lock.all_versions
+    size = _resolved(matrix, backend, entries) if resolve else _rough_size(matrix.cells)
     if as_json:
-        print(json.dumps({"cells": list(entries.values()), "notes": list(matrix.notes)}, indent=1))
+        print(json.dumps({"cells": list(entries.values()), "notes": list(matrix.notes), **size}))
+        return
+    _print_cells(matrix, entries)
+    download, disk = gigabytes(size["download_bytes"]), gigabytes(size["disk_bytes"])
+    if resolve:
+        print(
+            f"Building takes up to {download} of downloads and about {disk} of disk."
+            if size["disk_bytes"]
+            else "Nothing is left to build."
+        )
+    elif size["download_bytes"]:
+        print(
+            f"The CUDA packages are roughly {download} of downloads and {disk} unpacked; images add to that. --resolve gives the whole size."
+        )
     else:
-        _print_cells(matrix, entries)
+        print("--resolve adds the solver's verdict, and the download and disk size.")
 
 
 def _print_cells(matrix: Matrix, entries: Mapping[str, Mapping[str, Any]]) -> None:
@@ -59,24 +99,22 @@ def _print_cells(matrix: Matrix, entries: Mapping[str, Mapping[str, Any]]) -> No
         print(f"Note: {note}")
 
 
-def build(matrix: Matrix, backend: str, wanted: list[str]) -> int:
+def build(matrix: Matrix, backend: str, wanted: list[str], earlier: Path | None) -> int:
     """Build the environments. Returns the exit status."""
     from bumpbench.images.cache import cached, digest
     from bumpbench.images.errors import CellError
-    from bumpbench.matrix.errors import BadInput, suggest
-    from bumpbench.study.environments import build_cells, lock_cells
+    from bumpbench.images.sizes import check_fits
+    from bumpbench.study.continuing import locks_of_run
+    from bumpbench.study.environments import build_cells, lock_cells, with_locks
+    from bumpbench.study.folder import RunFolder
 
     from .measuring import opened
 
-    ids = [cell.id for cell in matrix.cells]
-    by_position = {str(number): name for number, name in enumerate(ids, 1)}
-    wanted = [by_position.get(name, name) for name in wanted]
-    for name in set(wanted) - set(ids):
-        raise BadInput(f"--cell: {matrix.origin} has no cell '{name}'. {suggest(name, ids)}")
+    cells = chosen_cells(matrix, wanted)
     with opened(backend, matrix) as (chosen, progress):
         # All cells are resolved, since each one's unnamed packages depend on the others.
-        locks = lock_cells(matrix, chosen, progress, {})
-        cells = [cell for cell in matrix.cells if not wanted or cell.id in wanted]
+        locks = lock_cells(matrix, chosen, progress, locks_of_run(RunFolder(earlier), matrix) if earlier else {})
+        check_fits(chosen.needs(with_locks(cells, locks)))
         built = build_cells(cells, locks, chosen, progress)
     rows = []
     for name, outcome in built.items():

@@ -12,4 +12,6 @@ if __name__ == "__main__":
     package = types.ModuleType("bumpbench_harness")
     package.__path__ = [folder]
     sys.modules[package.__name__] = package
-    importlib.import_module("bumpbench_harness.keeper").main()
+    # Given a file of benchmarks, it runs them by itself. Otherwise it waits for requests.
+    module = "standalone" if sys.argv[1:] else "keeper"
+    importlib.import_module("bumpbench_harness." + module).main(*sys.argv[1:])

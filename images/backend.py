@@ -10,6 +10,7 @@ from bumpbench.matrix.model import Cell
 from .errors import CellError
 from .gpus import Gpu
 from .lock import Lock, Target
+from .sizes import Needs
 
 Built = Callable[[Cell], None]
 
@@ -51,6 +52,9 @@ class Backend(Protocol):
         """What to resolve the cell for. Raises CellError when this backend cannot hold it."""
 
     def is_built(self, cell: Cell, lock: Lock) -> bool: ...
+
+    def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
+        """What building those that are not yet built would take."""
 
     def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]: ...
 

@@ -5,9 +5,12 @@ import json
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
+
+MARK = ".bumpbench"
 
 
 def cache_folder() -> Path:
@@ -17,8 +20,15 @@ def cache_folder() -> Path:
 
 def cached(kind: str) -> Path:
     folder = cache_folder() / kind
-    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        (folder / MARK).touch()
     return folder
+
+
+def own_folders() -> list[Path]:
+    """Only those that we created: BUMPBENCH_CACHE may point at a folder that holds other things too."""
+    return sorted(mark.parent for mark in cache_folder().glob(f"*/{MARK}"))
 
 
 def digest(*content: object) -> str:

@@ -1,7 +1,7 @@
 """The Docker backend: an image for each lock."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from requests import RequestException
 
@@ -11,13 +11,15 @@ from bumpbench.matrix.model import Access, Cell
 from . import conda
 from .backend import Built, Environment
 from .bases import Base, base_name, obtain
+from .cache import cached
 from .containers import Container, Surroundings
-from .dockerfiles import Builder, Recipe
+from .dockerfiles import Builder, Recipe, layer_tags, layered
 from .engine import connect, image_id, is_local
 from .errors import CellError, EngineError
 from .gpus import Gpu, selected_gpus
 from .interpreters import uv_platform
 from .lock import Lock, Target
+from .sizes import Needs, Part, disk_size, download_size
 from .staging import ROOT
 from .threads import thread_pool
 from .uv import UvError
@@ -81,6 +83,23 @@ class DockerBackend:
 
     def is_built(self, cell: Cell, lock: Lock) -> bool:
         return bool(cell.image or image_id(self.client, self.recipe(cell, lock).tag))
+
+    def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
+        recipes = [self.recipe(cell, lock) for cell, lock in cells if not cell.image]
+        plans = layered(recipes)
+        layers: dict[str, Collection[Part]] = {}
+        for recipe in (recipe for recipe in recipes if not image_id(self.client, recipe.tag)):
+            contents = [recipe.interpreter, *plans[recipe.tag]]
+            layers |= zip(layer_tags(recipe, plans[recipe.tag]), contents, strict=True)
+        missing = [parts for tag, parts in layers.items() if not image_id(self.client, tag)]
+        distinct = {part for parts in missing for part in parts}
+        sizes = list(map(disk_size, missing))
+        # While a layer is built, the engine also holds its context and the container that it is made from.
+        disk = {
+            str(cached("uv")): disk_size(distinct),
+            self.info["DockerRootDir"]: sum(sizes) + 2 * max(sizes, default=0),
+        }
+        return Needs(sum(map(download_size, distinct)), disk)
 
     def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]:
         recipes = [self.recipe(cell, lock) for cell, lock in cells]

@@ -12,7 +12,7 @@ import docker
 import jinja2
 
 from bumpbench.matrix import stack
-from bumpbench.matrix.model import Archive, Cell
+from bumpbench.matrix.model import Cell
 
 from . import conda
 from .bases import Base
@@ -22,10 +22,10 @@ from .errors import CellError
 from .interpreters import uv_platform
 from .layers import plan_layers
 from .lock import CondaPackage, Lock, Package, Target, loader_variables
-from .staging import ROOT, Part, builds_on_host, site_packages, stage, stage_sources
+from .sizes import Part, download_size
+from .staging import ROOT, builds_on_host, site_packages, stage, stage_sources
 
 TEMPLATES = Path(__file__).parent / "templates"
-ARCHIVE_BYTES = 400 * 2**20  # a typical cuDNN tarball, for ordering layers before it is downloaded
 
 
 @cache
@@ -67,10 +67,6 @@ def part_key(part: Part) -> str:
     return part.key if isinstance(part, Package) else part.sha256
 
 
-def part_size(part: Part) -> int:
-    return ARCHIVE_BYTES if isinstance(part, Archive) else part.size or 2**20
-
-
 @dataclass(frozen=True)
 class Recipe:
     cell: Cell
@@ -107,7 +103,7 @@ def layered(recipes: Sequence[Recipe]) -> dict[str, list[frozenset[Part]]]:
     families: dict[str, dict[str, frozenset[Part]]] = {}
     for recipe in recipes:
         families.setdefault(recipe.foundation, {})[recipe.tag] = recipe.parts
-    sizes = {part: part_size(part) for recipe in recipes for part in recipe.parts}
+    sizes = {part: download_size(part) for recipe in recipes for part in recipe.parts}
     return {tag: layers for family in families.values() for tag, layers in plan_layers(family, sizes).items()}
 
 

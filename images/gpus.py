@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bumpbench.matrix.compatibility import on_machine
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Matrix
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,11 @@ def selected_gpus(devices: Sequence[str] | None) -> list[Gpu]:
             raise BadInput(f"gpu.devices: this machine has no GPU '{device}'. It has {there}.")
         chosen += found
     return chosen
+
+
+def for_machine(matrix: Matrix, gpus: Sequence[Gpu]) -> Matrix:
+    """Skip the cells that these GPUs or their driver cannot run. Without a GPU all are built, for what needs none."""
+    if not gpus:
+        return matrix
+    capabilities = {gpu.name: gpu.capability for gpu in gpus}
+    return replace(matrix, cells=tuple(on_machine(cell, capabilities, gpus[0].driver) for cell in matrix.cells))

@@ -88,18 +88,19 @@ def _uv_indexes() -> Indexes | None:
     first, second, *more = (os.environ.get(name, "") for name in UV_INDEX_VARIABLES)
     default = first or second or default
     extra += [entry.split("=", 1)[1] if "=" in entry.split(":")[0] else entry for entry in " ".join(more).split()]
-    return Indexes(default, tuple(extra), tuple(links), from_pip=False) if default or extra or links else None
+    return Indexes(default, tuple(extra), tuple(links), from_pip=False) if default or extra else None
 
 
 @cache
 def indexes() -> Indexes:
     """uv's settings where they name an index, otherwise pip's."""
     pip = _pip_settings()
+    links = os.environ.get("UV_FIND_LINKS", "").replace(",", " ") or pip.get("find-links", "")
     return _uv_indexes() or Indexes(
         default=pip.get("index-url"),
         extra=tuple(pip.get("extra-index-url", "").split()),
         # pip passes over a folder that is not there; uv would stop.
-        find_links=tuple(link for link in pip.get("find-links", "").split() if "://" in link or os.path.exists(link)),
+        find_links=tuple(link for link in links.split() if "://" in link or os.path.exists(link)),
         trusted_hosts=tuple(pip.get("trusted-host", "").split()),
         certificate=pip.get("cert"),
         no_index=pip.get("no-index", "").lower() in ("1", "true", "yes", "on"),

@@ -21,10 +21,10 @@ from .errors import CellError
 from .index import finder
 from .lock import CondaPackage, Lock, Package, Target, requirements_text
 from .resolve import target_options
+from .sizes import Part
 from .uv import UvError, listed, uv
 
 ROOT = "/opt/bumpbench"
-Part = Package | CondaPackage | Archive
 
 
 def site_packages(python: str) -> str:

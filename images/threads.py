@@ -15,4 +15,4 @@ def thread_pool(size: int | None) -> Iterator[ThreadPoolExecutor]:
         wait = False
         raise
     finally:
-        pool.shutdown(wait=wait, cancel_futures=True)
+        pool.shutdown(wait=wait, cancel_futures=not wait)

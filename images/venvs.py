@@ -16,11 +16,12 @@ from bumpbench.matrix.model import Access, Cell
 
 from . import archives, conda
 from .backend import Built, Environment, harness_folder
-from .cache import digest, is_made, make_once
+from .cache import cached, digest, is_made, make_once
 from .errors import CellError
 from .gpus import Gpu, selected_gpus
 from .interpreters import find_python, host_platform, version_of
 from .lock import Lock, Target, loader_variables
+from .sizes import Needs, disk_size, download_size, parts_of
 from .threads import thread_pool
 from .uv import UvError, listed, uv
 
@@ -106,6 +107,11 @@ class VenvBackend:
 
     def is_built(self, cell: Cell, lock: Lock) -> bool:
         return bool(self.existing(cell)) or is_made("envs", self._key(lock))
+
+    def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
+        # Environments link to one unpacked copy of each package.
+        parts = {part for cell, lock in cells if not self.is_built(cell, lock) for part in parts_of(lock)}
+        return Needs(sum(map(download_size, parts)), {str(cached("envs")): disk_size(parts)})
 
     def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]:
         def attempt(cell: Cell, lock: Lock) -> Environment | CellError:

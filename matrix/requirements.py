@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -28,6 +29,7 @@ class Wanted:
     pins: dict[str, str] = field(default_factory=dict)
 
 
+@cache
 def name_of(requirement: str) -> str | None:
     """The normalised name that a requirement starts with; a path or a bare URL has none."""
     match = re.match(r"[A-Za-z0-9][\w.-]*(?=$|[\s\[<>=!~@;(])", requirement)

@@ -50,7 +50,11 @@ def source_of(cell: Cell) -> str:
         return "wheels"
     if cell.base != DEFAULT_BASE and "{cuda}" in cell.base:
         return "image"
-    return "wheels" if release(cell.pins["cuda"]) >= FIRST_WHEELS else "conda"
+    return default_source(cell.pins["cuda"])
+
+
+def default_source(cuda: str) -> str:
+    return "wheels" if release(cuda) >= FIRST_WHEELS else "conda"
 
 
 def archives_of(cell: Cell) -> dict[str, Archive]:

@@ -6,11 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bumpbench.images.cache import digest, file_sha256
+from bumpbench.images.errors import CellError
+from bumpbench.images.lock import Lock
 from bumpbench.images.projects import snapshot
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.matrix.requirements import split_extras
 
+from .folder import RunFolder
 from .ledger import Ledger
 from .records import Record
 from .tasks import fingerprint
@@ -61,3 +64,33 @@ def check_continues(ledger: Ledger, session: Record, definitions: dict[str, Reco
 
 def refusal(folder: Path, change: str) -> BadInput:
     return BadInput(f"{folder} holds a run that this one cannot continue: {change}. Give another --out.")
+
+
+def own_locks(folder: RunFolder, ledger: Ledger, matrix: Matrix) -> dict[str, Lock]:
+    """The locks that the folder's rounds were measured with."""
+    kept = {}
+    for cell in matrix.cells:
+        if key := ledger.cells.get(cell.id, {}).get("lock"):
+            lock = folder.read_lock(cell.id)
+            if lock is None or lock.key != key:
+                raise refusal(folder.path, f"the lock of the cell {cell.id} has changed")
+            kept[cell.id] = lock
+    return kept
+
+
+def locks_of_run(folder: RunFolder, matrix: Matrix) -> dict[str, Lock | CellError]:
+    """Another run's locks for these cells, and its reason for each that could not exist."""
+    folder.check_readable()
+    records = Ledger(folder.records()).cells
+    kept: dict[str, Lock | CellError] = {}
+    for cell in (cell for cell in matrix.cells if cell.status == "ok"):
+        record, now = records.get(cell.id, {}), definition(cell, matrix)
+        # Variables and parameters are no part of a lock.
+        if any(record.get("definition", {}).get(key) != now[key] for key in now if key not in ("env", "params")):
+            raise BadInput(
+                f"--locks: {folder.path} has no lock for the cell {cell.id} as it is now. Leave the option out."
+            )
+        kept[cell.id] = folder.read_lock(cell.id) or CellError(
+            record["status"], f"in {folder.path}: {record['reason']}"
+        )
+    return kept

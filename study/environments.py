@@ -18,7 +18,7 @@ from .workers import Subject, workers
 
 
 def lock_cells(
-    matrix: Matrix, backend: Backend, progress: Progress, kept: Mapping[str, Lock]
+    matrix: Matrix, backend: Backend, progress: Progress, kept: Mapping[str, Lock | CellError]
 ) -> dict[str, Lock | CellError]:
     """A lock for each cell, or what stands in its way. Those in `kept` are not resolved again."""
     outcomes: dict[str, Lock | CellError] = {}
@@ -35,17 +35,23 @@ def lock_cells(
     files = [Path(benchmark.target) for benchmark in matrix.benchmarks if benchmark.kind == "file"]
     progress.show("Resolving", 0, len(fresh))
     try:
-        outcomes |= resolve_all(fresh, backend.target, files, list(kept.values()))
+        outcomes |= resolve_all(
+            fresh, backend.target, files, [lock for lock in kept.values() if isinstance(lock, Lock)]
+        )
     except BadInput as error:
         raise BadInput(f"{matrix.origin}: {error}") from None
     progress.show("Resolving", len(fresh), len(fresh))
     return {cell.id: outcomes[cell.id] for cell in matrix.cells}
 
 
+def with_locks(cells: Sequence[Cell], locks: Mapping[str, Lock | CellError]) -> list[tuple[Cell, Lock]]:
+    return [(cell, lock) for cell in cells if isinstance(lock := locks[cell.id], Lock)]
+
+
 def build_cells(
     cells: Sequence[Cell], locks: Mapping[str, Lock | CellError], backend: Backend, progress: Progress
 ) -> dict[str, Subject | CellError]:
-    locked = [(cell, lock) for cell in cells if isinstance(lock := locks[cell.id], Lock)]
+    locked = with_locks(cells, locks)
     missing = {cell.id for cell, lock in locked if not backend.is_built(cell, lock)}
     total, start, counting = len(missing), time.monotonic(), threading.Lock()
 
@@ -57,8 +63,7 @@ def build_cells(
                 progress.show("Building", done, total, cell.id, (time.monotonic() - start) / done * len(missing))
 
     if missing:
-        size = sum({p.key: p.size for cell, lock in locked if cell.id in missing for p in lock.packages}.values())
-        progress.show("Building", 0, total, f"from {size / 1e6:,.0f} MB of packages")
+        progress.show("Building", 0, total, str(backend.needs(locked)))
     environments = backend.build(locked, built)
     outcomes: dict[str, Subject | CellError] = {
         cell: error for cell, error in locks.items() if isinstance(error, CellError)

@@ -11,14 +11,16 @@ from filelock import FileLock, Timeout
 
 from bumpbench.images.backend import Backend
 from bumpbench.images.errors import CellError, EngineError
+from bumpbench.images.gpus import for_machine
 from bumpbench.images.lock import Lock
+from bumpbench.images.sizes import check_fits
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.matrix.requirements import name_of
 
 from . import continuing
-from .environments import build_cells, lock_cells, probe
+from .environments import build_cells, lock_cells, probe, with_locks
 from .findings import findings
 from .folder import RunFolder
 from .labels import mismatches
@@ -46,7 +48,7 @@ class Request:
 class Experiment:
     def __init__(self, request: Request, backend: Backend, progress: Progress) -> None:
         self.request, self.backend, self.progress = request, backend, progress
-        self.matrix, self.folder = request.matrix, request.folder
+        self.matrix, self.folder = for_machine(request.matrix, backend.gpus()), request.folder
         self.ledger = Ledger(self.folder.records())
         if not self.ledger.rounds:  # with nothing measured there is nothing to mix up, so it starts afresh
             self.ledger = Ledger()
@@ -59,6 +61,7 @@ class Experiment:
             continuing.check_continues(self.ledger, session, self.definitions, self.folder.path)
             self.progress.say(f"Continuing {self.folder.path}, which has {len(self.ledger.rounds)} rounds.")
         locks = lock_cells(self.matrix, self.backend, self.progress, self._kept_locks())
+        check_fits(self.backend.needs(with_locks(self.matrix.cells, locks)))
         self.folder.create()
         try:
             with FileLock(self.folder.path / ".lock", timeout=0):
@@ -108,25 +111,10 @@ class Experiment:
             "notes": list(matrix.notes),
         }
 
-    def _kept_locks(self) -> dict[str, Lock]:
-        earlier = self.folder if self.ledger.rounds else self.request.locks_from
-        if earlier is None:
-            return {}
-        records = self.ledger.cells if self.ledger.rounds else Ledger(earlier.records()).cells
-        kept = {}
-        for cell in self.matrix.cells:
-            known = records.get(cell.id, {})
-            lock = earlier.read_lock(cell.id) if known.get("lock") else None
-            if earlier is self.folder and known.get("lock") != (lock and lock.key):
-                raise continuing.refusal(earlier.path, f"the lock of the cell {cell.id} has changed")
-            if earlier is not self.folder and cell.status == "ok":
-                # Variables and parameters are no part of a lock.
-                was, now = known.get("definition", {}), self.definitions[cell.id]
-                if any(was.get(key) != now[key] for key in now if key not in ("env", "params")):
-                    raise BadInput(f"--locks: {earlier.path} has no lock for the cell {cell.id} as it is now.")
-            if lock:
-                kept[cell.id] = lock
-        return kept
+    def _kept_locks(self) -> Mapping[str, Lock | CellError]:
+        if self.ledger.rounds:
+            return continuing.own_locks(self.folder, self.ledger, self.matrix)
+        return continuing.locks_of_run(self.request.locks_from, self.matrix) if self.request.locks_from else {}
 
     def _prepare(self, locks: Mapping[str, Lock | CellError]) -> list[Task]:
         for name, lock in locks.items():

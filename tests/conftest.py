@@ -66,7 +66,7 @@ class User:
 
     def words(self, *arguments, out="out"):
         words = [*COMMAND, *map(str, arguments)]
-        if arguments[0] in ("run", "compare", "build", "plan", "export") and "--backend" not in arguments:
+        if arguments[0] in ("run", "compare", "build", "plan") and "--backend" not in arguments:
             words += ["--backend", self.backend]
         return [*words, "--out", out] if arguments[0] in ("run", "compare") else words
 

@@ -11,8 +11,7 @@ def test_the_three_models_train_and_agree_across_numpy_releases(online):
         "m.toml",
         """
         python = "3.11"
-        packages = ["chainer==7.8.1", "setuptools<74"]
-        build_constraints = ["setuptools<80"]
+        packages = ["chainer==7.8.1"]
         env.OMP_NUM_THREADS = "1"
         matrix.numpy = ["1.23.5", "1.26.4"]
         benchmark = [

@@ -1,0 +1,78 @@
+"""An exported image's command: time each benchmark once, in a process of its own, and print what loaded."""
+
+import functools
+import json
+import os
+import statistics
+import sys
+import traceback
+from typing import Any, Callable, Dict
+
+from .protocol import Message
+from .worker import Worker, answer
+
+TURNS = 10
+
+
+class Ended(Exception):
+    def __init__(self, reply: Message) -> None:
+        super().__init__("{status}: {reason}".format(**reply))
+        self.failed = reply["status"] == "failed"
+
+
+def _ask(worker: Worker, verb: str, **arguments: Any) -> Message:
+    reply = answer(worker, dict(arguments, do=verb))
+    if reply["status"] != "ok":
+        raise Ended(reply)
+    return reply
+
+
+def _apart(name: str, work: Callable[[], bool]) -> bool:
+    """Run in a child, so that one benchmark's imports and memory do not reach the next. Returns whether it went well."""
+    sys.stdout.flush()
+    pid = os.fork()
+    if pid:
+        return os.waitpid(pid, 0)[1] == 0
+    try:
+        well = work()
+    except Ended as end:
+        print("{}: {}".format(name, end))
+        well = not end.failed
+    except Exception:
+        traceback.print_exc()
+        well = False
+    sys.stdout.flush()
+    os._exit(0 if well else 1)
+
+
+def _time(name: str, benchmark: Dict[str, Any]) -> bool:
+    worker = Worker()
+    _ask(worker, "open", benchmark=benchmark, seed=0)
+    warm = _ask(worker, "warm", calls=0, seconds=0.25, outputs=0)
+    calls = 1 if warm["single"] else max(1, int(0.05 / warm["seconds"]))
+    seconds = statistics.median(_ask(worker, "turn", calls=calls)["seconds"] for _ in range(TURNS)) / calls
+    seen = _ask(worker, "finish", loaded=True)
+    loaded = ["{} {}".format(package, seen["packages"][package]) for package in seen["imported"]]
+    loaded += ["{name} {version}".format(**library) for library in seen["libraries"]]
+    print("{}: {:.4g} s a call; loaded {}".format(name, seconds, ", ".join(["python " + seen["python"], *loaded])))
+    return True
+
+
+def _run(benchmark: Dict[str, Any]) -> bool:
+    if benchmark["kind"] != "file":
+        return _time(benchmark["name"], benchmark)
+    well = True
+    for entry in _ask(Worker(), "discover", path=benchmark["target"])["benchmarks"]:
+        if "error" in entry:
+            print("{name}: {status}: {error}".format(**entry))
+            well = well and entry["status"] != "failed"
+        else:
+            well = _time(entry["name"], dict(benchmark, address=entry["address"])) and well
+    return well
+
+
+def main(path: str) -> None:
+    with open(path, encoding="utf-8") as file:
+        benchmarks = json.load(file)
+    outcomes = [_apart(each["name"] or each["target"], functools.partial(_run, each)) for each in benchmarks]
+    sys.exit(0 if all(outcomes) else 1)
