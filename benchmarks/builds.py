@@ -145,9 +145,8 @@ def main():
 
         plain_seconds, plain_size = plain_builds(client, cells, wheels)
         print(f"plain: {plain_seconds:.0f} s, images {plain_size / 1e9:.2f} GB")
-        print(
-            f"ratio: time {seconds / plain_seconds:.2f}, images {size / plain_size:.2f}, with the cache {(size + cache) / plain_size:.2f}"
-        )
+        print(f"ratio: time {seconds / plain_seconds:.2f}, images {size / plain_size:.2f}")
+        print(f"images and the download cache together: {(size + cache) / plain_size:.2f}")
         client.images.remove(BASE)
 
 

@@ -75,7 +75,8 @@ def plan(matrix: Matrix, resolve: bool, backend: str, as_json: bool) -> None:
         )
     elif size["download_bytes"]:
         print(
-            f"The CUDA packages are roughly {download} of downloads and {disk} unpacked; images add to that. --resolve gives the whole size."
+            f"The CUDA packages are roughly {download} of downloads and {disk} unpacked; images add to that. "
+            "--resolve gives the whole size."
         )
     else:
         print("--resolve adds the solver's verdict, and the download and disk size.")

@@ -28,7 +28,7 @@ def _ask(worker: Worker, verb: str, **arguments: Any) -> Message:
 
 
 def _apart(name: str, work: Callable[[], bool]) -> bool:
-    """Run in a child, so that one benchmark's imports and memory do not reach the next. Returns whether it went well."""
+    """Run in a child, so that one entry's imports do not reach the next. Returns whether it went well."""
     sys.stdout.flush()
     pid = os.fork()
     if pid:

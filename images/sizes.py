@@ -57,7 +57,8 @@ def check_fits(needs: Needs) -> None:
         wanted, free = sum(needs.disk[folder] for folder in folders), shutil.disk_usage(folders[0]).free
         if wanted > free:
             raise BadInput(
-                f"the build needs about {gigabytes(wanted)} in {' and '.join(folders)}, where {gigabytes(free)} is free. "
+                f"the build needs about {gigabytes(wanted)} in {' and '.join(folders)}, "
+                f"where {gigabytes(free)} is free. "
                 "Run `bumpbench clean`, point BUMPBENCH_CACHE at a larger disk, or build fewer cells. "
                 "BUMPBENCH_IGNORE_DISK=1 tries anyway."
             )

@@ -70,7 +70,8 @@ class Search:
         self.best: dict[tuple[object, ...], tuple[int, int, str] | None] = {}
 
     def nearest(self, cell: Cell, versions: Versions) -> dict[str, str] | None:
-        versions, changes, binding = dict(versions), {}, ~_allowed(cell)
+        changes: dict[str, str] = {}
+        versions, binding = dict(versions), ~_allowed(cell)
         follows = cell.source == "auto" and versions["source"] != "image"
         for _ in range(MOST_CHANGES + 1):
             found = rules.combined(versions)
@@ -96,7 +97,7 @@ class Search:
     def _move(self, key: str, versions: Versions, binding: int, follows: bool) -> tuple[int, int, str] | None:
         """The best other version of one key: the fewest ranges left broken, then the shortest way."""
         applies, breaks = binding, []
-        for other in rules.keys():
+        for other in rules.all_keys():
             if other not in (key, "source"):
                 own = rules.masks(other, versions.get(other))
                 applies &= own.applies

@@ -57,7 +57,7 @@ def rows() -> tuple[Row, ...]:
 
 
 @cache
-def keys() -> tuple[str, ...]:
+def all_keys() -> tuple[str, ...]:
     return tuple(dict.fromkeys(key for row in rows() for key in (*row.when, *row.needs, *row.supports, *row.unless)))
 
 
@@ -93,7 +93,7 @@ def masks(key: str, version: str | None) -> Masks:
 
 def combined(versions: Versions) -> Masks:
     applies, breaks, strays = -1, 0, 0
-    for key in keys():
+    for key in all_keys():
         own = masks(key, versions.get(key))
         applies, breaks, strays = applies & own.applies, breaks | own.breaks, strays | own.strays
     return Masks(applies, breaks, strays)

@@ -12,7 +12,9 @@ from .workers import Subject, Worker, workers
 
 # Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise.
 TURN_SECONDS = 0.004
-ROUND_SECONDS = 0.25  # of turns, for each side
+# Of turns, for each side. Long rounds meet rare slow calls. Brief ones buy more processes in the same time, and it is
+# the offsets of processes, not the noise of calls, that an interval is wide from.
+LONG_ROUND_SECONDS, BRIEF_ROUND_SECONDS = 0.2, 0.05
 # With fewer turns, a slowdown of every tenth call would miss most rounds.
 FEW_TURNS = 10
 MOST_TURNS = 100
@@ -72,7 +74,7 @@ def _why_processes(task: Task, checks: Sequence[Record], schedule: str) -> str |
     return None
 
 
-def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: float) -> Plan:
+def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: float, brief: bool) -> Plan:
     """`allowance` is the time that the turns of a round should not exceed, for the budget's sake."""
     pace = {cell: max(check["seconds"], 1e-9) for cell, check in checks.items()}
     slowest = max(pace.values())
@@ -84,7 +86,8 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
     turn = sum(calls[cell] * pace[cell] for cell in checks) / len(checks)
     start = max(check["start_seconds"] + check["first_call"] for check in checks.values())
     # A round that is dear to start is worth staying in for longer.
-    turns = max(FEW_TURNS, min(MOST_TURNS, FEW_TURNS * round(max(ROUND_SECONDS, start / 3) / turn / FEW_TURNS)))
+    length = max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
+    turns = max(FEW_TURNS, min(MOST_TURNS, FEW_TURNS * round(length / turn / FEW_TURNS)))
     turns = max(1, min(turns, int(min(LONGEST_ROUND_SECONDS, allowance / len(checks)) / turn)))
     if task.source.kind == "command":
         turns = min(turns, FEW_TURNS)
@@ -102,14 +105,15 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
 def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: bool, deadline: float) -> Record:
     start = time.monotonic()
     order = random.sample(subjects, len(subjects))
-    hash_seed, core = random.randrange(1, 2**32), random.randrange(2**16)
+    # One seed for all sides: where their memory lies alike, they then share a round's luck instead of adding to it.
+    seed, core = random.randrange(1, 2**32), random.randrange(2**16)
     # A command is a fresh process at every turn, so its workers are only launchers and can all stay.
     resident = how.why_processes is None or task.source.kind == "command"
     sides: dict[str, Record] = {}
     for together in [order] if resident else [[subject] for subject in order]:
-        with workers(together, task.timeout, deadline, hash_seed) as team:
+        with workers(together, task.timeout, deadline, seed) as team:
             for subject, worker in zip(together, team, strict=True):
-                worker.send("open", benchmark=task.request(subject), seed=random.getrandbits(32))
+                worker.send("open", benchmark=task.request(subject), seed=seed)
             for worker in team:
                 worker.receive()
             for worker in team:

@@ -9,10 +9,12 @@ from .ledger import TIME, Ledger
 from .progress import Progress
 from .records import Record
 from .rounds import Plan, measure_round, plan
-from .statistics import MAX_ROUNDS, MIN_ROUNDS
+from .statistics import MIN_ROUNDS, is_uneven
 from .tasks import Task
 from .workers import OutOfTime, Subject, WorkerError
 
+# The cap on a comparison's rounds: the first number, or up to the second while they stay within that many seconds.
+MAX_ROUNDS, MAX_CHEAP_ROUNDS, CHEAP_SECONDS = 40, 120, 60
 # With a budget the user has said how long to go on, and this only keeps the folder finite.
 MAX_ROUNDS_WITH_BUDGET = 1000
 USUAL_ROUNDS = 10
@@ -86,14 +88,18 @@ class Scheduler:
         if not pairs:  # nothing to compare with, but the figure is still wanted
             alone = [cell for cell in job.group if cell in self.subjects and ledger.runs(cell, name)]
             needs = {cell: left for cell in alone if (left := MIN_ROUNDS - self._measured(job, cell)) > 0}
-        left = (MAX_ROUNDS_WITH_BUDGET if self.budgeted else MAX_ROUNDS) - job.rounds
+        cheap = job.last and job.spent < CHEAP_SECONDS and job.last * MAX_ROUNDS < CHEAP_SECONDS
+        left = (MAX_ROUNDS_WITH_BUDGET if self.budgeted else MAX_CHEAP_ROUNDS if cheap else MAX_ROUNDS) - job.rounds
         job.cells = list(needs) if left > 0 else []
         job.forecast = min(left, max(needs.values(), default=0))
 
     def _plan(self, job: Job, waiting: Sequence[Job]) -> Plan:
         owed = sum(max(1, MIN_ROUNDS - self._measured(other, other.cells[-1])) for other in waiting)
         checks = {cell: self.ledger.check(cell, job.task.name) for cell in job.cells}
-        return plan(job.task, checks, self.schedule, allowance=(self.deadline - time.monotonic()) / owed / 2)
+        known = [self.ledger.evidence(job.cells[0], new, job.task.name, TIME) for new in job.cells[1:]]
+        threshold = self.ledger.session["threshold"]
+        brief = all(len(rounds) >= MIN_ROUNDS and not is_uneven(rounds, threshold) for rounds in known)
+        return plan(job.task, checks, self.schedule, (self.deadline - time.monotonic()) / owed / 2, brief)
 
     def _measure(self, job: Job, how: Plan) -> None:
         subjects = [self.subjects[cell] for cell in job.cells]

@@ -14,13 +14,13 @@ from .records import Verdict
 
 FALSE_ALARMS = 0.05
 MIN_ROUNDS = 6
-MAX_ROUNDS = 40
+LATER_LOOKS_APART = 40
 TRIM = 0.2
 # Every interval is widened by this much for what sets two installations of one lock apart in every round.
 INSTALLATION_BIAS = 0.002
 # Shares of a comparison's error rate, spent at these counts of rounds.
-LOOKS = {6: 0.20, 8: 0.10, 10: 0.15, 13: 0.10, 16: 0.10, 24: 0.08, 40: 0.07}
-LATER_LOOKS = 0.10  # at 80, 120, ...
+LOOKS = {6: 0.12, 8: 0.08, 10: 0.10, 13: 0.10, 16: 0.10, 20: 0.08, 26: 0.08, 32: 0.06, 40: 0.06, 56: 0.04}
+LATER_LOOKS = 0.08  # at 80, 120, ...
 OTHER_COUNTS = 0.10
 FURTHEST_FORECAST = 2000
 
@@ -68,7 +68,7 @@ def share(rounds: int) -> float:
     The shares of all counts sum to less than one. So a run may stop anywhere, and go on another day.
     """
     everywhere = OTHER_COUNTS * (MIN_ROUNDS - 1) / (rounds * (rounds - 1))
-    look, rest = divmod(rounds, MAX_ROUNDS)
+    look, rest = divmod(rounds, LATER_LOOKS_APART)
     later = LATER_LOOKS / (look * (look - 1)) if look > 1 and not rest else 0.0
     return everywhere + later + LOOKS.get(rounds, 0.0)
 
@@ -146,10 +146,15 @@ def _forecast(paired: Estimate, mean: Estimate, rounds: int, threshold: float, a
         error = known.error * math.sqrt(rounds / count)
         return replace(known, error=error, reach=_reach(error, count, alpha))
 
-    for count in (*LOOKS, *range(2 * MAX_ROUNDS, FURTHEST_FORECAST + 1, MAX_ROUNDS)):
+    for count in (*LOOKS, *range(2 * LATER_LOOKS_APART, FURTHEST_FORECAST + 1, LATER_LOOKS_APART)):
         if count > rounds and _rule(after(paired, count), after(mean, count), threshold)[0] != "inconclusive":
             return count
     return None
+
+
+def is_uneven(rounds: Sequence[Evidence], threshold: float) -> bool:
+    """Whether one side seems to have slow calls that the median does not see."""
+    return abs(trimmed_mean([each.mean - each.paired for each in rounds])) > threshold / 2
 
 
 def resolution(rounds: Sequence[Evidence], count: int) -> float:

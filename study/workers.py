@@ -82,14 +82,14 @@ class Worker:
 
 @contextmanager
 def workers(
-    subjects: Sequence[Subject], timeout: float | None = None, deadline: float = math.inf, hash_seed: int | None = None
+    subjects: Sequence[Subject], timeout: float | None = None, deadline: float = math.inf, seed: int | None = None
 ) -> Iterator[list[Worker]]:
-    """Fresh processes. The size of the environment moves the stack, so it differs for each."""
-    seed = str(hash_seed or random.randrange(1, 2**32))
+    """Fresh processes. The seed decides their hashes, and the size of their environment, which moves the stack."""
+    seed = seed or random.randrange(1, 2**32)
+    variables = {"PYTHONHASHSEED": str(seed), "BUMPBENCH_PADDING": "x" * (seed % 4096)}
     started: list[Worker] = []
     try:
         for subject in subjects:
-            variables = {"PYTHONHASHSEED": seed, "BUMPBENCH_PADDING": "x" * random.randrange(4096)}
             started.append(Worker(subject, variables, timeout, deadline))
         yield started
     finally:

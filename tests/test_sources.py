@@ -59,7 +59,7 @@ def cuda_image(engine, tmp_path):
 @pytest.mark.engine
 def test_a_base_image_with_steps_and_archives_is_verified(user, cuda_image):
     user.backend = "docker"
-    bench = "import ctypes\ndef time_version():\n    return ctypes.CDLL('libcudnn.so.7').cudnnGetVersion(), open('/step').read()"
+    bench = "import ctypes\ndef time_version():\n    ctypes.CDLL('libcudnn.so.7'), open('/step').close()"
     user.write("bench.py", bench)
     archives = [
         cudnn_archive(user, "7.3.1", 7301),
