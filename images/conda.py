@@ -5,6 +5,7 @@ import datetime
 import importlib.util
 import json
 import os
+import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -96,13 +97,14 @@ def install(packages: Sequence[CondaPackage], folder: Path, runs_at: str | None 
 
     records = []
     for package in packages:
-        entry = package.record
-        record = rattler.PackageRecord(
-            entry["name"], entry["version"], entry["build"], entry["build_number"], entry["subdir"]
-        )
+        with tempfile.NamedTemporaryFile("w") as file:  # rattler reads a record only from a file
+            json.dump(package.record, file)
+            file.flush()
+            record = rattler.PackageRecord.from_index_json(Path(file.name))
         if len(package.sha256) == 64:
             record.sha256 = bytes.fromhex(package.sha256)
-        records.append(rattler.RepoDataRecord(record, package.url.rsplit("/", 1)[1], package.url, entry["channel"]))
+        name = package.url.rsplit("/", 1)[1]
+        records.append(rattler.RepoDataRecord(record, name, package.url, package.record["channel"]))
     try:
         asyncio.run(
             rattler.install(

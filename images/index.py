@@ -38,6 +38,7 @@ class Indexes:
 class Release:
     version: Version
     yanked: bool
+    has_wheels: bool  # for any platform
 
 
 def _config_folders() -> list[Path]:
@@ -138,6 +139,7 @@ def releases(name: str) -> tuple[Release, ...]:
     import httpx
 
     yanked: dict[Version, bool] = {}
+    with_wheels = set()
     search = finder()
     try:
         with search.session:  # type: ignore[attr-defined]
@@ -150,4 +152,6 @@ def releases(name: str) -> tuple[Release, ...]:
         except InvalidVersion:
             continue
         yanked[version] = yanked.get(version, True) and package.link.is_yanked
-    return tuple(Release(version, yanked[version]) for version in sorted(yanked))
+        if package.link.is_wheel:
+            with_wheels.add(version)
+    return tuple(Release(version, yanked[version], version in with_wheels) for version in sorted(yanked))

@@ -18,6 +18,7 @@ from bumpbench.matrix.model import LIBRARIES, Cell
 from . import conda
 from .cache import digest, file_sha256
 from .errors import CellError
+from .index import releases
 from .lock import Lock, Package, Target
 from .threads import thread_pool
 from .uv import UvError, listed, uv
@@ -32,6 +33,7 @@ class Solver:
     def __init__(self, cell: Cell, target: Target, benchmarks: Collection[Path]) -> None:
         self.cell, self.target, self.benchmarks = cell, target, benchmarks
         self.wishes: Wishes = wishes(cell, benchmarks)
+        self.wheels_only: list[str] = []
 
     def first(self) -> Lock:
         cell, target = self.cell, self.target
@@ -39,7 +41,7 @@ class Solver:
             return Lock(target.python, libraries={name: cell.pins[name] for name in LIBRARIES if name in cell.pins})
         natives = conda.solve(cell) if target.needs_python else ()
         try:
-            packages = self._solve_or_widen()
+            packages = self._with_wheels(self._solve_or_widen())
         except UvError as error:
             if not error.no_solution:
                 raise CellError("failed", error.reason, error.log) from None
@@ -63,6 +65,19 @@ class Solver:
         self.wishes = wishes(self.cell, self.benchmarks, widened)
         return self.solve({})
 
+    def _with_wheels(self, packages: tuple[Package, ...]) -> tuple[Package, ...]:
+        """An unpinned package whose newest release has wheels only for other Pythons steps back to one that fits."""
+        for package in packages:
+            if not package.source_only or package.url or package.name in self.wishes.pinned:
+                continue
+            if any(each.has_wheels and each.version == Version(package.version) for each in releases(package.name)):
+                self.wheels_only.append(package.name)
+                try:
+                    packages = self.solve({})
+                except UvError:
+                    self.wheels_only.pop()
+        return packages
+
     def solve(self, preferred: Mapping[str, str], fixed: Sequence[str] = ()) -> tuple[Package, ...]:
         cell, wanted = self.cell, self.wishes
         if not wanted.requirements:
@@ -75,6 +90,7 @@ class Solver:
                 *listed("--overrides", cell.force, folder),
                 *listed("--build-constraints", cell.build_constraints, folder),
                 *target_options(self.target),
+                *(f"--only-binary={name}" for name in self.wheels_only),
             ]
             if cell.as_of:
                 arguments.append(f"--exclude-newer={cell.as_of}T23:59:59Z")

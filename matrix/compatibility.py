@@ -7,12 +7,12 @@ from functools import cache
 from . import rules, stack
 from .errors import BadInput, suggest
 from .model import Cell, Matrix
+from .nearest import nearest
 from .requirements import exact_version, name_of
 from .rules import UNKNOWN, Row, Versions
 
 # Rules about the machine rather than rows of the data, and the word for all rules.
 OTHER_IDS = ("driver", "capability", "all")
-MOST_CHANGES = 4
 SOURCES = {"wheels": "NVIDIA's wheels", "conda": "conda-forge"}
 
 
@@ -53,65 +53,13 @@ def _violation(row: Row, versions: Versions) -> str:
     return f"{_subject(row, versions)} needs {wanted}{f': {row.because}' if row.because else ''} [{row.id}]"
 
 
-def _broken(cell: Cell, versions: Versions) -> int:
+def _broken(cell: Cell, versions: Versions, found: rules.Masks) -> int:
     """A rule on where a library can be had does not bind one that an archive brings."""
-    found = rules.combined(versions)
     broken = found.applies & found.breaks
     if broken and cell.archives and (archived := stack.archives_of(cell)):
         rest = rules.combined({key: version for key, version in versions.items() if key not in archived})
         broken &= rest.breaks | ~rules.mask_of(tuple(row.id for row in rules.rows() if "source" in row.when))
     return broken
-
-
-class Search:
-    """Finds the nearest combination that works, by changing the key that mends the most at each step."""
-
-    def __init__(self) -> None:
-        self.best: dict[tuple[object, ...], tuple[int, int, str] | None] = {}
-
-    def nearest(self, cell: Cell, versions: Versions) -> dict[str, str] | None:
-        changes: dict[str, str] = {}
-        versions, binding = dict(versions), ~_allowed(cell)
-        follows = cell.source == "auto" and versions["source"] != "image"
-        for _ in range(MOST_CHANGES + 1):
-            found = rules.combined(versions)
-            broken = found.applies & found.breaks & binding
-            if not broken:
-                return changes
-            involved = {
-                key for row in rules.selected(broken) for key in (*row.when, *rules.outside(row.needs, versions))
-            }
-            moves = [
-                (move, key)
-                for key in sorted(involved - {"source"} - set(changes))
-                if (move := self._move(key, versions, binding, follows))
-            ]
-            if not moves:
-                break
-            (_, _, version), key = min(moves)
-            versions[key] = changes[key] = version
-            if key == "cuda" and follows:
-                versions["source"] = stack.default_source(version)
-        return None
-
-    def _move(self, key: str, versions: Versions, binding: int, follows: bool) -> tuple[int, int, str] | None:
-        """The best other version of one key: the fewest ranges left broken, then the shortest way."""
-        applies, breaks = binding, []
-        for other in rules.all_keys():
-            if other not in (key, "source"):
-                own = rules.masks(other, versions.get(other))
-                applies &= own.applies
-                breaks.append(own.breaks)
-        state = (key, versions[key], versions["source"], follows, applies, *(mask & applies for mask in breaks))
-        if state not in self.best:
-            options = []
-            for distance, version in rules.alternatives(key, versions[key]):
-                source = stack.default_source(version) if key == "cuda" and follows else versions["source"]
-                own = rules.masks(key, version)
-                active = applies & own.applies & rules.masks("source", source).applies
-                options.append((sum((mask & active).bit_count() for mask in (*breaks, own.breaks)), distance, version))
-            self.best[state] = min(options, default=None)
-        return self.best[state]
 
 
 def _remedied(cell: Cell, rows: Sequence[Row]) -> Cell:
@@ -136,15 +84,22 @@ def _remedied(cell: Cell, rows: Sequence[Row]) -> Cell:
     )
 
 
-def _checked(cell: Cell, search: Search) -> Cell:
+def _checked(cell: Cell) -> Cell:
     if cell.status != "ok" or cell.image or cell.interpreter:
         return cell
     versions, allowed = versions_of(cell), _allowed(cell)
-    found, broken = rules.combined(versions), _broken(cell, versions)
+    found = rules.combined(versions)
+    broken = _broken(cell, versions, found)
     if broken & ~allowed:
         reason = "; ".join(_violation(row, versions) for row in rules.selected(broken & ~allowed))
-        if changes := search.nearest(cell, versions):
-            reason += f". Nearest that works: {', '.join(f'{key} {version}' for key, version in changes.items())}"
+        movable = (
+            {key: version for key, version in versions.items() if key not in stack.archives_of(cell)}
+            if cell.archives
+            else versions
+        )
+        follows_cuda = cell.source == "auto" and versions["source"] != "image"
+        if changes := nearest(movable, None if follows_cuda else versions["source"], allowed):
+            reason += f". Nearest that works: {', '.join(f'{key} {version}' for key, version in changes)}"
         return replace(cell, status="excluded", reason=reason)
     notes = [f"Allowed against a rule: {_violation(row, versions)}." for row in rules.selected(broken)]
     for row in rules.selected(found.applies & found.strays & ~allowed):
@@ -191,8 +146,7 @@ def _inert_notes(cells: Sequence[Cell]) -> Iterator[str]:
 def check_matrix(matrix: Matrix) -> Matrix:
     """Exclude, annotate and mend the cells by the data. Nothing here uses the network."""
     _check_words(matrix.cells)
-    search = Search()
-    cells = tuple(_checked(cell, search) for cell in matrix.cells)
+    cells = tuple(_checked(cell) for cell in matrix.cells)
     return replace(matrix, cells=cells, notes=(*matrix.notes, *_inert_notes([c for c in cells if c.status == "ok"])))
 
 

@@ -21,7 +21,7 @@ def read(tmp_path):
 def test_an_impossible_cell_is_excluded_with_the_nearest_that_works(read):
     (cell,) = read(python="3.11", cuda="11.8", cupy="14.0.0").cells
     assert cell.status == "excluded"
-    assert cell.reason == "cupy 14.0.0 needs cuda >=12, not 11.8 [cupy-14]. Nearest that works: cuda 12.0"
+    assert cell.reason == "cupy 14.0.0 needs cuda >=12, not 11.8 [cupy-14]. Nearest that works: cupy 13.6.0"
 
 
 def test_every_violation_is_reported_at_once(read):
