@@ -17,15 +17,20 @@ import timeit
 from pathlib import Path
 
 import peers
-from planted import BASELINE, NUMPY, TWINS, WORKLOADS, competing_load, write_inputs
+from planted import BASELINE, NUMPY, RELEASES, SLOWER, TWINS, WORKLOADS, competing_load, write_inputs
 from uv import find_uv_bin
 
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
 from bumpbench.study.statistics import estimate, evidence
 
-# Kind -> the candidate's version, the true ratio, our trials, and each peer's.
-KINDS = {"identical": (None, 1.0, 40, 4), "3%": ("1.3.0", 1.03, 40, 4), "tenth call": ("1.5.0", 1.05, 20, 2)}
+# Kind -> the candidate's versions, the true ratio, our trials, and each peer's.
+KINDS = {
+    "identical": (TWINS, 1.0, 40, 4),
+    "3%": (SLOWER, 1.03, 40, 4),
+    "tenth call": (("1.5.0",), 1.05, 20, 2),
+    "13th call": (("1.7.0",), 1.05, 8, 0),  # a period that does not divide a round
+}
 PARTS = ("bias", "overhead", "ours", "peers")
 
 
@@ -52,21 +57,21 @@ def conditions(count):
     return [
         {
             "loaded": bool(n % 2),
-            "workload": list(WORKLOADS)[n // 2 % 2],
+            "workload": list(WORKLOADS)[(n + 1) // 2 % 2],
             "backend": "docker" if n >= count * 0.75 else "venv",
         }
         for n in range(count)
     ]
 
 
-def candidate(kind, number):
-    return KINDS[kind][0] or TWINS[number % len(TWINS)]
+def pair(kind, number):
+    """Trials go through every pair of installations, so that no one pair's bias decides the figures."""
+    pairs = [[old, new] for old in (BASELINE, *TWINS) for new in KINDS[kind][0] if old != new]
+    return pairs[number % len(pairs)]
 
 
 def our_trial(folder, kind, number, condition):
-    seconds, report, records = bumpbench(
-        folder, condition["workload"], condition["backend"], [BASELINE, candidate(kind, number)]
-    )
+    seconds, report, records = bumpbench(folder, condition["workload"], condition["backend"], pair(kind, number))
     found, end = report["comparisons"][0], records[-1]
     keys = ("verdict", "cost_ratio", "low", "high", "rounds", "baseline_value")
     return {
@@ -88,29 +93,33 @@ def peer_python(folder, version):
 
 
 def peer_trial(folder, tool, kind, number, condition):
-    pythons = [peer_python(folder, version) for version in (BASELINE, candidate(kind, number))]
+    pythons = [peer_python(folder, version) for version in pair(kind, number)]
     start = time.monotonic()
     verdict = getattr(peers, tool.split()[0])(pythons, folder / condition["workload"] / "bench.py", "tuned" in tool)
     return {"verdict": verdict, "seconds": time.monotonic() - start}
 
 
+def own_seconds(side):
+    return [seconds - waited for seconds, waited in zip(side["seconds"], side["waited"], strict=True)]
+
+
 def bias(folder, backends):
     """Twins of one lock against each other, for as many rounds as the budget gives."""
-    print("\n| Backend | Workload | Rounds | Each twin against the first, ± standard error |\n|---|---|--:|---|")
+    print("\n| Backend | Workload | Each twin against the first ± standard error (rounds) |\n|---|---|---|")
     for backend in backends:
         for workload in WORKLOADS:
-            records = bumpbench(folder, workload, backend, [BASELINE, *TWINS], "--threshold=0.001%", "--budget=45s")[2]
+            records = bumpbench(folder, workload, backend, [BASELINE, *TWINS], "--threshold=0.001%", "--budget=35s")[2]
             rounds = [record["cells"] for record in records if record["kind"] == "round"]
             offsets = []
             for twin in TWINS:
                 pairs = [
-                    [sides[f"planted-{each}"]["seconds"] for each in (BASELINE, twin)]
+                    [own_seconds(sides[f"planted-{each}"]) for each in (BASELINE, twin)]
                     for sides in rounds
                     if f"planted-{twin}" in sides
                 ]
-                found = estimate("paired", [evidence(*pair).paired for pair in pairs], 0.05)
-                offsets.append(f"{math.expm1(found.centre):+.2%} ± {found.error:.2%}")
-            print(f"| {backend} | {workload} | {len(rounds)} | {', '.join(offsets)} |", flush=True)
+                found = estimate("paired", [evidence(*sides).paired for sides in pairs], 0.05)
+                offsets.append(f"{math.expm1(found.centre):+.2%} ± {found.error:.2%} ({len(pairs)})")
+            print(f"| {backend} | {workload} | {', '.join(offsets)} |", flush=True)
 
 
 def overhead():
@@ -141,6 +150,13 @@ def summarise(trials):
             f"{statistics.median(t['seconds'] for t in some):.1f}",
         ]
         print(f"| {' | '.join(map(str, row))} |")
+    flagged = [t for t in trials if (t["tool"], t["kind"], t["loaded"]) == ("bumpbench", "3%", False)]
+    # pyperf does the same work whatever the sides are, so all its quiet trials say how long it takes.
+    theirs = [t["seconds"] for t in trials if (t["tool"], t["loaded"]) == ("pyperf", False)]
+    for backend in ("venv", "docker", "") if flagged and theirs else ():
+        if ours := [t["seconds"] for t in flagged if backend in t["backend"]]:
+            ratio = statistics.median(ours) / statistics.median(theirs)
+            print(f"\nTime to flag 3%, {backend or 'all'}: {statistics.median(ours):.1f} s, {ratio:.2f} × pyperf's")
     if shares := [trial["cpu_share"] for trial in trials if "cpu_share" in trial]:
         print(f"\nOrchestrator CPU while measuring: median {statistics.median(shares):.1%}, at most {max(shares):.1%}")
 
@@ -169,8 +185,8 @@ def main():
         os.environ.update(UV_LINK_MODE="copy", OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
         backends = ["venv", "docker"] if {"ours", "bias"} & set(parts) else []
         for backend in backends:  # nothing is built while anything is timed
-            bumpbench(folder, "python", backend, [BASELINE, *TWINS, "1.3.0", "1.5.0"], "--budget=12s")
-        for version in (BASELINE, *TWINS, "1.3.0", "1.5.0") if "peers" in parts else ():
+            bumpbench(folder, "python", backend, list(RELEASES), "--threshold=500%")
+        for version in RELEASES if "peers" in parts else ():
             peer_python(folder, version)
         if "overhead" in parts:
             overhead()

@@ -12,15 +12,21 @@ write_wheel = runpy.run_path(str(Path(__file__).parent.parent / "tests/wheels.py
 NUMPY = "numpy==2.2.6"
 BASELINE = "1.0.0"
 TWINS = ("1.0.1", "1.0.2", "1.0.3")
-# Version -> units of work in a call, and in every tenth call.
-RELEASES = {BASELINE: (100, 100), **dict.fromkeys(TWINS, (100, 100)), "1.3.0": (103, 103), "1.5.0": (100, 150)}
+SLOWER = ("1.3.0", "1.3.1", "1.3.2")
+# Version -> units of work in a call, units in the occasional call, and how often that comes.
+RELEASES = {
+    **dict.fromkeys((BASELINE, *TWINS), (100, 100, 10)),
+    **dict.fromkeys(SLOWER, (103, 103, 10)),
+    "1.5.0": (100, 150, 10),
+    "1.7.0": (100, 165, 13),
+}
 
 PACKAGE = """
 import itertools
 calls = itertools.count(1)
 
 def units():
-    return {1} if next(calls) % 10 == 0 else {0}
+    return {1} if next(calls) % {2} == 0 else {0}
 """
 # A unit takes about 50 microseconds, so a call about 5 ms.
 WORKLOADS = {

@@ -155,7 +155,7 @@ def report(
 
     with at("--threshold"):
         limit = None if threshold is None else parse_threshold(threshold)
-    raise Exit(conclude(read_findings(RunFolder(folder), limit), out or folder, check, check_memory))
+    raise Exit(conclude(read_findings(RunFolder(folder), limit), folder, check, check_memory, out))
 
 
 @app.command()

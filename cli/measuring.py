@@ -2,8 +2,10 @@
 
 import datetime
 import itertools
+import math
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -71,13 +73,19 @@ def measure(
         return Experiment(request, chosen, progress).run(), folder.path
 
 
-def conclude(findings: Findings, folder: Path, check: bool, check_memory: bool) -> int:
-    """Write and show the reports. Returns the exit status."""
-    from bumpbench.reports.conclusion import exit_status
+def conclude(findings: Findings, folder: Path, check: bool, check_memory: bool, out: Path | None = None) -> int:
+    """Write and show a run's reports, in its folder or in `out`. Returns the exit status."""
+    from bumpbench.reports.conclusion import exit_status, speed_comparisons
     from bumpbench.reports.files import write_reports
 
-    print_report(write_reports(findings, folder))
-    if any(comparison.seconds_to_settle for comparison in findings.comparisons if comparison.metric == "time"):
-        print(f"To add evidence, run the same command with --out {shlex.quote(str(folder))}")
-    print(f"Report: {folder / 'report.md'}")
+    out = out or folder
+    if out.resolve() != folder.resolve() and (folder / "logs").is_dir():  # the report links to them
+        shutil.copytree(folder / "logs", out / "logs", dirs_exist_ok=True)
+    print_report(write_reports(findings, out))
+    if wanted := sum(comparison.seconds_to_settle or 0 for comparison in speed_comparisons(findings)):
+        # The forecasts are middling guesses, and a budget that is not needed is not spent.
+        print(
+            f"To add evidence, measure again with --out {shlex.quote(str(folder))} --budget {math.ceil(wanted / 30)}m"
+        )
+    print(f"Report: {out / 'report.md'}")
     return exit_status(findings, check, check_memory)

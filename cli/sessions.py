@@ -59,7 +59,10 @@ def add_sessions(file: str | None = None, *, builds: str | Path | None = None, i
     @nox.session(**options)
     def matrix(session: nox.Session) -> None:
         """Build, measure and report: nox -s matrix -- [FILE] [OPTIONS]"""
-        names_a_file = session.posargs and not session.posargs[0].startswith("-")
+        names_a_file = any(
+            not word.startswith("-") and (number == 0 or word.endswith(".toml"))
+            for number, word in enumerate(session.posargs)
+        )
         bumpbench(session, "run", *([] if names_a_file or file is None else [file]), *session.posargs)
 
     if names := _combinations(built):

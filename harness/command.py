@@ -17,11 +17,11 @@ MAX_OUTPUT_BYTES = 16 * 2**20
 
 def _number(name: str, text: str) -> float:
     try:
-        value = float(text)
+        value = float(text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", text) else text)
     except ValueError:
         value = math.nan
     if not 0 < value < math.inf:
-        raise Refusal("the metric '{}' read {!r}, which is not a number above zero".format(name, text))
+        raise Refusal("the metric '{}' read {!r}, not a plain number above zero".format(name, text))
     return value
 
 

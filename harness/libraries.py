@@ -104,7 +104,7 @@ def mapped() -> List[Dict[str, Any]]:
     found = []
     for name, (stem, read) in KNOWN.items():
         # Wheel builders add a hash to the libraries that they bundle.
-        pattern = re.compile(stem + r"(?:-[\w.-]+?)?\.so(?:\.([\d.]+))?$")
+        pattern = re.compile(stem + r"(?:-(?!builtins)[\w.-]+?)?\.so(?:\.([\d.]+))?$")
         for path in paths:
             match = pattern.match(os.path.basename(path))
             if not match:

@@ -81,6 +81,32 @@ def _attribute(sources: Sequence[Any], name: str, default: Any = None) -> Any:
     return next((getattr(source, name) for source in sources if hasattr(source, name)), default)
 
 
+def _sources(function: Any, owner: Any, module: Any) -> List[Any]:
+    """Where asv's attributes may stand. A module's variable counts only where it has the shape of one."""
+    shapes = {"timeout": (int, float), "warmup_time": (int, float), "number": (int,), "params": (list, tuple)}
+    settings = {name: vars(module)[name] for name, kinds in shapes.items() if type(vars(module).get(name)) in kinds}
+    if not set(inspect.signature(function).parameters) - {"self"}:
+        settings.pop("params", None)
+    return [function, owner, types.SimpleNamespace(**settings)]
+
+
+def _finishing(call: Callable[[], Any], function: Any) -> Callable[[], Any]:
+    """Calling a generator or a coroutine function runs none of its body."""
+    if inspect.isgeneratorfunction(function):
+        return lambda: list(call())
+    if not (inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)):
+        return call
+    import asyncio
+
+    async def drained() -> List[Any]:
+        return [item async for item in call()]
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    start = drained if inspect.isasyncgenfunction(function) else call
+    return lambda: loop.run_until_complete(start())
+
+
 def _combinations(sources: Sequence[Any]) -> List[Tuple[Any, ...]]:
     params = list(_attribute(sources, "params", ()))
     if params and not isinstance(params[0], (list, tuple)):
@@ -103,7 +129,7 @@ def discover(path: str) -> List[Dict[str, Any]]:
             continue
         for owner, function in _members(module):
             holder = getattr(module, owner) if owner else module
-            sources = [getattr(holder, function), *([holder] if owner else [])]
+            sources = _sources(getattr(holder, function), holder if owner else None, module)
             labels: List[str] = []
             for index, values in enumerate(_combinations(sources)):
                 label = "({})".format(", ".join(re.sub(r" at 0x\w+", "", repr(v)) for v in values)) if values else ""
@@ -113,6 +139,7 @@ def discover(path: str) -> List[Dict[str, Any]]:
                         "name": ".".join(filter(None, (module_name, owner, function))) + labels[-1],
                         "address": [module_name, owner, function, index],
                         "timeout": _attribute(sources, "timeout"),
+                        "warmup": _attribute(sources, "warmup_time"),
                     }
                 )
     return found
@@ -135,11 +162,11 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     module = _import(benchmark["target"], module_name)
     instance = getattr(module, owner)() if owner else None
     function = getattr(instance if owner else module, name)
-    sources = [function, *([instance] if owner else [])]
+    sources = _sources(function, instance, module)
     values = _combinations(sources)[index]
 
     def hooks(hook: str) -> List[Callable[[], Any]]:
-        found = (getattr(source, hook, None) for source in (module, *reversed(sources)))
+        found = (getattr(source, hook, None) for source in (module, instance, function))
         return [_bound(each, values, benchmark["params"]) for each in found if callable(each)]
 
     setups, teardowns = hooks("setup"), hooks("teardown")[::-1]
@@ -156,7 +183,7 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     settings = {key: value for step in (*setups, call) for key, value in getattr(step, "keywords", {}).items()}
     consumes_input = _attribute(sources, "number") == 1
     return Workload(
-        call,
+        _finishing(call, function),
         settings,
         prepare=functools.partial(run, teardowns + setups) if consumes_input else None,
         teardown=functools.partial(run, teardowns),

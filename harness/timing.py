@@ -1,5 +1,6 @@
 """Timing calls, and finding the end of warm-up."""
 
+import os
 import resource
 import time
 from itertools import repeat
@@ -13,8 +14,12 @@ BATCH_SECONDS = 0.002
 STILL_FALLING = 0.93
 WINDOW = 2
 MAX_WARM_SECONDS = 3.0
-# A call this long dwarfs any warm-up that is left after the first one.
+WARM_MARGIN = 1.2
+# Calls this long are too dear to wait for a window of them.
 LONG_CALL_SECONDS = 0.5
+MAX_LONG_CALLS = 5
+# So much slower than the rest that it is not this machine's noise.
+SPIKE = 5
 # Work outside the calling thread, as a share of that thread's own, that makes a workload threaded.
 THREADED_SHARE = 0.1
 
@@ -23,6 +28,7 @@ class Settled(NamedTuple):
     seconds: float  # a call, once warm
     warm_calls: int  # calls that it took to get there
     threaded: bool
+    spike_after: int  # calls up to the first much slower one once warm, if there was any
 
 
 def single_call(workload: Workload, synchronize: Callable[[], None]) -> Tuple[float, Any]:
@@ -78,12 +84,28 @@ def _cpu_seconds() -> Tuple[float, float]:
     return own, time.process_time() - own + children.ru_utime + children.ru_stime
 
 
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _is_warm(times: Sequence[float], elapsed: float, seconds: float) -> bool:
+    if min(times) > LONG_CALL_SECONDS:
+        # In a round the trial's count of calls is trusted. In the trial, two calls in a row must agree.
+        agree = len(times) > 1 and times[-1] > STILL_FALLING * times[-2]
+        return not seconds or (elapsed >= seconds and (agree or len(times) > MAX_LONG_CALLS))
+    return elapsed >= seconds and (elapsed > MAX_WARM_SECONDS or not still_falling(times))
+
+
 def settle(workload: Workload, device: Optional[Device], first_call: float, calls: int, seconds: float) -> Settled:
     """Call at least ``calls`` times and for ``seconds``, and on until the time has stopped falling."""
     if workload.read:  # a command starts afresh every time
-        return Settled(first_call, 0, True)
+        return Settled(first_call, 0, True, 0)
     if first_call > LONG_CALL_SECONDS and not calls and not seconds:
-        return Settled(first_call, 0, False)
+        return Settled(first_call, 0, False, 0)
     times: List[float] = []
     done = [0]
     cpu = [_cpu_seconds()]
@@ -94,18 +116,14 @@ def settle(workload: Workload, device: Optional[Device], first_call: float, call
         times.append((wall - waited) / batch)
         done.append(done[-1] + batch)
         cpu.append(_cpu_seconds())
-        elapsed = time.perf_counter() - start
         if wall < BATCH_SECONDS and not workload.prepare:
             batch *= 2 if wall > BATCH_SECONDS / 20 else 10
-        elif done[-1] >= calls and (
-            min(times) > LONG_CALL_SECONDS
-            or elapsed > MAX_WARM_SECONDS
-            or (elapsed >= seconds and not still_falling(times))
-        ):
+        elif done[-1] >= calls and _is_warm(times, time.perf_counter() - start, seconds):
             break
-    latest = sorted(times[-5:] if workload.prepare or batch == 1 else times[-WINDOW:])
+    latest = sorted(times[-5:] if batch == 1 and min(times) < LONG_CALL_SECONDS else times[-WINDOW:])
     steady = latest[(len(latest) - 1) // 2]
-    warm = next(index for index, value in enumerate(times) if value < 1.2 * steady or value == steady)
+    warm = next(index for index, value in enumerate(times) if value <= WARM_MARGIN * steady)
+    spike = next((done[index + 1] for index in range(warm, len(times)) if times[index] > SPIKE * steady), 0)
     # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
     own, other = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
-    return Settled(steady, done[warm], other > THREADED_SHARE * own + 0.001)
+    return Settled(steady, done[warm], other > THREADED_SHARE * own + 0.001 or _has_children(), spike)

@@ -48,17 +48,20 @@ class Worker:
         """``outputs`` is how many of the first calls' results to describe."""
         workload = self.workload
         described = []
+        second_call = 0.0
         first_call, result = timing.single_call(workload, self.synchronize_any)
         self.device = devices.in_use()
         for index in range(min(outputs, 2 if workload.repeatable else 1)):
             from .outputs import describe
 
             if index:
-                result = timing.single_call(workload, self.synchronize_any)[1]
+                second_call, result = timing.single_call(workload, self.synchronize_any)
             with self.peak.ignoring():
                 described.append(describe(result))
         del result
         settled = timing.settle(workload, self.device, first_call, calls, seconds)
+        if second_call > timing.WARM_MARGIN * settled.seconds:
+            settled = settled._replace(warm_calls=settled.warm_calls + 1)
         return dict(
             settled._asdict(),
             first_call=first_call,
@@ -89,7 +92,7 @@ class Worker:
         return reply
 
     def finish(self, loaded: bool) -> Message:
-        reply: Message = {"peak_memory": memory.of_children() if self.workload.read else self.peak.read()}
+        reply: Message = {"peak_memory": memory.of_children() + (0 if self.workload.read else self.peak.read())}
         if self.device and self.device.peak_memory:
             reply["gpu_memory"] = self.device.peak_memory()
         if loaded:
@@ -113,6 +116,8 @@ def answer(worker: Worker, request: Message) -> Message:
         if devices.lacks_gpu(error):
             return {"status": "skipped", "reason": "no GPU"}
         traceback.print_exc()
+        if isinstance(error, ImportError) and str(error).startswith("No module named"):
+            return {"status": "failed", "reason": "{}. Add its package with `packages` or --with".format(error)}
         lines = str(error).strip().splitlines()
         return {"status": "failed", "reason": ": ".join([type(error).__name__, *lines[:1]])[:500]}
 

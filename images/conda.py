@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bumpbench.matrix import stack
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell
 
 from .cache import cached
@@ -72,6 +73,10 @@ def solve(cell: Cell) -> tuple[CondaPackage, ...]:
                 )
             )
         except SolverError as error:
+            if f"No candidates were found for python {cell.python}" in str(error):
+                raise BadInput(
+                    f"python: no Python {cell.python} is here or on conda-forge. Check the version."
+                ) from None
             wanted = ", ".join(specs(cell))
             hint = "An [[archive]] can bring a cuDNN or NCCL that it lacks"
             raise CellError("excluded", f"conda-forge cannot provide {wanted} together. {hint}", str(error)) from None

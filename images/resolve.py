@@ -87,7 +87,7 @@ class Solver:
             arguments = [
                 listed("requirements", wanted.requirements, folder)[1],
                 *listed("--constraints", [*wanted.constraints, *fixed], folder),
-                *listed("--overrides", cell.force, folder),
+                *listed("--overrides", wanted.overrides, folder),
                 *listed("--build-constraints", cell.build_constraints, folder),
                 *target_options(self.target),
                 *(f"--only-binary={name}" for name in self.wheels_only),

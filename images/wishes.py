@@ -27,6 +27,7 @@ COMMON_NAMES = (*STACK, "python", "numpy", "scipy", "pandas", "chainer", "torch"
 class Wishes:
     requirements: tuple[str, ...]
     constraints: tuple[str, ...]
+    overrides: tuple[str, ...]
     # Index name -> the key under which the user named it.
     named: Mapping[str, str]
     # Named with a version, so `as_of` does not apply.
@@ -64,13 +65,20 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
         extras["cuda-toolkit"] |= {stack.TOOLKIT[library][1] for library in components}
         if "nvjitlink" in components:  # later toolkits let this one float to the newest of their major version
             constraints.append("{}=={}.{}.*".format(components["nvjitlink"], *stack.release(cuda)[:2]))
+    overrides = [entry for entry in cell.force if name_of(entry) not in (*named, *named.values())]
     for name, key in named.items():
         wanted = f"=={cell.pins[key]}.*" if key in widened else specifier(name, cell.pins[key])
         requirements.append(f"{name}[{','.join(sorted(extras[name]))}]{wanted}".replace("[]", ""))
+        if {name, key} & set(map(name_of, cell.force)):  # forced, at the axis's version
+            overrides.append(requirements[-1])
     constraints = [entry for entry in constraints if name_of(entry) not in named]
     exact = {name_of(entry) or "" for entry in (*cell.packages, *cell.force) if exact_version(entry.split(";")[0])}
     return Wishes(
-        tuple(requirements), tuple(constraints), named, frozenset({*named, *exact, *components.values()} - {""})
+        tuple(requirements),
+        tuple(constraints),
+        tuple(overrides),
+        named,
+        frozenset({*named, *exact, *components.values()} - {""}),
     )
 
 
@@ -87,7 +95,7 @@ def longer_releases(cell: Cell) -> list[str]:
 
 def check_releases(cell: Cell, wanted: Wishes) -> None:
     """After a failed solve: raise if the cause is a package or release that does not exist."""
-    for entry in (*wanted.requirements, *cell.force):
+    for entry in (*wanted.requirements, *wanted.overrides):
         try:
             requirement = Requirement(entry)
         except InvalidRequirement:

@@ -60,8 +60,12 @@ def read_axes(table: Mapping[str, Any]) -> Axes:
         where = f"matrix.{axis}"
         if values == []:
             raise BadInput(f"{where}: the axis is empty. Give it at least one value, or remove it.")
+        if axis in ("packages", "title", "as_of", "build_constraints"):
+            raise BadInput(f"{where}: this key belongs at the top of the file, above [matrix].")
         axis = axis.lower() if axis.lower() in (*STACK, *PLACES, "python") else axis
         axes[axis] = [_choice(axis, value, where) for value in as_list(values)]
+        if len({isinstance(value, dict) for value in as_list(values)}) > 1:
+            raise BadInput(f"{where}: it mixes tables with plain values. Make every value a table.")
         labels = [choice.label for choice in axes[axis]]
         if len(set(labels)) < len(labels):
             twice = next(label for label in labels if labels.count(label) > 1)
@@ -141,6 +145,8 @@ def read_condition(table: Mapping[str, Any], axes: Axes, where: str) -> Conditio
         name = normal_key(key)
         if name not in known:
             raise BadInput(f"{where}: '{key}' is not an axis. {suggest(key, known)}")
+        if values == []:
+            raise BadInput(f"{where}.{key}: the list is empty, so it can never match. Give it a value.")
         condition[name] = frozenset(_known_value(value, known[name], f"{where}.{key}") for value in as_list(values))
     return condition
 

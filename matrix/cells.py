@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -11,10 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .axes import PLACES, Axes, Choice, Condition, check_python, check_variable, matches, normal_key, read_condition
-from .errors import BadInput
+from .errors import BadInput, suggest
 from .model import Archive, Cell, Param
-from .requirements import Wanted, read_requirements
+from .requirements import Wanted, exact_version, name_of, read_requirements
 from .schema import ArchiveTable, MatrixFile, OverrideTable, as_text
+from .stack import filled
 from .text import missing
 
 MAX_CELLS = 100_000
@@ -25,6 +27,7 @@ class Override:
     when: Condition
     table: OverrideTable
     wanted: Wanted
+    where: str
 
 
 @contextmanager
@@ -53,9 +56,15 @@ def expand(file: MatrixFile, axes: Axes, folder: Path) -> tuple[Cell, ...]:
         cell = _chosen(common, dict(zip(axes, choices, strict=True)), folder)
         for override in overrides:
             if matches(override.when, written):
+                _check_keeps_labels(override, written)
                 cell = _overridden(cell, override)
         reason = next((reason for condition, reason in excludes if matches(condition, written)), None)
         cells.append(replace(cell, status="excluded", reason=reason) if reason else cell)
+    for cell in {(cell.base, *cell.pins): cell for cell in cells}.values():
+        if unknown := re.search(r"\{(.*?)\}", filled(cell.base, cell)):
+            raise BadInput(
+                f"image.base: no version is called '{unknown[1]}'. {suggest(unknown[1], ['python', *cell.pins])}"
+            )
     return _with_distinct_ids(cells)
 
 
@@ -92,7 +101,7 @@ def _common(file: MatrixFile, folder: Path) -> Cell:
 def _archive(table: ArchiveTable, folder: Path, where: str) -> Archive:
     if bool(table.path) == bool(table.url):
         raise BadInput(f"{where}: give either `path` or `url`.")
-    path = (folder / Path(table.path or "").expanduser()).resolve()
+    path = (folder / os.path.expanduser(table.path or "")).resolve()
     if not path.exists():
         raise BadInput(f"{where}.path: {missing(path)}")
     return Archive(table.library, table.version, table.url or str(path), table.sha256, table.cuda)
@@ -106,7 +115,7 @@ def _override(table: OverrideTable, axes: Axes, folder: Path, where: str) -> Ove
             check_python(table.python)
         for name in table.env:
             check_variable(name)
-        return Override(when, table, read_requirements(table.packages, folder))
+        return Override(when, table, read_requirements(table.packages, folder), where)
 
 
 def _exclude(table: Mapping[str, object], axes: Axes, where: str) -> tuple[Condition, str]:
@@ -133,7 +142,7 @@ def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
     interpreter = places.get("interpreter")
     if interpreter and "/" in interpreter:
         # Not resolved: a virtualenv's python is a link, and following it would leave the virtualenv.
-        interpreter = str((folder / Path(interpreter).expanduser()).absolute())
+        interpreter = str((folder / os.path.expanduser(interpreter)).absolute())
     axes = {axis: choice.label for axis, choice in choices.items()}
     return replace(
         common,
@@ -147,6 +156,24 @@ def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
         interpreter=interpreter,
         source=places.get("source", common.source),
     )
+
+
+def _check_keeps_labels(override: Override, written: Mapping[str, str]) -> None:
+    """An override that changed what an axis says would make that cell's label false."""
+    table = override.table
+    settings = {"python": table.python, "source": table.source, **override.wanted.pins}
+    settings |= {f"env.{name}": value for name, value in table.env.items()}
+    settings |= {f"param.{name}": as_text(value) for name, value in table.params.items()}
+    # A bare name in `force` takes the axis's version.
+    settings |= {
+        name_of(entry) or "": exact_version(entry) or entry for entry in table.force if re.search("[<>=@]", entry)
+    }
+    for key, value in settings.items():
+        if value is not None and written.get(key, value) != value:
+            raise BadInput(
+                f"{override.where}: it sets {key} to {value} in a cell whose axis says {written[key]}. "
+                "Narrow its `when`, or change the axis."
+            )
 
 
 def _overridden(cell: Cell, override: Override) -> Cell:

@@ -1,5 +1,6 @@
 """Checking cells against the compatibility data: what cannot exist, what is unsupported, and what needs mending."""
 
+import difflib
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -143,11 +144,22 @@ def _inert_notes(cells: Sequence[Cell]) -> Iterator[str]:
             yield f"The {key} axis cannot have an effect{where}: {because}."
 
 
+def _spelling_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """Only the index can say that a name is wrong, but `plan` does not ask it."""
+    for name in dict.fromkeys(name for cell in cells for name in cell.pins if name not in rules.all_keys()):
+        for near in difflib.get_close_matches(name, rules.all_keys(), n=1, cutoff=0.8):
+            yield f"The axis '{name}' is taken for a PyPI package. Did you mean '{near}'?"
+
+
 def check_matrix(matrix: Matrix) -> Matrix:
     """Exclude, annotate and mend the cells by the data. Nothing here uses the network."""
     _check_words(matrix.cells)
     cells = tuple(_checked(cell) for cell in matrix.cells)
-    return replace(matrix, cells=cells, notes=(*matrix.notes, *_inert_notes([c for c in cells if c.status == "ok"])))
+    return replace(
+        matrix,
+        cells=cells,
+        notes=(*matrix.notes, *_spelling_notes(cells), *_inert_notes([c for c in cells if c.status == "ok"])),
+    )
 
 
 def on_machine(cell: Cell, gpus: Mapping[str, str | None], driver: str) -> Cell:

@@ -1,5 +1,6 @@
 """Reading a matrix file, or a shipped example, into a Matrix."""
 
+import os
 import re
 import tomllib
 from collections import Counter
@@ -43,7 +44,10 @@ def load(path: Path, python: str | None = None, packages: Sequence[str] = (), ba
     """Read a matrix file. The other arguments replace or add to its keys, as the command line's options do."""
     text = read_text(path)
     try:
-        file = _validate(_parse(text))
+        document = _parse(text)
+        if not document:
+            raise BadInput("the file is empty. `bumpbench list` shows examples to start from.")
+        file = _validate(document)
         image = file.image.model_copy(update={"base": base or file.image.base})
         file = file.model_copy(
             update={"python": python or file.python, "packages": [*file.packages, *packages], "image": image}
@@ -109,7 +113,7 @@ def _matrix(file: MatrixFile, path: Path) -> Matrix:
 def _data(table: Mapping[str, str], folder: Path) -> dict[str, str]:
     data = {}
     for name, location in table.items():
-        path = (folder / Path(location).expanduser()).resolve()
+        path = (folder / os.path.expanduser(location)).resolve()
         if not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise BadInput(f"data.{name}: the key names an environment variable. Use letters, digits and _.")
         if not path.exists():
@@ -123,6 +127,8 @@ def _compare_axis(named: str | None, axes: Axes) -> str | None:
         return next((axis for axis in reversed(axes) if len(axes[axis]) > 1), None)
     for axis in axes:
         if normal_key(axis) == normal_key(named):
+            if len(axes[axis]) < 2:
+                raise BadInput(f"compare.axis: '{named}' has one value, so nothing would be compared. Give it another.")
             return axis
     raise BadInput(f"compare.axis: '{named}' is not an axis. {suggest(named, axes)}")
 
@@ -135,14 +141,20 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     if table.use:
         benchmark = Benchmark("builtin", table.use, table.name or table.use)
     elif table.command:
+        for key in (key for key in table.params if f"{{{key}}}" not in table.command):
+            raise BadInput(
+                f"{where}.params.{key}: the command has no {{{key}}} to put it in. Add that, or remove the key."
+            )
         metrics = {name: _pattern(name, metric, f"{where}.metrics.{name}") for name, metric in table.metrics.items()}
         benchmark = Benchmark("command", table.command, table.name or table.command, {}, str(folder), metrics)
     else:
-        path = (folder / Path(table.file or "").expanduser()).resolve()
+        path = (folder / os.path.expanduser(table.file or "")).resolve()
         if not path.exists():
             raise BadInput(f"{where}.file: {missing(path)}")
         benchmark = file_benchmark(path, table.name)
-    return replace(benchmark, params=table.params, tolerance=table.tolerance, timeout=table.timeout)
+    return replace(
+        benchmark, params=table.params, tolerance=table.tolerance, timeout=table.timeout, warmup=table.warmup
+    )
 
 
 def file_benchmark(path: Path, name: str | None = None) -> Benchmark:

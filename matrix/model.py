@@ -82,6 +82,7 @@ class Benchmark:
     metrics: Mapping[str, Pattern] = field(default_factory=dict)
     tolerance: float | None = None
     timeout: float | None = None
+    warmup: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Requirements as users give them: specifiers, paths and requirements files."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -80,7 +81,7 @@ def _add(wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tup
         wanted.packages.append(entry)
     elif _is_path(entry):
         location, extras = split_extras(entry)
-        path = (folder / Path(location).expanduser()).resolve()
+        path = (folder / os.path.expanduser(location)).resolve()
         if not path.exists():
             raise BadInput(missing(path))
         wanted.packages.append(f"{path}{extras}")
@@ -97,6 +98,8 @@ def _add_specifier(wanted: Wanted, entry: str, constraint: bool) -> None:
         name = canonicalize_name(Requirement(entry).name)
     except InvalidRequirement:
         raise BadInput(f"'{entry}' is not a requirement. Write it like numpy==2.3.0, ./folder or -r FILE.") from None
+    if re.fullmatch(r"\d+(\.\d+)+", entry):
+        raise BadInput(f"'{entry}' is only a version. Name the package too, like numpy=={entry}.")
     version = exact_version(entry)
     if constraint:
         wanted.constraints.append(entry)

@@ -143,6 +143,7 @@ class BenchmarkTable(Table):
     metrics: dict[str, MetricTable] = {}
     tolerance: Tolerance | None = None
     timeout: Duration | None = None
+    warmup: Duration | None = None
 
 
 class MatrixFile(Table):

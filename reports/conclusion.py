@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from bumpbench.study.records import MEMORY, Comparison, Findings
 
-from .figures import counted, percent
-from .tables import TITLES, Layout, shown_ratio
+from .figures import counted, difference, percent, scale_for
+from .tables import TITLES, Layout, shown_value
+
+NAMES_SHOWN = 4
 
 
 def speed_comparisons(findings: Findings) -> list[Comparison]:
@@ -25,7 +27,9 @@ def _size(layout: Layout, comparison: Comparison) -> str:
     if factor >= 2:
         return f"{factor:.1f}× {comparison.verdict}"
     unit = "samples/s" if result.items else "time" if comparison.metric == "time" else result.unit
-    return f"{comparison.verdict}: {percent(shown_ratio(result, comparison.cost_ratio))} {unit}"
+    old = layout.results[comparison.benchmark, comparison.metric, comparison.baseline]
+    figures = shown_value(result, comparison.candidate_value), shown_value(old, comparison.baseline_value)
+    return f"{comparison.verdict}: {difference(*figures, scale_for(unit if result.items else result.unit, figures))} {unit}"
 
 
 def _speed(layout: Layout) -> Iterator[str]:
@@ -37,15 +41,18 @@ def _speed(layout: Layout) -> Iterator[str]:
     if differing:
         first = min(differing, key=lambda comparison: comparison.cost_ratio)
         opening = "Faster, but computes something else" if first.verdict == "faster" else "Computes something else"
-        others = len({comparison.benchmark for comparison in differing}) - 1
-        yield f"{opening}: {_named(layout, first)}{f' and {others} more' if others else ''}."
+        others = list(dict.fromkeys(each.benchmark for each in differing if each.benchmark != first.benchmark))
+        also = ", ".join(others[:NAMES_SHOWN]) + (
+            f" and {len(others) - NAMES_SHOWN} more" if others[NAMES_SHOWN:] else ""
+        )
+        yield f"{opening}: {_named(layout, first)}." + (f" The output also differs in {also}." if others else "")
     if counts["slower"] or counts["faster"]:
         slower = [comparison for comparison in speeds if comparison.verdict == "slower"]
         changed = slower or [comparison for comparison in speeds if comparison.verdict == "faster"]
         top = max(changed, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
         yield f"{_named(layout, top)} is {_size(layout, top)}."
     elif counts["inconclusive"]:
-        yield "Inconclusive." if not counts["same"] else "No change found so far."
+        yield "No change found so far." if len(speeds) > 1 else "Inconclusive."
     elif speeds:
         yield f"No change in speed beyond {threshold}."
     elif any(result.value for result in findings.results):

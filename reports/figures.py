@@ -47,6 +47,11 @@ def percent(ratio: float) -> str:
     return "0.0%" if text[1:] == "0.0%" else text.replace("-", "−")
 
 
+def difference(new: float, old: float, scale: Scale) -> str:
+    """From the rounded figures, so that a reader who divides them gets this very number."""
+    return percent(scale.rounded(new) / scale.rounded(old))
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"

@@ -9,7 +9,7 @@ from bumpbench.matrix.model import LIBRARIES
 from bumpbench.matrix.stack import TOOLKIT
 from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Result
 
-from .figures import Scale, duration, percent, scale_for, with_unit
+from .figures import Scale, counted, difference, duration, percent, scale_for, with_unit
 
 ABSENT = "–"
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
@@ -238,8 +238,7 @@ def _entries(row: Row, metric: str, scale: Scale) -> list[str]:
         ends = sorted(unit * shown_ratio(row.new, end) for end in (found.low, found.high))
         interval = f"{percent(ends[0])} to {percent(ends[1])}"
     verdict = f"{found.verdict}, output differs" if found.output == "differs" else found.verdict
-    # From the rounded figures, so that a reader who divides them gets this very number.
-    return [scale.show(new), scale.show(old), percent(scale.rounded(new) / scale.rounded(old)), interval, verdict]
+    return [scale.show(new), scale.show(old), difference(new, old, scale), interval, verdict]
 
 
 def _trouble(row: Row) -> str | None:
@@ -269,11 +268,13 @@ def _comparison_notes(comparison: Comparison) -> Iterator[str]:
         what = "The output differs" if comparison.output == "differs" else "The output is unchecked"
         yield f"{what}: {comparison.output_detail}."
     if comparison.verdict == "inconclusive" and comparison.metric not in MEMORY:
-        opening = f"Open after {comparison.rounds} rounds"
-        if comparison.seconds_to_settle:
-            yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
-        else:
+        opening = f"Open after {counted(comparison.rounds, 'round')}"
+        if not comparison.seconds_to_settle:
             yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."
+        elif comparison.low is None:
+            yield f"{opening}; a verdict needs six, so at least {duration(comparison.seconds_to_settle)} more."
+        else:
+            yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
     elif comparison.estimator == "mean":
         yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
     yield from comparison.notes

@@ -16,7 +16,7 @@ from bumpbench.matrix.requirements import split_extras
 from .folder import RunFolder
 from .ledger import Ledger
 from .records import Record
-from .tasks import fingerprint
+from .tasks import fingerprint, source_name
 
 
 def definition(cell: Cell, matrix: Matrix) -> Record:
@@ -36,7 +36,10 @@ def definition(cell: Cell, matrix: Matrix) -> Record:
 
 
 def fingerprints(matrix: Matrix) -> dict[str, str]:
-    return {each.name or Path(each.target).name: fingerprint(each) for each in matrix.benchmarks}
+    found: dict[str, str] = {}
+    for benchmark in matrix.benchmarks:  # two files may have one name
+        found[source_name(benchmark)] = found.get(source_name(benchmark), "") + fingerprint(benchmark)
+    return found
 
 
 def _changes(ledger: Ledger, session: Record, definitions: dict[str, Record]) -> Iterator[str]:

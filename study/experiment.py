@@ -17,7 +17,6 @@ from bumpbench.images.sizes import check_fits
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
-from bumpbench.matrix.requirements import name_of
 
 from . import continuing
 from .environments import build_cells, lock_cells, probe, with_locks
@@ -31,7 +30,7 @@ from .records import Findings, Record
 from .rounds import trial
 from .schedule import Scheduler
 from .statistics import critical
-from .tasks import Task, discover, file_tasks, named_apart, select
+from .tasks import Task, discover, file_tasks, named_apart, select, source_name
 from .workers import OutOfTime, Subject, WorkerError
 
 
@@ -107,6 +106,10 @@ class Experiment:
             "groups": matrix.groups(),
             "threshold": matrix.threshold,
             "memory_threshold": matrix.memory_threshold,
+            "tolerances": {
+                source_name(each): matrix.tolerance if each.tolerance is None else each.tolerance
+                for each in matrix.benchmarks
+            },
             "fingerprints": continuing.fingerprints(matrix),
             "notes": list(matrix.notes),
         }
@@ -137,7 +140,7 @@ class Experiment:
                     found = {name: pool.submit(discover, each, benchmark) for name, each in self.subjects.items()}
                     tasks += file_tasks(benchmark, {name: job.result() for name, job in found.items()})
                 else:
-                    tasks.append(Task(benchmark.name, benchmark, benchmark.timeout))
+                    tasks.append(Task(benchmark.name, benchmark, benchmark.timeout, benchmark.warmup))
         return select(named_apart(tasks), self.request.only)
 
     def _record_cell(
@@ -152,14 +155,11 @@ class Experiment:
         if earlier.get("status") == "ok" and not error and earlier["loaded"] != loaded:
             changed = [name for name in earlier["loaded"] | loaded if earlier["loaded"].get(name) != loaded.get(name)]
             raise continuing.refusal(self.folder.path, f"the cell {cell.id} now loads another {changed[0]}")
-        wanted = {name_of(entry) or entry: entry for entry in self.definitions[cell.id]["packages"]}
-        others = {key: value for key, value in self.definitions[cell.id].items() if key in ("env", "params", "base")}
         record: Record = {
             "kind": "cell",
             "id": cell.id,
             "status": "ok",
             "definition": self.definitions[cell.id],
-            "wanted": wanted | dict(cell.pins) | {"python": cell.python} | {f"[{k}]": v for k, v in others.items()},
             "lock": lock.key if isinstance(lock, Lock) else None,
             "packages": lock.all_versions if isinstance(lock, Lock) else {},
             "environment": built.environment.name if isinstance(built, Subject) else None,
@@ -180,30 +180,46 @@ class Experiment:
     def _measure(self, tasks: Sequence[Task]) -> bool:
         """Returns whether the budget ended it."""
         deadline = time.monotonic() + (self.matrix.budget or math.inf)
+
+        def schedule(until: float) -> bool:
+            scheduler = Scheduler(
+                self.ledger, self.subjects, self.record, self._fail, self.progress, self.matrix.schedule, until
+            )
+            return scheduler.run(self.matrix.groups(), tasks)
+
         # A benchmark that failed is tried again; one that ran keeps its pace, so that its rounds stay alike.
         wanted = [(task, cell) for task in tasks for cell in self.subjects if not self.ledger.runs(cell, task.name)]
+        late = self._try_all(wanted, deadline, share=len(tasks) > 1)
+        if late:  # those that outran their share of the budget wait until the others have had theirs
+            schedule((time.monotonic() + deadline) / 2)
+            late = self._try_all(late, deadline, share=False)
+        return schedule(deadline) or bool(late)
+
+    def _try_all(self, wanted: Sequence[tuple[Task, str]], deadline: float, share: bool) -> list[tuple[Task, str]]:
+        """Returns those that ran out of time."""
+        late: list[tuple[Task, str]] = []
         for done, (task, cell) in enumerate(wanted):
             self.progress.show("Trying", done, len(wanted), task.name)
-            if cell in self.subjects:
-                self._try(task, self.subjects[cell], deadline)
+            now = time.monotonic()
+            try:
+                if late and late[-1][0] is task:  # it would do the same in the next cell
+                    raise OutOfTime
+                if cell in self.subjects:
+                    self._try(task, self.subjects[cell], now + (deadline - now) / (len(wanted) - done if share else 1))
+            except OutOfTime:
+                late.append((task, cell))
+                self._fail(task, WorkerError(cell, "skipped", "the budget ran out first"))
         self.progress.show("Trying", len(wanted), len(wanted))
-        scheduler = Scheduler(
-            self.ledger, self.subjects, self.record, self._fail, self.progress, self.matrix.schedule, deadline
-        )
-        return scheduler.run(self.matrix.groups(), tasks) or time.monotonic() > deadline
+        return late
 
     def _try(self, task: Task, subject: Subject, deadline: float) -> None:
         cell = subject.cell
         try:
             check, seen = trial(subject, task, deadline)
-        except OutOfTime:
-            self._fail(task, WorkerError(cell.id, "skipped", "the budget ran out first"))
-            return
         except WorkerError as error:
             self._fail(task, error)
             return
-        given = (task.source.tolerance, self.matrix.tolerance, check["tolerance"])
-        check["tolerance"] = next((value for value in given if value is not None), None)
+        check["source"] = source_name(task.source)
         self.record({"kind": "check", "cell": cell.id, "benchmark": task.name, **check})
         if wrong := mismatches(cell, subject.lock, seen, subject.existing):
             self._set_aside(self.ledger.cells[cell.id], CellError("mismatch", f"in {task.name}, {'; '.join(wrong)}"))

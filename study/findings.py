@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bumpbench.matrix.errors import BadInput
 
+from .caveats import caveats
 from .folder import RunFolder
 from .ledger import FIRST_CALL, TIME, Ledger
 from .outputs import compare_outputs
@@ -21,7 +22,9 @@ def read_findings(folder: RunFolder, threshold: float | None = None) -> Findings
     ledger = Ledger(folder.records())
     if not ledger.session:
         raise BadInput(f"{folder.path} holds no records. Run the command that made it again.")
-    ledger.session["threshold"] = threshold or ledger.session["threshold"]
+    if threshold:
+        ledger.session["threshold"] = threshold
+        ledger.session["command"] += f" --threshold {100 * threshold:g}%"
     return findings(ledger)
 
 
@@ -119,7 +122,9 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
 
 
 def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
-    tolerance = ledger.check(new, benchmark)["tolerance"]
+    check = ledger.check(new, benchmark)
+    given = ledger.session["tolerances"].get(check["source"])
+    tolerance = check["tolerance"] if given is None else given
     output, detail = compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
     for metric in (*ledger.speeds(new, benchmark), *ledger.memories(new, benchmark)):
         judgement = ledger.judge(old, new, benchmark, metric)
@@ -129,7 +134,7 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
         cost = typical([ledger.costs(old, benchmark, metric, number) for number in numbers], judgement.estimator)
         latest = ledger.rounds[numbers[-1]]
         round_seconds = statistics.fmean(ledger.rounds[number]["elapsed"] for number in numbers)
-        notes = [*_unlike(ledger, old, new, benchmark)]
+        notes = [*caveats(ledger, old, new, benchmark)]
         if latest["why"]:
             notes.append(f"Whole processes took turns, which resolves less: {latest['why']}.")
         yield Comparison(
@@ -151,18 +156,3 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
             notes=tuple(notes),
         )
-
-
-def _unlike(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]:
-    """What a reader should know before putting the difference down to the axis."""
-    before, after = ledger.check(old, benchmark), ledger.check(new, benchmark)
-    for key, value in before["settings"].items():
-        if after["settings"].get(key, value) != value:
-            yield f"The sides ran with different settings: {key} is {value}, then {after['settings'][key]}."
-    wanted = [ledger.cells[cell]["wanted"] for cell in (old, new)]
-    changed = [name for name in wanted[0] | wanted[1] if wanted[0].get(name) != wanted[1].get(name)]
-    if "used" in before and "used" in after:
-        known = ledger.cells[old]["loaded"].keys() & ledger.cells[new]["loaded"].keys()
-        unused = [name for name in changed if name in known - {"python", *before["used"], *after["used"]}]
-        if unused and unused == changed:
-            yield f"This benchmark never loaded {' or '.join(unused)}, so that change cannot have affected it."

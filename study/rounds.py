@@ -1,5 +1,6 @@
 """Measuring: the trial that comes before a benchmark's rounds, and one round."""
 
+import math
 import random
 import time
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ LONG_ROUND_SECONDS, BRIEF_ROUND_SECONDS = 0.2, 0.05
 FEW_TURNS = 10
 MOST_TURNS = 100
 LONGEST_ROUND_SECONDS = 3.0  # for each side; slow calls get fewer than FEW_TURNS
-TRIAL_WARM_SECONDS = 0.25
+TRIAL_WARM_SECONDS = 0.75
 MEMORY_HEADROOM = 0.8
 
 
@@ -46,7 +47,9 @@ def trial(subject: Subject, task: Task, deadline: float) -> tuple[Record, Record
     with workers([subject], task.timeout, deadline) as (worker,):
         worker.ask("open", benchmark=request, seed=random.getrandbits(32))
         opened = time.monotonic()
-        warm = worker.ask("warm", calls=0, seconds=TRIAL_WARM_SECONDS, outputs=2)
+        warm = worker.ask(
+            "warm", calls=0, seconds=task.warmup or min(TRIAL_WARM_SECONDS, (deadline - opened) / 8), outputs=2
+        )
         seen = worker.ask("finish", loaded=True)
     record = warm | {key: seen.get(key) for key in ("peak_memory", "gpu_memory", "available_memory")}
     record |= {"start_seconds": opened - start, "elapsed": time.monotonic() - start}
@@ -88,17 +91,19 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
     # A round that is dear to start is worth staying in for longer.
     length = max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
     turns = max(FEW_TURNS, min(MOST_TURNS, FEW_TURNS * round(length / turn / FEW_TURNS)))
+    # A slow call that comes by count comes at the same place in every fresh process, so a round must get that far.
+    turns = max(turns, *(math.ceil(1.5 * check["spike_after"] / calls[cell]) for cell, check in checks.items()))
     turns = max(1, min(turns, int(min(LONGEST_ROUND_SECONDS, allowance / len(checks)) / turn)))
     if task.source.kind == "command":
         turns = min(turns, FEW_TURNS)
     return Plan(
         calls=calls,
-        # Twice what the trial needed, but a noisy spell in the trial must not make every round pay for it.
+        # A margin over what was needed before.
         warm_calls={cell: min(2 * check["warm_calls"], check["warm_calls"] + 5) for cell, check in checks.items()},
         turns=turns,
         pinned=not any(check["threaded"] or check["gpu"] for check in checks.values()),
         why_processes=_why_processes(task, list(checks.values()), schedule),
-        seconds=start + len(checks) * (turns + 2) * turn,
+        seconds=start + len(checks) * ((turns + 2) * turn + (task.warmup or 0)),
     )
 
 
@@ -139,8 +144,8 @@ def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: b
 def _warm(worker: Worker, task: Task, how: Plan, outputs: bool) -> Record:
     side: Record = {"calls": how.calls[worker.cell], "seconds": [], "waited": [], "metrics": {}}
     if task.source.kind != "command":
-        warm = worker.ask("warm", calls=how.warm_calls[worker.cell], seconds=0, outputs=int(outputs))
-        side |= {"first_call": warm["first_call"], "outputs": warm["outputs"]}
+        warm = worker.ask("warm", calls=how.warm_calls[worker.cell], seconds=task.warmup or 0, outputs=int(outputs))
+        side |= {key: warm[key] for key in ("first_call", "outputs", "warm_calls")}
     return side
 
 

@@ -30,6 +30,8 @@ class Job:
     spent: float = 0.0
     last: float | None = None  # seconds that its latest round took
     cells: list[str] = field(default_factory=list)  # that its next round measures
+    # By cell: the calls of warm-up that each of the first rounds needed.
+    warm_calls: dict[str, list[int]] = field(default_factory=dict)
     forecast: int = 0  # rounds to go
 
 
@@ -95,7 +97,11 @@ class Scheduler:
 
     def _plan(self, job: Job, waiting: Sequence[Job]) -> Plan:
         owed = sum(max(1, MIN_ROUNDS - self._measured(other, other.cells[-1])) for other in waiting)
-        checks = {cell: self.ledger.check(cell, job.task.name) for cell in job.cells}
+        checks = {cell: dict(self.ledger.check(cell, job.task.name)) for cell in job.cells}
+        for cell, check in checks.items():
+            # A noisy spell in the trial looks like warm-up. Where two rounds both saw less, it was one.
+            if len(seen := job.warm_calls.get(cell, ())) > 1:
+                check["warm_calls"] = min(check["warm_calls"], max(seen[:2]))
         known = [self.ledger.evidence(job.cells[0], new, job.task.name, TIME) for new in job.cells[1:]]
         threshold = self.ledger.session["threshold"]
         brief = all(len(rounds) >= MIN_ROUNDS and not is_uneven(rounds, threshold) for rounds in known)
@@ -110,6 +116,8 @@ class Scheduler:
             self.fail(job.task, error)
         else:
             self.record(record)
+            for cell, side in record["cells"].items():
+                job.warm_calls.setdefault(cell, []).append(side.get("warm_calls", 0))
             job.rounds, job.spent, job.last = job.rounds + 1, job.spent + record["elapsed"], record["elapsed"]
         self._update(job)
 

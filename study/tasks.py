@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from bumpbench.images.cache import digest, file_sha256
@@ -24,6 +24,7 @@ class Task:
     name: str
     source: Benchmark
     timeout: float | None = None
+    warmup: float | None = None
     # By cell: where a file's benchmark is, or why the file did not load.
     addresses: dict[str, list[object]] = field(default_factory=dict)
     errors: dict[str, WorkerError] = field(default_factory=dict)
@@ -44,13 +45,22 @@ class Task:
         }
 
 
+def source_name(benchmark: Benchmark) -> str:
+    return benchmark.name or Path(benchmark.target).name
+
+
 def fingerprint(benchmark: Benchmark) -> str:
     """Changes when the benchmark does, but not when it moves."""
     target: object = benchmark.target
     if benchmark.kind == "file":
         path = Path(benchmark.target)
         target = [file_sha256(file) for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
-    return digest(target, benchmark.params, {name: asdict(pattern) for name, pattern in benchmark.metrics.items()})
+    return digest(
+        target,
+        benchmark.params,
+        benchmark.warmup,
+        {name: asdict(pattern) for name, pattern in benchmark.metrics.items()},
+    )
 
 
 def discover(subject: Subject, benchmark: Benchmark) -> list[Record] | WorkerError:
@@ -74,7 +84,9 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Record] | WorkerEr
             if "error" in entry:
                 broken[cell, f"{entry['name']}."] = WorkerError(cell, entry["status"], entry["error"], entry["log"])
             else:
-                task = Task(entry["name"], benchmark, benchmark.timeout or entry["timeout"])
+                task = Task(
+                    entry["name"], benchmark, benchmark.timeout or entry["timeout"], benchmark.warmup or entry["warmup"]
+                )
                 tasks.setdefault(task.name, task).addresses[cell] = entry["address"]
     for (cell, prefix), error in broken.items():
         stand_in = prefix[:-1] or os.path.basename(benchmark.target)
@@ -96,7 +108,7 @@ def named_apart(tasks: Sequence[Task]) -> list[Task]:
         name = f"{prefix}.{task.name}" if prefix else task.name
         if any(name == other.name for other in renamed):
             raise BadInput(f"two benchmarks are called '{name}'. Give each [[benchmark]] a `name`.")
-        renamed.append(Task(name, task.source, task.timeout, task.addresses, task.errors))
+        renamed.append(replace(task, name=name))
     return renamed
 
 

@@ -146,3 +146,8 @@ def test_without_an_engine_auto_takes_virtualenvs_and_says_so(user):
     assert built.status == 0
     assert f"Using virtualenvs: no Docker engine answers at {nowhere}" in built.stderr
     assert user("build", "m.toml", "--backend", "docker", DOCKER_HOST=nowhere).status == 2
+
+
+def test_forcing_an_axis_by_name_lets_it_outrank_another_packages_pin(user):
+    content = 'packages = ["motor==2.0.0"]\nmatrix.gear = ["1.0.0", "2.0.0"]\noverride = [{ force = ["gear"] }]'
+    assert [cell["packages"]["gear"] for cell in planned(user, content)] == ["1.0.0", "2.0.0"]

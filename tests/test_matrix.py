@@ -131,6 +131,12 @@ def test_files_as_people_save_them(read, saved):
         ('[[benchmark]]\nfile = "mor.txt"', "mor.txt does not exist. Did you mean 'more.txt'?"),
         ('[[benchmark]]\ncommand = "x"\nmetrics.a = { regex = "(.)", unit = "points" }', "better or worse?"),
         ('packages = ["numpy=1.0"]', "packages: 'numpy=1.0' is not a requirement"),
+        ('packages = ["~nobody-at-all/x"]', "does not exist"),
+        ('[matrix]\nsix = ["1"]\n[compare]\naxis = "six"', "'six' has one value"),
+        ('[matrix]\nsix = ["1"]\n[[exclude]]\nsix = []', "can never match"),
+        ('image.base = "python:{pyton}"', "Did you mean 'python'?"),
+        ('[[benchmark]]\ncommand = "echo {bs}"\nparams.batch = 3', "the command has no {batch}"),
+        ("# nothing", "the file is empty"),
         ('python = "2.7"', "Write 3.6 or later"),
         ("[compare]\nthreshold = 5", 'Write "5%"'),
         ("[matrix]\n" + "".join(f"env.V{n} = {list(range(10))}\n" for n in range(9)), "1,000,000,000 combinations"),
@@ -196,3 +202,24 @@ def test_sides_are_split_as_typed(text, entries):
 def test_thresholds_and_durations():
     assert [parse_threshold(text) for text in ("2%", "0.05", "2,5 %")] == [0.02, 0.05, 0.025]
     assert [parse_duration(text) for text in ("90", "10m", "1h30m", "2 min")] == [90, 600, 5400, 120]
+
+
+@pytest.mark.parametrize(
+    ("axis", "override"),
+    [
+        ('six = ["1.15.0", "1.16.0"]', 'force = ["six==1.14.0"]'),
+        ('python = ["3.11", "3.12"]', 'python = "3.11"'),
+        ('env.X = ["0", "1"]', 'env = { X = "0" }'),
+        ("param.n = [1, 2]", "params = { n = 1 }"),
+        ('cuda = ["12.1", "12.4"]', 'packages = ["cuda==12.1"]'),
+    ],
+)
+def test_an_override_may_not_falsify_a_label(read, axis, override):
+    with pytest.raises(BadInput, match=r"override 1: it sets .* in a cell whose axis says"):
+        read(f"[matrix]\n{axis}\n[[override]]\n{override}")
+
+
+def test_a_likely_misspelt_axis_gets_a_note_without_the_index(read):
+    assert read('[matrix]\ncudn = ["8.9.7"]').notes == (
+        "The axis 'cudn' is taken for a PyPI package. Did you mean 'cudnn'?",
+    )

@@ -353,3 +353,36 @@ def test_a_users_noxfile_gets_the_sessions(user):
     assert "* matrix" in listed
     assert "build(motor=1.0.0, gear=1.5.0)" in listed
     assert "motor-3.10_gear-1.5.0" in nox("-s", "build(motor=3.10, gear=1.5.0)", "--", "--backend", "venv").stdout
+
+
+def test_generators_and_coroutines_are_run_to_their_end(user):
+    bench = """
+        import os
+        params = ["x"]
+        def time_generator(letter): yield os.environ["SIDE"]
+        async def time_coroutine(): return os.environ["SIDE"]
+        """
+    variables_matrix(user, bench)
+    run = user("run", "m.toml", "--backend", "current", *WIDE)
+    details = {name: each["output_detail"] for name, each in run.comparisons().items()}
+    assert details == {"time_generator('x')": "a became b at [0]", "time_coroutine": "a became b"}
+
+
+def test_a_new_tolerance_applies_to_a_continued_run(user):
+    variables_matrix(user, "import os\ndef time_value(): return {'a': 1.0, 'b': 1.0001}[os.environ['SIDE']]")
+    arguments = ("run", "m.toml", "--backend", "current", "--check", *WIDE)
+    assert user(*arguments).status == 1
+    assert user(*arguments, "--tolerance", "0.01").status == 0
+
+
+def test_a_slow_benchmark_does_not_take_the_others_budget(user):
+    variables_matrix(user, "import time\ndef time_long(): time.sleep(600)\ndef time_short(): pass")
+    run = user("run", "m.toml", "--backend", "current", "--budget", "12s", *WIDE)
+    assert list(run.comparisons()) == ["time_short"]
+
+
+def test_a_change_that_cannot_reach_the_benchmark_is_pointed_out(user):
+    user.write("bench.py", "def time_sum(n=1): pass")
+    assert "never loaded gear" in user("compare", "gear==1.0.0", "gear==2.0.0", "-b", "bench.py", *WIDE).markdown
+    user.write("m.toml", 'matrix.param.nn = [1, 2]\nbenchmark = [{ file = "bench.py" }]')
+    assert "has no parameter nn" in user("run", "m.toml", *WIDE, out="other").markdown
