@@ -11,12 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
 
 from .errors import CellError
 
 if TYPE_CHECKING:
-    from unearth import PackageFinder
+    from unearth import Link, PackageFinder
 
 DEFAULT_INDEX = __import__("unearth").PackageFinder().sources[0]["url"]
 UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
@@ -122,6 +123,18 @@ def finder() -> "PackageFinder":
     if settings.no_index:
         found.sources[:] = [source for source in found.sources if source["type"] != "index"]
     return found
+
+
+def source_archive(name: str, version: str) -> "Link | None":
+    search = finder()
+    with search.session:  # type: ignore[attr-defined]
+        packages = list(search.find_all_packages(name, allow_yanked=True))
+    links = (
+        package.link
+        for package in packages
+        if canonicalize_version(package.version or "") == canonicalize_version(version)
+    )
+    return next((link for link in links if not link.is_wheel), None)
 
 
 def _trust(settings: Indexes) -> Any:

@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from bumpbench.matrix import stack
 from bumpbench.matrix.model import LIBRARIES, Cell
+from bumpbench.matrix.requirements import name_of
 
 from . import conda
 from .cache import digest, file_sha256
 from .errors import CellError
-from .index import releases
+from .index import releases, source_archive
 from .lock import Lock, Package, Target
 from .threads import thread_pool
 from .uv import UvError, listed, uv
@@ -57,6 +59,8 @@ class Solver:
         return _with_libraries(lock, cell)
 
     def _solve_or_widen(self) -> tuple[Package, ...]:
+        if self.wishes.apart:  # the solver will not see it, so it will not say that it is missing
+            self.wishes = wishes(self.cell, self.benchmarks, longer_releases(self.cell))
         try:
             return self.solve({})
         except UvError as error:
@@ -102,7 +106,16 @@ class Solver:
                 exact = [line for line in solved.splitlines() if "==" in line and "@" not in line]
                 return self.solve({}, [*fixed, *exact])
             document = tomllib.loads(uv("pip", "compile", *arguments, "--format=pylock.toml", "--no-header"))
-        return tuple(_package(entry) for entry in document.get("packages", []))
+        return (*map(_package, document.get("packages", [])), *map(self._unsolved, wanted.apart))
+
+    def _unsolved(self, entry: str) -> Package:
+        name, wanted = name_of(entry) or "", Requirement(entry).specifier
+        version = max(wanted.filter(release.version for release in releases(name)), default=None)
+        link = source_archive(name, str(version)) if version else None
+        if link is None:
+            check_releases(self.cell, self.wishes)
+            raise CellError("excluded", f"{entry} has no source archive on the index")
+        return Package(name, str(version), tuple((link.hash_option or {}).get("sha256", ())), source_only=True)
 
     def preferring(self, lock: Lock, preferred: Mapping[str, str]) -> Lock:
         """The lock with as many of those versions as it can take without compiling anything more."""

@@ -11,14 +11,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from packaging.version import Version
-
 from bumpbench.matrix.model import Archive
 
 from . import archives, conda
 from .cache import cached, file_sha256
 from .errors import CellError
-from .index import finder
+from .index import source_archive
 from .lock import CondaPackage, Lock, Package, Target, requirements_text
 from .resolve import target_options
 from .sizes import Part
@@ -97,13 +95,8 @@ def stage_sources(packages: Sequence[Package], target: Target, lock: Lock, folde
 
 
 def fetch_source(package: Package, folder: Path) -> Path:
-    url = package.url
-    if url is None:
-        search = finder()
-        with search.session:  # type: ignore[attr-defined]
-            found = search.find_all_packages(package.name, allow_yanked=True)
-            links = [each.link for each in found if Version(each.version or "0") == Version(package.version)]
-        url = next((link.url for link in links if not link.is_wheel), None)
+    link = None if package.url else source_archive(package.name, package.version)
+    url = link.url if link else package.url
     if url is None or url.startswith("git+"):
         raise CellError("failed", f"{package.name} must be compiled, and has no source archive. Give a wheel's path")
     path = Path(unquote(urlparse(url).path))

@@ -32,6 +32,8 @@ class Wishes:
     named: Mapping[str, str]
     # Named with a version, so `as_of` does not apply.
     pinned: frozenset[str]
+    # Asked for, but kept from the solver, which would have to run its setup.py on the host.
+    apart: tuple[str, ...] = ()
 
 
 def specifier(name: str, version: str) -> str:
@@ -71,6 +73,9 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
         requirements.append(f"{name}[{','.join(sorted(extras[name]))}]{wanted}".replace("[]", ""))
         if {name, key} & set(map(name_of, cell.force)):  # forced, at the axis's version
             overrides.append(requirements[-1])
+    apart = [entry for entry in requirements if name_of(entry) == "cupy" and "cupy" in named]
+    if apart:
+        requirements = [*(entry for entry in requirements if entry not in apart), *stack.OLD_CUPY_NEEDS]
     constraints = [entry for entry in constraints if name_of(entry) not in named]
     exact = {name_of(entry) or "" for entry in (*cell.packages, *cell.force) if exact_version(entry.split(";")[0])}
     return Wishes(
@@ -79,6 +84,7 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
         tuple(overrides),
         named,
         frozenset({*named, *exact, *components.values()} - {""}),
+        tuple(apart),
     )
 
 
@@ -95,7 +101,7 @@ def longer_releases(cell: Cell) -> list[str]:
 
 def check_releases(cell: Cell, wanted: Wishes) -> None:
     """After a failed solve: raise if the cause is a package or release that does not exist."""
-    for entry in (*wanted.requirements, *wanted.overrides):
+    for entry in (*wanted.requirements, *wanted.overrides, *wanted.apart):
         try:
             requirement = Requirement(entry)
         except InvalidRequirement:

@@ -9,6 +9,8 @@ from .errors import BadInput
 from .model import DEFAULT_BASE, LIBRARIES, Archive, Cell
 
 FIRST_WHEELS = (11, 8)
+# What the source-only releases of CuPy require. Their setup.py runs only beside the CUDA toolkit that it builds for.
+OLD_CUPY_NEEDS = ("numpy>=1.9.0", "six>=1.9.0", "fastrlock>=0.3")
 # Library -> its wheel without the `-cuNN` suffix, its extra in NVIDIA's `cuda-toolkit`, and its folder up to CUDA 12.
 TOOLKIT = {
     "cuda": ("nvidia-cuda-runtime", "cudart", "cuda_runtime"),

@@ -29,7 +29,8 @@ def _size(layout: Layout, comparison: Comparison) -> str:
     unit = "samples/s" if result.items else "time" if comparison.metric == "time" else result.unit
     old = layout.results[comparison.benchmark, comparison.metric, comparison.baseline]
     figures = shown_value(result, comparison.candidate_value), shown_value(old, comparison.baseline_value)
-    return f"{comparison.verdict}: {difference(*figures, scale_for(unit if result.items else result.unit, figures))} {unit}"
+    scale = scale_for(unit if result.items else result.unit, figures)
+    return f"{comparison.verdict}: {difference(*figures, scale)} {unit}"
 
 
 def _speed(layout: Layout) -> Iterator[str]:
