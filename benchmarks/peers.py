@@ -41,7 +41,7 @@ def asv(pythons, bench, tuned):
         (folder / "suite/__init__.py").touch()
         (folder / "suite/bench.py").write_text(bench.read_text())
         settings = {"version": 1, "project": "p", "repo": ".", "benchmark_dir": "suite", "branches": ["main"]}
-        (folder / "asv.conf.json").write_text(json.dumps(settings))
+        (folder / "asv.conf.json").write_text(json.dumps(settings | {"environment_type": "virtualenv"}))
         git = ("git", "-c", "user.name=b", "-c", "user.email=b@example.org")
         output(*git, "init", "-b", "main", cwd=name)
         commits = []

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -21,23 +22,27 @@ from .inputs import chosen_cells
 from .measuring import opened
 
 WORK = "/bumpbench/work"
+MAX_FOLDER_BYTES = 200 * 10**6
 
 
-def _write_benchmarks(matrix: Matrix, cell: Cell, folder: Path, out: Path) -> None:
-    """A benchmark file comes with the Python files beside it; a command, with its whole folder."""
+def _write_benchmarks(matrix: Matrix, cell: Cell, folder: Path, out: Path, say: Callable[[str], None]) -> None:
+    """A benchmark comes with its folder, which may hold its helpers and its data."""
     (folder / "work").mkdir(parents=True)
     entries = []
     for number, benchmark in enumerate(matrix.benchmarks):
         entry = asdict(benchmark) | {"params": {**benchmark.params, **cell.params}}
         if benchmark.folder:
             root, target = Path(benchmark.folder), Path(benchmark.target)
-            files = source_files(root) if benchmark.kind == "command" else [*root.glob("*.py")]
+            files = [file for file in source_files(root) if not file.is_relative_to(out.absolute())]
+            if sum(file.stat().st_size for file in files) > MAX_FOLDER_BYTES:
+                say(f"{root} is too large to export whole, so only its Python files are. Put data under [data].")
+                files = [file for file in files if file.suffix == ".py"]
             if benchmark.kind == "file":
                 files += source_files(target) if target.is_dir() else [target]
                 entry["target"] = f"{WORK}/{number}/{target.name}"
             entry["folder"] = f"{WORK}/{number}"
             (folder / f"work/{number}").mkdir()
-            for file in (file for file in files if not file.is_relative_to(out.absolute())):
+            for file in files:
                 copy = folder / f"work/{number}" / file.relative_to(root)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, copy)
@@ -50,10 +55,20 @@ def _script(matrix: Matrix, cell: Cell) -> str:
     options = ["--rm", "--network", "none", "--shm-size", matrix.access.shm_size]
     for name, path in matrix.access.data.items():
         options += ["--volume", f"{path}:/data/{name}:ro", "--env", f"{name}=/data/{name}"]
-    return (
-        "#!/bin/sh\n# Builds the image and runs its benchmarks. Arguments go to `docker run`, such as: --gpus all\n"
-        f'set -e\ndocker build --tag {tag} "$(dirname "$0")"\ndocker run {shlex.join(options)} "$@" {tag}\n'
-    )
+    devices = matrix.access.gpus or ("all",)
+    if matrix.access.cdi:
+        gpus = [f"--device=nvidia.com/gpu={device}" for device in devices]
+    else:
+        gpus = ["--gpus", f'"device={",".join(devices)}"' if matrix.access.gpus else "all"]
+    lines = [
+        "#!/bin/sh",
+        "# Builds the image and runs its benchmarks. Arguments go to `docker run`.",
+        "set -e",
+        f'if nvidia-smi -L >/dev/null 2>&1; then set -- {shlex.join(gpus)} --ulimit memlock=-1 "$@"; fi',
+        f'docker build --tag {tag} "$(dirname "$0")"',
+        f'docker run {shlex.join(options)} "$@" {tag}',
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def export(matrix: Matrix, wanted: list[str], out: Path, locks: Path | None) -> int:
@@ -74,7 +89,7 @@ def export(matrix: Matrix, wanted: list[str], out: Path, locks: Path | None) -> 
                     raise lock
                 if cell.image:
                     raise CellError("skipped", f"it is the existing image {cell.image}")
-                _write_benchmarks(matrix, cell, folder, out)
+                _write_benchmarks(matrix, cell, folder, out, progress.say)
                 export_image(backend.recipe(cell, lock), folder)
             except (CellError, UvError) as error:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -85,10 +85,10 @@ def plan(matrix: Matrix, resolve: bool, backend: str, as_json: bool) -> None:
 def _print_cells(matrix: Matrix, entries: Mapping[str, Mapping[str, Any]]) -> None:
     print(matrix.title)
     print_table(
-        [*matrix.axes, "status"],
+        ["#", *matrix.axes, "status"],
         [
-            [*entry["axes"].values(), ": ".join(filter(None, (entry["status"], entry["reason"])))]
-            for entry in entries.values()
+            [str(number), *entry["axes"].values(), ": ".join(filter(None, (entry["status"], entry["reason"])))]
+            for number, entry in enumerate(entries.values(), 1)
         ],
     )
     ready = sum(entry["status"] == "ok" for entry in entries.values())
@@ -96,8 +96,14 @@ def _print_cells(matrix: Matrix, entries: Mapping[str, Mapping[str, Any]]) -> No
     print(f"\n{ready} of {counted(len(entries), 'cell')} to run{compared}.")
     if matrix.benchmarks:
         print(f"Benchmarks: {', '.join(benchmark.name or benchmark.target for benchmark in matrix.benchmarks)}.")
-    for note in dict.fromkeys([*matrix.notes, *(note for entry in entries.values() for note in entry["notes"])]):
+    for note in matrix.notes:
         print(f"Note: {note}")
+    places: dict[str, list[int]] = {}
+    for number, entry in enumerate(entries.values(), 1):
+        for note in entry["notes"] if entry["status"] == "ok" else ():
+            places.setdefault(note, []).append(number)
+    for note, numbers in places.items():
+        print(f"Note{'' if len(numbers) == ready else ' on ' + ', '.join(map(str, numbers))}: {note}")
 
 
 def build(matrix: Matrix, backend: str, wanted: list[str], earlier: Path | None) -> int:

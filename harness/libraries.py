@@ -113,8 +113,8 @@ def mapped() -> List[Dict[str, Any]]:
                 version = read(ctypes.CDLL(path))
             except (OSError, AttributeError):
                 version = None
-            # A bare `.so.12` is an ABI number, not a version.
-            in_name = match.group(1) if "." in (match.group(1) or "") else None
+            # `.so.12`, and the `.so.11.0` of every CUDA 11, are ABI numbers and not versions.
+            in_name = match.group(1) if re.match(r"\d+\.\d+\.|(8|9|10)\.\d", match.group(1) or "") else None
             found.append(
                 {"name": name, "version": version or in_name, "path": path, "own": os.path.dirname(path) in own}
             )

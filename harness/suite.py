@@ -23,6 +23,7 @@ TIMED = re.compile(r"time_|Time[A-Z_]")
 def _import(path: str, module: str) -> Any:
     """Import a file, or a module of a folder, so that it finds its neighbours as it would when run."""
     folder, name = os.path.split(path)
+    os.chdir(folder)
     if folder not in sys.path:
         # Last for a folder: its parent is often the checkout of a package whose installed releases are compared.
         sys.path.insert(len(sys.path) if module else 0, folder)
@@ -157,8 +158,6 @@ def _bound(function: Callable[..., Any], values: Sequence[Any], params: Dict[str
 
 def load(benchmark: Dict[str, Any]) -> Workload:
     module_name, owner, name, index = benchmark["address"]
-    if benchmark.get("folder"):
-        os.chdir(benchmark["folder"])
     module = _import(benchmark["target"], module_name)
     instance = getattr(module, owner)() if owner else None
     function = getattr(instance if owner else module, name)

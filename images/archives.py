@@ -1,29 +1,19 @@
 """cuDNN and NCCL from a tarball, by path or URL."""
 
+import gzip
+import lzma
 import os
 import shutil
 import tarfile
 import tempfile
+import zlib
 from pathlib import Path
 
 from bumpbench.matrix.model import Archive
 
 from .cache import cached, file_sha256, make_once
 from .errors import CellError
-
-
-def download(url: str, target: Path) -> None:
-    import httpx
-
-    from .index import finder
-
-    try:
-        with finder().session as session, session.get_stream(url) as response, target.open("wb") as file:  # type: ignore[attr-defined]
-            response.raise_for_status()
-            for chunk in response.iter_bytes(2**20):
-                file.write(chunk)
-    except httpx.HTTPError as error:
-        raise CellError("failed", f"{url} could not be downloaded: {str(error).splitlines()[0]}") from None
+from .index import download
 
 
 def unpacked(archive: Archive) -> Path:
@@ -41,12 +31,12 @@ def unpacked(archive: Archive) -> Path:
                 raise CellError("failed", f"{archive.location} has the sha256 {found}, not {archive.sha256}")
             try:
                 _flatten(path, folder)
-            except tarfile.TarError:
-                raise CellError("failed", f"{archive.location} is not a tar archive") from None
+            except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
+                raise CellError("failed", f"{archive.location} is not a whole tar archive") from None
         if not list(folder.glob(f"lib/lib{archive.library}.so*")):
             raise CellError("failed", f"{archive.location} holds no lib{archive.library}.so")
 
-    return make_once("archives", archive.sha256[:16], fill)
+    return make_once("archives", archive.sha256, fill)
 
 
 def _flatten(path: Path, folder: Path) -> None:

@@ -29,7 +29,9 @@ def local_gpus() -> list[Gpu]:
         command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
         done = subprocess.run(command, capture_output=True, text=True)
         if not done.returncode:
-            return [Gpu(*row) for row in csv.reader(done.stdout.splitlines(), skipinitialspace=True) if row]
+            rows = csv.reader(done.stdout.splitlines(), skipinitialspace=True)
+            # What the driver does not know reads "[N/A]".
+            return [Gpu(*("" if field.startswith("[") else field for field in row)) for row in rows if len(row) > 3]
     return []
 
 

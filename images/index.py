@@ -6,6 +6,7 @@ import os
 import sys
 import tomllib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from packaging.version import InvalidVersion, Version
 from .errors import CellError
 
 if TYPE_CHECKING:
-    from unearth import Link, PackageFinder
+    from unearth import Link, Package, PackageFinder
 
 DEFAULT_INDEX = __import__("unearth").PackageFinder().sources[0]["url"]
 UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
@@ -125,15 +126,31 @@ def finder() -> "PackageFinder":
     return found
 
 
-def source_archive(name: str, version: str) -> "Link | None":
+@contextmanager
+def connected(what: str) -> Iterator["PackageFinder"]:
     search = finder()
-    with search.session:  # type: ignore[attr-defined]
-        packages = list(search.find_all_packages(name, allow_yanked=True))
-    links = (
-        package.link
-        for package in packages
-        if canonicalize_version(package.version or "") == canonicalize_version(version)
-    )
+    try:
+        with search.session:  # type: ignore[attr-defined]
+            yield search
+    except Exception as error:  # which HTTP library raises it depends on the release of unearth
+        raise CellError("failed", f"{what} cannot be fetched: {''.join(str(error).splitlines()[:1])}") from None
+
+
+@cache
+def _files(name: str) -> list["Package"]:
+    with connected(f"the index's list of {name}") as search:
+        return list(search.find_all_packages(name, allow_yanked=True))
+
+
+def download(url: str, target: Path) -> None:
+    with target.open("wb") as file, connected(url) as search, search.session.get_stream(url) as response:
+        response.raise_for_status()
+        file.writelines(response.iter_bytes(2**20))
+
+
+def source_archive(name: str, version: str) -> "Link | None":
+    wanted = canonicalize_version(version)
+    links = (package.link for package in _files(name) if canonicalize_version(package.version or "") == wanted)
     return next((link for link in links if not link.is_wheel), None)
 
 
@@ -149,17 +166,9 @@ def _trust(settings: Indexes) -> Any:
 @cache
 def releases(name: str) -> tuple[Release, ...]:
     """Oldest first. None at all means that no index knows the name."""
-    import httpx
-
     yanked: dict[Version, bool] = {}
     with_wheels = set()
-    search = finder()
-    try:
-        with search.session:  # type: ignore[attr-defined]
-            packages = list(search.find_all_packages(name, allow_yanked=True))
-    except httpx.HTTPError as error:
-        raise CellError("failed", f"the package index cannot be reached: {error}") from None
-    for package in packages:
+    for package in _files(name):
         try:
             version = Version(package.version or "")
         except InvalidVersion:

@@ -16,7 +16,7 @@ from bumpbench.matrix.model import Archive
 from . import archives, conda
 from .cache import cached, file_sha256
 from .errors import CellError
-from .index import source_archive
+from .index import download, source_archive
 from .lock import CondaPackage, Lock, Package, Target, requirements_text
 from .resolve import target_options
 from .sizes import Part
@@ -104,7 +104,7 @@ def fetch_source(package: Package, folder: Path) -> Path:
     if url.startswith("file:") and path.is_dir():
         shutil.copytree(path, target, ignore=shutil.ignore_patterns(".git", "build", "*.egg-info"))
         return target
-    archives.download(url, target)
+    download(url, target)
     if package.hashes and file_sha256(target) not in package.hashes:
         raise CellError("failed", f"{path.name} does not have the sha256 that the lock holds")
     return target

@@ -131,7 +131,7 @@ def _family(key: str, cell: Cell) -> list[str]:
     """The same library's packages for every CUDA release."""
     if key in ("cudnn", "nccl"):
         return [f"nvidia-{key}-cu{major}" for major in (11, 12, 13)]
-    return ["cupy"] if key == "cupy" and "cuda" in cell.pins else []
+    return [key] if key in ("cupy", "mxnet") and "cuda" in cell.pins else []
 
 
 def _key_in_file(cell: Cell, key: str) -> str:

@@ -1,38 +1,33 @@
 """Checking cells against the compatibility data: what cannot exist, what is unsupported, and what needs mending."""
 
 import difflib
+import re
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from . import rules, stack
 from .errors import BadInput, suggest
-from .model import Cell, Matrix
+from .model import DEFAULT_BASE, Cell, Matrix
 from .nearest import nearest
 from .requirements import exact_version, name_of
 from .rules import UNKNOWN, Row, Versions
 
-# Rules about the machine rather than rows of the data, and the word for all rules.
-OTHER_IDS = ("driver", "capability", "all")
+# Rules that are not rows of the data, and the word for all rules.
+OTHER_IDS = ("wheel-cuda", "driver", "capability", "all")
 SOURCES = {"wheels": "NVIDIA's wheels", "conda": "conda-forge"}
 
 
 @cache
-def _family(name: str | None) -> str | None:
-    """`mxnet-cu101` is MXNet to the data."""
-    return next((family for family in ("mxnet", "cupy") if name and name.startswith(f"{family}-cu")), name)
-
-
-@cache
 def _named(entries: tuple[str, ...]) -> dict[str, str]:
-    found = {_family(name_of(entry)): exact_version(entry) or UNKNOWN for entry in entries}
+    found = {stack.family(name_of(entry) or "")[0]: exact_version(entry) or UNKNOWN for entry in entries}
     return {name: version for name, version in found.items() if name}
 
 
 def versions_of(cell: Cell) -> dict[str, str]:
     versions = {**_named((*cell.packages, *cell.force)), "python": cell.python, "source": stack.source_of(cell)}
     for name, version in cell.pins.items():
-        versions[_family(name) or name] = version if version[0] not in "<>=!~" else exact_version(f"x{version}") or ""
+        versions[stack.family(name)[0]] = version if version[0] not in "<>=!~" else exact_version(f"x{version}") or ""
     for name, final in rules.data()["final"].items():
         if versions.get(name) == UNKNOWN:
             versions[name] = final
@@ -85,6 +80,22 @@ def _remedied(cell: Cell, rows: Sequence[Row]) -> Cell:
     )
 
 
+def _misfit(cell: Cell) -> str | None:
+    """A wheel whose name says that it is for another CUDA, or that does not exist for so old a one."""
+    cuda = cell.pins.get("cuda")
+    if cuda is None or {"wheel-cuda", "all"} & set(cell.allow):
+        return None
+    for name in (*cell.pins, *map(name_of, cell.packages)):
+        built_for = stack.family(name or "")[1]
+        if built_for and not stack.agree(built_for, cuda):
+            return f"{name} is built for cuda {built_for}, not {cuda} [wheel-cuda]"
+    if stack.source_of(cell) == "image" and stack.release(cuda) < (11,):
+        for name in stack.from_source(cell, "wheels"):
+            mend = f"Put {{{name}}} in the image's name or steps if they bring it, or add an [[archive]]"
+            return f"{name} has no wheels for cuda {cuda} [wheel-cuda]. {mend}"
+    return None
+
+
 def _checked(cell: Cell) -> Cell:
     if cell.status != "ok" or cell.image or cell.interpreter:
         return cell
@@ -102,6 +113,8 @@ def _checked(cell: Cell) -> Cell:
         if changes := nearest(movable, None if follows_cuda else versions["source"], allowed):
             reason += f". Nearest that works: {', '.join(f'{key} {version}' for key, version in changes)}"
         return replace(cell, status="excluded", reason=reason)
+    if misfit := _misfit(cell):
+        return replace(cell, status="excluded", reason=misfit)
     notes = [f"Allowed against a rule: {_violation(row, versions)}." for row in rules.selected(broken)]
     for row in rules.selected(found.applies & found.strays & ~allowed):
         ranges = " and ".join(f"{key} {row.supports[key]}" for key in rules.outside(row.supports, versions))
@@ -112,6 +125,13 @@ def _checked(cell: Cell) -> Cell:
         if version and rules.is_beyond(key, version)
     ]
     remedies = [row for row in rules.selected(found.applies & ~allowed) if row.id and not (row.needs or row.supports)]
+    ranged = {name_of(entry) for entry in cell.packages if re.search("[<>~]", entry)}
+    notes += [
+        f"The rule {row.id} adds {entry} to your own range."
+        for row in remedies
+        for entry in (*row.constraints, *row.packages)
+        if name_of(entry) in ranged
+    ]
     cell = _remedied(cell, remedies) if remedies else cell
     return replace(cell, notes=(*cell.notes, *notes)) if notes else cell
 
@@ -120,6 +140,8 @@ def _check_words(cells: Sequence[Cell]) -> None:
     ids = list(dict.fromkeys([*(row.id for row in rules.rows() if row.id), *OTHER_IDS]))
     for name in {name for cell in cells for name in cell.allow} - set(ids):
         raise BadInput(f"allow: there is no rule '{name}'. {suggest(name, ids)}")
+    if any(cell.source == "image" and cell.base == DEFAULT_BASE and not (cell.apt or cell.steps) for cell in cells):
+        raise BadInput('source: "image" needs an [image] base that has CUDA, or steps that install it.')
     toolkits = list(rules.data()["toolkit"])
     for version in {cell.pins["cuda"] for cell in cells if "cuda" in cell.pins}:
         within_data = stack.release(toolkits[0]) < stack.release(version)[:2] < stack.release(toolkits[-1])
@@ -167,9 +189,10 @@ def on_machine(cell: Cell, gpus: Mapping[str, str | None], driver: str) -> Cell:
     if cell.status != "ok" or "cuda" not in cell.pins or "all" in cell.allow:
         return cell
     cuda = "{}.{}".format(*stack.release(cell.pins["cuda"]))
-    toolkit = rules.data()["toolkit"].get(cuda)
-    if toolkit is None:
+    series = {name: row for name, row in rules.data()["toolkit"].items() if stack.agree(name.split(".")[0], cuda)}
+    if not series:
         return cell
+    toolkit = series.get(cuda) or list(series.values())[-1]  # one newer than the data needs at least as much
     reasons, notes = [], []
     if driver and "driver" not in cell.allow:
         oldest = toolkit.get("oldest", toolkit["driver"])

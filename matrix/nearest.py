@@ -13,6 +13,8 @@ from .rules import Versions
 HUBS = ("cupy", "cuda")
 LEAVES = ("python", "numpy", "cudnn", "nccl")
 DOUBLE_CHANGES_TRIED = 6
+# Another CuPy or CUDA is a bigger step than another cuDNN or Python.
+HUB_WEIGHT = 5
 
 Changes = tuple[tuple[str, str], ...]
 
@@ -35,10 +37,11 @@ def _hubs(cupy: str | None, cuda: str | None, source: str | None, applies: int) 
         chosen = {key: version for key, (_, version) in zip(HUBS, choice, strict=True)}
         own = [rules.masks(key, version) for key, version in chosen.items()]
         origin = source or (stack.default_source(chosen["cuda"]) if chosen["cuda"] else "wheels")
-        active = applies & own[0].applies & own[1].applies & rules.masks("source", origin).applies
-        if not active & (own[0].breaks | own[1].breaks):
+        own.append(rules.masks("source", origin))
+        active = applies & own[0].applies & own[1].applies & own[2].applies
+        if not active & (own[0].breaks | own[1].breaks | own[2].breaks):
             changes = tuple((key, version) for key, version in chosen.items() if version and version != given[key])
-            found.append((sum(distance for distance, _ in choice), changes, active))
+            found.append((HUB_WEIGHT * sum(distance for distance, _ in choice), changes, active))
     found.sort(key=lambda pair: (len(pair[1]), pair[0]))
     return found[: sum(len(changes) < 2 for _, changes, _ in found) + DOUBLE_CHANGES_TRIED]
 

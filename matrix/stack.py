@@ -107,7 +107,16 @@ def package_name(name: str, cell: Cell) -> str:
         return "cuda-toolkit"
     if name in ("cudnn", "nccl"):
         return f"nvidia-{name}-cu{release(cuda)[0]}"
+    if name == "mxnet":
+        return "mxnet-cu{}{}".format(*release(cuda)[:2])
     return cupy_wheel(cell.pins[name], cuda) if name == "cupy" else name
+
+
+@cache
+def family(name: str) -> tuple[str, str | None]:
+    """`mxnet-cu101` as MXNet for CUDA 10.1, and `cupy-cuda12x` as CuPy for CUDA 12."""
+    match = re.fullmatch(r"(mxnet|cupy)-cu(?:da)?(\d+)(\d|x)(?:mkl)?", name)
+    return (match[1], f"{match[2]}.{match[3]}".removesuffix(".x")) if match else (name, None)
 
 
 def toolkit_wheels(cuda: str) -> dict[str, str]:

@@ -8,18 +8,14 @@ from bumpbench.images.lock import Lock
 from bumpbench.images.wishes import specifier
 from bumpbench.matrix.model import LIBRARIES, Cell
 from bumpbench.matrix.requirements import name_of
-from bumpbench.matrix.stack import agree
+from bumpbench.matrix.stack import agree, family
 
 from .records import Record
 
 
-def _short(name: str) -> str:
-    return "cupy" if name.startswith("cupy-") else name
-
-
 def loaded_versions(seen: Record, lock: Lock) -> dict[str, str]:
     versions = {"python": seen["python"], **seen["packages"]}
-    versions |= {_short(name): version for name, version in seen["packages"].items()}
+    versions |= {family(name)[0]: version for name, version in seen["packages"].items()}
     libraries: dict[str, dict[str, None]] = {}
     for library in seen["libraries"]:
         # One that has no call for its version is known by the package whose folder it lies in.
@@ -30,7 +26,9 @@ def loaded_versions(seen: Record, lock: Lock) -> dict[str, str]:
 
 def used_names(seen: Record) -> list[str]:
     """What was imported or mapped, as opposed to merely installed."""
-    return sorted({*map(_short, seen["imported"]), *(library["name"] for library in seen["libraries"])})
+    return sorted(
+        {*(family(name)[0] for name in seen["imported"]), *(library["name"] for library in seen["libraries"])}
+    )
 
 
 def _satisfies(version: str, wanted: SpecifierSet) -> bool:

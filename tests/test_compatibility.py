@@ -124,3 +124,27 @@ def test_every_row_has_a_source_and_every_cupy_a_rule():
     assert all(row.source for row in rules.rows())
     for major in range(1, 15):
         assert any(row.needs for row in rules.selected(rules.combined({"cupy": f"{major}.0.0"}).applies))
+
+
+@pytest.mark.parametrize(
+    ("top", "axes", "words"),
+    [
+        ('packages = ["mxnet-cu100"]', {"cuda": "12.4"}, "mxnet-cu100 is built for cuda 10.0, not 12.4"),
+        ('packages = ["cupy-cuda11x"]', {"cuda": "12.4"}, "cupy-cuda11x is built for cuda 11, not 12.4"),
+        ("", {"python": "3.7", "cuda": "10.2", "cupy": "7.0.0"}, "needs cupy >=7.2"),
+        ("", {"cuda": "11.2", "cudnn": "7.6.5"}, "Nearest that works: cudnn 8.0.5"),
+        (
+            "",
+            {"python": "3.11", "cuda": "12.4", "cupy": "13.6.0", "cudnn": "9.12.0"},
+            "Nearest that works: cudnn 8.9.7",
+        ),
+        ("", {"python": "3.6", "cuda": "9.2", "cupy": "2.5.0"}, "compiles only beside CUDA's headers"),
+        ('image.base = "cuda:{cuda}"', {"cuda": "10.2", "cudnn": "7.6.5"}, "cudnn has no wheels for cuda 10.2"),
+    ],
+)
+def test_what_the_solver_would_refuse_is_known_offline(read, top, axes, words):
+    assert words in read(top, **axes).cells[0].reason
+
+
+def test_a_toolkit_newer_than_the_data_needs_its_series_driver(read):
+    assert for_machine(read(cuda="13.5"), [Gpu("0", "GPU-0", "card", "535.54.03", "")]).cells[0].status == "skipped"

@@ -1,22 +1,29 @@
 """Where libraries come from, and taking a cell elsewhere. The library here is a real one, a few lines of C."""
 
+import contextlib
 import hashlib
 import json
 import os
+import select
 import shutil
+import socket
+import socketserver
 import subprocess
 import sys
 import tarfile
+import threading
 
 import pytest
 from wheels import write_wheel
 
+from bumpbench.images.archives import unpacked
 from bumpbench.images.bases import LOCAL_BASE
 from bumpbench.images.containers import gpu_options
+from bumpbench.images.errors import CellError
 from bumpbench.images.gpus import Gpu
 from bumpbench.images.sizes import Needs, check_fits
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.model import Access
+from bumpbench.matrix.model import Access, Archive
 
 BENCH = "import motor\n\ndef time_work():\n    return motor.work()\n"
 LIBRARIES = {
@@ -132,7 +139,10 @@ def test_a_run_is_repeated_from_its_locks_without_resolving(user, index, tmp_pat
 
 @pytest.mark.engine
 def test_an_export_builds_and_runs_with_plain_docker(user, engine):
-    user.write("bench.py", "import os\nassert os.environ['WORDS'] == 'a \"$b\" \\\\'\n" + BENCH)
+    user.write("data.json", "{}")
+    user.write(
+        "bench.py", "import os\nopen('data.json').close()\nassert os.environ['WORDS'] == 'a \"$b\" \\\\'\n" + BENCH
+    )
     content = """
         env.WORDS = 'a "$b" \\'
         matrix.motor = ["1.0.0", "2.0.0"]
@@ -172,6 +182,39 @@ def test_plan_gives_sizes_and_a_build_that_cannot_fit_is_refused(user, tmp_path)
     assert "Nothing is left to build" in user("plan", "m.toml", "--resolve", **cache).stdout
     with pytest.raises(BadInput, match="bumpbench clean"):
         check_fits(Needs(0, {str(tmp_path): 10**18}))
+
+
+def test_an_archive_that_cannot_be_had_fails_with_its_cause(tmp_path, monkeypatch):
+    monkeypatch.setenv("BUMPBENCH_CACHE", str(tmp_path / "cache"))
+    with tarfile.open(tmp_path / "cut.tgz", "w:gz") as tar:
+        tar.add(tarfile.__file__, "libcudnn.so.7")
+    cut = (tmp_path / "cut.tgz").read_bytes()[:-2000]
+    (tmp_path / "cut.tgz").write_bytes(cut)
+    with pytest.raises(CellError, match="not a whole tar archive"):
+        unpacked(Archive("cudnn", "7", str(tmp_path / "cut.tgz"), hashlib.sha256(cut).hexdigest()))
+    with socket.socket() as unanswered, pytest.raises(CellError, match="cannot be fetched"):
+        unanswered.bind(("127.0.0.1", 0))
+        unpacked(Archive("cudnn", "7", f"http://127.0.0.1:{unanswered.getsockname()[1]}/a.tgz", "0" * 64))
+
+
+@pytest.mark.engine
+def test_an_engine_over_tcp_gets_a_copy_of_the_benchmarks(user, engine):
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as other, contextlib.suppress(OSError):
+                other.connect(engine.api._custom_adapter.socket_path)
+                peers = {self.request: other, other: self.request}
+                while data := (ready := select.select(list(peers), [], [])[0][0]).recv(2**16):
+                    peers[ready].sendall(data)
+
+    user.write("bench.py", "open('written', 'w').close()\n" + BENCH)
+    user.write("m.toml", 'packages = ["motor==1.0.0"]\nbenchmark = [{ file = "bench.py" }]')
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        run = user("run", "m.toml", "--backend", "docker", DOCKER_HOST=f"tcp://127.0.0.1:{server.server_address[1]}")
+        server.shutdown()
+    assert run.status == 0, run.stdout
+    assert not (user.folder / "written").exists()
 
 
 def test_gpu_requests():
