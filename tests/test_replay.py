@@ -1,0 +1,64 @@
+"""A recorded run of two installations of the same code, taken on a two-core machine that was busy with other work.
+
+It is also a run folder of format 1, which every later release must open.
+"""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bumpbench.study.folder import RunFolder
+from bumpbench.study.ledger import TIME, Ledger
+from bumpbench.study.statistics import evidence, judge
+
+RECORDED = Path(__file__).parent / "data/format-1"
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    ledger = Ledger(RunFolder(RECORDED).records())
+    numbers = ledger.shared_rounds("old", "new", "time_work")
+    return [[ledger.costs(cell, "time_work", TIME, number) for cell in ("old", "new")] for number in numbers]
+
+
+def replayed(recorded, factor_of_turn, trials=100):
+    """Rounds drawn at random, with their sides in either order, and an effect multiplied in."""
+    chance = random.Random(0)
+    found = []
+    for _ in range(trials):
+        sides = [chance.sample(chance.choice(recorded), 2) for _ in range(120)]
+        rounds = [evidence(old, [cost * factor_of_turn(turn) for turn, cost in enumerate(new)]) for old, new in sides]
+        found.append(judge(rounds, 0.02, 0.045))
+    return found
+
+
+def test_identical_sides(recorded):
+    verdicts = [each.verdict for each in replayed(recorded, lambda turn: 1)]
+    assert verdicts.count("slower") + verdicts.count("faster") <= 5
+    assert verdicts.count("same") >= 90
+
+
+def test_three_percent(recorded):
+    found = replayed(recorded, lambda turn: 1.03)
+    assert sum(each.verdict == "slower" for each in found) >= 90
+    assert sum(each.low <= 1.03 <= each.high for each in found) >= 90
+
+
+def test_every_tenth_call(recorded):
+    verdicts = [each.verdict for each in replayed(recorded, lambda turn: 1.5 if turn % 10 == 9 else 1)]
+    assert verdicts.count("slower") >= 90
+    assert verdicts.count("same") <= 5
+
+
+def test_the_folder_opens_whole(user):
+    shutil.copytree(RECORDED, user.folder / "out", ignore=shutil.ignore_patterns("report.json"))
+    run = user("report", "out")
+    assert run.status == 0
+    written = json.loads((RECORDED / "report.json").read_text())
+    for key in ("cells", "results", "comparisons"):
+        for then, now in zip(written[key], run.report[key], strict=True):
+            for name, value in then.items():
+                assert now[name] == (pytest.approx(value) if isinstance(value, float) else value)
