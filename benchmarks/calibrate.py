@@ -178,6 +178,7 @@ def main():
         )
     ]
     random.Random(0).shuffle(agenda)  # so that a noisy spell is not one tool's
+    agenda.sort(key=lambda trial: trial[0] == "pyperf tuned")  # a quarter of the whole time, so it can be cut off
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder)

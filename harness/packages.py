@@ -45,7 +45,11 @@ def _modules(distribution: Distribution) -> Set[str]:
 
 def _origin(name: str) -> Optional[str]:
     path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-    return os.path.abspath(path) if isinstance(path, str) else None
+    if not isinstance(path, str):
+        return None
+    # A backport such as `typing` is meant to give way to the standard library's module.
+    standard = os.path.join(os.path.dirname(os.__file__), name.split(".")[0])
+    return None if path == standard + ".py" or path.startswith(standard + os.sep) else os.path.abspath(path)
 
 
 def survey() -> Dict[str, Any]:

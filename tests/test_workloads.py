@@ -6,14 +6,13 @@ from bumpbench.harness.libraries import decode_version
 from bumpbench.images.gpus import local_gpus
 
 
-def test_the_three_models_train_and_agree_across_numpy_releases(online):
+def test_the_three_models_train_and_agree_across_releases(online):
     online.write(
         "m.toml",
         """
         python = "3.11"
-        packages = ["chainer==7.8.1"]
         env.OMP_NUM_THREADS = "1"
-        matrix.numpy = ["1.23.5", "1.26.4"]
+        matrix.stack = [{ chainer = "6.7.0", numpy = "1.23.5" }, { chainer = "7.8.1", numpy = "1.26.4" }]
         benchmark = [
           { use = "resnet50", params = { device = "cpu" } },
           { use = "lstm", params = { device = "cpu" } },
@@ -27,10 +26,10 @@ def test_the_three_models_train_and_agree_across_numpy_releases(online):
     assert {name: each["output"] for name, each in run.comparisons().items()} == dict.fromkeys(
         ["resnet50", "lstm", "mlp"], "same"
     )
-    assert run.results()["on_gpu", "numpy-1.26.4"]["reason"] == "no GPU"
+    assert run.results()["on_gpu", "chainer-7.8.1_numpy-1.26.4"]["reason"] == "no GPU"
     assert "samples/s; higher is better" in run.markdown
     assert "This is the small model" in run.markdown
-    assert run.cells["numpy-1.26.4"]["loaded"]["openblas"] == "0.3.23"
+    assert run.cells["chainer-7.8.1_numpy-1.26.4"]["loaded"]["openblas"] == "0.3.23"
 
 
 def test_nvrtc_compiles_without_a_gpu_and_is_asked_for_its_version(online):
