@@ -57,11 +57,11 @@ def calibrate(session):
 def builds(session):
     """Measure the disk and time of building a CUDA matrix. Takes about 15 minutes and 30 GB."""
     install(session)
-    session.run("python", "benchmarks/builds.py")
+    session.run("python", "benchmarks/builds.py", *session.posargs)
 
 
 @nox.session(reuse_venv=True)
 def stacks(session):
-    """Build and verify CUDA 9.2 to 13 from every source, in Docker and without. Takes about 20 minutes and 40 GB."""
+    """Build and verify CUDA 9.2 to 13 in Docker and without. Needs 40 GB."""
     install(session, "test")
     session.run("pytest", "-m", "stacks", *session.posargs)

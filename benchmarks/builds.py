@@ -1,7 +1,7 @@
 """Disk and time of building 2 CUDA × 2 cuDNN × 2 NCCL, against one plain `pip install` Dockerfile for each cell.
 
 It needs an idle machine, a local Docker engine, mmdebstrap and 30 GB of disk: nox -s builds
-docs/stacks.md has the figures.
+`-- --without-plain` leaves out the slow half. docs/stacks.md has the figures.
 """
 
 import contextlib
@@ -143,6 +143,9 @@ def main():
             client.images.remove(tag)
         os.sync()
 
+        if "--without-plain" in sys.argv:
+            client.images.remove(BASE)
+            return
         plain_seconds, plain_size = plain_builds(client, cells, wheels)
         print(f"plain: {plain_seconds:.0f} s, images {plain_size / 1e9:.2f} GB")
         print(f"ratio: time {seconds / plain_seconds:.2f}, images {size / plain_size:.2f}")

@@ -1,7 +1,9 @@
-"""`list`: the built-in benchmarks and the shipped examples."""
+"""The catalogue of built-in benchmarks: listing it, and checking a matrix against it."""
 
 from bumpbench.harness.workloads import BUILTINS, Parameter
+from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import examples, load
+from bumpbench.matrix.model import Matrix, Param
 from bumpbench.matrix.schema import as_text
 
 from .display import print_table
@@ -24,3 +26,34 @@ def print_catalogue() -> None:
         for name, path in examples().items()
     ]
     print_table(["example", "title", "needs"], rows)
+
+
+def check_benchmarks(matrix: Matrix) -> None:
+    """Refuse unknown built-ins, parameters and values before anything is built."""
+    varied = {(key, type(value), value) for cell in matrix.cells for key, value in cell.params.items()}
+    builtins = [benchmark for benchmark in matrix.benchmarks if benchmark.kind == "builtin"]
+    for benchmark in builtins:
+        where = f"{matrix.origin}: benchmark {matrix.benchmarks.index(benchmark) + 1}"
+        if benchmark.target not in BUILTINS:
+            raise BadInput(f"{where}.use: no built-in '{benchmark.target}'. {suggest(benchmark.target, BUILTINS)}")
+        known = BUILTINS[benchmark.target].parameters
+        for key, value in benchmark.params.items():
+            if key not in known:
+                raise BadInput(f"{where}.params: {benchmark.target} has no parameter '{key}'. {suggest(key, known)}")
+            _check_value(known[key], value, f"{where}.params.{key}")
+        for key, _, value in varied:
+            if key in known:
+                _check_value(known[key], value, f"{matrix.origin}: matrix.param.{key}")
+    if builtins and len(builtins) == len(matrix.benchmarks):
+        taken = {key for benchmark in builtins for key in BUILTINS[benchmark.target].parameters}
+        for key in {key for key, _, _ in varied} - taken:
+            raise BadInput(f"{matrix.origin}: matrix.param.{key}: no benchmark takes it. {suggest(key, taken)}")
+
+
+def _check_value(parameter: Parameter, value: Param, where: str) -> None:
+    if parameter.choices:
+        if not any(type(value) is type(choice) and value == choice for choice in parameter.choices):
+            choices = ", ".join(f'"{each}"' if isinstance(each, str) else as_text(each) for each in parameter.choices)
+            raise BadInput(f"{where}: {value!r} is not one of {choices}.")
+    elif type(value) is not parameter.kind or (isinstance(value, int) and value < 1):
+        raise BadInput(f"{where}: {value!r} is not {'a whole number above zero' if parameter.kind is int else 'text'}.")

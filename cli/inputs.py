@@ -14,7 +14,8 @@ from bumpbench.matrix.requirements import read_requirements
 from bumpbench.matrix.sides import split_requirements
 from bumpbench.matrix.stack import check_has_cuda
 from bumpbench.matrix.text import missing, parse_duration, parse_threshold
-from bumpbench.study.catalogue import check_benchmarks
+
+from .catalogue import check_benchmarks
 
 OWN_FILE = "bumpbench.toml"
 

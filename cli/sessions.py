@@ -54,7 +54,7 @@ def add_sessions(file: str | None = None, *, builds: str | Path | None = None, i
     def bumpbench(session: nox.Session, *arguments: str) -> None:
         if install:
             install(session)
-        session.run("python" if install else sys.executable, "-m", "bumpbench", *arguments)
+        session.run("python" if install else sys.executable, "-P", "-m", "bumpbench", *arguments)
 
     @nox.session(**options)
     def matrix(session: nox.Session) -> None:

@@ -20,7 +20,6 @@ from .errors import CellError
 if TYPE_CHECKING:
     from unearth import Link, Package, PackageFinder
 
-DEFAULT_INDEX = __import__("unearth").PackageFinder().sources[0]["url"]
 UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
 
 
@@ -117,12 +116,16 @@ def finder() -> "PackageFinder":
 
     logging.getLogger("unearth").setLevel(logging.CRITICAL)
     settings = indexes()
-    urls = [] if settings.no_index else [settings.default or DEFAULT_INDEX, *settings.extra]
+    urls = [] if settings.no_index else [url for url in (settings.default, *settings.extra) if url]
     session: Any = PyPIClient(trusted_hosts=settings.trusted_hosts, verify=_trust(settings), timeout=60)
     session.auth = MultiDomainBasicAuth(prompting=False, index_urls=urls)
-    found = PackageFinder(session, index_urls=urls, find_links=settings.find_links, ignore_compatibility=True)
-    if settings.no_index:
-        found.sources[:] = [source for source in found.sources if source["type"] != "index"]
+    found = PackageFinder(session, ignore_compatibility=True)  # it starts with the public index
+    if settings.default or settings.no_index:
+        found.sources.clear()
+    for url in urls:
+        found.add_index_url(url)
+    for link in settings.find_links:
+        found.add_find_links(link)
     return found
 
 

@@ -1,14 +1,11 @@
 """Cells to locks: one solve for each cell, then the same version of every unnamed package wherever possible."""
 
-import os
 import tempfile
-import tomllib
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlparse
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -18,10 +15,11 @@ from bumpbench.matrix.model import LIBRARIES, Cell
 from bumpbench.matrix.requirements import name_of
 
 from . import conda
-from .cache import digest, file_sha256
+from .cache import digest
 from .errors import CellError
 from .index import releases, source_archive
 from .lock import Lock, Package, Target
+from .pylock import locked_packages
 from .threads import thread_pool
 from .uv import UvError, listed, uv
 from .wishes import Wishes, check_releases, longer_releases, wishes
@@ -36,6 +34,12 @@ class Solver:
         self.cell, self.target, self.benchmarks = cell, target, benchmarks
         self.wishes: Wishes = wishes(cell, benchmarks)
         self.wheels_only: list[str] = []
+        # What this cell asks for and some other does not, which alignment must leave as it is.
+        self.own: set[str | None] = set()
+
+    @property
+    def held(self) -> set[str | None]:
+        return {*self.wishes.pinned, *self.own}
 
     def first(self) -> Lock:
         cell, target = self.cell, self.target
@@ -105,8 +109,8 @@ class Solver:
                 solved = uv("pip", "compile", *arguments, *output, "--no-header", "--no-annotate")
                 exact = [line for line in solved.splitlines() if "==" in line and "@" not in line]
                 return self.solve({}, [*fixed, *exact])
-            document = tomllib.loads(uv("pip", "compile", *arguments, "--format=pylock.toml", "--no-header"))
-        return (*map(_package, document.get("packages", [])), *map(self._unsolved, wanted.apart))
+            packages = locked_packages(arguments, self.target)
+        return (*packages, *map(self._unsolved, wanted.apart))
 
     def _unsolved(self, entry: str) -> Package:
         name, wanted = name_of(entry) or "", Requirement(entry).specifier
@@ -119,7 +123,7 @@ class Solver:
 
     def preferring(self, lock: Lock, preferred: Mapping[str, str]) -> Lock:
         """The lock with as many of those versions as it can take without compiling anything more."""
-        fixed = [f"{p.name}=={p.version}" for p in lock.packages if p.name in self.wishes.named and not p.url]
+        fixed = [f"{p.name}=={p.version}" for p in lock.packages if p.name in self.held and not p.url]
         compiled = {package.name for package in lock.packages if package.source_only}
         while preferred:
             try:
@@ -143,31 +147,6 @@ def target_options(target: Target) -> list[str]:
     if target.interpreter:
         return [f"--python={target.interpreter}"]
     return [f"--python-version={target.python}", f"--python-platform={target.platform}"]
-
-
-def _package(entry: Mapping[str, Any]) -> Package:
-    name, version = entry["name"], entry.get("version", "")
-    if vcs := entry.get("vcs"):
-        inside = f"#subdirectory={vcs['subdirectory']}" if "subdirectory" in vcs else ""
-        return Package(name, version, source_only=True, url=f"git+{vcs['url']}@{vcs['commit-id']}{inside}")
-    if directory := entry.get("directory"):
-        return Package(name, version, source_only=True, url=Path(directory["path"]).resolve().as_uri())
-    archive = entry.get("archive")
-    files = [archive] if archive else entry.get("wheels") or [entry["sdist"]]
-    urls = [file.get("url") or Path(file["path"]).resolve().as_uri() for file in files]
-    local = [Path(unquote(urlparse(url).path)) if url.startswith("file:") else None for url in urls]
-    hashes = (
-        file.get("hashes", {}).get("sha256") or (file_sha256(path) if path else "")
-        for file, path in zip(files, local, strict=True)
-    )
-    return Package(
-        name,
-        version,
-        hashes=tuple(sorted(set(filter(None, hashes)))),
-        size=files[0].get("size") or (os.path.getsize(local[0]) if local[0] else 0),
-        source_only=not urlparse(urls[0]).path.endswith(".whl"),
-        url=urls[0] if archive else None,
-    )
 
 
 def _with_libraries(lock: Lock, cell: Cell) -> Lock:
@@ -211,6 +190,10 @@ def resolve_all(
         if recipe not in solvers:
             solvers[recipe] = Solver(cell, target, () if target.existing else benchmarks)
 
+    asked = Counter(entry for solver in solvers.values() for entry in set(solver.wishes.requirements))
+    for solver in solvers.values():
+        solver.own = {name_of(entry) for entry in solver.wishes.requirements if asked[entry] < len(solvers)}
+
     def attempt(solver: Solver) -> Lock | CellError:
         try:
             return solver.first()
@@ -240,8 +223,9 @@ def _aligned(
                     seen.setdefault(package.name, set()).add(package.version)
         moves: dict[str, dict[str, str]] = {}
         for recipe, lock in locks.items():
+            held = solvers[recipe].held
             for name, version in lock.versions.items():
-                if name in solvers[recipe].wishes.pinned or version not in seen.get(name, ()):
+                if name in held or version not in seen.get(name, ()):
                     continue
                 lower = [v for v in seen[name] if Version(v) < Version(version) and (recipe, name, v) not in tried]
                 if lower:

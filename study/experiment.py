@@ -220,9 +220,11 @@ class Experiment:
             self._fail(task, error)
             return
         check["source"] = source_name(task.source)
-        self.record({"kind": "check", "cell": cell.id, "benchmark": task.name, **check})
         if wrong := mismatches(cell, subject.lock, seen, subject.existing):
-            self._set_aside(self.ledger.cells[cell.id], CellError("mismatch", f"in {task.name}, {'; '.join(wrong)}"))
+            # The check is marked too, so that a continued run tries it again rather than trust it.
+            check |= {"status": "mismatch", "reason": f"in {task.name}, {'; '.join(wrong)}"}
+            self._set_aside(self.ledger.cells[cell.id], CellError("mismatch", check["reason"]))
+        self.record({"kind": "check", "cell": cell.id, "benchmark": task.name, **check})
 
     def _fail(self, task: Task, error: WorkerError) -> None:
         log = self.folder.write_log(error.cell, task.name, error.log)

@@ -116,6 +116,20 @@ def test_a_package_imported_from_elsewhere_is_a_mismatch(anywhere):
     assert run.report["comparisons"] == []
 
 
+def test_a_mismatch_is_still_one_when_the_run_continues(user):
+    user.write("other/motor.py", "__version__ = '9.9'\ndef work(): pass")
+    variables_matrix(user, "import os, sys\nif os.environ['SIDE'] == 'b': sys.path.insert(0, 'other')\n" + BENCH)
+    for _ in range(2):
+        run = user("run", "m.toml", "--with", "motor==1.0.0")
+        assert [cell["status"] for cell in run.report["cells"]] == ["ok", "mismatch"]
+
+
+def test_a_side_that_names_a_package_without_a_version_gets_its_newest(user):
+    user.write("bench.py", "def time_nothing(): pass")
+    run = user("compare", "gear<2", "gear", "-b", "bench.py", *WIDE)
+    assert [cell["loaded"]["gear"] for cell in run.report["cells"]] == ["1.5.0", "2.0.0"]
+
+
 def test_the_current_backend_checks_its_labels(user):
     user.write("bench.py", "def time_nothing(): pass")
     run = user("compare", "pytest", "pytest==1.0.0", "-b", "bench.py", "--backend", "current")

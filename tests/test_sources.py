@@ -59,7 +59,9 @@ def cuda_image(engine, tmp_path):
     (tmp_path / "image/Dockerfile").write_text(f"FROM {LOCAL_BASE}\nCOPY lib* /cuda/\nENV LD_LIBRARY_PATH=/cuda")
     image, _ = engine.images.build(path=str(tmp_path / "image"), tag="tests-cuda:9.0", rm=True)
     image.tag("tests-cuda:9.1")
-    return "tests-cuda:{cuda}"
+    yield "tests-cuda:{cuda}"
+    for version in ("9.0", "9.1"):
+        engine.images.remove(f"tests-cuda:{version}")
 
 
 @needs_compiler

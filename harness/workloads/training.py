@@ -1,5 +1,6 @@
 """A Chainer training step, on NumPy or CuPy from one code path."""
 
+import importlib.util
 from typing import Any, Dict
 
 from ..devices import count_gpus
@@ -13,11 +14,11 @@ LOSS_TOLERANCE = 1e-3
 def choose_device(asked: str) -> str:
     if asked == "cpu":
         return "cpu"
-    if count_gpus():
-        return "gpu"
-    if asked == "gpu":
+    if asked == "auto":
+        return "gpu" if importlib.util.find_spec("cupy") and count_gpus() else "cpu"
+    if not count_gpus():
         raise Skip("no GPU")
-    return "cpu"
+    return "gpu"
 
 
 def _use_gpu(chainer: Any, params: Dict[str, Any]) -> Dict[str, Any]:
