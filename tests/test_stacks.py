@@ -10,7 +10,7 @@ pytestmark = pytest.mark.stacks
 STACKS = [
     {"python": "3.7", "cuda": "9.2", "cudnn": "7.6.5", "cupy": "7.8.0"},
     {"python": "3.7", "cuda": "10.0", "cudnn": "7.6.5", "cupy": "7.8.0"},
-    {"python": "3.7", "cuda": "10.1", "cudnn": "7.6.5", "nccl": "2.7.8", "cupy": "7.8.0"},
+    {"python": "3.7", "cuda": "10.1", "cudnn": "7.6.5", "cupy": "7.8.0"},
     {"python": "3.11", "cuda": "11.8", "cudnn": "8.9.6", "nccl": "2.21.5", "cupy": "13.6.0"},
     {"python": "3.11", "cuda": "12.4", "cudnn": "8.9.7", "nccl": "2.21.5", "cupy": "13.6.0"},
     {"python": "3.11", "cuda": "13.0", "cudnn": "9.12.0", "nccl": "2.27.7", "cupy": "14.0.0"},
