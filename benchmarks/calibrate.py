@@ -31,6 +31,7 @@ KINDS = {
     "tenth call": (("1.5.0",), 1.05, 20, 2),
     "13th call": (("1.7.0",), 1.05, 8, 0),  # a period that does not divide a round
 }
+PEERS = ["asv", "asv tuned", "pyperf", "pyperf tuned"]
 PARTS = ("bias", "overhead", "ours", "peers")
 
 
@@ -164,11 +165,12 @@ def summarise(trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="all of them by default")
+    parser.add_argument("--peer", action="append", choices=PEERS, help="all of them by default")
     parser.add_argument("--scale", type=float, default=1.0, help="a share of the trials, for a quick look")
     parser.add_argument("--log", type=Path, help="append each trial to this JSON Lines file")
     arguments = parser.parse_args()
     parts = arguments.part or PARTS
-    tools = ["bumpbench"] * ("ours" in parts) + ["asv", "asv tuned", "pyperf", "pyperf tuned"] * ("peers" in parts)
+    tools = ["bumpbench"] * ("ours" in parts) + (arguments.peer or PEERS) * ("peers" in parts)
     agenda = [
         (tool, kind, number, condition if tool == "bumpbench" else condition | {"backend": "venv"})
         for tool in tools

@@ -42,6 +42,9 @@ def shuffle_heap(seed: int) -> List[Any]:
     """
     chance = random.Random(seed)
     blocks: List[Any] = [bytes(chance.randrange(1, 480)) for _ in range(chance.randrange(400))]
+    # Numbers are smaller than any bytes object, and how full their last pool is moves arithmetic by several percent.
+    blocks += [number + 0.5 for number in range(chance.randrange(2048))]
+    blocks += [object() for _ in range(chance.randrange(2048))]
     return blocks + [bytearray(chance.randrange(512, 8192)) for _ in range(chance.randrange(8, 24))]
 
 
