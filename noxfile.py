@@ -61,6 +61,20 @@ def builds(session):
 
 
 @nox.session(reuse_venv=True)
+def frameworks(session):
+    """Check the built-ins against Chainer, PyTorch, MXNet and CuPy. Needs 5 GB."""
+    install(session, "test")
+    session.run("pytest", "-m", "frameworks", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def overhead(session):
+    """Measure what a built-in model adds to a hand-written training loop."""
+    install(session)
+    session.run("python", "benchmarks/overhead.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def stacks(session):
     """Build and verify CUDA 9.2 to 13 in Docker and without. Needs 40 GB."""
     install(session, "test")

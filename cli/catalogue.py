@@ -1,12 +1,27 @@
 """The catalogue of built-in benchmarks: listing it, and checking a matrix against it."""
 
+from dataclasses import replace
+
 from bumpbench.harness.workloads import BUILTINS, Parameter
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import examples, load
-from bumpbench.matrix.model import Matrix, Param
+from bumpbench.matrix.model import Cell, Matrix, Param
+from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.schema import as_text
+from bumpbench.matrix.stack import family
 
 from .display import print_table
+
+MEANINGS = {
+    "batch_size": "for each GPU; the published one by default",
+    "cudnn": "by default on wherever there is a GPU",
+    "size": "by default full on a GPU and small on a CPU",
+    "workspace": "MiB that cuDNN may use; the framework's own limit by default",
+    "shape": "like 32x650x2600",
+    "arch": "like compute_75",
+}
+# Packages that bring NumPy with them.
+WITH_NUMPY = {"numpy", "chainer", "mxnet", "cupy"}
 
 
 def _values(parameter: Parameter) -> str:
@@ -15,11 +30,12 @@ def _values(parameter: Parameter) -> str:
 
 
 def print_catalogue() -> None:
-    rows = [
-        [name, builtin.summary, ", ".join(f"{key}={_values(each)}" for key, each in builtin.parameters.items())]
-        for name, builtin in BUILTINS.items()
-    ]
-    print_table(["built-in", "measures", "parameters (default)"], rows)
+    rows = [[name, builtin.summary, ", ".join(builtin.parameters)] for name, builtin in BUILTINS.items()]
+    print_table(["built-in", "measures", "parameters"], rows)
+    print()
+    kinds = {(key, _values(each)): None for builtin in BUILTINS.values() for key, each in builtin.parameters.items()}
+    rows = [[key, values, MEANINGS.get(key, "")] for key, values in sorted(kinds, key=lambda kind: kind[0])]
+    print_table(["parameter", "values (default)", ""], rows)
     print()
     rows = [
         [name, load(path).title, path.read_text().splitlines()[0].removeprefix("# Needs: ")]
@@ -48,6 +64,18 @@ def check_benchmarks(matrix: Matrix) -> None:
         taken = {key for benchmark in builtins for key in BUILTINS[benchmark.target].parameters}
         for key in {key for key, _, _ in varied} - taken:
             raise BadInput(f"{matrix.origin}: matrix.param.{key}: no benchmark takes it. {suggest(key, taken)}")
+
+
+def with_numpy(matrix: Matrix) -> Matrix:
+    """Built-ins draw their data with NumPy, which PyTorch does not bring."""
+    modules = {BUILTINS[each.target].module for each in matrix.benchmarks if each.kind == "builtin"}
+
+    def completed(cell: Cell) -> Cell:
+        named = {family(name or "")[0] for name in (*cell.pins, *map(name_of, cell.packages))}
+        lacks = named.isdisjoint(WITH_NUMPY) and ("arrays" in modules or "torch" in named)
+        return replace(cell, packages=(*cell.packages, "numpy")) if lacks else cell
+
+    return replace(matrix, cells=tuple(map(completed, matrix.cells))) if modules & {"arrays", "training"} else matrix
 
 
 def _check_value(parameter: Parameter, value: Param, where: str) -> None:

@@ -88,6 +88,9 @@ def print_report(layout: "Layout") -> None:
         if section.settings:
             screen.print(section.settings, style="dim", soft_wrap=True)
         print_table(section.table.columns, section.table.rows, section.table.numeric)
+        if section.parts.rows:
+            print()
+            print_table(section.parts.columns, section.parts.rows, section.parts.numeric)
         for note in section.notes:
             screen.print(note, style="dim", soft_wrap=True)
     if problems := layout.problems().rows:

@@ -15,7 +15,7 @@ from bumpbench.matrix.sides import split_requirements
 from bumpbench.matrix.stack import check_has_cuda
 from bumpbench.matrix.text import missing, parse_duration, parse_threshold
 
-from .catalogue import check_benchmarks
+from .catalogue import check_benchmarks, with_numpy
 
 OWN_FILE = "bumpbench.toml"
 
@@ -52,7 +52,7 @@ def checked(matrix: Matrix) -> Matrix:
     with at(matrix.origin):
         for cell in matrix.cells:
             check_has_cuda(cell)
-        return check_matrix(matrix)
+        return check_matrix(with_numpy(matrix))
 
 
 def chosen_cells(matrix: Matrix, wanted: Sequence[str]) -> list[Cell]:

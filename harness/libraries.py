@@ -121,6 +121,14 @@ def mapped() -> List[Dict[str, Any]]:
     return found
 
 
+def blas_threads() -> int:
+    """The most that any mapped BLAS would use; 0 without one."""
+    names = ["{}openblas_get_num_threads{}".format(a, b) for a in ("", "scipy_") for b in ("", "64_", "_64")]
+    libraries = [ctypes.CDLL(library["path"]) for library in mapped() if library["name"] in ("openblas", "mkl")]
+    asked = [getattr(library, name, None) for library in libraries for name in (*names, "MKL_Get_Max_Threads")]
+    return max([int(ask()) for ask in asked if ask], default=0)
+
+
 def find(name: str) -> str:
     """The file that the loader would take: the cell's own folders come first, then the system's."""
     stem = KNOWN[name][0]

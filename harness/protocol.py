@@ -7,7 +7,7 @@ A request names its verb in ``do``, may set a ``timeout`` in seconds, and holds 
     open      import and set up one benchmark
     warm      make the first call, then call until the time has settled
     pin       move to the given cores
-    turn      time a number of calls
+    turn      time a number of calls, and on request one more in parts
     finish    report peak memory and, on request, what the workload loaded
 
 A reply has ``status``: ``ok``, or ``skipped`` or ``failed`` with a ``reason`` and the end of the worker's ``log``.

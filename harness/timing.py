@@ -4,7 +4,7 @@ import os
 import resource
 import time
 from itertools import repeat
-from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 from .devices import Device
 from .workload import Workload
@@ -41,23 +41,42 @@ def single_call(workload: Workload, synchronize: Callable[[], None]) -> Tuple[fl
     return time.perf_counter() - start, result
 
 
+def queued_turn(workload: Workload, device: Device, calls: int) -> Dict[str, float]:
+    """Seconds until the queue is empty, until the last call returned, and between two events in the queue."""
+    if workload.prepare:
+        workload.prepare()
+    call, loop, clock, stopwatch = workload.call, repeat(None, calls), time.perf_counter, device.stopwatch
+    device.synchronize()
+    if stopwatch:
+        stopwatch.start()
+    start = clock()
+    for _ in loop:
+        call()
+    returned = clock()
+    if stopwatch:
+        stopwatch.stop()
+    device.synchronize()
+    spans = {"time": clock() - start, "host_time": returned - start}
+    return dict(spans, device_time=stopwatch.seconds()) if stopwatch else spans
+
+
 def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[float, float]:
     """Wall time of some calls, and the part of it that the thread stood ready while another process had its core.
 
     The second is known only when the thread never slept or waited of its own accord; otherwise it is zero.
     """
+    if workload.self_timed:
+        return sum(single_call(workload, lambda: None)[1] for _ in range(calls)), 0.0
+    if device:
+        return queued_turn(workload, device, calls)["time"], 0.0
     if workload.prepare:
         workload.prepare()
     call, loop, clock = workload.call, repeat(None, calls), time.perf_counter
-    if device:
-        device.synchronize()
     sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
     cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
     start = clock()
     for _ in loop:
         call()
-    if device:
-        device.synchronize()
     wall = clock() - start
     cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) - cpu
     slept = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw != sleeps
@@ -102,7 +121,7 @@ def _is_warm(times: Sequence[float], elapsed: float, seconds: float) -> bool:
 
 def settle(workload: Workload, device: Optional[Device], first_call: float, calls: int, seconds: float) -> Settled:
     """Call at least ``calls`` times and for ``seconds``, and on until the time has stopped falling."""
-    if workload.read:  # a command starts afresh every time
+    if workload.read or workload.self_timed:  # it starts afresh every time
         return Settled(first_call, 0, True, 0)
     if first_call > LONG_CALL_SECONDS and not calls and not seconds:
         return Settled(first_call, 0, False, 0)

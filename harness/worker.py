@@ -20,6 +20,8 @@ class Worker:
         self.pinned = False
         self.peak = memory.Peak()
         self.device: Optional[devices.Device] = None
+        self.monitor: Any = None
+        self.flush_l2 = False
 
     def probe(self, libraries: List[str]) -> Message:
         from . import libraries as native
@@ -42,6 +44,7 @@ class Worker:
         else:
             from .suite import load
         self.workload = load(benchmark)
+        self.flush_l2 = benchmark.get("flush_l2", False)
         return {}
 
     def warm(self, calls: int, seconds: float, outputs: int) -> Message:
@@ -50,14 +53,20 @@ class Worker:
         described = []
         second_call = 0.0
         first_call, result = timing.single_call(workload, self.synchronize_any)
-        self.device = devices.in_use()
+        cost = first_call
+        if workload.self_timed:
+            first_call, result, outputs = result, None, 0
+        else:
+            self.device = devices.in_use()
+        if self.device and self.device.gpu:
+            workload = self.workload = self.on_gpu(workload)
         for index in range(min(outputs, 2 if workload.repeatable else 1)):
             from .outputs import describe
 
             if index:
                 second_call, result = timing.single_call(workload, self.synchronize_any)
             with self.peak.ignoring():
-                described.append(describe(result))
+                described.append(describe(workload.output(result) if workload.output else result))
         del result
         settled = timing.settle(workload, self.device, first_call, calls, seconds)
         if second_call > timing.WARM_MARGIN * settled.seconds:
@@ -68,10 +77,23 @@ class Worker:
             outputs=described,
             settings=workload.settings,
             items=workload.items,
+            rate_unit=workload.rate_unit,
             tolerance=workload.tolerance,
-            single=workload.prepare is not None or workload.read is not None,
-            gpu=self.device is not None,
+            single=workload.prepare is not None or workload.read is not None or workload.self_timed,
+            gpu=bool(self.device and self.device.gpu),
+            cost=cost if workload.self_timed else 0,
         )
+
+    def on_gpu(self, workload: Workload) -> Workload:
+        from . import driver, nvml
+
+        self.monitor = nvml.Monitor()
+        flushes = [driver.l2_flusher(gpu) for gpu in driver.active_gpus()] if self.flush_l2 else []
+        steps = [workload.prepare, *flushes] if workload.prepare else flushes
+        if not flushes:
+            return workload
+        settings = dict(workload.settings, flush_l2=True)
+        return workload._replace(prepare=lambda: [step() for step in steps], settings=settings)
 
     def synchronize_any(self) -> None:
         device = devices.in_use()
@@ -84,20 +106,37 @@ class Worker:
         self.pinned = True
         return {}
 
-    def turn(self, calls: int) -> Message:
-        seconds, waited = timing.turn(self.workload, self.device, calls)
-        reply: Message = {"seconds": seconds, "waited": waited if self.pinned and not self.device else 0.0}
-        if self.workload.read:
-            reply["metrics"] = self.workload.read()
-        return reply
+    def turn(self, calls: int, split: bool = False) -> Message:
+        """``split`` adds a call that is timed in parts, where the workload has any."""
+        workload, device = self.workload, self.device
+        throttled = bool(self.monitor and self.monitor.throttled())
+        parts, waited = {}, 0.0
+        if device and device.gpu:
+            spans = timing.queued_turn(workload, device, calls)
+            seconds = spans.pop("time")
+            parts = {name: span / calls for name, span in spans.items()}
+        else:
+            seconds, waited = timing.turn(workload, device, calls)
+        reply: Message = {"seconds": seconds, "waited": waited if self.pinned else 0.0}
+        if workload.read:
+            reply["metrics"] = workload.read()
+        if split and workload.split:
+            parts.update(workload.split(device.synchronize if device else lambda: None))
+        if self.monitor and (throttled or self.monitor.throttled()):
+            reply["throttled"] = True
+        return dict(reply, parts=parts) if parts else reply
 
     def finish(self, loaded: bool) -> Message:
-        reply: Message = {"peak_memory": memory.of_children() + (0 if self.workload.read else self.peak.read())}
+        launcher = self.workload.read or self.workload.self_timed
+        reply: Message = {"peak_memory": memory.of_children() + (0 if launcher else self.peak.read())}
+        if self.monitor:
+            reply["gpu_processes"] = self.monitor.processes()
         if self.device and self.device.peak_memory:
             reply["gpu_memory"] = self.device.peak_memory()
         if loaded:
-            from . import libraries, packages
+            from . import libraries, packages, settings
 
+            reply["effective"] = settings.effective(self.monitor is not None)
             reply.update(packages.survey(), libraries=libraries.mapped(), available_memory=memory.available())
         if self.workload.teardown:
             self.workload.teardown()

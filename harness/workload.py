@@ -7,8 +7,8 @@ class Workload(NamedTuple):
     call: Callable[[], Any]
     # What the report states about it, as it really runs.
     settings: Dict[str, Any]
-    # Samples a call, for a model.
-    items: Optional[int] = None
+    # Samples a call, for a model; or whatever else `rate_unit` counts.
+    items: Optional[float] = None
     # Runs untimed before every call; a turn is then a single call.
     prepare: Optional[Callable[[], Any]] = None
     teardown: Optional[Callable[[], Any]] = None
@@ -17,3 +17,10 @@ class Workload(NamedTuple):
     tolerance: Optional[float] = None
     # For a command: the metrics that its last run printed.
     read: Optional[Callable[[], Dict[str, List[float]]]] = None
+    rate_unit: str = "samples/s"
+    # The call starts a process and returns the seconds that this measured, which stand for its own.
+    self_timed: bool = False
+    # One more call, in parts. It is given a function that waits for the device, and returns each part's seconds.
+    split: Optional[Callable[[Callable[[], None]], Dict[str, float]]] = None
+    # From a call's result to what is compared across cells.
+    output: Optional[Callable[[Any], Any]] = None

@@ -6,8 +6,6 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from .cache import cached
 from .errors import redacted
 from .index import indexes
@@ -50,6 +48,8 @@ def _environment() -> dict[str, str]:
 
 
 def uv(*arguments: str | Path, downloads_python: bool = False) -> str:
+    from uv import find_uv_bin  # the `current` backend runs without it
+
     command = [find_uv_bin(), *map(str, arguments), "--color=never", "--no-progress"]
     if not downloads_python:
         command.append("--no-python-downloads")

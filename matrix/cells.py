@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .axes import PLACES, Axes, Choice, Condition, check_python, check_variable, matches, normal_key, read_condition
 from .errors import BadInput, suggest
-from .model import Archive, Cell, Param
+from .model import STACK, Archive, Cell, Param
 from .requirements import Wanted, exact_version, name_of, read_requirements
 from .schema import ArchiveTable, MatrixFile, OverrideTable, as_text
 from .stack import filled
@@ -110,7 +110,7 @@ def _archive(table: ArchiveTable, folder: Path, where: str) -> Archive:
 def _override(table: OverrideTable, axes: Axes, folder: Path, where: str) -> Override:
     when = read_condition(table.when, axes, f"{where}.when")
     with at(where):
-        read_requirements([*table.force, *table.build_constraints], folder)
+        read_requirements([*(entry for entry in table.force if entry not in STACK), *table.build_constraints], folder)
         if table.python:
             check_python(table.python)
         for name in table.env:

@@ -152,9 +152,10 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
         if not path.exists():
             raise BadInput(f"{where}.file: {missing(path)}")
         benchmark = file_benchmark(path, table.name)
-    return replace(
-        benchmark, params=table.params, tolerance=table.tolerance, timeout=table.timeout, warmup=table.warmup
-    )
+    if table.flush_l2 and table.command:
+        raise BadInput(f"{where}.flush_l2: a `command` has no calls to flush the cache between. Remove the key.")
+    benchmark = replace(benchmark, params=table.params, tolerance=table.tolerance, flush_l2=table.flush_l2)
+    return replace(benchmark, timeout=table.timeout, warmup=table.warmup)
 
 
 def file_benchmark(path: Path, name: str | None = None) -> Benchmark:

@@ -83,6 +83,7 @@ class Benchmark:
     tolerance: float | None = None
     timeout: float | None = None
     warmup: float | None = None
+    flush_l2: bool = False
 
 
 @dataclass(frozen=True)

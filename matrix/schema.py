@@ -144,6 +144,7 @@ class BenchmarkTable(Table):
     tolerance: Tolerance | None = None
     timeout: Duration | None = None
     warmup: Duration | None = None
+    flush_l2: bool = False
 
 
 class MatrixFile(Table):

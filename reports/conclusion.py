@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bumpbench.study.records import MEMORY, Comparison, Findings
 
+from .crossover import crossovers
 from .figures import counted, difference, percent, scale_for
 from .tables import TITLES, Layout, shown_value
 
@@ -12,7 +13,7 @@ NAMES_SHOWN = 4
 
 
 def speed_comparisons(findings: Findings) -> list[Comparison]:
-    return [comparison for comparison in findings.comparisons if comparison.metric not in MEMORY]
+    return [comparison for comparison in findings.comparisons if comparison.decisive]
 
 
 def _named(layout: Layout, comparison: Comparison) -> str:
@@ -26,7 +27,7 @@ def _size(layout: Layout, comparison: Comparison) -> str:
     factor = max(comparison.cost_ratio, 1 / comparison.cost_ratio)
     if factor >= 2:
         return f"{factor:.1f}× {comparison.verdict}"
-    unit = "samples/s" if result.items else "time" if comparison.metric == "time" else result.unit
+    unit = result.rate_unit if result.items else "time" if comparison.metric == "time" else result.unit
     old = layout.results[comparison.benchmark, comparison.metric, comparison.baseline]
     figures = shown_value(result, comparison.candidate_value), shown_value(old, comparison.baseline_value)
     scale = scale_for(unit if result.items else result.unit, figures)
@@ -69,6 +70,8 @@ def _speed(layout: Layout) -> Iterator[str]:
 
 def _rest(layout: Layout) -> Iterator[str]:
     findings = layout.findings
+    if len(benchmarks := {each.benchmark for each in findings.comparisons}) == 1:
+        yield from crossovers(findings, benchmarks.pop())
     grown = [each for each in findings.comparisons if each.metric in MEMORY and each.verdict == "slower"]
     if grown:
         top = max(grown, key=lambda comparison: comparison.cost_ratio)
@@ -90,7 +93,7 @@ def conclusion(layout: Layout) -> str:
 
 
 def exit_status(findings: Findings, check: bool, check_memory: bool = False) -> int:
-    gated = [each for each in findings.comparisons if check_memory or each.metric not in MEMORY]
+    gated = [each for each in findings.comparisons if each.decisive or (check_memory and each.metric in MEMORY)]
     if (check or check_memory) and any(each.verdict == "slower" or each.output == "differs" for each in gated):
         return 1
     statuses = {cell.status for cell in findings.cells} | {result.status for result in findings.results}

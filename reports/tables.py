@@ -9,10 +9,14 @@ from bumpbench.matrix.model import LIBRARIES
 from bumpbench.matrix.stack import TOOLKIT
 from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Result
 
+from .crossover import crossovers
 from .figures import Scale, counted, difference, duration, percent, scale_for, with_unit
 
 ABSENT = "–"
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
+PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
+# From this share of the synchronised time on, nothing was left in the queue when the last call returned.
+HOST_BOUND = 0.9
 MEMORY_WORDS = {"slower": "more", "faster": "less"}
 ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
 
@@ -41,6 +45,8 @@ class Section:
     legend: str
     table: Table
     notes: Sequence[str]
+    # Forward and backward, and the device's and the host's time.
+    parts: Table
 
 
 def label(cell: CellState) -> str:
@@ -66,6 +72,7 @@ class Layout:
         self.results = {(r.benchmark, r.metric, r.cell): r for r in findings.results}
         self.comparisons = {(c.benchmark, c.metric, c.candidate): c for c in findings.comparisons}
         self.metrics = list(dict.fromkeys((result.benchmark, result.metric) for result in findings.results))
+        self.parts = dict.fromkeys((result.benchmark, result.metric) for result in findings.results if result.part)
         self.pairs: list[tuple[str | None, str]] = []
         for group in findings.groups:
             self.pairs += [(group[0], cell) for cell in group[1:]] or [(None, group[0])]
@@ -105,14 +112,14 @@ class Layout:
         )
 
     def sections(self) -> list[Section]:
-        speeds = [(benchmark, metric) for benchmark, metric in self.metrics if metric not in TITLES]
+        speeds = [key for key in self.metrics if key[1] not in TITLES and key not in self.parts]
         order = list(dict.fromkeys(benchmark for benchmark, _ in speeds))
         return [self._section(*key) for key in sorted(speeds, key=lambda key: order.index(key[0]))]
 
     def _section(self, benchmark: str, metric: str) -> Section:
         rows = self.rows(benchmark, metric)
         measured = [r for row in rows for r in (row.old, row.new) if r and r.value and r.metric == metric]
-        unit = "samples/s" if any(result.items for result in measured) else measured[0].unit if measured else "s"
+        unit = next((r.rate_unit for r in measured if r.items), measured[0].unit if measured else "s")
         scale = scale_for(unit, (shown_value(result, result.value or 1) for result in measured))
         higher = any(result.items or result.higher_is_better for result in measured)
         compared = any(row.old for row in rows)
@@ -125,12 +132,43 @@ class Layout:
             settings=_common_settings(measured),
             legend=f"{scale.unit}{a_call}; {'higher' if higher else 'lower'} is better" if measured else "",
             table=Table([*self.row_axes, *columns], body, range(first, first + len(columns) - 1)),
-            notes=list(self._notes(rows, measured)),
+            notes=[*self._notes(rows, measured), *(crossovers(self.findings, benchmark) if metric == "time" else ())],
+            parts=self._parts(benchmark if metric == "time" else "", columns),
         )
+
+    def _parts(self, benchmark: str, columns: Sequence[str]) -> Table:
+        names = [metric for name, metric in self.parts if name == benchmark]
+        rows = {metric: self.rows(benchmark, metric) for metric in names}
+        values = [r.value for some in rows.values() for row in some for r in (row.old, row.new) if r and r.part]
+        scale = scale_for("s", filter(None, values))
+        body = [
+            [*(row.cell.axes[a] for a in self.row_axes), PART_TITLES.get(metric, metric), *_entries(row, metric, scale)]
+            for alike in zip(*rows.values(), strict=True)
+            for metric, row in zip(names, alike, strict=True)
+            if row.new.part or (row.old and row.old.part)
+        ]
+        first = len(self.row_axes) + 1
+        return Table([*self.row_axes, f"part ({scale.unit})", *columns], body, range(first, first + len(columns) - 1))
+
+    def _host_bound(self, measured: Sequence[Result]) -> Iterator[str]:
+        cells = {}
+        for result in measured:
+            host = self.results.get((result.benchmark, "host_time", result.cell))
+            if result.metric == "time" and host and (host.value or 0) >= HOST_BOUND * (result.value or 0):
+                cells[result.cell] = label(self.cells[result.cell])
+        if cells:
+            where = (
+                "" if len(cells) == len({result.cell for result in measured}) else f" in {'; '.join(cells.values())}"
+            )
+            yield (
+                f"The host is the bottleneck{where}, unless the call itself waits for the device: "
+                "its queue was already empty when the call returned."
+            )
 
     def _notes(self, rows: Sequence[Row], measured: Sequence[Result]) -> Iterator[str]:
         if any(result.settings.get("size") == "small" for result in measured):
             yield "This is the small model, shrunk for a CPU: the framework's overhead weighs more than at full size."
+        yield from self._host_bound(measured)
         places: dict[str, list[str]] = {}
         for row in rows:
             for note in _comparison_notes(row.comparison) if row.comparison else ():

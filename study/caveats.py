@@ -17,14 +17,16 @@ DRIFT = 0.1
 def caveats(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]:
     checks = [ledger.check(cell, benchmark) for cell in (old, new)]
     cells = [ledger.cells[cell] for cell in (old, new)]
-    before, after = (check["settings"] for check in checks)
+    before, after = ((check.get("effective") or {}) | check["settings"] for check in checks)
     varied = _differing(*(cell["definition"]["params"] for cell in cells))
     for key in _differing(before, after):
         if key in before and key in after and key not in varied and not (varied and key == "command"):
             yield f"The sides ran with different settings: {key} is {before[key]}, then {after[key]}."
-    if before == after and varied:
+    if before == after and varied and not ledger.check(new, benchmark).get("items"):
         names = " or ".join(varied)
         yield f"This benchmark has no parameter {names}. Unless it reads BUMPBENCH_PARAM_*, both sides did the same."
+    elif before == after and varied:
+        yield f"Both sides ran with the same settings: {' and '.join(varied)} had no effect here."
     if not {"env", "params", "base", "image", "interpreter", "steps", "apt"} & set(
         _differing(*(cell["definition"] for cell in cells))
     ):

@@ -38,13 +38,13 @@ def findings(ledger: Ledger) -> Findings:
         for old, new in ledger.pairs(group, benchmark)
         for comparison in _comparisons(ledger, old, new, benchmark)
     ]
-    comparisons.sort(key=lambda comparison: comparison.metric in MEMORY)
+    comparisons.sort(key=lambda comparison: (comparison.metric in MEMORY, comparison.part))
     figures: dict[tuple[str, str, str], float] = {}
     for each in comparisons:
         figures.setdefault((each.baseline, each.benchmark, each.metric), each.baseline_value)
         figures.setdefault((each.candidate, each.benchmark, each.metric), each.candidate_value)
     results = [result for name in ledger.benchmarks for cell in cells for result in _results(ledger, cell, name)]
-    results.sort(key=lambda result: result.metric in (FIRST_CALL.name, *MEMORY))
+    results.sort(key=lambda result: (result.metric in (FIRST_CALL.name, *MEMORY), result.part))
     return Findings(
         title=session["title"],
         command=session["command"],
@@ -69,6 +69,10 @@ def _load_note(ledger: Ledger) -> Iterator[str]:
     wall, waited = (sum(summary[key] for summary in ledger.rounds) for key in ("wall", "waited"))
     if waited > NOTABLE_WAIT * wall:
         yield f"Other processes held the core for {waited / wall:.0%} of the timed spans. That time is not counted."
+    if throttled := ledger.throttled.total():
+        yield f"The GPU was throttled in {throttled} turns. They are set aside, with those paired with them."
+    if ledger.other_gpu_processes:
+        yield f"Other processes were on the GPU while it measured (up to {ledger.other_gpu_processes})."
 
 
 def _cell(ledger: Ledger, cell: str, axes: dict[str, str]) -> CellState:
@@ -100,14 +104,22 @@ def _figure(cost: float, metric: Metric) -> float:
 def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result]:
     check = ledger.check(cell.id, benchmark)
     blank = Result(cell.id, benchmark, TIME.name, "ok", items=check.get("items"), settings=check.get("settings", {}))
+    blank = replace(
+        blank, rate_unit=check.get("rate_unit", blank.rate_unit), throttled=ledger.throttled[cell.id, benchmark]
+    )
     if cell.status != "ok":
         yield replace(blank, status=cell.status, reason=cell.reason, log=cell.log)
     elif check and check["status"] != "ok":
         yield replace(blank, status=check["status"], reason=check["reason"], log=check.get("log"))
     elif not ledger.samples[cell.id, benchmark, TIME.name]:
-        yield replace(blank, status="skipped", reason="the run ended before a round of it was measured")
+        throttled = any(name == benchmark for _, name in +ledger.throttled)
+        reason = (
+            "the GPU was throttled in every turn" if throttled else "the run ended before a round of it was measured"
+        )
+        yield replace(blank, status="skipped", reason=reason)
     else:
-        for metric in (*ledger.speeds(cell.id, benchmark), FIRST_CALL, *ledger.memories(cell.id, benchmark)):
+        key = cell.id, benchmark
+        for metric in (*ledger.speeds(*key), *ledger.parts(*key), FIRST_CALL, *ledger.memories(*key)):
             numbers = ledger.samples[cell.id, benchmark, metric.name]
             if numbers:
                 cost = typical([ledger.costs(cell.id, benchmark, metric, number) for number in numbers])
@@ -118,6 +130,7 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
                     unit=metric.unit,
                     higher_is_better=metric.higher_is_better,
                     items=blank.items if metric == TIME else None,
+                    part=metric.part,
                 )
 
 
@@ -126,7 +139,7 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
     given = ledger.session["tolerances"].get(check["source"])
     tolerance = check["tolerance"] if given is None else given
     output, detail = compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
-    for metric in (*ledger.speeds(new, benchmark), *ledger.memories(new, benchmark)):
+    for metric in (*ledger.speeds(new, benchmark), *ledger.parts(new, benchmark), *ledger.memories(new, benchmark)):
         judgement = ledger.judge(old, new, benchmark, metric)
         if judgement is None:
             continue
@@ -155,4 +168,5 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             output_detail=detail,
             seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
             notes=tuple(notes),
+            part=metric.part,
         )

@@ -4,17 +4,18 @@ The scheduler and the report read the same ledger, so a report rebuilt from the 
 """
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from .records import MEMORY, Metric, Record, Sample
 from .statistics import FALSE_ALARMS, Evidence, Judgement, evidence, judge
 
-# The part of the report's error rate that goes to memory; speed has the rest.
+# The share of the report's error rate that goes to memory and to the parts of a call; speed has the rest.
 MEMORY_SHARE = 0.1
 TIME = Metric("time", "s")
 FIRST_CALL = Metric("first_call", "s")
+PARTS = tuple(Metric(name, "s", part=True) for name in ("forward", "backward", "device_time", "host_time"))
 
 _judge = lru_cache(maxsize=4096)(judge)
 
@@ -31,6 +32,10 @@ class Ledger:
         # (cell, benchmark, metric) -> round -> sample
         self.samples: defaultdict[tuple[str, str, str], dict[int, Sample]] = defaultdict(dict)
         self.outputs: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        # (cell, benchmark) -> turns that were taken while the GPU was throttled
+        self.throttled: Counter[tuple[str, str]] = Counter()
+        self.other_gpu_processes = 0
+        self._parts: set[tuple[str, str, str]] = set()
         self._evidence: defaultdict[tuple[str, str, str, str], dict[int, Evidence]] = defaultdict(dict)
         self._counts: tuple[int, int] | None = None
         for record in records:
@@ -58,12 +63,25 @@ class Ledger:
     def _add_round(self, record: Record) -> None:
         number, benchmark = len(self.rounds), record["benchmark"]
         wall = waited = 0.0
+        # The turns that are paired with a throttled one go with it.
+        aside = {turn for side in record["cells"].values() for turn in side.get("throttled", ())}
         for cell, side in record["cells"].items():
             turns = zip(side["seconds"], side["waited"], strict=True)
             values = {"time": [max(seconds - wait, 1e-9) / side["calls"] for seconds, wait in turns]}
             values |= {name: [statistics.fmean(turn) for turn in read] for name, read in side["metrics"].items()}
+            if aside:
+                values = {
+                    name: [v for turn, v in enumerate(series) if turn not in aside] for name, series in values.items()
+                }
+                self.throttled[cell, benchmark] += len(side.get("throttled", ()))
+            for name, parts in side.get("parts", {}).items():
+                values[name] = [max(seconds, 1e-9) for turn, seconds in parts if turn not in aside]
+                if (cell, benchmark, name) not in self._parts:
+                    self._parts.add((cell, benchmark, name))
+                    self._counts = None
+            self.other_gpu_processes = max(self.other_gpu_processes, side.get("other_gpu_processes", 0))
             values |= {name: [side[name]] for name in (FIRST_CALL.name, *MEMORY) if side.get(name)}
-            for metric, series in values.items():
+            for metric, series in ((metric, series) for metric, series in values.items() if series):
                 self.samples[cell, benchmark, metric][number] = Sample(cell, benchmark, metric, number, tuple(series))
             self.outputs[cell, benchmark] += side.get("outputs", ())
             wall, waited = wall + sum(side["seconds"]), waited + sum(side["waited"])
@@ -96,11 +114,15 @@ class Ledger:
     def memories(self, cell: str, benchmark: str) -> list[Metric]:
         return [Metric(name, "B") for name in MEMORY if self.check(cell, benchmark).get(name)]
 
+    def parts(self, cell: str, benchmark: str) -> list[Metric]:
+        return [metric for metric in PARTS if (cell, benchmark, metric.name) in self._parts]
+
     def _alpha(self, metric: Metric) -> float:
         if self._counts is None:
             pairs = [(new, name) for group in self.groups for name in self.checks for _, new in self.pairs(group, name)]
-            self._counts = sum(len(self.speeds(*p)) for p in pairs), sum(len(self.memories(*p)) for p in pairs)
-        if metric.name in MEMORY:
+            others = sum(len(self.memories(*pair)) + len(self.parts(*pair)) for pair in pairs)
+            self._counts = sum(len(self.speeds(*pair)) for pair in pairs), others
+        if metric.part or metric.name in MEMORY:
             return FALSE_ALARMS * MEMORY_SHARE / max(1, self._counts[1])
         return FALSE_ALARMS * (1 - MEMORY_SHARE) / max(1, self._counts[0])
 

@@ -18,6 +18,8 @@ class Metric:
     name: str
     unit: str
     higher_is_better: bool = False
+    # A part of the time of a call. It explains the verdict on the whole, and decides nothing.
+    part: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,14 @@ class Result:
     value: float | None = None
     unit: str = "s"
     higher_is_better: bool = False
-    # Samples a call, for a model.
-    items: int | None = None
+    # Samples a call, for a model; or whatever else `rate_unit` counts.
+    items: float | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     log: str | None = None
+    rate_unit: str = "samples/s"
+    part: bool = False
+    # Turns that were set aside because the GPU was throttled.
+    throttled: int = 0
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,12 @@ class Comparison:
     # For an inconclusive one: about how much more measuring would settle it.
     seconds_to_settle: float | None = None
     notes: tuple[str, ...] = ()
+    part: bool = False
+
+    @property
+    def decisive(self) -> bool:
+        """Whether it counts in the conclusion and for --check."""
+        return not self.part and self.metric not in MEMORY
 
 
 @dataclass(frozen=True)

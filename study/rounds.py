@@ -22,6 +22,8 @@ MOST_TURNS = 100
 LONGEST_ROUND_SECONDS = 3.0  # for each side; slow calls get fewer than FEW_TURNS
 TRIAL_WARM_SECONDS = 0.75
 MEMORY_HEADROOM = 0.8
+# A step in parts is a step more, so only so many turns are followed by one.
+TURNS_TO_A_SPLIT = 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def trial(subject: Subject, task: Task, deadline: float) -> tuple[Record, Record
             "warm", calls=0, seconds=task.warmup or min(TRIAL_WARM_SECONDS, (deadline - opened) / 8), outputs=2
         )
         seen = worker.ask("finish", loaded=True)
-    record = warm | {key: seen.get(key) for key in ("peak_memory", "gpu_memory", "available_memory")}
+    record = warm | {key: seen.get(key) for key in ("peak_memory", "gpu_memory", "available_memory", "effective")}
     record |= {"start_seconds": opened - start, "elapsed": time.monotonic() - start}
     record["metrics"] = [
         {"name": name, "unit": pattern.unit, "higher_is_better": pattern.higher_is_better}
@@ -86,7 +88,7 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
         cell: 1 if checks[cell]["single"] else max(1, round(TURN_SECONDS / (slowest if slowest < 2 * own else own)))
         for cell, own in pace.items()
     }
-    turn = sum(calls[cell] * pace[cell] for cell in checks) / len(checks)
+    turn = sum(max(calls[cell] * pace[cell], check.get("cost", 0)) for cell, check in checks.items()) / len(checks)
     start = max(check["start_seconds"] + check["first_call"] for check in checks.values())
     # A round that is dear to start is worth staying in for longer.
     length = max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
@@ -94,7 +96,7 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
     # A slow call that comes by count comes at the same place in every fresh process, so a round must get that far.
     turns = max(turns, *(math.ceil(1.5 * check["spike_after"] / calls[cell]) for cell, check in checks.items()))
     turns = max(1, min(turns, int(min(LONGEST_ROUND_SECONDS, allowance / len(checks)) / turn)))
-    if task.source.kind == "command":
+    if task.source.kind == "command" or any(check.get("cost") for check in checks.values()):
         turns = min(turns, FEW_TURNS)
     return Plan(
         calls=calls,
@@ -129,6 +131,8 @@ def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: b
             for worker in team:
                 ended = worker.ask("finish", loaded=False)
                 sides[worker.cell] |= {key: ended[key] for key in ("peak_memory", "gpu_memory") if key in ended}
+                if (others := ended.get("gpu_processes", 0) - len(team)) > 0:
+                    sides[worker.cell]["other_gpu_processes"] = others
     return {
         "kind": "round",
         "benchmark": task.name,
@@ -150,11 +154,15 @@ def _warm(worker: Worker, task: Task, how: Plan, outputs: bool) -> Record:
 
 
 def _take_turns(team: Sequence[Worker], how: Plan, sides: Mapping[str, Record]) -> None:
-    for _ in range(how.turns):
+    for number in range(how.turns):
         for worker in random.sample(team, len(team)):
             side = sides[worker.cell]
-            reply = worker.ask("turn", calls=side["calls"])
+            reply = worker.ask("turn", calls=side["calls"], split=not number % TURNS_TO_A_SPLIT)
             side["seconds"].append(round(reply["seconds"], 9))
             side["waited"].append(round(reply["waited"], 9))
             for name, values in reply.get("metrics", {}).items():
                 side["metrics"].setdefault(name, []).append(values)
+            for name, seconds in reply.get("parts", {}).items():
+                side.setdefault("parts", {}).setdefault(name, []).append([number, round(seconds, 12)])
+            if reply.get("throttled"):
+                side.setdefault("throttled", []).append(number)

@@ -40,6 +40,7 @@ class Task:
             "target": place(source.target) if source.kind == "file" else source.target,
             "folder": source.folder and place(source.folder),
             "address": self.addresses.get(subject.cell.id),
+            "flush_l2": source.flush_l2,
             "params": {**source.params, **subject.cell.params},
             "metrics": {name: asdict(pattern) for name, pattern in source.metrics.items()},
         }
@@ -60,6 +61,7 @@ def fingerprint(benchmark: Benchmark) -> str:
         benchmark.params,
         benchmark.warmup,
         {name: asdict(pattern) for name, pattern in benchmark.metrics.items()},
+        *["flush_l2"] * benchmark.flush_l2,
     )
 
 

@@ -13,11 +13,19 @@ import pytest
 from filelock import FileLock
 from wheels import build_index
 
-from bumpbench.images.bases import LOCAL_BASE
-from bumpbench.images.engine import connect, image_id
-from bumpbench.images.errors import EngineError
-
 COMMAND = [sys.executable, "-m", "bumpbench"]
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` imports no other test, so it needs nothing that only they do."""
+    if config.option.markexpr == "gpu" and collection_path.suffix == ".py" and collection_path.stem != "test_gpu":
+        return True
+    return None
+
+
+def lacking(reason):
+    """Skip for want of a program. CI installs them all, so there it fails."""
+    (pytest.fail if os.environ.get("BUMPBENCH_REQUIRE_ENGINE") else pytest.skip)(reason)
 
 
 @dataclass
@@ -116,18 +124,21 @@ def user(tmp_path, cache, index):
 @pytest.fixture(scope="session")
 def engine(tmp_path_factory, cache):
     """A client of a real engine that has the local base image."""
-    give_up = pytest.fail if os.environ.get("BUMPBENCH_REQUIRE_ENGINE") else pytest.skip
+    from bumpbench.images.bases import LOCAL_BASE
+    from bumpbench.images.engine import connect, image_id
+    from bumpbench.images.errors import EngineError
+
     try:
         client = connect()
     except EngineError as error:
-        give_up(str(error))
+        lacking(str(error))
     with FileLock(tmp_path_factory.getbasetemp().parent / "base-image.lock"):
         if not image_id(client, LOCAL_BASE):
             variables = {**os.environ, "BUMPBENCH_CACHE": str(cache)}
             made = subprocess.run([*COMMAND, "base-image"], env=variables, capture_output=True, text=True)
             if made.returncode:
                 client.close()
-                give_up(f"no base image: {made.stderr}")
+                lacking(f"no base image: {made.stderr}")
     yield client
     client.close()
 

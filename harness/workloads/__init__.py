@@ -19,19 +19,55 @@ class Builtin(NamedTuple):
     parameters: Dict[str, Parameter]
 
 
+# `auto` takes the first that is installed.
+FRAMEWORKS = ("chainer", "torch", "mxnet")
+
+SIZE = {"size": Parameter(None, ("full", "small"))}
+DTYPE = {"dtype": Parameter("float32", ("float32", "float16"))}
+PLACE = {"device": Parameter("auto", ("auto", "cpu", "gpu")), **SIZE}
+TUNING = {"autotune": Parameter(False, (True, False)), "workspace": Parameter(None)}
+ARRAY = {**PLACE, **DTYPE}
 MODEL = {
-    "framework": Parameter("chainer", ("chainer",)),
-    "device": Parameter("auto", ("auto", "cpu", "gpu")),
-    "size": Parameter(None, ("full", "small")),
+    "framework": Parameter("auto", ("auto", *FRAMEWORKS, "caffe")),
+    **ARRAY,
+    "device": Parameter("auto", ("auto", "cpu", "gpu", "opencl")),
     "batch_size": Parameter(None),
-    "cudnn": Parameter(True, (True, False)),
-    "autotune": Parameter(False, (True, False)),
+    "cudnn": Parameter(None, (True, False)),
+    **TUNING,
+    "gpus": Parameter(1),
+}
+
+MODELS = {
+    "alexnet": "AlexNet",
+    "overfeat": "OverFeat",
+    "vgg_a": "VGG-A",
+    "googlenet": "GoogLeNet",
+    "googlenetbn": "GoogLeNet with batch normalisation",
+    "nin": "Network in Network",
+    "resnet50": "ResNet-50",
+    "lstm": "a two-layer LSTM language model",
+    "word2vec": "skip-gram word2vec",
+    "mlp": "three dense layers of 64",
+    "linear_regression": "a linear regression on two inputs",
 }
 
 BUILTINS = {
-    "resnet50": Builtin("training", "A training step of ResNet-50", MODEL),
-    "lstm": Builtin("training", "A training step of a two-layer LSTM language model", MODEL),
-    "mlp": Builtin("training", "A training step of three dense layers of 64", MODEL),
+    **{name: Builtin("training", "A training step of " + model, MODEL) for name, model in MODELS.items()},
+    "elementwise": Builtin("arrays", "Three elementwise kernels", ARRAY),
+    "reduction": Builtin("arrays", "The sum of an array", ARRAY),
+    "sort": Builtin("arrays", "Sorting an array", ARRAY),
+    "launch_latency": Builtin("arrays", "A kernel on one element", ARRAY),
+    "matmul_lstm": Builtin("arrays", "The matrix product 32 x 650 x 2600", ARRAY),
+    "matmul": Builtin("arrays", "A matrix product", {**ARRAY, "shape": Parameter(None, kind=str)}),
+    "fft": Builtin("arrays", "A complex FFT", PLACE),
+    "memory_pool": Builtin("arrays", "Taking and freeing large blocks", PLACE),
+    "copy_to_device": Builtin("arrays", "A copy from the host to the GPU", {**SIZE, **DTYPE}),
+    "copy_to_host": Builtin("arrays", "A copy from the GPU to the host", {**SIZE, **DTYPE}),
+    "cudnn_convolution": Builtin("arrays", "A convolution by cuDNN, through CuPy", {**SIZE, **DTYPE, **TUNING}),
+    "allreduce": Builtin(
+        "collectives", "NCCL's all-reduce, through CuPy", {"gpus": Parameter(2), "mebibytes": Parameter(128), **DTYPE}
+    ),
+    "import_time": Builtin("arrays", "Importing CuPy, NumPy or another module", {"module": Parameter(None, kind=str)}),
     "nvrtc_compile": Builtin("nvrtc", "Compiling a small kernel with NVRTC", {"arch": Parameter(None, kind=str)}),
     "python_loop": Builtin("interpreter", "Integer and dictionary work in pure Python", {}),
 }

@@ -1,68 +1,123 @@
-"""A Chainer training step, on NumPy or CuPy from one code path."""
+"""A training step of any built-in network, in any framework."""
 
+import importlib
 import importlib.util
-from typing import Any, Dict
+import time
+from typing import Any, Callable, Dict, List, Sequence
 
-from ..devices import count_gpus
+from .. import opencl
 from ..protocol import Refusal, Skip
+from ..settings import effective
 from ..workload import Workload
+from . import FRAMEWORKS
+from .layers import parameter_count
+from .networks import NETWORKS
+from .placement import placed
 
 # Seeded weights give the same first loss up to the rounding of different kernels.
-LOSS_TOLERANCE = 1e-3
+LOSS_TOLERANCES = {"float32": 1e-3, "float16": 1e-2}
 
 
-def choose_device(asked: str) -> str:
-    if asked == "cpu":
-        return "cpu"
-    if asked == "auto":
-        return "gpu" if importlib.util.find_spec("cupy") and count_gpus() else "cpu"
-    if not count_gpus():
-        raise Skip("no GPU")
-    return "gpu"
+def _installed_framework() -> str:
+    for name in FRAMEWORKS:
+        if importlib.util.find_spec(name):
+            return name
+    raise Refusal("the cell has none of {}. Add one with `packages` or --with".format(", ".join(FRAMEWORKS)))
 
 
-def _use_gpu(chainer: Any, params: Dict[str, Any]) -> Dict[str, Any]:
-    """Chainer falls back to NumPy, or to kernels of its own, without a word. A label must not."""
-    try:
-        chainer.cuda.check_cuda_available()
-    except RuntimeError as error:
-        raise Refusal("Chainer cannot use CuPy: {}".format(" ".join(str(error).split()))) from None
-    if params["cudnn"] and not chainer.cuda.cudnn_enabled:
-        raise Refusal("Chainer cannot use cuDNN. Add a cuDNN that this CuPy supports, or set cudnn = false")
-    if params["autotune"] and not hasattr(chainer.global_config, "autotune"):
-        raise Skip("Chainer has no autotuner before 3.1")
-    chainer.global_config.use_cudnn = "auto" if params["cudnn"] else "never"
-    chainer.global_config.autotune = params["autotune"]
-    return {"cudnn": params["cudnn"], "autotune": params["autotune"]}
+def _adapter(framework: str) -> Any:
+    return importlib.import_module(".on_" + framework, __package__)
+
+
+def _use_clpy(framework: str, dtype: str) -> str:
+    """Importing ClPy puts it in CuPy's place, so that comes before Chainer. Returns the device's name."""
+    if framework != "chainer" or dtype != "float32":
+        raise Skip("ClPy serves only Chainer, in float32")
+    if not importlib.util.find_spec("clpy"):
+        raise Skip("ClPy is not installed in this cell")
+    importlib.import_module("clpy")
+    return opencl.first_device()
+
+
+def replicas_of(name: str, params: Dict[str, Any]) -> List[Any]:
+    """`params` are placed, and their framework is prepared."""
+    gpus = [None] if params["device"] == "cpu" else range(params["gpus"])
+    return [_adapter(params["framework"]).Model(_network(name, params), params, gpu) for gpu in gpus]
+
+
+def _network(name: str, params: Dict[str, Any]) -> Any:
+    network = NETWORKS[name](params["size"] == "small")
+    return network._replace(batch_size=params["batch_size"] or network.batch_size)
+
+
+class Team:
+    """Replicas on several GPUs, which sum their gradients before each updates its own copy."""
+
+    def __init__(self, replicas: Sequence[Any], summing: Callable[[], None]) -> None:
+        self.replicas, self.summing = replicas, summing
+
+    def forward(self) -> List[Any]:
+        return [replica.forward() for replica in self.replicas]
+
+    def backward(self, losses: List[Any]) -> None:
+        for replica, loss in zip(self.replicas, losses):
+            replica.backward(loss)
+        self.summing()
+
+    def update(self) -> None:
+        for replica in self.replicas:
+            replica.update()
+
+    def number(self, losses: List[Any]) -> float:
+        return float(sum(replica.number(loss) for replica, loss in zip(self.replicas, losses))) / len(losses)
 
 
 def build(name: str, params: Dict[str, Any]) -> Workload:
-    device = choose_device(params["device"])
-    size = params["size"] or ("full" if device == "gpu" else "small")
-
-    import chainer
-    import numpy
-
-    from .chainer_models import MODELS
-
-    numpy.random.seed(0)
-    task = MODELS[name](size == "small", params["batch_size"])
-    batch_size = len(task.inputs)
-    settings = {"model": task.summary, "size": size, "batch_size": batch_size, "data": "synthetic, float32"}
-    settings.update(framework="chainer", device=device)
-    model, inputs, labels = task.model, task.inputs, task.labels
-    if device == "gpu":
-        settings.update(_use_gpu(chainer, params))
-        model.to_gpu()
-        inputs, labels = chainer.cuda.to_gpu(inputs), chainer.cuda.to_gpu(labels)
-    optimizer = chainer.optimizers.SGD(lr=0.001)
-    optimizer.setup(model)
+    framework = _installed_framework() if params["framework"] == "auto" else params["framework"]
+    params = placed(
+        dict(params, framework=framework), lambda: framework == "caffe" or _adapter(framework).can_use_gpu()
+    )
+    network, gpus = _network(name, params), params["gpus"]
+    settings = {"model": "{}, {:,} parameters".format(network.summary, parameter_count(network))}
+    settings.update(size=params["size"], batch_size=network.batch_size, data="synthetic", dtype=params["dtype"])
+    settings.update(framework=framework, device=params["device"])
+    if params["device"] == "opencl":
+        settings["opencl"] = _use_clpy(framework, params["dtype"])
+    elif params["device"] == "gpu":
+        settings["gpus"] = gpus
+    adapter = _adapter(framework)
+    if framework == "caffe":
+        workload: Workload = adapter.build(network, params, settings)
+        return workload
+    own_settings = adapter.prepare(params)
+    replicas = replicas_of(name, params)
+    model = Team(replicas, adapter.summing(replicas)) if gpus > 1 else replicas[0]
+    forward, backward, update = model.forward, model.backward, model.update
 
     def step() -> Any:
-        model.cleargrads()
-        loss = chainer.functions.softmax_cross_entropy(model(inputs), labels)
-        loss.backward()
-        optimizer.update()
-        return loss.data
+        loss = forward()
+        backward(loss)
+        update()
+        return loss
 
-    return Workload(step, settings, items=batch_size, repeatable=False, tolerance=LOSS_TOLERANCE)
+    def split(wait: Callable[[], None]) -> Dict[str, float]:
+        start = time.perf_counter()
+        loss = forward()
+        wait()
+        middle = time.perf_counter()
+        backward(loss)
+        wait()
+        end = time.perf_counter()
+        update()
+        wait()
+        return {"forward": middle - start, "backward": end - middle}
+
+    return Workload(
+        step,
+        {**settings, **effective(params["device"] != "cpu"), **own_settings},
+        items=network.batch_size * gpus,
+        repeatable=False,
+        tolerance=LOSS_TOLERANCES[params["dtype"]],
+        split=split,
+        output=model.number,
+    )

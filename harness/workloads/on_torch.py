@@ -1,0 +1,117 @@
+"""PyTorch."""
+
+import os
+from typing import Any, Callable, Dict, List, Sequence
+
+import torch
+import torch.nn.functional as F
+
+from ..protocol import Refusal
+from .layers import EPSILON, Layer
+from .replica import Function, Replica
+
+
+def can_use_gpu() -> bool:
+    return bool(torch.version.cuda)
+
+
+def prepare(params: Dict[str, Any]) -> Dict[str, Any]:
+    if params["device"] == "cpu":
+        return {}
+    if not torch.cuda.is_available():
+        raise Refusal("PyTorch {} cannot use the GPU. Install a build for this driver's CUDA".format(torch.__version__))
+    if params["cudnn"] and not torch.backends.cudnn.is_available():
+        raise Refusal("this PyTorch has no cuDNN. Install another build, or set cudnn = false")
+    torch.backends.cudnn.enabled, torch.backends.cudnn.benchmark = params["cudnn"], params["autotune"]
+    if params["workspace"]:  # PyTorch has no setting of its own, and cuDNN reads this one
+        os.environ["CUDNN_CONV_WSCAP_DBG"] = str(params["workspace"])
+    return {}
+
+
+class Model(Replica):
+    def placed(self, value: Any) -> Any:
+        return torch.from_numpy(value).to("cpu" if self.gpu is None else "cuda:{}".format(self.gpu))
+
+    def parameter(self, value: Any) -> Any:
+        self.parameters.append(torch.nn.Parameter(self.placed(value)))
+        return self.parameters[-1]
+
+    def convolution(self, layer: Layer) -> Function:
+        weights, stride, pad = self.weights(layer), layer.stride, layer.pad
+        return lambda x: F.conv2d(x, *weights, stride=stride, padding=pad)
+
+    def normalise(self, layer: Layer) -> Function:
+        # cuDNN takes these in float32 whatever the data is, and PyTorch would otherwise pass it over.
+        scale, shift = (self.parameter(value.astype("float32")) for value in self.values(layer))
+        mean, variance = torch.zeros_like(scale), torch.ones_like(scale)
+        return lambda x: F.batch_norm(x, mean, variance, scale, shift, True, 0.1, EPSILON)
+
+    def relu(self, layer: Layer) -> Any:
+        return F.relu
+
+    def max_pool(self, layer: Layer) -> Function:
+        return lambda x: F.max_pool2d(x, layer.size, layer.stride, layer.pad)
+
+    def mean_pool(self, layer: Layer) -> Function:
+        return lambda x: F.avg_pool2d(x, layer.size, layer.stride, layer.pad)
+
+    def rows(self, layer: Layer) -> Function:
+        return lambda x: x.reshape(-1, layer.shape[0])
+
+    def dense(self, layer: Layer) -> Function:
+        matrix, bias = self.weights(layer)
+        return lambda x: F.linear(x, matrix, bias)
+
+    def embed(self, layer: Layer) -> Function:
+        (table,) = self.weights(layer)
+        return lambda x: F.embedding(x, table)
+
+    def lstm(self, layer: Layer) -> Function:
+        width, depth = layer.shape[-1], layer.size
+        values = [self.placed(value) for value in self.values(layer)]
+        module = torch.nn.LSTM(width, width, depth, batch_first=True).to(values[0].device, values[0].dtype)
+        names = [
+            "{}_{}_l{}".format(kind, source, level)
+            for kind in ("weight", "bias")
+            for level in range(depth)
+            for source in ("ih", "hh")
+        ]
+        module.load_state_dict(dict(zip(names, values)))
+        self.parameters += [getattr(module, name) for name in names]
+        return lambda x: module(x)[0]
+
+    def joined(self, parts: List[Any]) -> Any:
+        return torch.cat(parts, 1)
+
+    def start(self, inputs: Any, labels: Any) -> None:
+        self.inputs, self.labels = (
+            self.placed(each.astype("int64") if each.dtype.kind == "i" else each) for each in (inputs, labels)
+        )
+        self.loss = F.mse_loss if self.network.regression else F.cross_entropy
+        self.optimizer = torch.optim.SGD(self.parameters, lr=self.rate)
+
+    def forward(self) -> Any:
+        self.optimizer.zero_grad()
+        return self.loss(self.run(self.inputs), self.labels)
+
+    def backward(self, loss: Any) -> None:
+        loss.backward()
+
+    def update(self) -> None:
+        self.optimizer.step()
+
+    def number(self, loss: Any) -> float:
+        return float(loss.item())
+
+
+def summing(replicas: Sequence[Replica]) -> Callable[[], None]:
+    import torch.cuda.nccl
+
+    if not torch.cuda.nccl.is_available([replica.parameters[0].data for replica in replicas]):
+        raise Refusal("this PyTorch has no NCCL. Install another build, or set gpus = 1")
+
+    def run() -> None:
+        for copies in zip(*(replica.parameters for replica in replicas)):
+            torch.cuda.nccl.all_reduce([copy.grad for copy in copies])
+
+    return run
