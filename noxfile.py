@@ -75,6 +75,13 @@ def overhead(session):
 
 
 @nox.session(reuse_venv=True)
+def slowdowns(session):
+    """Run bisect, blame and explain on real slowdowns: nox -s slowdowns -- FOLDER"""
+    install(session)
+    session.run("python", "benchmarks/slowdowns.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def stacks(session):
     """Build and verify CUDA 9.2 to 13 in Docker and without. Needs 40 GB."""
     install(session, "test")

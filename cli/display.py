@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table as Grid
 from rich.text import Text
 
+from bumpbench.reports.blocks import Table
 from bumpbench.reports.figures import duration
 from bumpbench.study.progress import Progress
 
@@ -35,6 +36,7 @@ class TerminalProgress(Progress):
         self.console = console(stderr=True)
         self.live = Live(console=self.console, auto_refresh=False, transient=True)
         self.stage, self.since, self.printed = "", 0.0, 0.0
+        self.seen: set[str] = set()
 
     def say(self, text: str) -> None:
         self.console.print(text, soft_wrap=True)
@@ -48,15 +50,16 @@ class TerminalProgress(Progress):
         if seconds_left is None and done:
             seconds_left = (now - self.since) / done * (total - done)
         left = f"about {duration(seconds_left)} left" if seconds_left and done < total else ""
-        words = ", ".join(filter(None, (f"{done:g} of {total:g} done", detail, left)))
+        words = ", ".join(filter(None, (f"{done:g} of {total:g} done" * (total > 1), detail, left)))
         if self.console.is_terminal:
             line = Grid.grid(padding=(0, 1))
             line.add_row(stage, ProgressBar(total, done, width=20), Text(words, no_wrap=True, overflow="ellipsis"))
             self.live.start()
             self.live.update(line, refresh=True)
-        elif is_new or now - self.printed > SECONDS_BETWEEN_LINES:
+        elif stage not in self.seen or now - self.printed > SECONDS_BETWEEN_LINES:
             self.printed = now
-            self.say(f"{stage}: {words}")
+            self.seen.add(stage)
+            self.say(f"{stage}: {words}" if words else stage)
 
     def close(self) -> None:
         self.live.stop()
@@ -93,6 +96,14 @@ def print_report(layout: "Layout") -> None:
             print_table(section.parts.columns, section.parts.rows, section.parts.numeric)
         for note in section.notes:
             screen.print(note, style="dim", soft_wrap=True)
+    for block in (block for block in layout.blocks if block.parts):
+        screen.print(f"\n{block.title}", style="bold")
+        for part in block.parts:
+            if isinstance(part, Table):
+                print_table(part.columns, part.rows, part.numeric)
+                print()
+            elif isinstance(part, str):
+                screen.print(part, style="dim", soft_wrap=True)
     if problems := layout.problems().rows:
         screen.print("\nNot measured", style="bold")
     for cell, benchmark, status, reason, log in problems:

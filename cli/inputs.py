@@ -11,11 +11,12 @@ from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import file_benchmark, load, locate
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import read_requirements
-from bumpbench.matrix.sides import split_requirements
+from bumpbench.matrix.sides import split_requirements, two_sides
 from bumpbench.matrix.stack import check_has_cuda
 from bumpbench.matrix.text import missing, parse_duration, parse_threshold
 
 from .catalogue import check_benchmarks, with_numpy
+from .options import Measuring, Subject
 
 OWN_FILE = "bumpbench.toml"
 
@@ -39,12 +40,28 @@ def extra_packages(given: Sequence[str] | None) -> list[str]:
 
 
 def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
+    return checked(unchecked_matrix(file, python, packages, image))
+
+
+def read_benchmarks(subject: Subject, required: bool = True) -> list[Benchmark]:
+    benchmarks = [named_benchmark(name) for name in dict.fromkeys(subject.bench or ())]
+    if required and not benchmarks:
+        raise BadInput("there is nothing to measure. Give -b with a Python file, a folder or a built-in.")
+    return benchmarks
+
+
+def read_sides(old: str, new: str, subject: Subject, given: Measuring) -> Matrix:
+    benchmarks = read_benchmarks(subject)
+    return checked(two_sides(old, new, benchmarks, given.python, extra_packages(given.packages), given.image))
+
+
+def unchecked_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
     with at("--with"):  # its paths are relative to here, not to the file
         extra = read_requirements(extra_packages(packages), Path.cwd())
     entries = [*extra.packages, *(f"{name}=={version}" for name, version in extra.pins.items())]
     matrix = load(locate(file), python, entries, image)
     cells = tuple(replace(cell, constraints=(*cell.constraints, *extra.constraints)) for cell in matrix.cells)
-    return checked(replace(matrix, cells=cells) if extra.constraints else matrix)
+    return replace(matrix, cells=cells) if extra.constraints else matrix
 
 
 def checked(matrix: Matrix) -> Matrix:

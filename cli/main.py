@@ -43,64 +43,73 @@ def common(
 
 
 @app.command()
+@o.measures
 def run(
+    given: o.Measuring,
     file: Annotated[str | None, Argument(metavar="[FILE]", help="A matrix file, or the name of an example.")] = None,
-    out: o.Out = None,
-    threshold: o.Threshold = None,
-    check: o.Check = False,
-    check_memory: o.CheckMemory = False,
-    backend: o.Backend = BackendName.auto,
-    image: o.Image = None,
-    python: o.Python = None,
-    packages: o.With = None,
-    only: o.Only = None,
-    budget: o.Budget = None,
-    tolerance: o.Tolerance = None,
-    locks: o.Locks = None,
 ) -> None:
     """Build every cell of a matrix, measure, and report."""
-    from .inputs import default_file, read_matrix, with_rules
-    from .measuring import conclude, measure
+    from .inputs import default_file, read_matrix
+    from .measuring import measure
 
     chosen = None
     if file is None:
         file, why = default_file()
         chosen = file
         print(why, file=sys.stderr)
-    matrix = with_rules(read_matrix(file, python, packages, image), threshold, budget, tolerance)
-    raise Exit(conclude(*measure(matrix, backend, out, only, locks, chosen), check, check_memory))
+    raise Exit(measure(read_matrix(file, given.python, given.packages, given.image), given, chosen_file=chosen))
 
 
 @app.command()
-def compare(
-    old: Annotated[str, Argument(metavar="OLD", help='Requirements ("numpy==2.2.6 scipy"), or a requirements file.')],
-    new: Annotated[str, Argument(metavar="NEW", help="The same for the other side.")],
-    bench: Annotated[
-        list[str], Option("-b", "--bench", metavar="BENCH", help="A Python file, a folder or a built-in.")
-    ],
-    out: o.Out = None,
-    threshold: o.Threshold = None,
-    check: o.Check = False,
-    check_memory: o.CheckMemory = False,
-    backend: o.Backend = BackendName.auto,
-    image: o.Image = None,
-    python: o.Python = None,
-    packages: o.With = None,
-    only: o.Only = None,
-    budget: o.Budget = None,
-    tolerance: o.Tolerance = None,
-    locks: o.Locks = None,
-) -> None:
+@o.measures
+def compare(given: o.Measuring, old: o.Old, new: o.New, subject: o.Subject) -> None:
     """Compare two sets of requirements, without a matrix file."""
-    from bumpbench.matrix.sides import two_sides
+    from .inputs import read_sides
+    from .measuring import measure
 
-    from .inputs import checked, extra_packages, named_benchmark, with_rules
-    from .measuring import conclude, measure
+    raise Exit(measure(read_sides(old, new, subject, given), given))
 
-    benchmarks = [named_benchmark(name) for name in dict.fromkeys(bench)]
-    matrix = checked(two_sides(old, new, benchmarks, python, extra_packages(packages), image))
-    matrix = with_rules(matrix, threshold, budget, tolerance)
-    raise Exit(conclude(*measure(matrix, backend, out, only, locks), check, check_memory))
+
+@app.command()
+@o.measures
+def bisect(
+    given: o.Measuring,
+    package: Annotated[str, Argument(metavar="PACKAGE", help="A PyPI name, or python, cuda, cudnn, nccl or cupy.")],
+    first: Annotated[str, Argument(metavar="FIRST", help="The older release.")],
+    last: Annotated[str, Argument(metavar="LAST", help="The newer release.")],
+    subject: o.Subject,
+    matrix: Annotated[str | None, Option(metavar="FILE", help="A matrix file with the rest of the stack.")] = None,
+    cell: o.Cells = None,
+    pre: Annotated[bool, Option("--pre", help="Take pre-releases too.")] = False,
+    everything: Annotated[bool, Option("--all", help="Measure every release.")] = False,
+    on: Annotated[o.Sought, Option(help="Look for changes of speed, or of the output.")] = o.Sought.speed,
+) -> None:
+    """Find the releases at which speed changed; by 10% or more, unless --threshold says otherwise."""
+    from . import hunting
+    from .inputs import read_benchmarks
+
+    benchmarks, span = read_benchmarks(subject, required=matrix is None), (package, first, last)
+    raise Exit(hunting.bisect(span, benchmarks, (matrix, cell or []), given, pre=pre, everything=everything, on=on))
+
+
+@app.command()
+@o.measures
+def blame(given: o.Measuring, old: o.Old, new: o.New, subject: o.Subject) -> None:
+    """Find the packages at fault for a slowdown, their releases, and the pins that mend it."""
+    from . import hunting
+    from .inputs import read_sides
+
+    raise Exit(hunting.blame(read_sides(old, new, subject, given), given))
+
+
+@app.command()
+@o.measures
+def explain(given: o.Measuring, old: o.Old, new: o.New, subject: o.Subject) -> None:
+    """Find the functions and settings that differ, and write a reproducer."""
+    from . import hunting
+    from .inputs import read_sides
+
+    raise Exit(hunting.explain(read_sides(old, new, subject, given), given))
 
 
 @app.command()

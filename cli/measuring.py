@@ -1,4 +1,4 @@
-"""What `run` and `compare` do once they have their matrix."""
+"""What every command that measures does once it has its matrix."""
 
 import datetime
 import itertools
@@ -7,7 +7,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,12 +16,14 @@ from bumpbench.images.choice import choose_backend
 from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
-from bumpbench.study.experiment import Experiment, Request
+from bumpbench.study.experiment import Experiment, Inquiry, Request
 from bumpbench.study.folder import RunFolder
 from bumpbench.study.progress import Progress
 from bumpbench.study.records import Findings
 
 from .display import TerminalProgress, print_report
+from .inputs import with_rules
+from .options import Measuring
 
 RUNS = Path("bumpbench-runs")
 
@@ -54,23 +56,19 @@ def repeat_command(chosen_file: str | None) -> str:
     return redacted(shlex.join(["bumpbench", *kept[:1], *filter(None, [chosen_file]), *kept[1:]]))
 
 
-def measure(
-    matrix: Matrix,
-    backend: str,
-    out: Path | None,
-    only: Sequence[str] | None,
-    locks: Path | None,
-    chosen_file: str | None = None,
-) -> tuple[Findings, Path]:
+def measure(matrix: Matrix, given: Measuring, inquiry: Inquiry | None = None, chosen_file: str | None = None) -> int:
+    """Measure and report. Returns the exit status."""
     if not matrix.benchmarks:
         raise BadInput(
             f'{matrix.origin}: there is nothing to measure. Add a [[benchmark]] with use = "mlp" or a `file`.'
         )
-    folder, earlier = RunFolder(out or new_folder()), RunFolder(locks) if locks else None
+    matrix = with_rules(matrix, given.threshold, given.budget, given.tolerance)
+    folder, earlier = RunFolder(given.out or new_folder()), RunFolder(given.locks) if given.locks else None
     folder.check_writable()
-    request = Request(matrix, folder, repeat_command(chosen_file), only or (), earlier)
-    with opened(backend, matrix) as (chosen, progress):
-        return Experiment(request, chosen, progress).run(), folder.path
+    request = Request(matrix, folder, repeat_command(chosen_file), given.only or (), earlier, inquiry)
+    with opened(given.backend, matrix) as (chosen, progress):
+        findings = Experiment(request, chosen, progress).run()
+    return conclude(findings, folder.path, given.check, given.check_memory)
 
 
 def conclude(findings: Findings, folder: Path, check: bool, check_memory: bool, out: Path | None = None) -> int:

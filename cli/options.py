@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,6 +15,11 @@ class BackendName(StrEnum):
     docker = "docker"
     venv = "venv"
     current = "current"
+
+
+class Sought(StrEnum):
+    speed = "speed"
+    output = "output"
 
 
 File = Annotated[str, Argument(metavar="FILE", help="A matrix file, or the name of an example.")]
@@ -31,3 +39,55 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Cells = Annotated[
     list[str] | None, Option("--cell", metavar="ID", help="Only this cell: its id, or its place in the plan.")
 ]
+Old = Annotated[
+    str, Argument(metavar="OLD", help='Requirements ("numpy==2.2.6 scipy"), or a requirements or lock file.')
+]
+New = Annotated[str, Argument(metavar="NEW", help="The same for the other side.")]
+Bench = Annotated[
+    list[str] | None, Option("-b", "--bench", metavar="BENCH", help="A Python file, a folder or a built-in.")
+]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What to measure, where no matrix file says."""
+
+    bench: Bench = None
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """The options of every command that measures."""
+
+    out: Out = None
+    threshold: Threshold = None
+    check: Check = False
+    check_memory: CheckMemory = False
+    backend: Backend = BackendName.auto
+    image: Image = None
+    python: Python = None
+    packages: With = None
+    only: Only = None
+    budget: Budget = None
+    tolerance: Tolerance = None
+    locks: Locks = None
+
+
+def measures(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of a command's Subject and Measuring as options of its own."""
+    declared = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in reversed(list(declared)) if is_dataclass(each.annotation)
+    }
+    parameters = [each for each in declared if each.name not in groups]
+    parameters += [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
+
+    def spread(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    spread.__name__, spread.__doc__ = command.__name__, command.__doc__
+    spread.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(spread)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    return spread

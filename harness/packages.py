@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import sys
-from typing import Any, Dict, Iterator, NamedTuple, Optional, Set
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set
 
 
 class Distribution(NamedTuple):
@@ -50,6 +50,12 @@ def _origin(name: str) -> Optional[str]:
     # A backport such as `typing` is meant to give way to the standard library's module.
     standard = os.path.join(os.path.dirname(os.__file__), name.split(".")[0])
     return None if path == standard + ".py" or path.startswith(standard + os.sep) else os.path.abspath(path)
+
+
+def requirements() -> Dict[str, List[str]]:
+    """What each package declares that it needs."""
+    headers = {each.name: _read(os.path.join(each.info, "METADATA")).split("\n\n")[0] for each in _distributions()}
+    return {name: re.findall(r"^Requires-Dist: *(.+)", header, re.M) for name, header in headers.items()}
 
 
 def survey() -> Dict[str, Any]:

@@ -4,10 +4,12 @@ A request names its verb in ``do``, may set a ``timeout`` in seconds, and holds 
 
     probe     open the named CUDA libraries and report every version
     discover  list the benchmarks of a file or folder
+    requirements  list what each installed package needs
     open      import and set up one benchmark
     warm      make the first call, then call until the time has settled
     pin       move to the given cores
     turn      time a number of calls, and on request one more in parts
+    profile   make a number of calls under the profiler
     finish    report peak memory and, on request, what the workload loaded
 
 A reply has ``status``: ``ok``, or ``skipped`` or ``failed`` with a ``reason`` and the end of the worker's ``log``.

@@ -59,7 +59,9 @@ def _time(name: str, benchmark: Dict[str, Any]) -> bool:
 
 
 def _run(benchmark: Dict[str, Any]) -> bool:
-    if benchmark["kind"] != "file":
+    if benchmark["kind"] == "file":
+        benchmark["target"] = os.path.abspath(benchmark["target"])
+    if benchmark["kind"] != "file" or benchmark.get("address"):
         return _time(benchmark["name"], benchmark)
     well = True
     for entry in _ask(Worker(), "discover", path=benchmark["target"])["benchmarks"]:

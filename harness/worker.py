@@ -35,6 +35,11 @@ class Worker:
 
         return {"benchmarks": suite.discover(path)}
 
+    def requirements(self) -> Message:
+        from . import packages
+
+        return {"requires": packages.requirements()}
+
     def open(self, benchmark: Dict[str, Any], seed: int) -> Message:
         self.padding = memory.shuffle_heap(seed)
         if benchmark["kind"] == "builtin":
@@ -125,6 +130,11 @@ class Worker:
         if self.monitor and (throttled or self.monitor.throttled()):
             reply["throttled"] = True
         return dict(reply, parts=parts) if parts else reply
+
+    def profile(self, calls: int) -> Message:
+        from . import profiling
+
+        return {"functions": profiling.profile(self.workload, self.device, calls), "dispatch": profiling.cpu_dispatch()}
 
     def finish(self, loaded: bool) -> Message:
         launcher = self.workload.read or self.workload.self_timed

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
+
 from bumpbench.matrix import stack
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell
@@ -49,13 +51,36 @@ def specs(cell: Cell) -> list[str]:
     return wanted
 
 
-def solve(cell: Cell) -> tuple[CondaPackage, ...]:
+def _gateway() -> tuple[Any, str]:
+    """To be used under `_solving`. With it comes the channel."""
     if not available():
         raise CellError("skipped", "it needs conda-forge packages. Install bumpbench with its `conda` extra")
     import rattler
+
+    if not _gateways:
+        _gateways.append(rattler.Gateway(cache_dir=cached("conda-index")))
+    return _gateways[0], os.environ.get("BUMPBENCH_CONDA_CHANNEL", "conda-forge")
+
+
+def versions(name: str) -> set[Version]:
+    with _solving:
+        gateway, channel = _gateway()
+        import rattler
+        from rattler.exceptions import GatewayError
+
+        try:
+            found = asyncio.run(gateway.query([channel], [rattler.Platform.current()], [name], recursive=False))
+        except GatewayError as error:
+            raise CellError("failed", f"conda-forge cannot be reached: {error}") from None
+    return {Version(str(record.version)) for records in found for record in records}
+
+
+def solve(cell: Cell) -> tuple[CondaPackage, ...]:
+    with _solving:
+        gateway, channel = _gateway()
+    import rattler
     from rattler.exceptions import GatewayError, SolverError
 
-    channel = os.environ.get("BUMPBENCH_CONDA_CHANNEL", "conda-forge")
     # The libraries are wanted whatever driver this machine has; whether they can run here is judged elsewhere.
     machine = [found.into_generic() for found in rattler.VirtualPackage.detect()]
     machine = [found for found in machine if found.name.normalized != "__cuda"]
@@ -64,13 +89,9 @@ def solve(cell: Cell) -> tuple[CondaPackage, ...]:
     )
     as_of = cell.as_of and datetime.datetime.fromisoformat(f"{cell.as_of}T23:59:59+00:00")
     with _solving:
-        if not _gateways:
-            _gateways.append(rattler.Gateway(cache_dir=cached("conda-index")))
         try:
             records = asyncio.run(
-                rattler.solve(
-                    [channel], specs(cell), _gateways[0], virtual_packages=machine, exclude_newer=as_of or None
-                )
+                rattler.solve([channel], specs(cell), gateway, virtual_packages=machine, exclude_newer=as_of or None)
             )
         except SolverError as error:
             if f"No candidates were found for python {cell.python}" in str(error):

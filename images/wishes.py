@@ -117,10 +117,14 @@ def check_releases(cell: Cell, wanted: Wishes) -> None:
         known = sorted({release.version for other in family for release in releases(other)})
         where = _key_in_file(cell, key)
         if not known:
-            hint = suggest(key, set(COMMON_NAMES) - {key})
-            hint = hint if hint.startswith("Did") else "Check its spelling and your index settings."
-            raise BadInput(f"{where}no package '{key}' is on the index. {hint}")
+            raise BadInput(where + no_such_package(key))
         raise BadInput(f"{where}{key} has no release {asked}. {nearest(asked, known)}")
+
+
+def no_such_package(name: str) -> str:
+    hint = suggest(name, set(COMMON_NAMES) - {name})
+    hint = hint if hint.startswith("Did") else "Check its spelling and your index settings."
+    return f"no package '{name}' is on the index. {hint}"
 
 
 def _exists(name: str, wanted: SpecifierSet) -> bool:

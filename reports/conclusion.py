@@ -13,7 +13,9 @@ NAMES_SHOWN = 4
 
 
 def speed_comparisons(findings: Findings) -> list[Comparison]:
-    return [comparison for comparison in findings.comparisons if comparison.decisive]
+    """The matrix's own, without those of a search."""
+    pairs = {(group[0], cell) for group in findings.groups for cell in group[1:]}
+    return [each for each in findings.comparisons if each.decisive and (each.baseline, each.candidate) in pairs]
 
 
 def _named(layout: Layout, comparison: Comparison) -> str:
@@ -48,7 +50,9 @@ def _speed(layout: Layout) -> Iterator[str]:
             f" and {len(others) - NAMES_SHOWN} more" if others[NAMES_SHOWN:] else ""
         )
         yield f"{opening}: {_named(layout, first)}." + (f" The output also differs in {also}." if others else "")
-    if counts["slower"] or counts["faster"]:
+    if findings.blames:
+        pass  # their own sentences say what is slower
+    elif counts["slower"] or counts["faster"]:
         slower = [comparison for comparison in speeds if comparison.verdict == "slower"]
         changed = slower or [comparison for comparison in speeds if comparison.verdict == "faster"]
         top = max(changed, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
@@ -89,7 +93,14 @@ def _rest(layout: Layout) -> Iterator[str]:
 
 
 def conclusion(layout: Layout) -> str:
-    return " ".join([*_speed(layout), *_rest(layout)])
+    answers = [block.sentence for block in layout.blocks if block.sentence]
+    if len(answers) > NAMES_SHOWN:
+        answers[NAMES_SHOWN:] = [f"{len(answers) - NAMES_SHOWN} more answers are below."]
+    if layout.findings.histories:
+        return " ".join([*answers, *_rest(layout)])
+    if layout.findings.blames:
+        return " ".join([*answers, *_speed(layout), *_rest(layout)])
+    return " ".join([*_speed(layout), *answers, *_rest(layout)])
 
 
 def exit_status(findings: Findings, check: bool, check_memory: bool = False) -> int:

@@ -1,9 +1,10 @@
 """Numbers as a reader sees them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+ABSENT = "–"
 DIGITS = 4
 SCALES = {
     "s": (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
@@ -50,6 +51,25 @@ def percent(ratio: float) -> str:
 def difference(new: float, old: float, scale: Scale) -> str:
     """From the rounded figures, so that a reader who divides them gets this very number."""
     return percent(scale.rounded(new) / scale.rounded(old))
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.{2 if 0.1 <= ratio < 10 else 3 if ratio < 1 else 1 if ratio < 100 else 0}f}×"
+
+
+def size(ratio: float) -> str:
+    """A cost ratio in words."""
+    factor, word = (ratio, "slower") if ratio > 1 else (1 / ratio, "faster")
+    return f"{factor:.1f}× {word}" if factor >= 2 else f"{factor - 1:.{0 if factor >= 1.1 else 1}%} {word}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return f"{percent(low)} to {percent(high)}" if low and high else ABSENT
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
 def duration(seconds: float) -> str:

@@ -10,9 +10,10 @@ import jinja2
 from bumpbench.study.folder import FORMAT, write_whole
 from bumpbench.study.records import Findings
 
+from .blocks import Picture, Table
 from .conclusion import conclusion
 from .figures import duration
-from .tables import Layout, Table, label
+from .tables import Layout, label
 
 
 def escaped(value: object) -> str:
@@ -23,9 +24,9 @@ def escaped(value: object) -> str:
     return re.sub(r"([@#])(?=\w)", "\\1\u200b", text)
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "sh") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}sh\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def markdown_table(table: Table) -> str:
@@ -43,7 +44,13 @@ def markdown_table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def markdown(layout: Layout) -> str:
+def markdown_part(part: str | Table | Picture) -> str:
+    if isinstance(part, Picture):
+        return f"![{escaped(part.caption)}]({part.path})"
+    return markdown_table(part) if isinstance(part, Table) else escaped(part)
+
+
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         undefined=jinja2.StrictUndefined,
@@ -52,13 +59,22 @@ def markdown(layout: Layout) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(text=escaped, table=markdown_table, fenced=fenced, duration=duration, label=label)
-    template = environment.get_template("report.md.j2")
+    environment.filters["part"] = markdown_part
+    return environment
+
+
+def markdown(layout: Layout) -> str:
+    template = templates().get_template("report.md.j2")
     return template.render(run=layout.findings, layout=layout, conclusion=conclusion(layout))
 
 
 def write_reports(findings: Findings, folder: Path) -> Layout:
     layout = Layout(findings)
-    document = {"format": FORMAT, "conclusion": conclusion(layout), **asdict(findings), "steps": [], "culprits": []}
+    document = {"format": FORMAT, "conclusion": conclusion(layout), **asdict(findings)}
+    document["steps"] = [asdict(step) for history in findings.histories for step in history.steps]
+    document["culprits"] = [asdict(culprit) for blame in findings.blames for culprit in blame.culprits]
+    for picture in (part for block in layout.blocks for part in block.parts if isinstance(part, Picture)):
+        write_whole(folder / picture.path, picture.svg)
     write_whole(folder / "report.json", json.dumps(document, indent=1, ensure_ascii=False) + "\n")
     write_whole(folder / "report.md", markdown(layout))
     return layout

@@ -9,23 +9,17 @@ from bumpbench.matrix.model import LIBRARIES
 from bumpbench.matrix.stack import TOOLKIT
 from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Result
 
+from .blocks import Table
+from .causes import blocks
 from .crossover import crossovers
-from .figures import Scale, counted, difference, duration, percent, scale_for, with_unit
+from .figures import ABSENT, Scale, counted, difference, duration, percent, scale_for, with_unit
 
-ABSENT = "–"
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
 PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
 # From this share of the synchronised time on, nothing was left in the queue when the last call returned.
 HOST_BOUND = 0.9
 MEMORY_WORDS = {"slower": "more", "faster": "less"}
 ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    numeric: Sequence[int] = ()  # columns, aligned to the right
 
 
 @dataclass(frozen=True)
@@ -70,13 +64,16 @@ class Layout:
         self.findings = findings
         self.cells = {cell.id: cell for cell in findings.cells}
         self.results = {(r.benchmark, r.metric, r.cell): r for r in findings.results}
-        self.comparisons = {(c.benchmark, c.metric, c.candidate): c for c in findings.comparisons}
+        self.comparisons = {(c.benchmark, c.metric, c.baseline, c.candidate): c for c in findings.comparisons}
         self.metrics = list(dict.fromkeys((result.benchmark, result.metric) for result in findings.results))
         self.parts = dict.fromkeys((result.benchmark, result.metric) for result in findings.results if result.part)
         self.pairs: list[tuple[str | None, str]] = []
         for group in findings.groups:
             self.pairs += [(group[0], cell) for cell in group[1:]] or [(None, group[0])]
-        values = {axis: {cell.axes[axis] for cell in findings.cells} for axis in findings.axes}
+        # The cells that a search added are shown in its answer.
+        self.shown = [self.cells[cell] for group in findings.groups for cell in group]
+        self.blocks = blocks(findings)
+        values = {axis: {cell.axes[axis] for cell in self.shown} for axis in findings.axes}
         # An axis with one value, or with one candidate, says the same in every row.
         self.row_axes = [axis for axis in values if len(values[axis]) > (2 if axis == findings.compare_axis else 1)]
 
@@ -100,7 +97,7 @@ class Layout:
                 self.cells[new],
                 result(new),
                 result(old) if old else None,
-                self.comparisons.get((benchmark, metric, new)),
+                self.comparisons.get((benchmark, metric, old or "", new)),
             )
             for old, new in self.pairs
         ]
@@ -219,7 +216,7 @@ class Layout:
         return {note: "all cells" if len(some) == len(self.cells) else "; ".join(some) for note, some in cells.items()}
 
     def versions(self) -> Table:
-        cells = [cell for cell in self.findings.cells if cell.loaded]
+        cells = [cell for cell in self.shown if cell.loaded]
         frame = _frame({cell.id: cell.loaded for cell in cells})
         used = {name for cell in cells for name in cell.used}
         named = {axis.lower() for axis in self.findings.axes} | set(ALWAYS_SHOWN)
@@ -235,7 +232,7 @@ class Layout:
 
     def packages(self) -> Table:
         """Every package that is not the same in all cells."""
-        cells = [cell for cell in self.findings.cells if cell.packages or cell.loaded]
+        cells = [cell for cell in self.shown if cell.packages or cell.loaded]
         frame = _frame({cell.id: cell.packages or cell.loaded for cell in cells})
         frame = frame[frame.nunique(axis="columns") > 1]
         return self._by_cell(cells, list(frame.index), frame.to_numpy().tolist())

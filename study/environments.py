@@ -18,9 +18,16 @@ from .workers import Subject, workers
 
 
 def lock_cells(
-    matrix: Matrix, backend: Backend, progress: Progress, kept: Mapping[str, Lock | CellError]
+    matrix: Matrix,
+    backend: Backend,
+    progress: Progress,
+    kept: Mapping[str, Lock | CellError],
+    beside: Sequence[Lock] = (),
 ) -> dict[str, Lock | CellError]:
-    """A lock for each cell, or what stands in its way. Those in `kept` are not resolved again."""
+    """A lock for each cell, or what stands in its way. Those in `kept` are not resolved again.
+
+    Packages that a cell does not name follow the kept locks, and those `beside`.
+    """
     outcomes: dict[str, Lock | CellError] = {}
     for cell in matrix.cells:
         if cell.status != "ok":
@@ -36,7 +43,7 @@ def lock_cells(
     progress.show("Resolving", 0, len(fresh))
     try:
         outcomes |= resolve_all(
-            fresh, backend.target, files, [lock for lock in kept.values() if isinstance(lock, Lock)]
+            fresh, backend.target, files, [*beside, *(lock for lock in kept.values() if isinstance(lock, Lock))]
         )
     except BadInput as error:
         raise BadInput(f"{matrix.origin}: {error}") from None

@@ -4,8 +4,8 @@ import datetime
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from filelock import FileLock, Timeout
 
@@ -33,6 +33,11 @@ from .statistics import critical
 from .tasks import Task, discover, file_tasks, named_apart, select, source_name
 from .workers import OutOfTime, Subject, WorkerError
 
+# A search that goes on from the comparison of the matrix's cells, with cells of its own choice.
+Inquiry = Callable[["Experiment"], None]
+# Of a budget, what that first comparison may take.
+OPENING_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Request:
@@ -42,6 +47,7 @@ class Request:
     only: Sequence[str] = ()
     # An earlier run whose locks are used in place of resolving.
     locks_from: RunFolder | None = None
+    inquiry: Inquiry | None = None
 
 
 class Experiment:
@@ -53,6 +59,20 @@ class Experiment:
             self.ledger = Ledger()
         self.definitions = {cell.id: continuing.definition(cell, self.matrix) for cell in self.matrix.cells}
         self.subjects: dict[str, Subject] = {}
+        self.tasks: list[Task] = []
+        # For each of the matrix's benchmarks, by cell: what its file holds.
+        self._found: list[dict[str, list[Record] | WorkerError]] = [{} for _ in self.matrix.benchmarks]
+        self._spent_before = self.ledger.measuring_seconds
+        self._tried: set[tuple[str, str]] = set()
+
+    @property
+    def seconds_left(self) -> float:
+        """Of the budget, which building does not draw on."""
+        return (self.matrix.budget or math.inf) - (self.ledger.measuring_seconds - self._spent_before)
+
+    @property
+    def deadline(self) -> float:
+        return time.monotonic() + self.seconds_left
 
     def run(self) -> Findings:
         session = self._session()
@@ -73,9 +93,12 @@ class Experiment:
         self.record(session)
         notes, interrupted, cost = [], True, {}
         try:
-            tasks = self._prepare(locks)
+            self._prepare(self.matrix.cells, locks)
             wall, cpu = time.monotonic(), time.process_time()
-            if self._measure(tasks):
+            cut_short = self._measure(self.tasks)
+            if self.request.inquiry:
+                self.request.inquiry(self)
+            elif cut_short:
                 notes.append(f"The budget of {self.matrix.budget:g} s ended the measuring.")
             interrupted = False
             cost = {"wall_seconds": time.monotonic() - wall, "own_cpu_seconds": time.process_time() - cpu}
@@ -112,6 +135,7 @@ class Experiment:
             },
             "fingerprints": continuing.fingerprints(matrix),
             "notes": list(matrix.notes),
+            "inquiry": self.request.inquiry is not None,
         }
 
     def _kept_locks(self) -> Mapping[str, Lock | CellError]:
@@ -119,29 +143,46 @@ class Experiment:
             return continuing.own_locks(self.folder, self.ledger, self.matrix)
         return continuing.locks_of_run(self.request.locks_from, self.matrix) if self.request.locks_from else {}
 
-    def _prepare(self, locks: Mapping[str, Lock | CellError]) -> list[Task]:
+    def extend(self, cells: Sequence[Cell]) -> None:
+        """Lock, build and verify those of the cells that the run does not have yet."""
+        fresh = tuple({cell.id: cell for cell in cells if cell.id not in self.definitions}.values())
+        if not fresh:
+            return
+        more = for_machine(replace(self.matrix, cells=fresh), self.backend.gpus())
+        definitions = {cell.id: continuing.definition(cell, more) for cell in fresh}
+        continuing.check_continues(self.ledger, self.ledger.session, definitions, self.folder.path)
+        self.definitions |= definitions
+        kept, beside = continuing.own_locks(self.folder, self.ledger, more), [s.lock for s in self.subjects.values()]
+        locks = lock_cells(more, self.backend, self.progress, kept, beside)
+        check_fits(self.backend.needs(with_locks(more.cells, locks)))
+        self.record({"kind": "more", "cells": {cell.id: dict(cell.axes) for cell in fresh}})
+        self._prepare(more.cells, locks)
+
+    def _prepare(self, cells: Sequence[Cell], locks: Mapping[str, Lock | CellError]) -> None:
         for name, lock in locks.items():
             if isinstance(lock, Lock):
                 self.folder.write_lock(name, lock)
-        built = build_cells(self.matrix.cells, locks, self.backend, self.progress)
+        built = build_cells(cells, locks, self.backend, self.progress)
         subjects = [subject for subject in built.values() if isinstance(subject, Subject)]
         self.progress.show("Verifying", 0, len(subjects))
         with thread_pool(os.cpu_count()) as pool:
             probes = {subject.cell.id: pool.submit(probe, subject, self.backend) for subject in subjects}
             pool.submit(critical, 1, 0.05)  # imports SciPy now, so that it is not done between two rounds
-            for cell in self.matrix.cells:
+            for cell in cells:
                 outcome = built[cell.id]
                 loaded, error = probes[cell.id].result() if isinstance(outcome, Subject) else ({}, outcome)
                 self._record_cell(cell, locks[cell.id], outcome, loaded, error)
             self.progress.show("Verifying", len(subjects), len(subjects))
             tasks = []
-            for benchmark in self.matrix.benchmarks:
+            for benchmark, found in zip(self.matrix.benchmarks, self._found, strict=True):
                 if benchmark.kind == "file":
-                    found = {name: pool.submit(discover, each, benchmark) for name, each in self.subjects.items()}
-                    tasks += file_tasks(benchmark, {name: job.result() for name, job in found.items()})
+                    new = [each for name, each in self.subjects.items() if name not in found]
+                    jobs = {each.cell.id: pool.submit(discover, each, benchmark) for each in new}
+                    found |= {name: job.result() for name, job in jobs.items()}
+                    tasks += file_tasks(benchmark, found)
                 else:
                     tasks.append(Task(benchmark.name, benchmark, benchmark.timeout, benchmark.warmup))
-        return select(named_apart(tasks), self.request.only)
+        self.tasks = select(named_apart(tasks), self.request.only)
 
     def _record_cell(
         self,
@@ -179,13 +220,10 @@ class Experiment:
 
     def _measure(self, tasks: Sequence[Task]) -> bool:
         """Returns whether the budget ended it."""
-        deadline = time.monotonic() + (self.matrix.budget or math.inf)
+        deadline = time.monotonic() + self.seconds_left * (OPENING_SHARE if self.request.inquiry else 1)
 
         def schedule(until: float) -> bool:
-            scheduler = Scheduler(
-                self.ledger, self.subjects, self.record, self._fail, self.progress, self.matrix.schedule, until
-            )
-            return scheduler.run(self.matrix.groups(), tasks)
+            return self.scheduler(until).run(self.matrix.groups(), tasks)
 
         # A benchmark that failed is tried again; one that ran keeps its pace, so that its rounds stay alike.
         wanted = [(task, cell) for task in tasks for cell in self.subjects if not self.ledger.runs(cell, task.name)]
@@ -194,6 +232,17 @@ class Experiment:
             schedule((time.monotonic() + deadline) / 2)
             late = self._try_all(late, deadline, share=False)
         return schedule(deadline) or bool(late)
+
+    def scheduler(self, deadline: float, most_rounds: int | None = None) -> Scheduler:
+        ledger, schedule = self.ledger, self.matrix.schedule
+        return Scheduler(ledger, self.subjects, self.record, self.fail, self.progress, schedule, deadline, most_rounds)
+
+    def try_once(self, task: Task, cells: Sequence[str]) -> None:
+        """Give the benchmark its trial in the cells that have had none. Raises OutOfTime."""
+        for cell in cells:
+            if cell in self.subjects and (task.name, cell) not in self._tried and not self.ledger.runs(cell, task.name):
+                self.progress.show("Searching", 0, 1, f"{task.name}: {cell}")
+                self._try(task, self.subjects[cell], self.deadline)
 
     def _try_all(self, wanted: Sequence[tuple[Task, str]], deadline: float, share: bool) -> list[tuple[Task, str]]:
         """Returns those that ran out of time."""
@@ -208,16 +257,17 @@ class Experiment:
                     self._try(task, self.subjects[cell], now + (deadline - now) / (len(wanted) - done if share else 1))
             except OutOfTime:
                 late.append((task, cell))
-                self._fail(task, WorkerError(cell, "skipped", "the budget ran out first"))
+                self.fail(task, WorkerError(cell, "skipped", "the budget ran out first"))
         self.progress.show("Trying", len(wanted), len(wanted))
         return late
 
     def _try(self, task: Task, subject: Subject, deadline: float) -> None:
         cell = subject.cell
+        self._tried.add((task.name, cell.id))
         try:
             check, seen = trial(subject, task, deadline)
         except WorkerError as error:
-            self._fail(task, error)
+            self.fail(task, error)
             return
         check["source"] = source_name(task.source)
         if wrong := mismatches(cell, subject.lock, seen, subject.existing):
@@ -226,7 +276,7 @@ class Experiment:
             self._set_aside(self.ledger.cells[cell.id], CellError("mismatch", check["reason"]))
         self.record({"kind": "check", "cell": cell.id, "benchmark": task.name, **check})
 
-    def _fail(self, task: Task, error: WorkerError) -> None:
+    def fail(self, task: Task, error: WorkerError) -> None:
         log = self.folder.write_log(error.cell, task.name, error.log)
         outcome = {"status": error.status, "reason": error.reason, "log": log}
         self.record({"kind": "check", "cell": error.cell, "benchmark": task.name, **outcome})

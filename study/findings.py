@@ -3,18 +3,24 @@
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeVar
+
+from pydantic import TypeAdapter
 
 from bumpbench.matrix.errors import BadInput
 
+from .answers import Blame, Explanation, History
 from .caveats import caveats
 from .folder import RunFolder
 from .ledger import FIRST_CALL, TIME, Ledger
 from .outputs import compare_outputs
-from .records import MEMORY, CellState, Comparison, Findings, Metric, Result
+from .records import MEMORY, CellState, Comparison, Findings, Metric, Output, Result
 from .statistics import typical
 
 # Below this share, the time that other processes took is not worth a word.
 NOTABLE_WAIT = 0.05
+
+Answer = TypeVar("Answer")
 
 
 def read_findings(folder: RunFolder, threshold: float | None = None) -> Findings:
@@ -37,6 +43,13 @@ def findings(ledger: Ledger) -> Findings:
         for group in ledger.groups
         for old, new in ledger.pairs(group, benchmark)
         for comparison in _comparisons(ledger, old, new, benchmark)
+    ]
+    comparisons += [
+        comparison
+        for old, new, benchmark in ledger.asked
+        if ledger.runs(old, benchmark) and ledger.runs(new, benchmark)
+        for comparison in _comparisons(ledger, old, new, benchmark)
+        if comparison.decisive
     ]
     comparisons.sort(key=lambda comparison: (comparison.metric in MEMORY, comparison.part))
     figures: dict[tuple[str, str, str], float] = {}
@@ -62,7 +75,14 @@ def findings(ledger: Ledger) -> Findings:
         measuring_seconds=ledger.measuring_seconds,
         notes=(*session["notes"], *(ledger.end or {}).get("notes", ()), *_load_note(ledger)),
         interrupted=ledger.end is None or ledger.end["interrupted"],
+        histories=_answers(ledger, "history", History),
+        blames=_answers(ledger, "blame", Blame),
+        explanations=_answers(ledger, "explanation", Explanation),
     )
+
+
+def _answers(ledger: Ledger, kind: str, shape: type[Answer]) -> tuple[Answer, ...]:
+    return tuple(TypeAdapter(shape).validate_python(record) for record in ledger.answers if record["kind"] == kind)
 
 
 def _load_note(ledger: Ledger) -> Iterator[str]:
@@ -111,6 +131,8 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
         yield replace(blank, status=cell.status, reason=cell.reason, log=cell.log)
     elif check and check["status"] != "ok":
         yield replace(blank, status=check["status"], reason=check["reason"], log=check.get("log"))
+    elif not check and ledger.session.get("inquiry") and not any(cell.id in group for group in ledger.groups):
+        return  # a search built this cell for another benchmark
     elif not ledger.samples[cell.id, benchmark, TIME.name]:
         throttled = any(name == benchmark for _, name in +ledger.throttled)
         reason = (
@@ -134,11 +156,15 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
                 )
 
 
-def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
+def compared_outputs(ledger: Ledger, old: str, new: str, benchmark: str) -> tuple[Output, str | None]:
     check = ledger.check(new, benchmark)
     given = ledger.session["tolerances"].get(check["source"])
     tolerance = check["tolerance"] if given is None else given
-    output, detail = compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
+    return compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
+
+
+def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
+    output, detail = compared_outputs(ledger, old, new, benchmark)
     for metric in (*ledger.speeds(new, benchmark), *ledger.parts(new, benchmark), *ledger.memories(new, benchmark)):
         judgement = ledger.judge(old, new, benchmark, metric)
         if judgement is None:

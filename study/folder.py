@@ -26,6 +26,12 @@ def write_whole(path: Path, text: str) -> None:
     draft.replace(path)
 
 
+def safe_name(text: str) -> str:
+    """A file name that no other text shares."""
+    safe = re.sub(r"[^\w.]+|^\.", "-", text, flags=re.ASCII)[:60]
+    return safe if safe == text else f"{safe}{digest(text)[:6]}"
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -99,7 +105,6 @@ class RunFolder:
         """Returns the log's path within the folder."""
         if not text.strip():
             return None
-        safe = re.sub(r"[^\w.]+", "-", topic, flags=re.ASCII)[:60]
-        name = f"logs/{cell}.{safe if safe == topic else f'{safe}{digest(topic)[:6]}'}.log"
+        name = f"logs/{cell}.{safe_name(topic)}.log"
         write_whole(self.path / name, text)
         return name

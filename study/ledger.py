@@ -16,6 +16,9 @@ MEMORY_SHARE = 0.1
 TIME = Metric("time", "s")
 FIRST_CALL = Metric("first_call", "s")
 PARTS = tuple(Metric(name, "s", part=True) for name in ("forward", "backward", "device_time", "host_time"))
+# The nth comparison that a search asks for may spend PATIENCE / ((n + PATIENCE - 1)(n + PATIENCE)), which sums to one.
+PATIENCE = 5
+ANSWERS = ("history", "blame", "explanation")
 
 _judge = lru_cache(maxsize=4096)(judge)
 
@@ -35,6 +38,9 @@ class Ledger:
         # (cell, benchmark) -> turns that were taken while the GPU was throttled
         self.throttled: Counter[tuple[str, str]] = Counter()
         self.other_gpu_processes = 0
+        # (baseline, candidate, benchmark) -> its place among the comparisons that a search has asked for
+        self.asked: dict[tuple[str, str, str], int] = {}
+        self.answers: list[Record] = []
         self._parts: set[tuple[str, str, str]] = set()
         self._evidence: defaultdict[tuple[str, str, str, str], dict[int, Evidence]] = defaultdict(dict)
         self._counts: tuple[int, int] | None = None
@@ -49,11 +55,17 @@ class Ledger:
             return
         self._counts = None
         if kind == "session":
-            self.session, self.end = record, None
+            self.session, self.end, self.asked, self.answers = dict(record), None, {}, []
             if record["fresh"]:
                 self.cells, self.checks = {}, {}
         elif kind == "end":
             self.end = record
+        elif kind == "more":
+            self.session["cells"] = self.session["cells"] | record["cells"]
+        elif kind == "pair":
+            self.asked.setdefault((record["old"], record["new"], record["benchmark"]), len(self.asked) + 1)
+        elif kind in ANSWERS:
+            self.answers.append(record)
         elif kind == "cell":
             self.cells[record["id"]] = record
         elif kind == "check":
@@ -86,7 +98,7 @@ class Ledger:
             self.outputs[cell, benchmark] += side.get("outputs", ())
             wall, waited = wall + sum(side["seconds"]), waited + sum(side["waited"])
         summary = {key: record[key] for key in ("elapsed", "schedule", "why")}
-        self.rounds.append(summary | {"wall": wall, "waited": waited})
+        self.rounds.append(summary | {"wall": wall, "waited": waited, "glance": record.get("glance", False)})
 
     @property
     def groups(self) -> list[list[str]]:
@@ -130,10 +142,13 @@ class Ledger:
         values = self.samples[cell, benchmark, metric.name][number].values
         return [1 / value for value in values] if metric.higher_is_better else values
 
-    def shared_rounds(self, old: str, new: str, benchmark: str, metric: Metric = TIME) -> list[int]:
-        """Only rounds that measured both cells count for their comparison."""
+    def shared_rounds(
+        self, old: str, new: str, benchmark: str, metric: Metric = TIME, glances: bool = False
+    ) -> list[int]:
+        """Only rounds that measured both cells count for their comparison, and not the glances that suggested it."""
         other = self.samples[old, benchmark, metric.name]
-        return [number for number in self.samples[new, benchmark, metric.name] if number in other]
+        shared = (number for number in self.samples[new, benchmark, metric.name] if number in other)
+        return [number for number in shared if glances or not self.rounds[number]["glance"]]
 
     def evidence(self, old: str, new: str, benchmark: str, metric: Metric) -> tuple[Evidence, ...]:
         known = self._evidence[old, new, benchmark, metric.name]
@@ -145,4 +160,10 @@ class Ledger:
     def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
         known = self.evidence(old, new, benchmark, metric)
         threshold = self.session["memory_threshold" if metric.name in MEMORY else "threshold"]
-        return _judge(known, threshold, self._alpha(metric)) if known else None
+        if place := self.asked.get((old, new, benchmark)):
+            share = PATIENCE / ((place + PATIENCE - 1) * (place + PATIENCE))
+            alpha = FALSE_ALARMS * share / len(self.speeds(new, benchmark))
+        else:
+            alpha = self._alpha(metric)
+        # A search's comparisons have one half of the report's error rate, and the matrix's the other.
+        return _judge(known, threshold, alpha / 2 if self.session.get("inquiry") else alpha) if known else None

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from bumpbench.matrix.model import Status
 
+from .answers import Blame, Explanation, History
+
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 Output = Literal["same", "differs", "unchecked"]
 Record = dict[str, Any]
@@ -115,3 +117,6 @@ class Findings:
     measuring_seconds: float
     notes: tuple[str, ...] = ()
     interrupted: bool = False
+    histories: tuple[History, ...] = ()
+    blames: tuple[Blame, ...] = ()
+    explanations: tuple[Explanation, ...] = ()

@@ -44,6 +44,7 @@ class Scheduler:
     progress: Progress
     schedule: str
     deadline: float
+    most_rounds: int | None = None  # in place of the usual caps
 
     def run(self, groups: Sequence[Sequence[str]], tasks: Sequence[Task]) -> bool:
         """Returns whether the budget ended it."""
@@ -91,7 +92,8 @@ class Scheduler:
             alone = [cell for cell in job.group if cell in self.subjects and ledger.runs(cell, name)]
             needs = {cell: left for cell in alone if (left := MIN_ROUNDS - self._measured(job, cell)) > 0}
         cheap = job.last and job.spent < CHEAP_SECONDS and job.last * MAX_ROUNDS < CHEAP_SECONDS
-        left = (MAX_ROUNDS_WITH_BUDGET if self.budgeted else MAX_CHEAP_ROUNDS if cheap else MAX_ROUNDS) - job.rounds
+        cap = MAX_ROUNDS_WITH_BUDGET if self.budgeted else MAX_CHEAP_ROUNDS if cheap else MAX_ROUNDS
+        left = (self.most_rounds or cap) - job.rounds
         job.cells = list(needs) if left > 0 else []
         job.forecast = min(left, max(needs.values(), default=0))
 

@@ -14,6 +14,7 @@ from filelock import FileLock
 from wheels import build_index
 
 COMMAND = [sys.executable, "-m", "bumpbench"]
+MEASURING = ("run", "compare", "bisect", "blame", "explain", "pr")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -74,9 +75,9 @@ class User:
 
     def words(self, *arguments, out="out"):
         words = [*COMMAND, *map(str, arguments)]
-        if arguments[0] in ("run", "compare", "build", "plan") and "--backend" not in arguments:
+        if arguments[0] in (*MEASURING, "build", "plan") and "--backend" not in arguments:
             words += ["--backend", self.backend]
-        return [*words, "--out", out] if arguments[0] in ("run", "compare") else words
+        return [*words, "--out", out] if arguments[0] in MEASURING else words
 
     def __call__(self, *arguments, out="out", **variables):
         done = subprocess.run(

@@ -1,0 +1,57 @@
+"""Where a benchmark's time goes, by function."""
+
+import cProfile
+import os
+import sys
+from typing import Any, Dict, List, Optional
+
+from .devices import Device
+from .workload import Workload
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _place(code: Any) -> List[str]:
+    """Its module, qualified name and plain name. A C function has only the profiler's words for it."""
+    if isinstance(code, str):
+        return ["", code, code]
+    path = os.path.abspath(code.co_filename) if os.path.exists(code.co_filename) else code.co_filename
+    roots = [os.path.join(os.path.abspath(entry), "") for entry in (*sys.path, os.path.dirname(HERE))]
+    root = max((root for root in roots if path.startswith(root)), key=len, default="")
+    module = os.path.splitext(path[len(root) :] if root else os.path.basename(path))[0].replace(os.sep, ".")
+    return [module.replace(".__init__", ""), getattr(code, "co_qualname", code.co_name), code.co_name]
+
+
+def profile(workload: Workload, device: Optional[Device], calls: int) -> List[Dict[str, Any]]:
+    """An entry for each function, in seconds and calls for one call of the benchmark."""
+    profiler = cProfile.Profile()
+    for _ in range(calls):
+        if workload.prepare:
+            workload.prepare()
+        profiler.enable()
+        workload.call()
+        profiler.disable()
+        if device:  # the report takes the device's time from the timed rounds
+            device.synchronize()
+    entries = [entry for entry in profiler.getstats() if "_lsprof" not in str(entry.code)]
+    numbers = {entry.code: number for number, entry in enumerate(entries)}
+    return [
+        {
+            "place": _place(entry.code),
+            "calls": entry.callcount / calls,
+            "own": entry.inlinetime / calls,
+            "total": entry.totaltime / calls,
+            "callees": [[numbers[sub.code], sub.totaltime / calls] for sub in entry.calls or () if sub.code in numbers],
+        }
+        for entry in entries
+    ]
+
+
+def cpu_dispatch() -> Dict[str, str]:
+    """The instruction sets that NumPy was built for and found on this processor."""
+    for name in ("numpy._core._multiarray_umath", "numpy.core._multiarray_umath"):
+        known = getattr(sys.modules.get(name), "__dict__", {})
+        if "__cpu_dispatch__" in known:
+            found = [feature for feature in known["__cpu_dispatch__"] if known["__cpu_features__"].get(feature)]
+            return {"CPU baseline": " ".join(known["__cpu_baseline__"]), "CPU dispatch": " ".join(found) or "none"}
+    return {}

@@ -1,0 +1,51 @@
+"""A reproducer that needs no bumpbench, and the text to go with it to the upstream tracker."""
+
+import json
+import shutil
+from pathlib import Path
+
+from bumpbench.matrix.model import Benchmark
+from bumpbench.study.answers import Explanation
+from bumpbench.study.folder import safe_name, write_whole
+from bumpbench.study.records import Findings
+
+from .causes import function_table
+from .figures import size
+from .files import templates
+from .tables import Layout
+
+LONGEST_QUOTE = 6000
+
+
+def write_reproducer(
+    findings: Findings, explanation: Explanation, source: Benchmark, address: object, run: Path, harness: Path
+) -> None:
+    """`harness` is the folder of the standard-library harness, which goes along to run the benchmark as it ran here."""
+    folder, code = run / "explain" / safe_name(explanation.benchmark), ""
+    unwanted = shutil.ignore_patterns("__pycache__", ".*", run.name)
+    shutil.copytree(harness, folder / "harness", ignore=unwanted, dirs_exist_ok=True)
+    target = Path(source.target)
+    if source.kind == "file" and target.is_dir():
+        shutil.copytree(target, folder / target.name, ignore=unwanted, dirs_exist_ok=True)
+    elif source.kind == "file":
+        code = shutil.copyfile(target, folder / target.name).read_text(errors="replace")
+    entry = {"kind": source.kind, "name": explanation.benchmark, "target": target.name, "params": source.params}
+    write_whole(folder / "benchmark.json", json.dumps([entry | {"address": address}]) + "\n")
+    for cell in findings.cells:
+        shutil.copyfile(run / "locks" / f"{cell.id}.txt", folder / f"{cell.id}.txt")
+    layout = Layout(findings)
+    (found,) = (
+        each for each in findings.comparisons if (each.benchmark, each.metric) == (explanation.benchmark, "time")
+    )
+    values = {
+        "run": findings,
+        "layout": layout,
+        "explanation": explanation,
+        "outcome": size(found.cost_ratio) if found.verdict in ("slower", "faster") else found.verdict,
+        "comparison": found,
+        "section": next(section for section in layout.sections() if section.title == explanation.benchmark),
+        "functions": function_table(explanation.functions),
+        "code": code.strip() if len(code) < LONGEST_QUOTE else "",
+    }
+    for name in ("issue.md", "reproduce.sh"):
+        write_whole(folder / name, templates().get_template(f"{name}.j2").render(values))

@@ -1,0 +1,123 @@
+"""What `bisect`, `blame` and `explain` find. Each answer is about one metric of one benchmark."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+# A name's two values; None where a side does not have it.
+Change = tuple[str | None, str | None]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A confirmed change between two releases."""
+
+    benchmark: str
+    metric: str
+    package: str
+    before: str
+    after: str
+    cost_ratio: float
+    low: float | None
+    high: float | None
+    verdict: str
+    output: str
+    # The releases in between, which could not be measured.
+    between: tuple[str, ...] = ()
+    # Other packages that these two releases do not share.
+    moved_too: tuple[str, ...] = ()
+    fixed_in: str | None = None
+    partly_fixed_in: str | None = None
+
+
+@dataclass(frozen=True)
+class Level:
+    release: str
+    # Against the first release, from the search's few rounds.
+    cost_ratio: float | None
+    yanked: bool = False
+    # Why it could not be measured. Without this or a ratio, the search had no need of it.
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class History:
+    benchmark: str
+    metric: str
+    package: str
+    on: str
+    levels: tuple[Level, ...]
+    steps: tuple[Step, ...] = ()
+    drifts: tuple[Step, ...] = ()
+    # The newest measured release that is as fast as any, where that is not the last.
+    pin: str | None = None
+    # Why the answer is not whole.
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """Changes that bring a slowdown by themselves. Several are slow only together, or `bound`."""
+
+    benchmark: str
+    metric: str
+    packages: tuple[str, ...]
+    cost_ratio: float
+    low: float | None
+    high: float | None
+    # Of the time that NEW takes more than OLD.
+    share: float
+    changes: Mapping[str, Change]
+    # Their requirements let none of them move without the others.
+    bound: bool = False
+    # What had to move for them, and is not slow without them.
+    brings: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fix:
+    """NEW with some pins, measured against OLD."""
+
+    pins: tuple[str, ...]
+    cost_ratio: float
+    low: float | None
+    high: float | None
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Blame:
+    benchmark: str
+    metric: str
+    cost_ratio: float
+    changed: tuple[str, ...]
+    culprits: tuple[Culprit, ...] = ()
+    fix: Fix | None = None
+    # The share of the slowdown that the fix leaves.
+    unexplained: float = 1.0
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Function:
+    """Seconds and calls for one call of the benchmark, old and new, under the profiler."""
+
+    name: str
+    own: tuple[float, float]
+    total: tuple[float, float]
+    calls: tuple[float, float]
+
+    @property
+    def gain(self) -> float:
+        return self.own[1] - self.own[0]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    benchmark: str
+    # By the time that they gained, most first.
+    functions: tuple[Function, ...] = ()
+    # A stack's names, joined by semicolons: its own seconds, old and new.
+    stacks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    settings: Mapping[str, Change] = field(default_factory=dict)
+    problem: str | None = None
