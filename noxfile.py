@@ -82,6 +82,14 @@ def slowdowns(session):
 
 
 @nox.session(reuse_venv=True)
+def importing(session):
+    """Check the importers on real files and NumPy's asv suite, and measure a large report: -- [FOLDER]"""
+    install(session)
+    session.install("asv==0.6.6")
+    session.run("python", "benchmarks/importing.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def stacks(session):
     """Build and verify CUDA 9.2 to 13 in Docker and without. Needs 40 GB."""
     install(session, "test")

@@ -9,6 +9,7 @@ from bumpbench.matrix.model import Cell, Matrix, Param
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.schema import as_text
 from bumpbench.matrix.stack import family
+from bumpbench.reports.importers import READERS
 
 from .display import print_table
 
@@ -46,6 +47,8 @@ def print_catalogue() -> None:
 
 def check_benchmarks(matrix: Matrix) -> None:
     """Refuse unknown built-ins, parameters and values before anything is built."""
+    for reader in (each.reader for each in matrix.benchmarks if each.reader and each.reader not in READERS):
+        raise BadInput(f"{matrix.origin}: there is no reader '{reader}'. {suggest(reader, READERS)}")
     varied = {(key, type(value), value) for cell in matrix.cells for key, value in cell.params.items()}
     builtins = [benchmark for benchmark in matrix.benchmarks if benchmark.kind == "builtin"]
     for benchmark in builtins:

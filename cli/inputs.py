@@ -1,5 +1,8 @@
 """From the command line's words to a checked matrix."""
 
+import re
+import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +11,7 @@ from bumpbench.harness.workloads import BUILTINS
 from bumpbench.matrix.cells import at
 from bumpbench.matrix.compatibility import check_matrix
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.loader import file_benchmark, load, locate
+from bumpbench.matrix.loader import command_benchmark, file_benchmark, load, locate
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import read_requirements
 from bumpbench.matrix.sides import split_requirements, two_sides
@@ -45,9 +48,33 @@ def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, i
 
 def read_benchmarks(subject: Subject, required: bool = True) -> list[Benchmark]:
     benchmarks = [named_benchmark(name) for name in dict.fromkeys(subject.bench or ())]
+    if subject.command:
+        benchmarks.append(_command(subject.command, subject))
+    elif subject.metric or subject.reader or subject.source or subject.output:
+        raise BadInput("--metric, --reader, --source and --output are for a command. Add one at the end: -- COMMAND")
     if required and not benchmarks:
-        raise BadInput("there is nothing to measure. Give -b with a Python file, a folder or a built-in.")
+        raise BadInput(
+            "there is nothing to measure. Give -b with a Python file, a folder or a built-in, or -- COMMAND."
+        )
     return benchmarks
+
+
+def _command(words: Sequence[str], subject: Subject) -> Benchmark:
+    if "--" not in sys.argv or sys.argv[sys.argv.index("--") + 1 :] != list(words):
+        raise BadInput(
+            f"'{words[0]}' is an argument too many. Quote a side that has several packages; put -- before a command."
+        )
+    metrics = {}
+    for written in subject.metric or ():
+        found = re.fullmatch(r"(\w+)\[(.+?)(?:, *(higher|lower))?\]=(.+)", written)
+        if not found:
+            raise BadInput(
+                f"--metric: '{written}' is not NAME[UNIT]=REGEX. Write it like 'speed[samples/s]=Speed: (\\S+)'."
+            )
+        metrics[found[1]] = {"unit": found[2], "better": found[3], "regex": found[4]}
+    keys = {"metrics": metrics, "reader": subject.reader, "source": subject.source, "output": subject.output}
+    # One word is a line for the shell, and several are a program with its arguments.
+    return command_benchmark(keys | {"command": words[0] if len(words) == 1 else shlex.join(words)}, Path.cwd())
 
 
 def read_sides(old: str, new: str, subject: Subject, given: Measuring) -> Matrix:

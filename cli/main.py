@@ -147,24 +147,25 @@ def build(
 
 
 @app.command()
+@o.measures
 def report(
-    folder: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write; the run folder by default.")] = None,
-    threshold: o.Threshold = None,
-    check: o.Check = False,
-    check_memory: o.CheckMemory = False,
+    given: o.Reporting,
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT...", help="Run folders, CSV or other tools' results; NAME=FILE labels one.")
+    ],
+    axis: Annotated[str | None, Option(metavar="NAME", help="The axis to compare along.")] = None,
+    baseline: Annotated[str | None, Option(metavar="VALUE", help="Its old value; the first seen by default.")] = None,
+    unit: Annotated[str | None, Option(help="The unit of a table that names none.")] = None,
+    higher: Annotated[list[str] | None, Option(metavar="UNIT", help="More of this unit is better.")] = None,
+    lower: Annotated[list[str] | None, Option(metavar="UNIT", help="Less of this unit is better.")] = None,
 ) -> None:
-    """Write a run's reports again from its samples."""
-    from bumpbench.matrix.cells import at
-    from bumpbench.matrix.text import parse_threshold
-    from bumpbench.study.findings import read_findings
-    from bumpbench.study.folder import RunFolder
+    """Make the tables from run folders, CSV or other tools' results."""
+    from bumpbench.reports.sources import Hints
 
-    from .measuring import conclude
+    from .reporting import report
 
-    with at("--threshold"):
-        limit = None if threshold is None else parse_threshold(threshold)
-    raise Exit(conclude(read_findings(RunFolder(folder), limit), folder, check, check_memory, out))
+    hints = Hints(axis, unit, dict.fromkeys(higher or (), True) | dict.fromkeys(lower or (), False))
+    raise Exit(report(inputs, hints, baseline, given))
 
 
 @app.command()

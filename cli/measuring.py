@@ -10,20 +10,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bumpbench.images.backend import Backend
 from bumpbench.images.choice import choose_backend
 from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
+from bumpbench.reports.importers.commands import metrics_in
 from bumpbench.study.experiment import Experiment, Inquiry, Request
 from bumpbench.study.folder import RunFolder
 from bumpbench.study.progress import Progress
-from bumpbench.study.records import Findings
 
 from .display import TerminalProgress, print_report
 from .inputs import with_rules
-from .options import Measuring
+from .options import Measuring, Reporting
+
+if TYPE_CHECKING:
+    from bumpbench.reports.merging import Study
 
 RUNS = Path("bumpbench-runs")
 
@@ -47,13 +51,14 @@ def new_folder() -> Path:
 
 def repeat_command(chosen_file: str | None) -> str:
     """This command without its --out, which would continue the run rather than repeat it."""
-    words = sys.argv[1:]
+    end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    words = sys.argv[1:end]
     kept = [
         word
         for before, word in zip(["", *words], words, strict=False)
         if "--out" not in (before, word.partition("=")[0])
     ]
-    return redacted(shlex.join(["bumpbench", *kept[:1], *filter(None, [chosen_file]), *kept[1:]]))
+    return redacted(shlex.join(["bumpbench", *kept[:1], *filter(None, [chosen_file]), *kept[1:], *sys.argv[end:]]))
 
 
 def measure(matrix: Matrix, given: Measuring, inquiry: Inquiry | None = None, chosen_file: str | None = None) -> int:
@@ -65,25 +70,28 @@ def measure(matrix: Matrix, given: Measuring, inquiry: Inquiry | None = None, ch
     matrix = with_rules(matrix, given.threshold, given.budget, given.tolerance)
     folder, earlier = RunFolder(given.out or new_folder()), RunFolder(given.locks) if given.locks else None
     folder.check_writable()
-    request = Request(matrix, folder, repeat_command(chosen_file), given.only or (), earlier, inquiry)
+    request = Request(matrix, folder, repeat_command(chosen_file), given.only or (), earlier, inquiry, metrics_in)
     with opened(given.backend, matrix) as (chosen, progress):
-        findings = Experiment(request, chosen, progress).run()
-    return conclude(findings, folder.path, given.check, given.check_memory)
+        experiment = Experiment(request, chosen, progress)
+        findings = experiment.run()
+    from bumpbench.reports.merging import Study
+    from bumpbench.reports.sources import ledger_samples
+
+    return conclude(Study(findings, ledger_samples(experiment.ledger)), folder.path, folder.path, given)
 
 
-def conclude(findings: Findings, folder: Path, check: bool, check_memory: bool, out: Path | None = None) -> int:
-    """Write and show a run's reports, in its folder or in `out`. Returns the exit status."""
+def conclude(study: "Study", folder: Path | None, out: Path, given: Reporting) -> int:
+    """Write and show the reports. `folder` is the run that they are of, if they are of one. Returns the exit status."""
     from bumpbench.reports.conclusion import exit_status, speed_comparisons
     from bumpbench.reports.files import write_reports
 
-    out = out or folder
-    if out.resolve() != folder.resolve() and (folder / "logs").is_dir():  # the report links to them
+    if folder and out.resolve() != folder.resolve() and (folder / "logs").is_dir():  # the report links to them
         shutil.copytree(folder / "logs", out / "logs", dirs_exist_ok=True)
-    print_report(write_reports(findings, out))
-    if wanted := sum(comparison.seconds_to_settle or 0 for comparison in speed_comparisons(findings)):
+    print_report(write_reports(study, out))
+    if folder and (wanted := sum(each.seconds_to_settle or 0 for each in speed_comparisons(study.findings))):
         # The forecasts are middling guesses, and a budget that is not needed is not spent.
         print(
             f"To add evidence, measure again with --out {shlex.quote(str(folder))} --budget {math.ceil(wanted / 30)}m"
         )
     print(f"Report: {out / 'report.md'}")
-    return exit_status(findings, check, check_memory)
+    return exit_status(study.findings, given.check, given.check_memory)

@@ -53,16 +53,29 @@ class Subject:
     """What to measure, where no matrix file says."""
 
     bench: Bench = None
+    command: Annotated[list[str] | None, Argument(metavar="[-- COMMAND]", help="A command, in place of -b.")] = None
+    metric: Annotated[
+        list[str] | None, Option(metavar="'NAME[UNIT]=REGEX'", help="A figure that the command prints.")
+    ] = None
+    reader: Annotated[str | None, Option(metavar="FORMAT", help="The format of the command's results, or auto.")] = None
+    source: Annotated[str | None, Option(metavar="FILE", help="Where those are: stdout, stderr or a file.")] = None
+    output: Annotated[str | None, Option(metavar="REGEX", help="What the command prints that must not change.")] = None
 
 
 @dataclass(frozen=True)
-class Measuring:
-    """The options of every command that measures."""
+class Reporting:
+    """The options of every command that writes a report."""
 
     out: Out = None
     threshold: Threshold = None
     check: Check = False
     check_memory: CheckMemory = False
+
+
+@dataclass(frozen=True)
+class Measuring(Reporting):
+    """The options of every command that measures."""
+
     backend: Backend = BackendName.auto
     image: Image = None
     python: Python = None
@@ -74,7 +87,7 @@ class Measuring:
 
 
 def measures(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of a command's Subject and Measuring as options of its own."""
+    """Show Typer the fields of a command's dataclass arguments as options of its own."""
     declared = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         each.name: each.annotation for each in reversed(list(declared)) if is_dataclass(each.annotation)

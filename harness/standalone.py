@@ -50,11 +50,15 @@ def _time(name: str, benchmark: Dict[str, Any]) -> bool:
     _ask(worker, "open", benchmark=benchmark, seed=0)
     warm = _ask(worker, "warm", calls=0, seconds=0.25, outputs=0)
     calls = 1 if warm["single"] else max(1, int(0.05 / warm["seconds"]))
-    seconds = statistics.median(_ask(worker, "turn", calls=calls)["seconds"] for _ in range(TURNS)) / calls
+    turns = [_ask(worker, "turn", calls=calls) for _ in range(TURNS if warm["timed"] else 1)]
+    seconds = statistics.median(turn["seconds"] for turn in turns) / calls
+    figures = ["{:.4g} s a call".format(seconds)] * warm["timed"]
+    figures += ["{} {:.4g}".format(key, statistics.mean(read)) for key, read in turns[-1].get("metrics", {}).items()]
     seen = _ask(worker, "finish", loaded=True)
     loaded = ["{} {}".format(package, seen["packages"][package]) for package in seen["imported"]]
     loaded += ["{name} {version}".format(**library) for library in seen["libraries"]]
-    print("{}: {:.4g} s a call; loaded {}".format(name, seconds, ", ".join(["python " + seen["python"], *loaded])))
+    figure = ", ".join(figures) or "peak memory {} B".format(seen["peak_memory"])
+    print("{}: {}; loaded {}".format(name, figure, ", ".join(["python " + seen["python"], *loaded])))
     return True
 
 

@@ -47,7 +47,7 @@ class Worker:
         elif benchmark["kind"] == "command":
             from .command import load
         else:
-            from .suite import load
+            from .functions import load
         self.workload = load(benchmark)
         self.flush_l2 = benchmark.get("flush_l2", False)
         return {}
@@ -58,7 +58,9 @@ class Worker:
         described = []
         second_call = 0.0
         first_call, result = timing.single_call(workload, self.synchronize_any)
-        cost = first_call
+        cost, read = first_call, workload.read() if workload.read else {}
+        if workload.read:
+            outputs = 0
         if workload.self_timed:
             first_call, result, outputs = result, None, 0
         else:
@@ -79,7 +81,11 @@ class Worker:
         return dict(
             settled._asdict(),
             first_call=first_call,
-            outputs=described,
+            outputs=read.pop("outputs", described),
+            text=read.get("text"),
+            units=workload.metrics or {},
+            timed=workload.timed,
+            calls=workload.calls,
             settings=workload.settings,
             items=workload.items,
             rate_unit=workload.rate_unit,
@@ -124,7 +130,7 @@ class Worker:
             seconds, waited = timing.turn(workload, device, calls)
         reply: Message = {"seconds": seconds, "waited": waited if self.pinned else 0.0}
         if workload.read:
-            reply["metrics"] = workload.read()
+            reply.update(workload.read())
         if split and workload.split:
             parts.update(workload.split(device.synchronize if device else lambda: None))
         if self.monitor and (throttled or self.monitor.throttled()):
@@ -137,8 +143,7 @@ class Worker:
         return {"functions": profiling.profile(self.workload, self.device, calls), "dispatch": profiling.cpu_dispatch()}
 
     def finish(self, loaded: bool) -> Message:
-        launcher = self.workload.read or self.workload.self_timed
-        reply: Message = {"peak_memory": memory.of_children() + (0 if launcher else self.peak.read())}
+        reply: Message = {"peak_memory": memory.of_children() + (0 if self.workload.launcher else self.peak.read())}
         if self.monitor:
             reply["gpu_processes"] = self.monitor.processes()
         if self.device and self.device.peak_memory:
@@ -162,6 +167,8 @@ def answer(worker: Worker, request: Message) -> Message:
     except Refusal as refusal:
         return {"status": "failed", "reason": str(refusal)}
     except BaseException as error:  # whatever the benchmark raises, SystemExit too, is its result
+        if type(error).__name__ == "SkipNotImplemented":  # asv's way to skip from within a benchmark
+            return {"status": "skipped", "reason": str(error) or "it raised SkipNotImplemented"}
         if devices.lacks_gpu(error):
             return {"status": "skipped", "reason": "no GPU"}
         traceback.print_exc()

@@ -1,6 +1,6 @@
 """A benchmark that is ready to be called."""
 
-from typing import Any, Callable, Dict, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, NamedTuple, Optional
 
 
 class Workload(NamedTuple):
@@ -15,8 +15,8 @@ class Workload(NamedTuple):
     # False when calls build on each other, as training steps do, so that only the first result is comparable.
     repeatable: bool = True
     tolerance: Optional[float] = None
-    # For a command: the metrics that its last run printed.
-    read: Optional[Callable[[], Dict[str, List[float]]]] = None
+    # What the last call gave besides its time: `metrics`, and for a command its `outputs` and `text`.
+    read: Optional[Callable[[], Dict[str, Any]]] = None
     rate_unit: str = "samples/s"
     # The call starts a process and returns the seconds that this measured, which stand for its own.
     self_timed: bool = False
@@ -24,3 +24,10 @@ class Workload(NamedTuple):
     split: Optional[Callable[[Callable[[], None]], Dict[str, float]]] = None
     # From a call's result to what is compared across cells.
     output: Optional[Callable[[Any], Any]] = None
+    # The units of the metrics that it names itself, and whether its time is a metric too.
+    metrics: Optional[Dict[str, str]] = None
+    timed: bool = True
+    # Calls a turn, where the benchmark fixes that.
+    calls: Optional[int] = None
+    # The work is done in other processes, so this one's memory does not count.
+    launcher: bool = False

@@ -158,7 +158,7 @@ class Container:
             else:
                 files[place[1:]] = Path(folder)
         variables = {"HOME": "/tmp", "USER": "bumpbench", "PYTHONDONTWRITEBYTECODE": "1", **data}
-        variables["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
+        variables |= {"BUMPBENCH_SCRATCH": "/tmp", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
         if not given.gpus:
             variables["NVIDIA_VISIBLE_DEVICES"] = "void"  # NVIDIA's own images ask for all
         self.id = api.create_container(

@@ -83,7 +83,8 @@ class VenvBackend:
 
     def __init__(self, access: Access) -> None:
         self.selected = selected_gpus(access.gpus)
-        self.variables = dict(access.data)
+        self.scratch = tempfile.TemporaryDirectory(prefix="bumpbench-", ignore_cleanup_errors=True)
+        self.variables = {**access.data, "BUMPBENCH_SCRATCH": self.scratch.name}
         if access.gpus is not None:
             self.variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.selected)
 
@@ -147,7 +148,7 @@ class VenvBackend:
         return self.selected
 
     def close(self) -> None:
-        """Nothing outlives its process."""
+        self.scratch.cleanup()
 
 
 class CurrentBackend(VenvBackend):

@@ -17,9 +17,9 @@ from .errors import BadInput, suggest
 from .model import Access, Benchmark, Matrix, Pattern
 from .schema import BenchmarkTable, MatrixFile, MetricTable, Written, as_text
 from .text import missing, read_text
+from .units import known_unit
 
 EXAMPLES = Path(__file__).parent / "examples"
-COSTS = ("s", "ms", "us", "µs", "ns", "min", "B", "kB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
 
 
 def examples() -> dict[str, Path]:
@@ -136,8 +136,8 @@ def _compare_axis(named: str | None, axes: Axes) -> str | None:
 def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     if [bool(table.use), bool(table.file), bool(table.command)].count(True) != 1:
         raise BadInput(f"{where}: give exactly one of `use`, `file` and `command`.")
-    if table.metrics and not table.command:
-        raise BadInput(f"{where}.metrics: only a `command` has output to read metrics from. Remove the key.")
+    for key in (key for key in ("metrics", "source", "reader", "output") if getattr(table, key) and not table.command):
+        raise BadInput(f"{where}.{key}: only a `command` has output to read. Remove the key.")
     if table.use:
         benchmark = Benchmark("builtin", table.use, table.name or table.use)
     elif table.command:
@@ -147,6 +147,7 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
             )
         metrics = {name: _pattern(name, metric, f"{where}.metrics.{name}") for name, metric in table.metrics.items()}
         benchmark = Benchmark("command", table.command, table.name or table.command, {}, str(folder), metrics)
+        benchmark = replace(benchmark, source=table.source, reader=table.reader, output=table.output)
     else:
         path = (folder / os.path.expanduser(table.file or "")).resolve()
         if not path.exists():
@@ -158,6 +159,14 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     return replace(benchmark, timeout=table.timeout, warmup=table.warmup)
 
 
+def command_benchmark(keys: Mapping[str, Any], folder: Path) -> Benchmark:
+    """From the keys of a [[benchmark]] that the command line gives."""
+    try:
+        return _benchmark(_validate({"benchmark": [keys]}).benchmark[0], folder, "benchmark 1")
+    except BadInput as error:
+        raise BadInput(re.sub(r"benchmark 1\.(metric|\w+)s?\.?", r"--\1 ", str(error)).replace(" :", ":")) from None
+
+
 def file_benchmark(path: Path, name: str | None = None) -> Benchmark:
     """The benchmarks in a Python file or folder. A name goes in front of each of theirs."""
     return Benchmark("file", str(path), name or "", folder=str(path.parent))
@@ -166,10 +175,11 @@ def file_benchmark(path: Path, name: str | None = None) -> Benchmark:
 def _pattern(name: str, table: MetricTable, where: str) -> Pattern:
     if name in ("time", "first_call", "peak_memory", "gpu_memory"):
         raise BadInput(f"{where}: bumpbench measures '{name}' itself. Choose another name.")
-    rate = table.unit.endswith(("/s", "/sec"))
-    if table.better is None and not rate and table.unit not in COSTS:
+    unit = known_unit(table.unit)
+    if table.better is None and unit is None:
         raise BadInput(f'{where}: is more \'{table.unit}\' better or worse? Add better = "higher" or "lower".')
-    return Pattern(table.regex, table.unit, table.better == "higher" if table.better else rate, table.skip)
+    higher = table.better == "higher" if table.better else bool(unit and unit.higher_is_better)
+    return Pattern(table.regex, table.unit, higher, table.skip, table.source)
 
 
 def _with_distinct_names(benchmarks: list[Benchmark]) -> tuple[Benchmark, ...]:

@@ -67,6 +67,8 @@ class Pattern:
     unit: str
     higher_is_better: bool
     skip: int = 0
+    # `stdout`, `stderr` or a file; by default the benchmark's own source.
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,10 @@ class Benchmark:
     timeout: float | None = None
     warmup: float | None = None
     flush_l2: bool = False
+    # For a command: where its results are (by default in both its streams), their format, and a regex for its output.
+    source: str | None = None
+    reader: str | None = None
+    output: str | None = None
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def as_regex(value: object) -> str:
     except re.error as error:
         raise ValueError(f"this is not a regex: {error}.") from None
     if groups != 1:
-        raise ValueError("put exactly one group, (...), around the number.")
+        raise ValueError("put exactly one group, (...), around what is to be read.")
     return str(value)
 
 
@@ -132,6 +132,7 @@ class MetricTable(Table):
     unit: Text
     better: Annotated[Literal["higher", "lower"], Lower] | None = None
     skip: Annotated[int, Field(ge=0)] = 0
+    source: Text | None = None
 
 
 class BenchmarkTable(Table):
@@ -145,6 +146,9 @@ class BenchmarkTable(Table):
     timeout: Duration | None = None
     warmup: Duration | None = None
     flush_l2: bool = False
+    source: Text | None = None
+    reader: Annotated[str, Lower] | None = None
+    output: Annotated[str, BeforeValidator(as_regex)] | None = None
 
 
 class MatrixFile(Table):

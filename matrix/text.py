@@ -1,6 +1,7 @@
 """Text as people write it: file encodings, percentages and durations."""
 
 import codecs
+import itertools
 import re
 from pathlib import Path
 
@@ -17,17 +18,17 @@ def missing(path: Path) -> str:
     return f"{path} does not exist. {hint if hint.startswith('Did') else 'Check the path.'}"
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Decode a file whichever editor saved it, with Unix line ends."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = b"".join(itertools.islice(iter(lambda: file.read(2**20), b""), (limit >> 20) + 1))
     except FileNotFoundError:
         raise BadInput(missing(path)) from None
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise BadInput(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Is it the right file?")
+    if len(data) > limit:
+        raise BadInput(f"{path} is larger than {limit >> 20} MiB. Is it the right file?")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
     elif b"\0" in data[:2]:

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from bumpbench.matrix.units import known_unit
 from bumpbench.study.records import MEMORY, Comparison, Findings
 
 from .crossover import crossovers
-from .figures import counted, difference, percent, scale_for
+from .figures import counted, percent
 from .tables import TITLES, Layout, shown_value
 
 NAMES_SHOWN = 4
@@ -24,16 +25,22 @@ def _named(layout: Layout, comparison: Comparison) -> str:
     return f"{comparison.benchmark}{metric}{f' ({place})' if place else ''}"
 
 
+def _difference(layout: Layout, comparison: Comparison) -> str:
+    new, old = (
+        layout.results[comparison.benchmark, comparison.metric, c] for c in (comparison.candidate, comparison.baseline)
+    )
+    unit = new.rate_unit if new.items else {"s": "time", "B": "memory"}.get(new.unit, new.unit)
+    return (
+        f"{percent(shown_value(new, comparison.candidate_value) / shown_value(old, comparison.baseline_value))} {unit}"
+    )
+
+
 def _size(layout: Layout, comparison: Comparison) -> str:
     result = layout.results[comparison.benchmark, comparison.metric, comparison.candidate]
-    factor = max(comparison.cost_ratio, 1 / comparison.cost_ratio)
-    if factor >= 2:
-        return f"{factor:.1f}× {comparison.verdict}"
-    unit = result.rate_unit if result.items else "time" if comparison.metric == "time" else result.unit
-    old = layout.results[comparison.benchmark, comparison.metric, comparison.baseline]
-    figures = shown_value(result, comparison.candidate_value), shown_value(old, comparison.baseline_value)
-    scale = scale_for(unit if result.items else result.unit, figures)
-    return f"{comparison.verdict}: {difference(*figures, scale)} {unit}"
+    factor, word = max(comparison.cost_ratio, 1 / comparison.cost_ratio), str(comparison.verdict)
+    if not (result.higher_is_better or known_unit(result.unit)) or result.unit == "B":  # a count or a size
+        word = "worse" if word == "slower" else "better"
+    return f"{factor:.1f}× {word}" if factor >= 2 else f"{word}: {_difference(layout, comparison)}"
 
 
 def _speed(layout: Layout) -> Iterator[str]:
@@ -57,10 +64,17 @@ def _speed(layout: Layout) -> Iterator[str]:
         changed = slower or [comparison for comparison in speeds if comparison.verdict == "faster"]
         top = max(changed, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
         yield f"{_named(layout, top)} is {_size(layout, top)}."
+    elif speeds and all(each.schedule == "apart" and each.low is None for each in speeds):
+        top = max(speeds, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
+        yield "Single figures allow no verdict."
+        yield f"The largest difference: {_named(layout, top)}, {_difference(layout, top)}."
+        return
     elif counts["inconclusive"]:
         yield "No change found so far." if len(speeds) > 1 else "Inconclusive."
     elif speeds:
         yield f"No change in speed beyond {threshold}."
+    elif findings.comparisons:
+        yield "Only memory was compared."
     elif any(result.value for result in findings.results):
         yield "Measured, but nothing could be compared."
     else:

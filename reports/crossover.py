@@ -7,6 +7,8 @@ from bumpbench.study.records import Findings
 
 
 def crossovers(findings: Findings, benchmark: str) -> Iterator[str]:
+    if not any(axis.startswith("param.") and axis != findings.compare_axis for axis in findings.axes):
+        return
     cells, compared = {cell.id: cell.axes for cell in findings.cells}, findings.compare_axis
     comparisons = [each for each in findings.comparisons if (each.benchmark, each.metric) == (benchmark, "time")]
     for axis in (axis for axis in findings.axes if axis.startswith("param.") and axis != compared):

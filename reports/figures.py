@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ABSENT = "–"
-DIGITS = 4
+DIGITS, MOST_DIGITS = 4, 7
 SCALES = {
     "s": (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
     "B": (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("B", 1.0)),
@@ -18,13 +18,14 @@ class Scale:
 
     unit: str
     size: float = 1.0
+    digits: int = DIGITS
 
     def rounded(self, value: float) -> float:
-        return float(f"{value / self.size:.{DIGITS}g}")
+        return float(f"{value / self.size:.{self.digits}g}")
 
     def show(self, value: float) -> str:
         number = self.rounded(value)
-        return f"{number:,.{max(0, DIGITS - 1 - math.floor(math.log10(number)))}f}"
+        return f"{number:,.{max(0, self.digits - 1 - math.floor(math.log10(number)))}f}"
 
 
 def scale_for(unit: str, values: Iterable[float]) -> Scale:
@@ -70,6 +71,15 @@ def interval(low: float | None, high: float | None) -> str:
 def listed(names: Sequence[str], most: int = 4) -> str:
     shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def exact_enough(scale: Scale, pairs: Sequence[tuple[float, float]]) -> Scale:
+    """With as few digits as make the difference of each pair, as it is shown, that of the unrounded figures."""
+    for digits in range(DIGITS, MOST_DIGITS):
+        finer = replace(scale, digits=digits)
+        if all(difference(new, old, finer) == percent(new / old) for new, old in pairs):
+            return finer
+    return replace(scale, digits=MOST_DIGITS)
 
 
 def duration(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""report.md and report.json."""
+"""The files of a report."""
 
 import json
 import re
@@ -8,11 +8,12 @@ from pathlib import Path
 import jinja2
 
 from bumpbench.study.folder import FORMAT, write_whole
-from bumpbench.study.records import Findings
 
 from .blocks import Picture, Table
 from .conclusion import conclusion
 from .figures import duration
+from .frames import comparisons_frame, samples_frame, write_csv
+from .merging import Study
 from .tables import Layout, label
 
 
@@ -68,8 +69,11 @@ def markdown(layout: Layout) -> str:
     return template.render(run=layout.findings, layout=layout, conclusion=conclusion(layout))
 
 
-def write_reports(findings: Findings, folder: Path) -> Layout:
+def write_reports(study: Study, folder: Path) -> Layout:
+    findings = study.findings
     layout = Layout(findings)
+    write_csv(samples_frame(study), folder / "samples.csv")
+    write_csv(comparisons_frame(findings), folder / "comparisons.csv")
     document = {"format": FORMAT, "conclusion": conclusion(layout), **asdict(findings)}
     document["steps"] = [asdict(step) for history in findings.histories for step in history.steps]
     document["culprits"] = [asdict(culprit) for blame in findings.blames for culprit in blame.culprits]

@@ -12,12 +12,13 @@ from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Res
 from .blocks import Table
 from .causes import blocks
 from .crossover import crossovers
-from .figures import ABSENT, Scale, counted, difference, duration, percent, scale_for, with_unit
+from .figures import ABSENT, Scale, counted, difference, duration, exact_enough, percent, scale_for, with_unit
 
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
 PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
 # From this share of the synchronised time on, nothing was left in the queue when the last call returned.
 HOST_BOUND = 0.9
+LACKING = "no such figure"
 MEMORY_WORDS = {"slower": "more", "faster": "less"}
 ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
 
@@ -66,7 +67,10 @@ class Layout:
         self.results = {(r.benchmark, r.metric, r.cell): r for r in findings.results}
         self.comparisons = {(c.benchmark, c.metric, c.baseline, c.candidate): c for c in findings.comparisons}
         self.metrics = list(dict.fromkeys((result.benchmark, result.metric) for result in findings.results))
-        self.parts = dict.fromkeys((result.benchmark, result.metric) for result in findings.results if result.part)
+        self.parts: dict[str, dict[str, None]] = {}
+        for result in (result for result in findings.results if result.part):
+            self.parts.setdefault(result.benchmark, {})[result.metric] = None
+        self.unmeasured = {(r.benchmark, r.cell): r for r in findings.results if r.status != "ok"}
         self.pairs: list[tuple[str | None, str]] = []
         for group in findings.groups:
             self.pairs += [(group[0], cell) for cell in group[1:]] or [(None, group[0])]
@@ -89,10 +93,11 @@ class Layout:
 
     def rows(self, benchmark: str, metric: str) -> list[Row]:
         def result(cell: str) -> Result:
-            # A benchmark that did not run has only its `time`, which says why.
-            return self.results.get((benchmark, metric, cell)) or self.results[benchmark, "time", cell]
+            # A benchmark that did not run has only one result, which says why.
+            found = self.results.get((benchmark, metric, cell)) or self.unmeasured.get((benchmark, cell))
+            return found or Result(cell, benchmark, metric, "skipped", LACKING)
 
-        return [
+        rows = [
             Row(
                 self.cells[new],
                 result(new),
@@ -101,6 +106,7 @@ class Layout:
             )
             for old, new in self.pairs
         ]
+        return [row for row in rows if any(each and each.reason != LACKING for each in (row.new, row.old))]
 
     def place(self, cell: CellState) -> str:
         """What tells a row from the others."""
@@ -109,9 +115,13 @@ class Layout:
         )
 
     def sections(self) -> list[Section]:
-        speeds = [key for key in self.metrics if key[1] not in TITLES and key not in self.parts]
-        order = list(dict.fromkeys(benchmark for benchmark, _ in speeds))
-        return [self._section(*key) for key in sorted(speeds, key=lambda key: order.index(key[0]))]
+        speeds = [key for key in self.metrics if key[1] not in TITLES and key[1] not in self.parts.get(key[0], ())]
+        # Where a benchmark did not run, its result stands under `time`, which may be no metric of that benchmark.
+        measured = {(r.benchmark, r.metric) for r in self.findings.results if r.value}
+        others = {benchmark for benchmark, metric in measured if metric not in TITLES}
+        order = {benchmark: n for n, benchmark in enumerate(dict.fromkeys(benchmark for benchmark, _ in speeds))}
+        shown = [key for key in speeds if key in measured or key[1] != "time" or key[0] not in others]
+        return [self._section(*key) for key in sorted(shown, key=lambda key: order[key[0]])]
 
     def _section(self, benchmark: str, metric: str) -> Section:
         rows = self.rows(benchmark, metric)
@@ -121,9 +131,10 @@ class Layout:
         higher = any(result.items or result.higher_is_better for result in measured)
         compared = any(row.old for row in rows)
         columns = ["new", "old", "difference", "interval", "verdict"] if compared else ["value", "status"]
-        body = [[*(row.cell.axes[axis] for axis in self.row_axes), *_entries(row, metric, scale)] for row in rows]
+        scale = exact_enough(scale, [pair for row in rows if (pair := _compared_figures(row))])
+        body = [[*(row.cell.axes[a] for a in self.row_axes), *_entries(row, metric, scale, compared)] for row in rows]
         first = len(self.row_axes)
-        a_call = " a call" if metric == "time" and unit == "s" else ""
+        a_call = " a call" if metric == "time" and unit == "s" and self.findings.backend != "imported" else ""
         return Section(
             title=benchmark if metric == "time" else f"{benchmark}: {metric}",
             settings=_common_settings(measured),
@@ -134,15 +145,21 @@ class Layout:
         )
 
     def _parts(self, benchmark: str, columns: Sequence[str]) -> Table:
-        names = [metric for name, metric in self.parts if name == benchmark]
+        names = list(self.parts.get(benchmark, ()))
         rows = {metric: self.rows(benchmark, metric) for metric in names}
         values = [r.value for some in rows.values() for row in some for r in (row.old, row.new) if r and r.part]
         scale = scale_for("s", filter(None, values))
+        places = {cell: number for number, (_, cell) in enumerate(self.pairs)}
+        listed = [
+            (metric, row) for metric in names for row in rows[metric] if row.new.part or (row.old and row.old.part)
+        ]
         body = [
-            [*(row.cell.axes[a] for a in self.row_axes), PART_TITLES.get(metric, metric), *_entries(row, metric, scale)]
-            for alike in zip(*rows.values(), strict=True)
-            for metric, row in zip(names, alike, strict=True)
-            if row.new.part or (row.old and row.old.part)
+            [
+                *(row.cell.axes[axis] for axis in self.row_axes),
+                PART_TITLES.get(metric, metric),
+                *_entries(row, metric, scale, "old" in columns),
+            ]
+            for metric, row in sorted(listed, key=lambda item: places[item[1].cell.id])
         ]
         first = len(self.row_axes) + 1
         return Table([*self.row_axes, f"part ({scale.unit})", *columns], body, range(first, first + len(columns) - 1))
@@ -256,12 +273,19 @@ def _plain(result: Result | None, metric: str) -> str:
     return with_unit(result.value, result.unit) if result and result.value and result.metric == metric else ABSENT
 
 
-def _entries(row: Row, metric: str, scale: Scale) -> list[str]:
+def _compared_figures(row: Row) -> tuple[float, float] | None:
+    """New and old, as they are shown."""
+    if not (row.comparison and row.old):
+        return None
+    return shown_value(row.new, row.comparison.candidate_value), shown_value(row.old, row.comparison.baseline_value)
+
+
+def _entries(row: Row, metric: str, scale: Scale, compared: bool) -> list[str]:
     def figure(result: Result) -> str:
         return scale.show(shown_value(result, result.value)) if result.value and result.metric == metric else ABSENT
 
     if row.old is None:
-        return [figure(row.new), _trouble(row) or "ok"]
+        return [figure(row.new), *[ABSENT] * 3 * compared, _trouble(row) or ("no baseline" if compared else "ok")]
     found = row.comparison
     if found is None:
         return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
@@ -302,7 +326,7 @@ def _comparison_notes(comparison: Comparison) -> Iterator[str]:
     if comparison.output_detail:
         what = "The output differs" if comparison.output == "differs" else "The output is unchecked"
         yield f"{what}: {comparison.output_detail}."
-    if comparison.verdict == "inconclusive" and comparison.metric not in MEMORY:
+    if comparison.verdict == "inconclusive" and comparison.metric not in MEMORY and comparison.schedule != "apart":
         opening = f"Open after {counted(comparison.rounds, 'round')}"
         if not comparison.seconds_to_settle:
             yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."

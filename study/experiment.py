@@ -30,7 +30,7 @@ from .records import Findings, Record
 from .rounds import trial
 from .schedule import Scheduler
 from .statistics import critical
-from .tasks import Task, discover, file_tasks, named_apart, select, source_name
+from .tasks import Reader, Task, discover, file_tasks, named_apart, select, source_name
 from .workers import OutOfTime, Subject, WorkerError
 
 # A search that goes on from the comparison of the matrix's cells, with cells of its own choice.
@@ -48,6 +48,7 @@ class Request:
     # An earlier run whose locks are used in place of resolving.
     locks_from: RunFolder | None = None
     inquiry: Inquiry | None = None
+    reader: Reader | None = None
 
 
 class Experiment:
@@ -181,7 +182,8 @@ class Experiment:
                     found |= {name: job.result() for name, job in jobs.items()}
                     tasks += file_tasks(benchmark, found)
                 else:
-                    tasks.append(Task(benchmark.name, benchmark, benchmark.timeout, benchmark.warmup))
+                    limits = benchmark.timeout, benchmark.warmup
+                    tasks.append(Task(benchmark.name, benchmark, *limits, reader=self.request.reader))
         self.tasks = select(named_apart(tasks), self.request.only)
 
     def _record_cell(

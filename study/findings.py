@@ -23,7 +23,7 @@ NOTABLE_WAIT = 0.05
 Answer = TypeVar("Answer")
 
 
-def read_findings(folder: RunFolder, threshold: float | None = None) -> Findings:
+def read_ledger(folder: RunFolder, threshold: float | None = None) -> Ledger:
     folder.check_readable()
     ledger = Ledger(folder.records())
     if not ledger.session:
@@ -31,7 +31,7 @@ def read_findings(folder: RunFolder, threshold: float | None = None) -> Findings
     if threshold:
         ledger.session["threshold"] = threshold
         ledger.session["command"] += f" --threshold {100 * threshold:g}%"
-    return findings(ledger)
+    return ledger
 
 
 def findings(ledger: Ledger) -> Findings:
@@ -186,12 +186,12 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             high=judgement.high,
             rounds=judgement.rounds,
             verdict=judgement.verdict,
-            output=output,
+            output="unchecked" if metric.part else output,
             baseline_value=_figure(cost, metric),
             candidate_value=_figure(cost * judgement.ratio, metric),
             estimator=judgement.estimator,
             schedule=latest["schedule"],
-            output_detail=detail,
+            output_detail=None if metric.part else detail,
             seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
             notes=tuple(notes),
             part=metric.part,

@@ -104,6 +104,10 @@ class Ledger:
     def groups(self) -> list[list[str]]:
         return list(self.session.get("groups", ()))
 
+    def regroup(self, groups: list[list[str]]) -> None:
+        """Compare the same samples in another way."""
+        self.session["groups"], self.asked, self._counts = groups, {}, None
+
     @property
     def benchmarks(self) -> list[str]:
         """Those that some cell of the latest session has met."""
@@ -121,10 +125,12 @@ class Ledger:
 
     def speeds(self, cell: str, benchmark: str) -> list[Metric]:
         """The metrics that keep a comparison open."""
-        return [TIME, *(Metric(**entry) for entry in self.check(cell, benchmark).get("metrics", ()))]
+        check = self.check(cell, benchmark)
+        return [*[TIME] * check.get("timed", True), *(Metric(**entry) for entry in check.get("metrics", ()))]
 
     def memories(self, cell: str, benchmark: str) -> list[Metric]:
-        return [Metric(name, "B") for name in MEMORY if self.check(cell, benchmark).get(name)]
+        check = self.check(cell, benchmark)
+        return [Metric(name, "B") for name in MEMORY if check.get(name) and check.get("timed", True)]
 
     def parts(self, cell: str, benchmark: str) -> list[Metric]:
         return [metric for metric in PARTS if (cell, benchmark, metric.name) in self._parts]
@@ -132,7 +138,7 @@ class Ledger:
     def _alpha(self, metric: Metric) -> float:
         if self._counts is None:
             pairs = [(new, name) for group in self.groups for name in self.checks for _, new in self.pairs(group, name)]
-            others = sum(len(self.memories(*pair)) + len(self.parts(*pair)) for pair in pairs)
+            others = sum(max(1, len(self.memories(*pair))) + len(self.parts(*pair)) for pair in pairs)
             self._counts = sum(len(self.speeds(*pair)) for pair in pairs), others
         if metric.part or metric.name in MEMORY:
             return FALSE_ALARMS * MEMORY_SHARE / max(1, self._counts[1])

@@ -4,12 +4,14 @@ import math
 import random
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+
+from bumpbench.matrix.units import known_unit
 
 from .labels import loaded_versions, used_names
-from .records import Record
+from .records import Metric, Record
 from .tasks import Task
-from .workers import Subject, Worker, workers
+from .workers import Subject, Worker, WorkerError, workers
 
 # Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise.
 TURN_SECONDS = 0.004
@@ -30,6 +32,7 @@ TURNS_TO_A_SPLIT = 4
 class Plan:
     """How the rounds of some cells are run."""
 
+    warm: bool  # whether the first call is made apart
     calls: Mapping[str, int]
     warm_calls: Mapping[str, int]
     turns: int
@@ -47,7 +50,7 @@ def trial(subject: Subject, task: Task, deadline: float) -> tuple[Record, Record
     start = time.monotonic()
     request = task.request(subject)
     with workers([subject], task.timeout, deadline) as (worker,):
-        worker.ask("open", benchmark=request, seed=random.getrandbits(32))
+        worker.ask("open", task.setup_timeout, benchmark=request, seed=random.getrandbits(32))
         opened = time.monotonic()
         warm = worker.ask(
             "warm", calls=0, seconds=task.warmup or min(TRIAL_WARM_SECONDS, (deadline - opened) / 8), outputs=2
@@ -55,15 +58,26 @@ def trial(subject: Subject, task: Task, deadline: float) -> tuple[Record, Record
         seen = worker.ask("finish", loaded=True)
     record = warm | {key: seen.get(key) for key in ("peak_memory", "gpu_memory", "available_memory", "effective")}
     record |= {"start_seconds": opened - start, "elapsed": time.monotonic() - start}
-    record["metrics"] = [
-        {"name": name, "unit": pattern.unit, "higher_is_better": pattern.higher_is_better}
-        for name, pattern in task.source.metrics.items()
-    ]
+    metrics = [Metric(name, pattern.unit, pattern.higher_is_better) for name, pattern in task.source.metrics.items()]
+    metrics += [_own_metric(name, unit) for name, unit in warm["units"].items()]
+    metrics += task.read(subject.cell.id, record.pop("text"))
+    del record["units"]
+    record["metrics"] = list(map(asdict, metrics))
     if task.source.kind != "command":  # what a command loads is in processes of its own
         used = used_names(seen)
         versions = loaded_versions(seen, subject.lock)
         record |= {"used": used, "loaded": {name: versions[name] for name in used}}
     return record, seen
+
+
+def _own_metric(name: str, written: str) -> Metric:
+    """As in asv, lower is better, unless the unit is a rate."""
+    unit = known_unit(written)
+    return Metric(
+        name,
+        unit.kind if unit and unit.kind in ("s", "B") and unit.size == 1 else written,
+        bool(unit and unit.higher_is_better),
+    )
 
 
 def _why_processes(task: Task, checks: Sequence[Record], schedule: str) -> str | None:
@@ -85,7 +99,9 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
     slowest = max(pace.values())
     # Sides of like speed make the same number of calls, so that a fixed cost per turn weighs alike on both.
     calls = {
-        cell: 1 if checks[cell]["single"] else max(1, round(TURN_SECONDS / (slowest if slowest < 2 * own else own)))
+        cell: (checks[cell].get("calls") or 1)
+        if checks[cell]["single"]
+        else max(1, round(TURN_SECONDS / (slowest if slowest < 2 * own else own)))
         for cell, own in pace.items()
     }
     turn = sum(max(calls[cell] * pace[cell], check.get("cost", 0)) for cell, check in checks.items()) / len(checks)
@@ -98,11 +114,13 @@ def plan(task: Task, checks: Mapping[str, Record], schedule: str, allowance: flo
     turns = max(1, min(turns, int(min(LONGEST_ROUND_SECONDS, allowance / len(checks)) / turn)))
     if task.source.kind == "command" or any(check.get("cost") for check in checks.values()):
         turns = min(turns, FEW_TURNS)
+    timed = all(check.get("timed", True) for check in checks.values())
     return Plan(
+        warm=timed and task.source.kind != "command",
         calls=calls,
         # A margin over what was needed before.
         warm_calls={cell: min(2 * check["warm_calls"], check["warm_calls"] + 5) for cell, check in checks.items()},
-        turns=turns,
+        turns=turns if timed else 1,
         pinned=not any(check["threaded"] or check["gpu"] for check in checks.values()),
         why_processes=_why_processes(task, list(checks.values()), schedule),
         seconds=start + len(checks) * ((turns + 2) * turn + (task.warmup or 0)),
@@ -120,14 +138,14 @@ def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: b
     for together in [order] if resident else [[subject] for subject in order]:
         with workers(together, task.timeout, deadline, seed) as team:
             for subject, worker in zip(together, team, strict=True):
-                worker.send("open", benchmark=task.request(subject), seed=seed)
+                worker.send("open", task.setup_timeout, benchmark=task.request(subject), seed=seed)
             for worker in team:
                 worker.receive()
             for worker in team:
                 if how.pinned:
                     worker.ask("pin", cores=[core])
                 sides[worker.cell] = _warm(worker, task, how, outputs)
-            _take_turns(team, how, sides)
+            _take_turns(team, task, how, sides)
             for worker in team:
                 ended = worker.ask("finish", loaded=False)
                 sides[worker.cell] |= {key: ended[key] for key in ("peak_memory", "gpu_memory") if key in ended}
@@ -147,20 +165,27 @@ def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: b
 
 def _warm(worker: Worker, task: Task, how: Plan, outputs: bool) -> Record:
     side: Record = {"calls": how.calls[worker.cell], "seconds": [], "waited": [], "metrics": {}}
-    if task.source.kind != "command":
+    if how.warm:
         warm = worker.ask("warm", calls=how.warm_calls[worker.cell], seconds=task.warmup or 0, outputs=int(outputs))
         side |= {key: warm[key] for key in ("first_call", "outputs", "warm_calls")}
     return side
 
 
-def _take_turns(team: Sequence[Worker], how: Plan, sides: Mapping[str, Record]) -> None:
+def _take_turns(team: Sequence[Worker], task: Task, how: Plan, sides: Mapping[str, Record]) -> None:
     for number in range(how.turns):
         for worker in random.sample(team, len(team)):
             side = sides[worker.cell]
             reply = worker.ask("turn", calls=side["calls"], split=not number % TURNS_TO_A_SPLIT)
             side["seconds"].append(round(reply["seconds"], 9))
             side["waited"].append(round(reply["waited"], 9))
-            for name, values in reply.get("metrics", {}).items():
+            read = {metric.name: values for metric, values in task.read(worker.cell, reply.get("text")).items()}
+            metrics = reply.get("metrics", {}) | read
+            if number and metrics.keys() != side["metrics"].keys():
+                changed = min(metrics.keys() ^ side["metrics"].keys())
+                raise WorkerError(worker.cell, "failed", f"only some runs of the command report '{changed}'")
+            if not number and "outputs" in reply:
+                side["outputs"] = reply["outputs"]
+            for name, values in metrics.items():
                 side["metrics"].setdefault(name, []).append(values)
             for name, seconds in reply.get("parts", {}).items():
                 side.setdefault("parts", {}).setdefault(name, []).append([number, round(seconds, 12)])

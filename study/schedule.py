@@ -82,7 +82,8 @@ class Scheduler:
         needs: dict[str, int] = {}
         pairs = [pair for pair in ledger.pairs(job.group, name) if all(cell in self.subjects for cell in pair)]
         for old, new in pairs:
-            for metric in ledger.speeds(new, name):
+            shared = set(ledger.speeds(old, name))
+            for metric in (metric for metric in ledger.speeds(new, name) if metric in shared):
                 judgement = ledger.judge(old, new, name, metric)
                 if judgement is None or judgement.verdict == "inconclusive":
                     done = judgement.rounds if judgement else 0

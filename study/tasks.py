@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -13,8 +13,12 @@ from bumpbench.images.cache import digest, file_sha256
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.model import Benchmark
 
-from .records import Record
+from .records import Metric, Record
 from .workers import Subject, WorkerError, workers
+
+# From a command's output and the name of its format to its metrics. Raises BadInput.
+Reader = Callable[[str, str], dict[Metric, list[float]]]
+OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,15 @@ class Task:
     # By cell: where a file's benchmark is, or why the file did not load.
     addresses: dict[str, list[object]] = field(default_factory=dict)
     errors: dict[str, WorkerError] = field(default_factory=dict)
+    setup_timeout: float | None = None
+    reader: Reader | None = None
+
+    def read(self, cell: str, text: str | None) -> dict[Metric, list[float]]:
+        """The metrics that the benchmark's built-in reader finds in a command's output."""
+        try:
+            return self.reader(text, self.source.reader or "") if self.reader and text is not None else {}
+        except BadInput as error:
+            raise WorkerError(cell, "failed", f"its output cannot be read: {error}", (text or "")[-4000:]) from None
 
     def request(self, subject: Subject) -> Record:
         source, place = self.source, subject.environment.path
@@ -40,7 +53,8 @@ class Task:
             "target": place(source.target) if source.kind == "file" else source.target,
             "folder": source.folder and place(source.folder),
             "address": self.addresses.get(subject.cell.id),
-            "flush_l2": source.flush_l2,
+            "cell": subject.cell.id,
+            **{key: getattr(source, key) for key in OPTIONAL_KEYS},
             "params": {**source.params, **subject.cell.params},
             "metrics": {name: asdict(pattern) for name, pattern in source.metrics.items()},
         }
@@ -61,7 +75,7 @@ def fingerprint(benchmark: Benchmark) -> str:
         benchmark.params,
         benchmark.warmup,
         {name: asdict(pattern) for name, pattern in benchmark.metrics.items()},
-        *["flush_l2"] * benchmark.flush_l2,
+        *((key, value) for key in OPTIONAL_KEYS if (value := getattr(benchmark, key))),
     )
 
 
@@ -86,13 +100,12 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Record] | WorkerEr
             if "error" in entry:
                 broken[cell, f"{entry['name']}."] = WorkerError(cell, entry["status"], entry["error"], entry["log"])
             else:
-                task = Task(
-                    entry["name"], benchmark, benchmark.timeout or entry["timeout"], benchmark.warmup or entry["warmup"]
-                )
+                limits = benchmark.timeout or entry["timeout"], benchmark.warmup or entry["warmup"]
+                task = Task(entry["name"], benchmark, *limits, setup_timeout=entry["setup_timeout"])
                 tasks.setdefault(task.name, task).addresses[cell] = entry["address"]
     for (cell, prefix), error in broken.items():
         stand_in = prefix[:-1] or os.path.basename(benchmark.target)
-        hidden = [task for name, task in tasks.items() if name.startswith(prefix)]
+        hidden = [task for name, task in tasks.items() if f"{name.partition('(')[0]}.".startswith(prefix)]
         for task in hidden or [tasks.setdefault(stand_in, Task(stand_in, benchmark))]:
             task.errors[cell] = error
     if found and not tasks:

@@ -45,12 +45,12 @@ class Worker:
         except CellError as error:
             raise WorkerError(self.cell, error.status, error.reason, error.log) from None
 
-    def send(self, verb: str, **arguments: object) -> None:
+    def send(self, verb: str, setup_timeout: float | None = None, /, **arguments: object) -> None:
         left = self.deadline - time.monotonic()
         if left <= 0:
             raise OutOfTime
         # A benchmark's timeout is for its calls, not for the import of its framework.
-        timeout = self.timeout + (DEFAULT_TIMEOUT if verb == "open" else 0)
+        timeout = self.timeout + ((setup_timeout or DEFAULT_TIMEOUT) if verb == "open" else 0)
         self.process.send(encode({"do": verb, "timeout": min(timeout, left), **arguments}))
 
     def receive(self) -> Message:
@@ -66,8 +66,8 @@ class Worker:
             raise OutOfTime
         raise WorkerError(self.cell, reply["status"], reply["reason"], reply["log"])
 
-    def ask(self, verb: str, **arguments: object) -> Message:
-        self.send(verb, **arguments)
+    def ask(self, verb: str, setup_timeout: float | None = None, /, **arguments: object) -> Message:
+        self.send(verb, setup_timeout, **arguments)
         return self.receive()
 
     def dismiss(self) -> None:

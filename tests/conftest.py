@@ -74,10 +74,13 @@ class User:
         return path
 
     def words(self, *arguments, out="out"):
-        words = [*COMMAND, *map(str, arguments)]
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        words = [*COMMAND, *map(str, arguments[:end])]
         if arguments[0] in (*MEASURING, "build", "plan") and "--backend" not in arguments:
             words += ["--backend", self.backend]
-        return [*words, "--out", out] if arguments[0] in MEASURING else words
+        if arguments[0] in (*MEASURING, "report") and "--out" not in arguments:
+            words += ["--out", out]
+        return [*words, *map(str, arguments[end:])]
 
     def __call__(self, *arguments, out="out", **variables):
         done = subprocess.run(

@@ -67,7 +67,8 @@ def test_one_run_compares_the_frameworks(trainer, trained):
     run = trainer("run", "m.toml", "--threshold=10000%")
     assert run.status == 0, run.stdout
     for metric in ("time", "forward", "backward"):
-        assert [each["output"] for each in run.report["comparisons"] if each["metric"] == metric] == ["same"] * 3
+        outputs = [each["output"] for each in run.report["comparisons"] if each["metric"] == metric]
+        assert outputs == ["same" if metric == "time" else "unchecked"] * 3
     assert "framework is chainer, then mxnet" in run.markdown
 
 

@@ -133,7 +133,7 @@ def _import_time(module: str) -> Workload:
     if not re.fullmatch(r"[\w.]+", module):
         raise Refusal("{!r} is not the name of a module".format(module))
     importlib.import_module(module)  # so that the report knows what it loads
-    return Workload(timed_in_new_process("import " + module, ""), {"module": module}, self_timed=True)
+    return Workload(timed_in_new_process("import " + module, ""), {"module": module}, self_timed=True, launcher=True)
 
 
 def build(name: str, params: Dict[str, Any]) -> Workload:

@@ -126,5 +126,11 @@ def build(network: Network, params: Dict[str, Any], settings: Dict[str, Any]) ->
 
     settings["step"] = "forward and backward, no update"
     return Workload(
-        call, settings, network.batch_size, teardown=model.close, self_timed=True, split=lambda wait: dict(latest)
+        call,
+        settings,
+        network.batch_size,
+        teardown=model.close,
+        self_timed=True,
+        launcher=True,
+        split=lambda wait: dict(latest),
     )

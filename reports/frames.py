@@ -1,0 +1,66 @@
+"""A study as DataFrames, and as tidy CSV."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy
+import pandas
+
+from bumpbench.study.folder import write_whole
+from bumpbench.study.records import Findings
+
+from .merging import Study
+
+COMPARISON_FIELDS = ("baseline_value", "candidate_value", "cost_ratio", "low", "high", "rounds", "verdict", "output")
+
+
+def _frame(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> pandas.DataFrame:
+    return pandas.DataFrame(list(rows), columns=list(dict.fromkeys(columns)))
+
+
+def results_frame(findings: Findings) -> pandas.DataFrame:
+    axes = {cell.id: cell.axes for cell in findings.cells}
+    columns = "benchmark", "metric", *findings.axes, "value", "unit", "status", "reason"
+    return _frame(({**axes[each.cell], **vars(each)} for each in findings.results), columns)
+
+
+def comparisons_frame(findings: Findings) -> pandas.DataFrame:
+    """The axes are the candidate's, and `baseline` is the other side's value of the compared one."""
+    axes = {cell.id: cell.axes for cell in findings.cells}
+    units = {(each.cell, each.benchmark, each.metric): each.unit for each in findings.results}
+    rows = (
+        {
+            **axes[each.candidate],
+            **vars(each),
+            "baseline": axes[each.baseline].get(findings.compare_axis or "", each.baseline),
+            "unit": units.get((each.candidate, each.benchmark, each.metric)),
+        }
+        for each in findings.comparisons
+    )
+    return _frame(rows, ("benchmark", "metric", *findings.axes, "baseline", "unit", *COMPARISON_FIELDS))
+
+
+def samples_frame(study: Study) -> pandas.DataFrame:
+    found = study.findings
+    axes = {cell.id: cell.axes for cell in found.cells}
+    kept = [
+        (r, each) for r in found.results if r.value and (each := study.samples.get((r.cell, r.benchmark, r.metric)))
+    ]
+    labels = _frame(({**axes[r.cell], **vars(r)} for r, _ in kept), ("benchmark", "metric", *found.axes, "unit"))
+    frame = labels.astype("category").loc[numpy.repeat(labels.index, [len(each.values) for _, each in kept])]
+    for place, (column, name) in enumerate((("round", "rounds"), ("value", "values")), len(labels.columns) - 1):
+        frame.insert(place, column, numpy.concatenate([getattr(each, name) for _, each in kept] or [[]]))
+    return frame.reset_index(drop=True)
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet does not take for a formula."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value) else value
+
+
+def write_csv(frame: pandas.DataFrame, path: Path) -> None:
+    texts = {name: frame[name].map(_inert) for name in frame if not pandas.api.types.is_numeric_dtype(frame[name])}
+    safe = frame.assign(**{str(name): column for name, column in texts.items()}).rename(columns=_inert)
+    write_whole(path, safe.to_csv(index=False, lineterminator="\n"))

@@ -1,0 +1,49 @@
+"""Numbers as spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
+ABSENT = {"", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "failed", "error", "oom"}
+# A number that can be read in one way only shows which mark the file has for decimals.
+SHOWS = {
+    mark: re.compile(
+        rf"[-+]?(\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE].*)|(0|\d{{4,}}|[\d\s]+\{other}[\d{other}]+)\{mark}\d+|\d+(\{other}\d{{3}}){{2,}})"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def decimal_mark(texts: Iterable[str], delimiter: str) -> str | None:
+    """None where a comma might as well be separating thousands."""
+    distinct = {SPACES.sub("", text) for text in texts}
+    if not any("," in text for text in distinct):
+        return "."
+    shown = [mark for mark, pattern in SHOWS.items() if any(map(pattern.fullmatch, distinct))]
+    if len(shown) == 1:
+        return shown[0]
+    return "," if delimiter == ";" and not shown and not any("." in text for text in distinct) else None
+
+
+def number(text: str, mark: str | None) -> float:
+    """NaN for an absent one. Raises ValueError with the mend."""
+    plain = SPACES.sub("", text).replace("−", "-")
+    if plain.lower() in ABSENT:
+        return math.nan
+    if "," in plain and mark is None:
+        if SHOWS[","].fullmatch(plain) or SHOWS["."].fullmatch(plain):
+            return number(plain, "," if SHOWS[","].fullmatch(plain) else ".")
+        readings = f"{plain.replace(',', '')} or {plain.replace(',', '.')}"
+        raise ValueError(f"'{text}' may be {readings}. Write it with a decimal point and no other mark")
+    other = "." if mark == "," else ","
+    try:
+        if other in plain and not re.fullmatch(rf"[-+]?\d{{1,3}}(\{other}\d{{3}})+(\{mark}\d*)?", plain):
+            raise ValueError
+        return float(plain.replace(other, "").replace(",", "."))
+    except ValueError:
+        raise ValueError(f"'{text}' is not a number. Correct it, or leave it empty") from None
+
+
+def is_number(text: str) -> bool:
+    return text.lower() in ABSENT or bool(re.fullmatch(r"(?i)[-+−]?[.,]?\d[\d.,\s'’]*(e[-+]?\d+)?|nan|inf", text))

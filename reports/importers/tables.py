@@ -1,0 +1,201 @@
+"""CSV: a row for each figure, or a column for each benchmark."""
+
+import csv
+import io
+import itertools
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.units import known_unit
+
+from .numbers import decimal_mark, is_number, number
+from .reading import Reading, Series
+
+DELIMITERS = ",;\t|"
+LINES_ABOVE_HEADER = 50
+OWN = ("benchmark", "metric", "unit", "value", "round")
+# Columns of a wide table that hold numbers and are no benchmarks.
+AXIS_WORDS = re.compile(r"cuda|cudnn|nccl|cupy|python|numpy|torch|driver|.*version|release|.*size|batch|gpus|threads")
+WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
+FORM = "Give it the columns benchmark, value and unit, or a column for each benchmark, such as 'lstm (ms)'."
+
+
+def _tidy(text: str) -> str:
+    """Without stray spaces, and without what keeps a spreadsheet from reading it as a formula or a number."""
+    text = " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
+    return re.sub(r"""^'(?=[-=+@\d])|^="(.*)"$""", r"\1", text)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield reader.line_num, row
+    except csv.Error as error:
+        raise BadInput(f"line {reader.line_num}: {error}. Is a quotation mark left open?") from None
+
+
+def _header(text: str) -> tuple[str, int, list[str]]:
+    """The delimiter, and the header's line and names."""
+    candidates = []
+    for delimiter in DELIMITERS:
+        rows = [
+            (line, list(map(_tidy, row)))
+            for line, row in itertools.islice(_rows(text[:50_000], delimiter), LINES_ABOVE_HEADER)
+        ]
+        for line, names in rows:
+            if {"benchmark", "value"} <= {WITH_UNIT.sub(r"\1", name).lower() for name in names}:
+                return delimiter, line, names
+        rows = [(line, names) for line, names in rows if sum(map(bool, names)) > 1 and not names[0].startswith("#")]
+        widths = Counter(sum(map(bool, names)) for _, names in rows)
+        widest = max(widths, key=lambda width: (widths[width] > 1, width), default=0)
+        for line, names in rows:
+            if sum(map(bool, names)) >= widest - (not names[0]) and not all(map(is_number, names[1:])):
+                candidates.append((widths[widest], widest, delimiter, line, names))
+                break
+    if not candidates:
+        raise BadInput(f"it is none of the formats that can be read. If it is a table: {FORM}")
+    return max(candidates, key=lambda candidate: candidate[:2])[2:]
+
+
+@dataclass
+class Column:
+    """The texts of one series, each with its line."""
+
+    texts: list[str] = field(default_factory=list)
+    lines: "array[int]" = field(default_factory=lambda: array("L"))
+    rounds: list[str] = field(default_factory=list)
+
+
+class Sheet:
+    def __init__(self, text: str, unit: str | None, axis: str | None) -> None:
+        self.text, self.unit, self.notes = text, unit, list[str]()
+        self.delimiter, self.start, self.names = _header(text)
+        keys = [
+            WITH_UNIT.sub(r"\1", name).lower() if name.lower().startswith("value") else name.lower()
+            for name in self.names
+        ]
+        keys = ["unit" if key == "units" else key for key in keys]
+        if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
+            raise BadInput(f"line {self.start}: the column '{twice[0]}' is there twice. Rename one.")
+        self.own = {key: keys.index(key) for key in OWN if key in keys}
+        others = [index for index, key in enumerate(keys) if key and key not in OWN]
+        if ("benchmark" in self.own) != ("value" in self.own):
+            lacking = "value" if "benchmark" in self.own else "benchmark"
+            hint = suggest(lacking, keys)
+            rename = f"Is it {hint.removeprefix('Did you mean ')} " if hint.startswith("Did") else ""
+            raise BadInput(f"line {self.start}: there is no column '{lacking}'. {rename}{FORM}")
+        self.values = [self.own["value"]] if "value" in self.own else self._benchmark_columns(others, axis)
+        self.axes = [index for index in others if index not in self.values]
+
+    def body(self) -> Iterator[tuple[int, list[str]]]:
+        width = len(self.names)
+        for line, row in itertools.dropwhile(lambda item: item[0] <= self.start, _rows(self.text, self.delimiter)):
+            if len(row) != width or not row[0] or not row[-1] or row[0][0] == "#":
+                filled = sum(bool(text.strip()) for text in row)
+                if not filled or row[0].startswith("#"):
+                    continue
+                if filled == 1 and width > 2:
+                    self.notes.append(f"Line {line} is no row of the table, and is left out.")
+                    continue
+                if any(text.strip() for text in row[width:]):
+                    mend = "Put any field that holds the delimiter, such as a decimal comma, in quotes"
+                    raise BadInput(f"line {line} has {len(row)} fields, and the header {width}. {mend}.")
+                row = [*row, *[""] * width][:width]
+            yield line, row
+
+    def _benchmark_columns(self, columns: Sequence[int], axis: str | None) -> list[int]:
+        units = {index: found[2] for index in columns if (found := WITH_UNIT.fullmatch(self.names[index]))}
+        rows = [row for _, row in self.body() if list(map(_tidy, row)) != self.names]
+        self.notes.clear()
+        numeric = [index for index in columns if all(is_number(_tidy(row[index])) for row in rows)]
+        if found_by_unit := [index for index, unit in units.items() if index in numeric or known_unit(unit)]:
+            return found_by_unit
+        named = [
+            i
+            for i in columns
+            if AXIS_WORDS.fullmatch(self.names[i].lower()) or self.names[i].lower() == (axis or "").lower()
+        ]
+        chosen = [index for index in numeric if index not in (*named, columns[0])]
+        if not chosen:
+            raise BadInput(f"it has no column of figures. {FORM}")
+        self.notes.append(f"The columns {', '.join(self.names[index] for index in chosen)} are taken for benchmarks.")
+        return chosen
+
+    def columns(self) -> dict[tuple[int, tuple[str, ...]], Column]:
+        """By the column of the figures, and the texts that say what they are."""
+        labels = [index for index in range(len(self.names)) if index in (*self.axes, *self.own.values())]
+        labels = [index for index in labels if index not in (*self.values, self.own.get("round"))]
+        self.labels, turn = labels, self.own.get("round")
+        found: dict[tuple[int, tuple[str, ...]], Column] = {}
+        for line, row in self.body():
+            key = tuple([row[index] for index in labels])
+            for index in self.values:
+                column = found.get((index, key)) or found.setdefault((index, key), Column())
+                column.texts.append(row[index].strip())
+                column.lines.append(line)
+                if turn is not None:
+                    column.rounds.append(row[turn].strip())
+        # A header that comes again, as it does where files were joined.
+        header = [self.names[index].lower() for index in labels]
+        return {key: column for key, column in found.items() if [_tidy(text).lower() for text in key[1]] != header}
+
+
+def _numbers(column: Column, mark: str | None) -> "array[float]":
+    if mark == ".":
+        try:
+            return array("d", map(float, column.texts))
+        except ValueError:
+            pass
+    values = array("d")
+    for line, text in zip(column.lines, column.texts, strict=True):
+        try:
+            values.append(number(_tidy(text), mark))
+        except ValueError as error:
+            raise BadInput(f"line {line}: {error}.") from None
+    return values
+
+
+def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, mark: str | None) -> Series:
+    own = {key: texts.get(place, "") for key, place in sheet.own.items()}
+    heading = WITH_UNIT.fullmatch(sheet.names[index])
+    benchmark = own["benchmark"] if "value" in own else heading[1] if heading else sheet.names[index]
+    unit = (heading[2] if heading else own.get("unit")) or sheet.unit
+    values = _numbers(column, mark)
+    if not benchmark:
+        raise BadInput(f"line {column.lines[0]} names no benchmark. Fill that in, or remove the row.")
+    if not unit and any(value == value for value in values):
+        raise BadInput(f"line {column.lines[0]}: in what unit is {benchmark}? Add a column 'unit', or give --unit.")
+    numbering = {name: number for number, name in enumerate(dict.fromkeys(column.rounds))}
+    axes = {
+        sheet.names[place].lower() if sheet.names[place].isalnum() else sheet.names[place]: texts[place]
+        for place in sheet.axes
+    }
+    rounds = [numbering[name] for name in column.rounds] or None
+    return Series(benchmark, own.get("metric", "").lower(), unit or "", values, axes, rounds)
+
+
+def table(text: str, unit: str | None = None, axis: str | None = None) -> Reading:
+    """`unit` is for figures that have none, and `axis` names a column that is no benchmark."""
+    sheet = Sheet(text, unit, axis)
+    columns = sheet.columns()
+    if not columns:
+        raise BadInput("the table has a header and no rows.")
+    commas = any("," in text for column in columns.values() for text in column.texts)
+    mark = decimal_mark((t for column in columns.values() for t in column.texts), sheet.delimiter) if commas else "."
+    # Spellings that differ in letter case are one, and the first stands for them.
+    spellings: dict[tuple[int, str], str] = {}
+    series = []
+    for (index, key), column in columns.items():
+        texts = {}
+        for place, written in zip(sheet.labels, map(_tidy, key), strict=True):
+            if mark == "," or sheet.delimiter == ";":  # a spreadsheet takes a version for a number too
+                written = re.sub(r"^(\d+),(\d+)$", r"\1.\2", written)
+            exact = place == sheet.own.get("unit")
+            texts[place] = spellings.setdefault((place, written if exact else written.casefold()), written)
+        series.append(_series(sheet, index, texts, column, mark))
+    return Reading(series, notes=sheet.notes)

@@ -1,0 +1,193 @@
+"""The inputs of `report`, each as cells, results and samples."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy
+from numpy.typing import NDArray
+
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.units import Unit, known_unit
+from bumpbench.study.findings import findings, read_ledger
+from bumpbench.study.folder import RunFolder
+from bumpbench.study.ledger import Ledger
+from bumpbench.study.records import CellState, Findings, Result
+
+from .importers import ASV_COMPANIONS, read_file
+from .importers.reading import Reading, Series
+
+Key = tuple[str, str, str]  # cell, benchmark, metric
+
+
+@dataclass(frozen=True)
+class Values:
+    values: NDArray[numpy.float64]
+    rounds: NDArray[numpy.int64]
+
+    def repeats(self) -> NDArray[numpy.float64]:
+        """One figure for each process."""
+        _, places, counts = numpy.unique(self.rounds, return_inverse=True, return_counts=True)
+        return numpy.asarray(numpy.bincount(places, self.values) / counts)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about files that do not say it themselves."""
+
+    axis: str | None = None
+    unit: str | None = None
+    # Unit -> whether higher is better.
+    directions: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass
+class Source:
+    path: Path
+    name: str
+    labelled: bool
+    machine: str | None = None
+    # A run folder's.
+    ledger: Ledger | None = None
+    findings: Findings | None = None
+    # A file's.
+    series: Sequence[Series] = ()
+    notes: Sequence[str] = ()
+    # What `merging` adds to tell its cells from those of other inputs.
+    extra: dict[str, str] = field(default_factory=dict)
+
+    def places(self) -> Iterator[tuple[Mapping[str, str], tuple[str, str] | None]]:
+        """The axes of each thing that it has a figure for. A run's cell is one thing, whatever was measured in it."""
+        yield from ((cell.axes, None) for cell in (self.findings.cells if self.findings else ()))
+        yield from ((each.axes, (each.benchmark, each.metric)) for each in self.series)
+
+
+def ledger_samples(ledger: Ledger) -> dict[Key, Values]:
+    return {
+        key: Values(
+            numpy.array([value for sample in rounds.values() for value in sample.values]),
+            numpy.repeat(list(rounds), [len(sample.values) for sample in rounds.values()]),
+        )
+        for key, rounds in ledger.samples.items()
+        if rounds
+    }
+
+
+def _paths(path: Path) -> list[Path]:
+    """A folder of asv's results stands for the files in it."""
+    if path.is_dir() and any((path / name).exists() for name in ASV_COMPANIONS):
+        return sorted(path.rglob("*.json"))
+    if path.name in ("report.json", "samples.jsonl", "run.json") and RunFolder(path.parent).exists:
+        return [path.parent]
+    return [path]
+
+
+def _machine(found: Findings) -> str:
+    machine = found.machine
+    return f"{machine['host']} ({', '.join([machine['cpu'], *dict.fromkeys(machine['gpus'])])})"
+
+
+def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -> list[Source]:
+    sources = []
+    for written in inputs:
+        label, _, rest = written.partition("=") if "=" in written and not Path(written).exists() else ("", "", written)
+        for path in _paths(Path(rest).expanduser()):
+            if path.is_dir():
+                ledger = read_ledger(RunFolder(path), threshold)
+                found = findings(ledger)
+                sources.append(Source(path, label or path.resolve().name, bool(label), _machine(found), ledger, found))
+            elif path.name not in ASV_COMPANIONS or not any(path.parent.rglob(ASV_COMPANIONS[1])):
+                reading: Reading = read_file(path, hints.unit, hints.axis)
+                name = label or reading.name or path.stem
+                sources.append(
+                    Source(path, name, bool(label), reading.machine, series=reading.series, notes=reading.notes)
+                )
+    if not sources:
+        raise BadInput(
+            f"{inputs[0]} only describes asv's results. Give their folder, or the files named after commits."
+        )
+    unnamed = [source for source in sources if not source.labelled]
+    for longer in (lambda path: path.stem, str):
+        if len({source.name for source in unnamed}) < len(unnamed):
+            for source in unnamed:
+                source.name = longer(source.path)
+    if len({source.path.resolve() for source in unnamed}) < len(unnamed):
+        raise BadInput("an input is given twice. Leave one out, or label them NAME=FILE.")
+    return sources
+
+
+def _unit(series: Series, hints: Hints, path: Path) -> Unit:
+    told = {unit.casefold(): higher for unit, higher in hints.directions.items()}.get(series.unit.casefold())
+    unit = known_unit(series.unit)
+    higher = told if told is not None else unit.higher_is_better if unit else series.higher_is_better
+    if higher is None:
+        raise BadInput(
+            f"{path}: is more '{series.unit}' better or worse, in {series.benchmark}? "
+            f"Say --higher '{series.unit}' or --lower '{series.unit}'."
+        )
+    return replace(unit, higher_is_better=higher) if unit else Unit(series.unit.casefold(), 1, higher)
+
+
+class Collector:
+    """Files' series as results. Times become seconds and sizes bytes; a rate takes the first unit seen for it."""
+
+    def __init__(self, hints: Hints) -> None:
+        self.hints = hints
+        self.results: dict[Key, Result] = {}
+        self.units: dict[tuple[str, str], tuple[str, Unit]] = {}
+        self.pieces: dict[Key, list[Values]] = {}
+        self.unusable: dict[Key, int] = {}
+        self.blank: list[tuple[CellState, Series]] = []
+
+    def add(self, cell: CellState, series: Series, path: Path) -> None:
+        if not series.unit:  # an empty row of a table, whose metric the other rows will show
+            self.blank.append((cell, series))
+            return
+        unit = _unit(series, self.hints, path)
+        plain = {"s": "time", "B": "memory"}.get(unit.kind) or ("throughput" if unit.kind.endswith("/s") else "value")
+        metric = series.metric or plain
+        own = (unit.kind, replace(unit, size=1)) if unit.kind in ("s", "B") else (series.unit, unit)
+        name, common = self.units.setdefault((series.benchmark, metric), own)
+        if common.kind != unit.kind:
+            raise BadInput(
+                f"{path}: {series.benchmark} is in {name} and in {series.unit}, which do not convert. "
+                "Use one unit, or tell them apart in a column 'metric'."
+            )
+        key = cell.id, series.benchmark, metric
+        with numpy.errstate(all="ignore"):
+            values = numpy.asarray(series.values, dtype=float) * (unit.size / common.size)
+        usable = (values > 1e-100) & (values < 1e100)
+        earlier = self.pieces.setdefault(key, [])
+        rounds = numpy.arange(len(values)) if series.rounds is None else numpy.asarray(series.rounds, dtype=int)
+        if usable.any():
+            first = int(earlier[-1].rounds.max()) + 1 if earlier else 0
+            earlier.append(Values(values[usable], rounds[usable] + first))
+        self.unusable[key] = self.unusable.get(key, 0) + int((~usable).sum())
+        result = Result(*key, "skipped", series.reason, None, name, common.higher_is_better, None, series.settings)
+        self.results.setdefault(
+            key, replace(result, part=series.part, status="failed" if series.status == "failed" else "skipped")
+        )
+
+    def finish(self) -> tuple[list[Result], dict[Key, Values], list[str]]:
+        samples = {
+            key: Values(*(numpy.concatenate([getattr(each, name) for each in pieces]) for name in ("values", "rounds")))
+            for key, pieces in self.pieces.items()
+            if pieces
+        }
+        lack = "its figure is zero, negative, empty or no number"
+        results = [
+            replace(result, status="ok", reason=None, value=math.fsum(samples[key].values) / len(samples[key].values))
+            if key in samples
+            else replace(result, reason=str(result.reason or lack))
+            for key, result in self.results.items()
+        ]
+        seen = {(result.cell, result.benchmark) for result in results}
+        results += [
+            Result(c.id, s.benchmark, s.metric or "time", "skipped", lack)
+            for c, s in self.blank
+            if (c.id, s.benchmark) not in seen
+        ]
+        count = sum(self.unusable.values()) + sum(len(series.values) for _, series in self.blank)
+        note = f"Figures that are zero, negative, empty or no number are left out: {count}."
+        return results, samples, [note] * bool(count)
