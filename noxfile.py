@@ -90,6 +90,13 @@ def importing(session):
 
 
 @nox.session(reuse_venv=True)
+def walkthroughs(session):
+    """Run the commands of docs/walkthroughs.md on real releases. Needs 6 GB."""
+    install(session, "test")
+    session.run("pytest", "-m", "walkthroughs", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def stacks(session):
     """Build and verify CUDA 9.2 to 13 in Docker and without. Needs 40 GB."""
     install(session, "test")

@@ -81,6 +81,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], numeric: 
 
 def print_report(layout: "Layout") -> None:
     from bumpbench.reports.conclusion import conclusion
+    from bumpbench.reports.summary import geometric_mean
 
     screen = console()
     screen.print(f"\n{layout.findings.title}", style="bold")
@@ -112,4 +113,6 @@ def print_report(layout: "Layout") -> None:
     screen.print()
     for note in layout.findings.notes:
         screen.print(note, soft_wrap=True)
+    if mean := geometric_mean(layout):
+        screen.print(mean, soft_wrap=True)
     screen.print(conclusion(layout), style="bold", soft_wrap=True)

@@ -25,6 +25,11 @@ WORK = "/bumpbench/work"
 MAX_FOLDER_BYTES = 200 * 10**6
 
 
+def _copy(file: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(file, target)
+
+
 def _write_benchmarks(matrix: Matrix, cell: Cell, folder: Path, out: Path, say: Callable[[str], None]) -> None:
     """A benchmark comes with its folder, which may hold its helpers and its data."""
     (folder / "work").mkdir(parents=True)
@@ -43,9 +48,13 @@ def _write_benchmarks(matrix: Matrix, cell: Cell, folder: Path, out: Path, say: 
             entry["folder"] = f"{WORK}/{number}"
             (folder / f"work/{number}").mkdir()
             for file in files:
-                copy = folder / f"work/{number}" / file.relative_to(root)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, copy)
+                _copy(file, folder / f"work/{number}" / file.relative_to(root))
+        if benchmark.imports:
+            entry["imports"] = f"{WORK}/{number}-imports"
+            for file in (
+                file for file in source_files(Path(benchmark.imports)) if not file.is_relative_to(out.absolute())
+            ):
+                _copy(file, folder / f"work/{number}-imports" / file.relative_to(benchmark.imports))
         entries.append(entry)
     (folder / "benchmarks.json").write_text(json.dumps(entries, indent=1) + "\n")
 

@@ -11,15 +11,18 @@ from bumpbench.harness.workloads import BUILTINS
 from bumpbench.matrix.cells import at
 from bumpbench.matrix.compatibility import check_matrix
 from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.gate import parse_accepted, parse_thresholds
 from bumpbench.matrix.loader import command_benchmark, file_benchmark, load, locate
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
-from bumpbench.matrix.requirements import read_requirements
+from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.sides import split_requirements, two_sides
 from bumpbench.matrix.stack import check_has_cuda
-from bumpbench.matrix.text import missing, parse_duration, parse_threshold
+from bumpbench.matrix.text import missing, parse_duration
+from bumpbench.pulls.dependencies import read_file
+from bumpbench.pulls.locks import is_universal
 
 from .catalogue import check_benchmarks, with_numpy
-from .options import Measuring, Subject
+from .options import Measuring, Reporting, Subject
 
 OWN_FILE = "bumpbench.toml"
 
@@ -79,7 +82,14 @@ def _command(words: Sequence[str], subject: Subject) -> Benchmark:
 
 def read_sides(old: str, new: str, subject: Subject, given: Measuring) -> Matrix:
     benchmarks = read_benchmarks(subject)
-    return checked(two_sides(old, new, benchmarks, given.python, extra_packages(given.packages), given.image))
+    packages = extra_packages(given.packages)
+    return checked(two_sides(old, new, benchmarks, given.python, packages, given.image, _project_file))
+
+
+def _project_file(text: str) -> str | Wanted:
+    path = Path(text.strip())
+    known = len(text) < 4096 and (path.name == "pyproject.toml" or is_universal(path))
+    return read_file(path.absolute()) if known else text
 
 
 def unchecked_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
@@ -120,9 +130,27 @@ def named_benchmark(name: str) -> Benchmark:
     raise BadInput(f"-b: '{name}' is neither a file nor a built-in. {suggest(name, BUILTINS)}")
 
 
-def with_rules(matrix: Matrix, threshold: str | None, budget: str | None, tolerance: float | None) -> Matrix:
+def read_gate(given: Reporting) -> tuple[float | None, dict[str, float], dict[str, float]]:
+    """The threshold, those of single benchmarks, and the accepted slowdowns."""
+    if given.template:
+        from bumpbench.reports.markdown import own_template
+
+        own_template(given.template)  # so that a fault in it is found before anything is measured
+    with at("--accept"):
+        accept = parse_accepted(given.accept or ())
     with at("--threshold"):
-        matrix = matrix if threshold is None else replace(matrix, threshold=parse_threshold(threshold))
+        return *parse_thresholds(given.threshold or ()), accept
+
+
+def with_rules(matrix: Matrix, given: Measuring) -> Matrix:
+    threshold, thresholds, accept = read_gate(given)
     with at("--budget"):
-        matrix = matrix if budget is None else replace(matrix, budget=parse_duration(budget))
-    return matrix if tolerance is None else replace(matrix, tolerance=tolerance)
+        budget = matrix.budget if given.budget is None else parse_duration(given.budget)
+    return replace(
+        matrix,
+        threshold=threshold or matrix.threshold,
+        thresholds={**matrix.thresholds, **thresholds},
+        accept={**matrix.accept, **accept},
+        budget=budget,
+        tolerance=matrix.tolerance if given.tolerance is None else given.tolerance,
+    )

@@ -113,6 +113,41 @@ def explain(given: o.Measuring, old: o.Old, new: o.New, subject: o.Subject) -> N
 
 
 @app.command()
+@o.measures
+def pr(given: o.Measuring, subject: o.Subject, branch: o.Branch) -> None:
+    """Compare a branch's dependencies with those of its base, and blame any slowdown."""
+    from . import pulling
+
+    raise Exit(pulling.pr(branch, subject, given))
+
+
+@app.command()
+def comment(
+    folder: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    pull: Annotated[int | None, Option("--pr", metavar="NUMBER", min=1, help="In Actions, the event's.")] = None,
+    repo: Annotated[str, Option(metavar="OWNER/NAME", envvar="GITHUB_REPOSITORY")] = "",
+    api_url: Annotated[str, Option(metavar="URL", envvar="GITHUB_API_URL")] = "https://api.github.com",
+    name: Annotated[str, Option(help="Tells apart the comments of several jobs.")] = "report",
+    template: o.Template = None,
+) -> None:
+    """Post a run's report on a pull request, or update it. The token is GITHUB_TOKEN."""
+    from . import pulling
+
+    raise Exit(pulling.comment(folder, (api_url, repo, pull), name, template))
+
+
+@app.command()
+def init(
+    workflow: Annotated[bool, Option("--workflow", help="Also write the GitHub workflows.")] = False,
+    action: Annotated[str | None, Option(metavar="OWNER/REPO@REF", help="Where they get bumpbench from.")] = None,
+) -> None:
+    """Write a matrix file and Nox sessions for this repository."""
+    from .starting import init
+
+    init(workflow, action)
+
+
+@app.command()
 def plan(
     file: o.File,
     as_json: o.Json = False,

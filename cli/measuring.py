@@ -43,10 +43,10 @@ def opened(backend: str, matrix: Matrix) -> Iterator[tuple[Backend, Progress]]:
             yield chosen, progress
 
 
-def new_folder() -> Path:
+def new_folder(parent: Path = RUNS) -> Path:
     stamp = datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S")
     names = (f"{stamp}-{number}" if number > 1 else stamp for number in itertools.count(1))
-    return next(RUNS / name for name in names if not os.path.exists(RUNS / name))
+    return next(parent / name for name in names if not os.path.exists(parent / name))
 
 
 def repeat_command(chosen_file: str | None) -> str:
@@ -67,7 +67,7 @@ def measure(matrix: Matrix, given: Measuring, inquiry: Inquiry | None = None, ch
         raise BadInput(
             f'{matrix.origin}: there is nothing to measure. Add a [[benchmark]] with use = "mlp" or a `file`.'
         )
-    matrix = with_rules(matrix, given.threshold, given.budget, given.tolerance)
+    matrix = with_rules(matrix, given)
     folder, earlier = RunFolder(given.out or new_folder()), RunFolder(given.locks) if given.locks else None
     folder.check_writable()
     request = Request(matrix, folder, repeat_command(chosen_file), given.only or (), earlier, inquiry, metrics_in)
@@ -87,11 +87,11 @@ def conclude(study: "Study", folder: Path | None, out: Path, given: Reporting) -
 
     if folder and out.resolve() != folder.resolve() and (folder / "logs").is_dir():  # the report links to them
         shutil.copytree(folder / "logs", out / "logs", dirs_exist_ok=True)
-    print_report(write_reports(study, out))
+    print_report(write_reports(study, out, given.template))
     if folder and (wanted := sum(each.seconds_to_settle or 0 for each in speed_comparisons(study.findings))):
         # The forecasts are middling guesses, and a budget that is not needed is not spent.
         print(
             f"To add evidence, measure again with --out {shlex.quote(str(folder))} --budget {math.ceil(wanted / 30)}m"
         )
-    print(f"Report: {out / 'report.md'}")
+    print(f"Report: {out / 'report.md'}, and report.html beside it")
     return exit_status(study.findings, given.check, given.check_memory)

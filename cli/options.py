@@ -24,7 +24,14 @@ class Sought(StrEnum):
 
 File = Annotated[str, Argument(metavar="FILE", help="A matrix file, or the name of an example.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. The same one again continues that run.")]
-Threshold = Annotated[str | None, Option(metavar="PERCENT", help="The smallest change that counts; 2% by default.")]
+Threshold = Annotated[
+    list[str] | None,
+    Option(metavar="PERCENT", help="The smallest change that counts; 2% by default. NAME=5% is for one benchmark."),
+]
+Accept = Annotated[
+    list[str] | None, Option(metavar="NAME[=LIMIT]", help="A known slowdown, up to 20% or 3x, that passes --check.")
+]
+Template = Annotated[Path | None, Option(metavar="FILE", help="Your own Jinja2 template for the Markdown.")]
 Check = Annotated[bool, Option("--check", help="Exit with 1 if something is slower or its output differs.")]
 CheckMemory = Annotated[bool, Option("--check-memory", help="As --check, and more memory counts too.")]
 Backend = Annotated[BackendName, Option(help="Where cells run. auto takes Docker if it can, otherwise virtualenvs.")]
@@ -63,6 +70,18 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """Where `pr` looks for the change."""
+
+    base: Annotated[str, Option(metavar="REF", help="The branch or commit that this one goes into.")]
+    file: Annotated[list[Path] | None, Option(help="A dependency file, in place of those that are found.")] = None
+    extra: Annotated[list[str] | None, Option(metavar="NAME", help="An extra or a group of pyproject.toml.")] = None
+    matrix: Annotated[Path | None, Option(metavar="FILE", help="The matrix file; bumpbench.toml if there is one.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True)
 class Reporting:
     """The options of every command that writes a report."""
 
@@ -70,6 +89,8 @@ class Reporting:
     threshold: Threshold = None
     check: Check = False
     check_memory: CheckMemory = False
+    accept: Accept = None
+    template: Template = None
 
 
 @dataclass(frozen=True)

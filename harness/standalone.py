@@ -68,7 +68,7 @@ def _run(benchmark: Dict[str, Any]) -> bool:
     if benchmark["kind"] != "file" or benchmark.get("address"):
         return _time(benchmark["name"], benchmark)
     well = True
-    for entry in _ask(Worker(), "discover", path=benchmark["target"])["benchmarks"]:
+    for entry in _ask(Worker(), "discover", path=benchmark["target"], imports=benchmark.get("imports"))["benchmarks"]:
         if "error" in entry:
             print("{name}: {status}: {error}".format(**entry))
             well = well and entry["status"] != "failed"

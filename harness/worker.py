@@ -30,9 +30,10 @@ class Worker:
         errors = native.open_all(libraries)
         return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
-    def discover(self, path: str) -> Message:
+    def discover(self, path: str, imports: Optional[str] = None) -> Message:
         from . import suite
 
+        sys.path += [imports] if imports else []
         return {"benchmarks": suite.discover(path)}
 
     def requirements(self) -> Message:
@@ -48,6 +49,7 @@ class Worker:
             from .command import load
         else:
             from .functions import load
+        sys.path += [benchmark["imports"]] if benchmark.get("imports") else []
         self.workload = load(benchmark)
         self.flush_l2 = benchmark.get("flush_l2", False)
         return {}

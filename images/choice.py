@@ -17,7 +17,7 @@ def choose_backend(name: str, matrix: Matrix) -> tuple[Backend, str]:
         return VenvBackend(matrix.access), "Using virtualenvs."
     from .docker_backend import DockerBackend
 
-    folders = sorted({benchmark.folder for benchmark in matrix.benchmarks if benchmark.folder})
+    folders = sorted({folder for each in matrix.benchmarks for folder in (each.folder, each.imports) if folder})
     try:
         backend = DockerBackend(matrix.access, folders)
     except EngineError as error:

@@ -39,7 +39,7 @@ class Solver:
 
     @property
     def held(self) -> set[str | None]:
-        return {*self.wishes.pinned, *self.own}
+        return {*self.wishes.pinned, *self.own, *self.cell.held}
 
     def first(self) -> Lock:
         cell, target = self.cell, self.target

@@ -10,6 +10,9 @@ from .cache import cached
 from .errors import redacted
 from .index import indexes
 
+# uv runs the setup.py of other people's packages, which must not see the token for GitHub.
+WITHHELD = re.compile(r"VIRTUAL_ENV|UV_PYTHON|(GITHUB|GH|ACTIONS|INPUT)_(\w+_)?TOKEN")
+
 
 class UvError(Exception):
     def __init__(self, log: str) -> None:
@@ -43,7 +46,7 @@ def _environment() -> dict[str, str]:
             "UV_INDEX_STRATEGY": "unsafe-best-match",  # what pip does with several indexes
             "SSL_CERT_FILE": settings.certificate or "",
         }
-    inherited = {key: value for key, value in os.environ.items() if key not in ("VIRTUAL_ENV", "UV_PYTHON")}
+    inherited = {key: value for key, value in os.environ.items() if not WITHHELD.fullmatch(key)}
     return {key: value for key, value in chosen.items() if value} | inherited | {"GIT_OPTIONAL_LOCKS": "0"}
 
 

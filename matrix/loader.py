@@ -101,6 +101,8 @@ def _matrix(file: MatrixFile, path: Path) -> Matrix:
         budget=file.compare.budget,
         tolerance=file.compare.tolerance,
         schedule=file.compare.schedule,
+        thresholds=file.compare.thresholds,
+        accept=file.compare.accept,
         access=Access(
             gpus=None if file.gpu.devices in (None, ["all"]) else tuple(file.gpu.devices or ()),
             cdi=file.gpu.cdi,
@@ -156,7 +158,11 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     if table.flush_l2 and table.command:
         raise BadInput(f"{where}.flush_l2: a `command` has no calls to flush the cache between. Remove the key.")
     benchmark = replace(benchmark, params=table.params, tolerance=table.tolerance, flush_l2=table.flush_l2)
-    return replace(benchmark, timeout=table.timeout, warmup=table.warmup)
+    if table.imports:
+        if not table.file or not (folder / table.imports).is_dir():
+            raise BadInput(f"{where}.imports: it goes with `file`, and names a folder that is there.")
+        benchmark = with_imports(benchmark, (folder / table.imports).resolve())
+    return replace(benchmark, timeout=table.timeout, warmup=table.warmup, threshold=table.threshold)
 
 
 def command_benchmark(keys: Mapping[str, Any], folder: Path) -> Benchmark:
@@ -170,6 +176,10 @@ def command_benchmark(keys: Mapping[str, Any], folder: Path) -> Benchmark:
 def file_benchmark(path: Path, name: str | None = None) -> Benchmark:
     """The benchmarks in a Python file or folder. A name goes in front of each of theirs."""
     return Benchmark("file", str(path), name or "", folder=str(path.parent))
+
+
+def with_imports(benchmark: Benchmark, folder: Path) -> Benchmark:
+    return replace(benchmark, imports=str(folder)) if benchmark.kind == "file" else benchmark
 
 
 def _pattern(name: str, table: MetricTable, where: str) -> Pattern:

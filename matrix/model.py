@@ -50,6 +50,8 @@ class Cell:
     source: str = "auto"
     archives: tuple[Archive, ...] = ()
     allow: tuple[str, ...] = ()
+    # Packages that keep the version of this cell's own solve, although another cell has a lower one.
+    held: tuple[str, ...] = ()
     status: Status = "ok"
     reason: str | None = None
     notes: tuple[str, ...] = ()
@@ -90,6 +92,9 @@ class Benchmark:
     source: str | None = None
     reader: str | None = None
     output: str | None = None
+    threshold: float | None = None
+    # For a file: a folder whose modules it can import without their being installed.
+    imports: str | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +124,9 @@ class Matrix:
     schedule: str = "auto"
     access: Access = field(default_factory=Access)
     notes: tuple[str, ...] = ()
+    # By a benchmark's name or a glob: its own threshold, and the cost ratio up to which --check lets it be slower.
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    accept: Mapping[str, float] = field(default_factory=dict)
 
     def groups(self) -> list[tuple[str, ...]]:
         """Ids of the cells that differ only in the compared axis, the baseline first."""

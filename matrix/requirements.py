@@ -69,10 +69,13 @@ def _add(wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tup
             except BadInput as error:
                 raise BadInput(f"{path.name}: {error}") from None
         return
-    if INDEX_OPTION.match(entry):
+    if option := INDEX_OPTION.match(entry):
+        settings = " ".join(value for key, value in os.environ.items() if key.startswith(("PIP_", "UV_")))
+        if (entry[option.end() :].strip(" =").rstrip("/") or "no value") in settings:
+            return
         raise BadInput(
             f"'{entry.split()[0].split('=')[0]}' chooses an index, which bumpbench takes from your pip or uv settings. "
-            "Remove the line and set PIP_INDEX_URL, PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS."
+            "Set PIP_INDEX_URL, PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS to the same place, or remove the line."
         )
     if HARMLESS_OPTION.match(entry):
         return
@@ -132,6 +135,6 @@ def _locked(path: Path, text: str) -> list[str]:
     except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
         raise BadInput(f"{path} is not a lock file that can be read: {error}.") from None
     raise BadInput(
-        f"{path.name} holds the packages of every platform. Export this one's with "
+        f"{path.name} serves only as OLD or NEW, or for `pr`. Export this one's with "
         "`uv export -o requirements.txt` or `poetry export -o requirements.txt`, and give that file."
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from .errors import suggest
+from .gate import parse_limit
 from .model import DEFAULT_BASE, RUNNING_PYTHON, Param
 from .text import parse_duration, parse_threshold
 
@@ -102,6 +103,8 @@ class CompareTable(Table):
     threshold: Threshold = 0.02
     memory_threshold: Threshold = 0.10
     budget: Duration | None = None
+    thresholds: dict[str, Threshold] = {}
+    accept: dict[str, Annotated[float, BeforeValidator(lambda value: parse_limit(as_text(value)))]] = {}
     tolerance: Tolerance | None = None
     schedule: Annotated[Literal["auto", "turns", "processes"], Lower] = "auto"
 
@@ -147,6 +150,8 @@ class BenchmarkTable(Table):
     warmup: Duration | None = None
     flush_l2: bool = False
     source: Text | None = None
+    threshold: Threshold | None = None
+    imports: Text | None = None
     reader: Annotated[str, Lower] | None = None
     output: Annotated[str, BeforeValidator(as_regex)] | None = None
 

@@ -1,13 +1,13 @@
 """Two cells without a matrix file: the OLD and NEW of the command line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .axes import check_python
 from .cells import at
 from .model import DEFAULT_BASE, RUNNING_PYTHON, Benchmark, Cell, Matrix
-from .requirements import name_of, read_requirements
+from .requirements import Wanted, name_of, read_requirements
 
 AXIS = "side"
 
@@ -23,9 +23,9 @@ def split_requirements(text: str) -> list[str]:
     return re.findall(r"(?:-[rce]\s+)?\S+", re.sub(r",(?=[A-Za-z])(?![^\[]*\])", " ", tight))
 
 
-def side(name: str, text: str, common: Sequence[str], python: str | None, base: str | None) -> Cell:
+def side(name: str, text: str | Wanted, common: Sequence[str], python: str | None, base: str | None) -> Cell:
     with at(name.upper()):
-        own = read_requirements(split_requirements(text), Path.cwd())
+        own = text if isinstance(text, Wanted) else read_requirements(split_requirements(text), Path.cwd())
     with at("--with"):
         shared = read_requirements(common, Path.cwd())
     named = {name_of(entry) for entry in own.packages} - {None}
@@ -51,12 +51,14 @@ def two_sides(
     python: str | None = None,
     packages: Sequence[str] = (),
     base: str | None = None,
+    read: Callable[[str], str | Wanted] = str,
 ) -> Matrix:
+    """`read` may know more kinds of file than requirements."""
     return Matrix(
         title=f"{old} → {new}",
         origin="compare",
         axes={AXIS: ("old", "new")},
-        cells=(side("old", old, packages, python, base), side("new", new, packages, python, base)),
+        cells=(side("old", read(old), packages, python, base), side("new", read(new), packages, python, base)),
         benchmarks=tuple(benchmarks),
         compare_axis=AXIS,
     )

@@ -23,7 +23,8 @@ def blocks(findings: Findings) -> list[Block]:
 
 
 def _title(answer: History | Blame) -> str:
-    return answer.benchmark if answer.metric == "time" else f"{answer.benchmark} {answer.metric}"
+    where = f" ({answer.candidate})" if isinstance(answer, Blame) and answer.candidate != "new" else ""
+    return (answer.benchmark if answer.metric == "time" else f"{answer.benchmark} {answer.metric}") + where
 
 
 def _where(step: Step) -> str:

@@ -8,7 +8,8 @@ from bumpbench.study.records import MEMORY, Comparison, Findings
 
 from .crossover import crossovers
 from .figures import counted, percent
-from .tables import TITLES, Layout, shown_value
+from .rows import shown_value
+from .tables import TITLES, Layout
 
 NAMES_SHOWN = 4
 
@@ -48,7 +49,8 @@ def _speed(layout: Layout) -> Iterator[str]:
     speeds = speed_comparisons(findings)
     counts = Counter(comparison.verdict for comparison in speeds)
     differing = [comparison for comparison in speeds if comparison.output == "differs"]
-    threshold = f"{100 * findings.threshold:g}%"
+    thresholds = {each.threshold or findings.threshold for each in speeds}
+    threshold = f"{100 * thresholds.pop():g}%" if len(thresholds) == 1 else "the thresholds"
     if differing:
         first = min(differing, key=lambda comparison: comparison.cost_ratio)
         opening = "Faster, but computes something else" if first.verdict == "faster" else "Computes something else"
@@ -62,8 +64,8 @@ def _speed(layout: Layout) -> Iterator[str]:
     elif counts["slower"] or counts["faster"]:
         slower = [comparison for comparison in speeds if comparison.verdict == "slower"]
         changed = slower or [comparison for comparison in speeds if comparison.verdict == "faster"]
-        top = max(changed, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
-        yield f"{_named(layout, top)} is {_size(layout, top)}."
+        top = max(changed, key=lambda each: (not each.accepted, max(each.cost_ratio, 1 / each.cost_ratio)))
+        yield f"{_named(layout, top)} is {_size(layout, top)}{', which is accepted' * top.accepted}."
     elif speeds and all(each.schedule == "apart" and each.low is None for each in speeds):
         top = max(speeds, key=lambda comparison: max(comparison.cost_ratio, 1 / comparison.cost_ratio))
         yield "Single figures allow no verdict."
@@ -119,7 +121,9 @@ def conclusion(layout: Layout) -> str:
 
 def exit_status(findings: Findings, check: bool, check_memory: bool = False) -> int:
     gated = [each for each in findings.comparisons if each.decisive or (check_memory and each.metric in MEMORY)]
-    if (check or check_memory) and any(each.verdict == "slower" or each.output == "differs" for each in gated):
+    if (check or check_memory) and any(
+        (each.verdict == "slower" and not each.accepted) or each.output == "differs" for each in gated
+    ):
         return 1
     statuses = {cell.status for cell in findings.cells} | {result.status for result in findings.results}
     measured = any(result.status == "ok" for result in findings.results)

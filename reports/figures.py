@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 ABSENT = "–"
-DIGITS, MOST_DIGITS = 4, 7
+FEWEST_DIGITS, DIGITS, MOST_DIGITS = 3, 4, 7
 SCALES = {
     "s": (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
     "B": (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("B", 1.0)),
@@ -21,7 +21,8 @@ class Scale:
     digits: int = DIGITS
 
     def rounded(self, value: float) -> float:
-        return float(f"{value / self.size:.{self.digits}g}")
+        number = value / self.size
+        return float(round(number)) if number >= 10**self.digits else float(f"{number:.{self.digits}g}")
 
     def show(self, value: float) -> str:
         number = self.rounded(value)
@@ -35,8 +36,8 @@ def scale_for(unit: str, values: Iterable[float]) -> Scale:
     return Scale(*next((choice for choice in choices if smallest >= choice[1]), choices[-1]))
 
 
-def with_unit(value: float, unit: str) -> str:
-    scale = scale_for(unit, [value])
+def with_unit(value: float, unit: str, digits: int = DIGITS) -> str:
+    scale = replace(scale_for(unit, [value]), digits=digits)
     return f"{scale.show(value)} {scale.unit}"
 
 
@@ -73,11 +74,15 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def exact_enough(scale: Scale, pairs: Sequence[tuple[float, float]]) -> Scale:
-    """With as few digits as make the difference of each pair, as it is shown, that of the unrounded figures."""
-    for digits in range(DIGITS, MOST_DIGITS):
+def exact_enough(scale: Scale, pairs: Sequence[tuple[float, float, float]]) -> Scale:
+    """With as few digits as keep each pair's difference: exactly as it is shown, or within its share of doubt."""
+    for digits in range(FEWEST_DIGITS if pairs else DIGITS, MOST_DIGITS):
         finer = replace(scale, digits=digits)
-        if all(difference(new, old, finer) == percent(new / old) for new, old in pairs):
+        if all(
+            difference(new, old, finer) == percent(new / old)
+            or abs(finer.rounded(new) / finer.rounded(old) * old / new - 1) < doubt
+            for new, old, doubt in pairs
+        ):
             return finer
     return replace(scale, digits=MOST_DIGITS)
 

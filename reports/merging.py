@@ -8,6 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.gate import rule_for
 from bumpbench.study.findings import compared_outputs, findings
 from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Output, Result
 from bumpbench.study.statistics import FALSE_ALARMS, judge_apart
@@ -85,7 +86,7 @@ def _chosen(option: str, written: str, known: Sequence[str], what: str) -> str:
 
 class Merger:
     def __init__(self, sources: Sequence[Source], hints: Hints, baseline: str | None) -> None:
-        self.sources = sources
+        self.sources, self.thresholds = sources, hints.thresholds
         _tell_apart(sources)
         placed = [{**axes, **source.extra} for source in sources for axes, _ in source.places()]
         self.axes = {
@@ -172,6 +173,7 @@ class Merger:
 
     def _apart(self, old: Result, new: Result, threshold: float, alpha: float) -> Comparison:
         before, after = (self.samples[each.cell, each.benchmark, each.metric].repeats() for each in (old, new))
+        threshold = rule_for(new.benchmark, self.thresholds) or threshold
         found = judge_apart(before.tolist(), after.tolist(), new.higher_is_better, threshold, alpha)
         notes = [SINGLE if found.low is None else APART]
         notes += [
@@ -185,6 +187,7 @@ class Merger:
             *(found.verdict, output, float(before.mean()), float(after.mean()), "unpaired", "apart", detail),
             notes=tuple(notes),
             part=new.part,
+            threshold=threshold,
         )
 
     def comparisons(self, threshold: float, memory_threshold: float) -> list[Comparison]:

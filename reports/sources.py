@@ -40,6 +40,7 @@ class Hints:
     unit: str | None = None
     # Unit -> whether higher is better.
     directions: Mapping[str, bool] = field(default_factory=dict)
+    thresholds: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -95,6 +96,7 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
         for path in _paths(Path(rest).expanduser()):
             if path.is_dir():
                 ledger = read_ledger(RunFolder(path), threshold)
+                ledger.session["thresholds"] = {**ledger.session.get("thresholds", {}), **hints.thresholds}
                 found = findings(ledger)
                 sources.append(Source(path, label or path.resolve().name, bool(label), _machine(found), ledger, found))
             elif path.name not in ASV_COMPANIONS or not any(path.parent.rglob(ASV_COMPANIONS[1])):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas
 
@@ -12,7 +13,8 @@ from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Res
 from .blocks import Table
 from .causes import blocks
 from .crossover import crossovers
-from .figures import ABSENT, Scale, counted, difference, duration, exact_enough, percent, scale_for, with_unit
+from .figures import ABSENT, counted, duration, listed, percent, scale_for, with_unit
+from .rows import Row, entries, scale_of, shown_value
 
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
 PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
@@ -21,16 +23,6 @@ HOST_BOUND = 0.9
 LACKING = "no such figure"
 MEMORY_WORDS = {"slower": "more", "faster": "less"}
 ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
-
-
-@dataclass(frozen=True)
-class Row:
-    """A candidate beside its baseline. A cell with nothing to be compared with has no baseline."""
-
-    cell: CellState
-    new: Result
-    old: Result | None
-    comparison: Comparison | None
 
 
 @dataclass(frozen=True)
@@ -48,16 +40,6 @@ def label(cell: CellState) -> str:
     if set(cell.axes) == {"side"}:
         return cell.id
     return ", ".join(value if "=" in value[1:-1] else f"{axis} {value}" for axis, value in cell.axes.items()) or cell.id
-
-
-def shown_value(result: Result, value: float) -> float:
-    """A model's time is shown as samples a second."""
-    return result.items / value if result.items else value
-
-
-def shown_ratio(result: Result, cost_ratio: float) -> float:
-    """New over old, of the figures as shown."""
-    return 1 / cost_ratio if result.items or result.higher_is_better else cost_ratio
 
 
 class Layout:
@@ -85,7 +67,7 @@ class Layout:
         """What `old` and `new` stand for."""
         axis = self.findings.compare_axis
         compared = [(old, new) for old, new in self.pairs if old]
-        if axis is None or not compared or self.findings.axes == ("side",):
+        if axis is None or not compared or axis == "side":
             return None
         old = self.cells[compared[0][0]].axes[axis]
         new = "each value in its row" if axis in self.row_axes else self.cells[compared[0][1]].axes[axis]
@@ -114,14 +96,41 @@ class Layout:
             label(CellState(cell.id, {axis: cell.axes[axis] for axis in self.row_axes}, "ok")) if self.row_axes else ""
         )
 
+    def method(self) -> str:
+        findings = self.findings
+        own = {each.benchmark: each.threshold for each in findings.comparisons if each.decisive and each.threshold}
+        others = [
+            f"{100 * value:g}% for {name}" for name, value in own.items() if value and value != findings.threshold
+        ]
+        return (
+            "The difference is new ÷ old − 1. A verdict of slower or faster needs an interval without zero, and a "
+            f"difference beyond {100 * findings.threshold:g}%{f' ({listed(others)})' if others else ''}. "
+            "The intervals are wide enough to hold false alarms to 5% for the whole report."
+        )
+
+    def machine(self) -> str:
+        run, machine = self.findings, self.findings.machine
+        gpus = ", ".join(machine["gpus"]) + f", driver {machine['driver']}" * bool(machine["driver"]) or "no GPU"
+        return (
+            f"{machine['cpu']}, {machine['cores']} cores, {machine['memory_gib']} GiB, {machine['system']}; {gpus}. "
+            f"Backend: {run.backend}. Started {run.started}, and measured for {duration(run.measuring_seconds)}."
+        )
+
     def sections(self) -> list[Section]:
+        return self._sections
+
+    @cached_property
+    def _sections(self) -> list[Section]:
+        return [self._section(*key) for key in self.section_keys()]
+
+    def section_keys(self) -> list[tuple[str, str]]:
         speeds = [key for key in self.metrics if key[1] not in TITLES and key[1] not in self.parts.get(key[0], ())]
         # Where a benchmark did not run, its result stands under `time`, which may be no metric of that benchmark.
         measured = {(r.benchmark, r.metric) for r in self.findings.results if r.value}
         others = {benchmark for benchmark, metric in measured if metric not in TITLES}
         order = {benchmark: n for n, benchmark in enumerate(dict.fromkeys(benchmark for benchmark, _ in speeds))}
         shown = [key for key in speeds if key in measured or key[1] != "time" or key[0] not in others]
-        return [self._section(*key) for key in sorted(shown, key=lambda key: order[key[0]])]
+        return sorted(shown, key=lambda key: order[key[0]])
 
     def _section(self, benchmark: str, metric: str) -> Section:
         rows = self.rows(benchmark, metric)
@@ -131,8 +140,8 @@ class Layout:
         higher = any(result.items or result.higher_is_better for result in measured)
         compared = any(row.old for row in rows)
         columns = ["new", "old", "difference", "interval", "verdict"] if compared else ["value", "status"]
-        scale = exact_enough(scale, [pair for row in rows if (pair := _compared_figures(row))])
-        body = [[*(row.cell.axes[a] for a in self.row_axes), *_entries(row, metric, scale, compared)] for row in rows]
+        scale = scale_of(rows, scale)
+        body = [[*(row.cell.axes[a] for a in self.row_axes), *entries(row, metric, scale, compared)] for row in rows]
         first = len(self.row_axes)
         a_call = " a call" if metric == "time" and unit == "s" and self.findings.backend != "imported" else ""
         return Section(
@@ -148,18 +157,18 @@ class Layout:
         names = list(self.parts.get(benchmark, ()))
         rows = {metric: self.rows(benchmark, metric) for metric in names}
         values = [r.value for some in rows.values() for row in some for r in (row.old, row.new) if r and r.part]
-        scale = scale_for("s", filter(None, values))
+        scale = scale_of([row for some in rows.values() for row in some], scale_for("s", filter(None, values)))
         places = {cell: number for number, (_, cell) in enumerate(self.pairs)}
-        listed = [
+        found = [
             (metric, row) for metric in names for row in rows[metric] if row.new.part or (row.old and row.old.part)
         ]
         body = [
             [
                 *(row.cell.axes[axis] for axis in self.row_axes),
                 PART_TITLES.get(metric, metric),
-                *_entries(row, metric, scale, "old" in columns),
+                *entries(row, metric, scale, "old" in columns),
             ]
-            for metric, row in sorted(listed, key=lambda item: places[item[1].cell.id])
+            for metric, row in sorted(found, key=lambda item: places[item[1].cell.id])
         ]
         first = len(self.row_axes) + 1
         return Table([*self.row_axes, f"part ({scale.unit})", *columns], body, range(first, first + len(columns) - 1))
@@ -254,6 +263,10 @@ class Layout:
         frame = frame[frame.nunique(axis="columns") > 1]
         return self._by_cell(cells, list(frame.index), frame.to_numpy().tolist())
 
+    def differing_packages(self) -> int:
+        table = self.packages()
+        return len(table.columns) - 1 if table.columns[0] == "cell" else len(table.rows)
+
     def _by_cell(self, cells: Sequence[CellState], names: Sequence[str], values: Sequence[Sequence[str]]) -> Table:
         """Names down and cells across, or the other way round where that is narrower."""
         varied = [axis for axis in self.findings.axes if axis in self.row_axes or axis == self.findings.compare_axis]
@@ -271,49 +284,6 @@ def _frame(columns: Mapping[str, Mapping[str, str]]) -> pandas.DataFrame:
 
 def _plain(result: Result | None, metric: str) -> str:
     return with_unit(result.value, result.unit) if result and result.value and result.metric == metric else ABSENT
-
-
-def _compared_figures(row: Row) -> tuple[float, float] | None:
-    """New and old, as they are shown."""
-    if not (row.comparison and row.old):
-        return None
-    return shown_value(row.new, row.comparison.candidate_value), shown_value(row.old, row.comparison.baseline_value)
-
-
-def _entries(row: Row, metric: str, scale: Scale, compared: bool) -> list[str]:
-    def figure(result: Result) -> str:
-        return scale.show(shown_value(result, result.value)) if result.value and result.metric == metric else ABSENT
-
-    if row.old is None:
-        return [figure(row.new), *[ABSENT] * 3 * compared, _trouble(row) or ("no baseline" if compared else "ok")]
-    found = row.comparison
-    if found is None:
-        return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
-    new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
-    interval = ABSENT
-    if found.low and found.high:
-        # Scaled to the figures, which differ from the cost ratio when the sides' batches do.
-        unit = new / old / shown_ratio(row.new, found.cost_ratio)
-        ends = sorted(unit * shown_ratio(row.new, end) for end in (found.low, found.high))
-        interval = f"{percent(ends[0])} to {percent(ends[1])}"
-    verdict = f"{found.verdict}, output differs" if found.output == "differs" else found.verdict
-    return [scale.show(new), scale.show(old), difference(new, old, scale), interval, verdict]
-
-
-def _trouble(row: Row) -> str | None:
-    sides = {"new": row.new, "old": row.old}
-    texts = {
-        side: f"{result.status}: {_short(result.reason or '')}"
-        for side, result in sides.items()
-        if result and result.status != "ok"
-    }
-    if len(set(texts.values())) == 1 and (len(texts) == 2 or row.old is None):
-        return texts["new"]
-    return "; ".join(f"{side} {text}" for side, text in texts.items()) or None
-
-
-def _short(reason: str, limit: int = 70) -> str:
-    return reason if len(reason) <= limit else f"{reason[: limit - 1].rstrip()}…"
 
 
 def _common_settings(results: Sequence[Result]) -> str:

@@ -11,7 +11,7 @@ from bumpbench.study.records import Findings
 
 from .causes import function_table
 from .figures import size
-from .files import templates
+from .markdown import templates
 from .tables import Layout
 
 LONGEST_QUOTE = 6000

@@ -91,6 +91,7 @@ class Blame:
     metric: str
     cost_ratio: float
     changed: tuple[str, ...]
+    candidate: str = "new"
     culprits: tuple[Culprit, ...] = ()
     fix: Fix | None = None
     # The share of the slowdown that the fix leaves.

@@ -126,7 +126,6 @@ def bisect(
     experiment: Experiment, package: str, yanked: Mapping[str, bool], cells: Sequence[Cell], on: str, everything: bool
 ) -> None:
     """`yanked` has every release, in the order of `cells`. The experiment has compared the first with the last."""
-    cut = math.log1p(experiment.matrix.threshold)
     for lab in labs(experiment, cells[0].id, cells[-1].id):
         if on == "speed" or lab.metric.name == "time":
-            _follow(Line(lab, package, list(yanked), cells, cut, on), yanked, everything)
+            _follow(Line(lab, package, list(yanked), cells, lab.cut(cells[0].id), on), yanked, everything)

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from bumpbench.images.errors import CellError
 from bumpbench.images.releases import between
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.gate import rule_for
 from bumpbench.matrix.model import STACK, Cell
 
 from .answers import Blame, Culprit, Fix, Step
@@ -23,8 +24,8 @@ class Case:
 
     def __init__(self, lab: Lab, difference: Difference, ratio: float) -> None:
         self.lab, self.difference, self.old = lab, difference, difference.old.cell.id
-        self.cut = math.log1p(lab.experiment.matrix.threshold)
-        self.answer = Blame(lab.benchmark, lab.metric.name, ratio, tuple(difference.changes))
+        self.cut = lab.cut(self.old)
+        self.answer = Blame(lab.benchmark, lab.metric.name, ratio, tuple(difference.changes), difference.new.cell.id)
 
     def _runs(self, cell: Cell) -> bool:
         return self.lab.working([cell])[0]
@@ -161,13 +162,17 @@ def _solve(lab: Lab, difference: Difference, ratio: float) -> None:
 
 
 def blame(experiment: Experiment) -> None:
-    """Blame each slowdown that the experiment found between its two cells."""
-    old, new = (cell.id for cell in experiment.matrix.cells)
-    if not {old, new} <= experiment.subjects.keys():
-        return
+    """Blame each slowdown that the experiment found between the two cells of a group."""
+    for old, new in experiment.matrix.groups():
+        if {old, new} <= experiment.subjects.keys():
+            _blame_pair(experiment, old, new)
+
+
+def _blame_pair(experiment: Experiment, old: str, new: str) -> None:
     difference = None
     for lab in labs(experiment, new):
         found = lab.judgement(old, new)
-        if found and found.verdict == "slower":
+        accepted = rule_for(lab.benchmark, experiment.matrix.accept) or 0
+        if found and found.verdict == "slower" and found.ratio > accepted:
             difference = difference or Difference(*(_side(experiment.subjects[cell]) for cell in (old, new)))
             _solve(lab, difference, found.ratio)

@@ -29,7 +29,9 @@ def definition(cell: Cell, matrix: Matrix) -> Record:
         path = Path(split_extras(entry)[0])
         return file_sha256(path)[:16] if path.is_file() else snapshot(entry, files).rsplit("/", 1)[1]
 
-    fields = {key: value for key, value in asdict(cell).items() if key not in ("status", "reason", "notes", "allow")}
+    fields = {
+        key: value for key, value in asdict(cell).items() if key not in ("status", "reason", "notes", "allow", "held")
+    }
     fields |= {"env": digest(cell.env), "packages": list(map(content, cell.packages))}
     fields["archives"] = [archive.sha256 for archive in cell.archives]
     return dict(json.loads(json.dumps(fields)))

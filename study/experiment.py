@@ -134,6 +134,9 @@ class Experiment:
                 source_name(each): matrix.tolerance if each.tolerance is None else each.tolerance
                 for each in matrix.benchmarks
             },
+            "thresholds": dict(matrix.thresholds),
+            "source_thresholds": {source_name(each): each.threshold for each in matrix.benchmarks if each.threshold},
+            "accept": dict(matrix.accept),
             "fingerprints": continuing.fingerprints(matrix),
             "notes": list(matrix.notes),
             "inquiry": self.request.inquiry is not None,

@@ -1,13 +1,14 @@
 """From a ledger to the results and comparisons of a report."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.gate import rule_for
 
 from .answers import Blame, Explanation, History
 from .caveats import caveats
@@ -58,7 +59,7 @@ def findings(ledger: Ledger) -> Findings:
         figures.setdefault((each.candidate, each.benchmark, each.metric), each.candidate_value)
     results = [result for name in ledger.benchmarks for cell in cells for result in _results(ledger, cell, name)]
     results.sort(key=lambda result: (result.metric in (FIRST_CALL.name, *MEMORY), result.part))
-    return Findings(
+    found = Findings(
         title=session["title"],
         command=session["command"],
         backend=session["backend"],
@@ -79,6 +80,20 @@ def findings(ledger: Ledger) -> Findings:
         blames=_answers(ledger, "blame", Blame),
         explanations=_answers(ledger, "explanation", Explanation),
     )
+    return accepting(found, session.get("accept", {}))
+
+
+def accepting(found: Findings, limits: Mapping[str, float]) -> Findings:
+    """Mark the slowdowns that are known, and within their limit."""
+    comparisons = (
+        replace(each, accepted=True)
+        if each.verdict == "slower" and each.cost_ratio <= (rule_for(each.benchmark, limits) or 0)
+        else each
+        for each in found.comparisons
+    )
+    idle = [rule for rule in limits if not any(rule_for(result.benchmark, {rule: True}) for result in found.results)]
+    notes = [f"The slowdown of '{rule}' is accepted, but no benchmark has that name." for rule in idle]
+    return replace(found, comparisons=tuple(comparisons), notes=(*found.notes, *notes))
 
 
 def _answers(ledger: Ledger, kind: str, shape: type[Answer]) -> tuple[Answer, ...]:
@@ -195,4 +210,5 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
             notes=tuple(notes),
             part=metric.part,
+            threshold=ledger.threshold(new, benchmark, metric),
         )

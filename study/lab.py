@@ -36,6 +36,10 @@ class Lab:
     def task(self) -> Task:
         return next(task for task in self.experiment.tasks if task.name == self.benchmark)
 
+    def cut(self, cell: str) -> float:
+        """The least change that counts."""
+        return math.log1p(self.ledger.threshold(cell, self.benchmark, self.metric))
+
     def trouble(self, cell: str) -> str | None:
         for record in (self.ledger.cells.get(cell, {}), self.ledger.check(cell, self.benchmark)):
             if record.get("status", "ok") != "ok":

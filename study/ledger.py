@@ -8,6 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
+from bumpbench.matrix.gate import rule_for
+
 from .records import MEMORY, Metric, Record, Sample
 from .statistics import FALSE_ALARMS, Evidence, Judgement, evidence, judge
 
@@ -163,9 +165,16 @@ class Ledger:
                 known[number] = evidence(*(self.costs(cell, benchmark, metric, number) for cell in (old, new)))
         return tuple(known.values())
 
+    def threshold(self, cell: str, benchmark: str, metric: Metric) -> float:
+        session = self.session
+        if metric.name in MEMORY:
+            return float(session["memory_threshold"])
+        own = session.get("source_thresholds", {}).get(self.check(cell, benchmark).get("source"))
+        return float(rule_for(benchmark, session.get("thresholds", {})) or own or session["threshold"])
+
     def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
         known = self.evidence(old, new, benchmark, metric)
-        threshold = self.session["memory_threshold" if metric.name in MEMORY else "threshold"]
+        threshold = self.threshold(new, benchmark, metric)
         if place := self.asked.get((old, new, benchmark)):
             share = PATIENCE / ((place + PATIENCE - 1) * (place + PATIENCE))
             alpha = FALSE_ALARMS * share / len(self.speeds(new, benchmark))

@@ -80,7 +80,7 @@ class Difference:
         parts = {name: values.pop(name) for name in ("python", *STACK) if name in values}
         lines = {name: f"{name} @ {value}" if "://" in value else f"{name}=={value}" for name, value in values.items()}
         kept = [name for name in free if all(self.changes[name])]
-        name = self._name(moved, pins or {}, digest(chosen, sorted(free)))
+        name = self._name(moved, pins or {}, digest(self.old.cell.id, chosen, sorted(free)))
         old, new = self.old.cell, self.new.cell
         return replace(
             old,
@@ -94,13 +94,18 @@ class Difference:
             build_constraints=tuple(dict.fromkeys((*old.build_constraints, *new.build_constraints))),
             as_of=None,
             notes=(),
+            held=(),
         )
 
     def _name(self, moved: Names, pins: Mapping[str, str], key: str) -> str:
         held = self.changes.keys() - moved - pins.keys()
-        start, names = ("old-with", moved - pins.keys()) if len(moved) <= len(held) else ("new-without", held)
+        start, names = (
+            (f"{self.old.cell.id}-with", moved - pins.keys())
+            if len(moved) <= len(held)
+            else (f"{self.new.cell.id}-without", held)
+        )
         words = [*sorted(names), *(f"{name}-{version}" for name, version in pins.items())]
-        if len(words) > NAMES_IN_AN_ID or (pins and start != "old-with"):
+        if len(words) > NAMES_IN_AN_ID or (pins and start.endswith("out")):
             return f"mix-{key[:8]}"
         return f"{start}_{'_'.join(words)}"
 

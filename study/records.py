@@ -92,6 +92,9 @@ class Comparison:
     seconds_to_settle: float | None = None
     notes: tuple[str, ...] = ()
     part: bool = False
+    threshold: float | None = None
+    # A known slowdown, which passes --check.
+    accepted: bool = False
 
     @property
     def decisive(self) -> bool:

@@ -106,7 +106,7 @@ class Scheduler:
             if len(seen := job.warm_calls.get(cell, ())) > 1:
                 check["warm_calls"] = min(check["warm_calls"], max(seen[:2]))
         known = [self.ledger.evidence(job.cells[0], new, job.task.name, TIME) for new in job.cells[1:]]
-        threshold = self.ledger.session["threshold"]
+        threshold = self.ledger.threshold(job.cells[0], job.task.name, TIME)
         brief = all(len(rounds) >= MIN_ROUNDS and not is_uneven(rounds, threshold) for rounds in known)
         return plan(job.task, checks, self.schedule, (self.deadline - time.monotonic()) / owed / 2, brief)
 

@@ -52,6 +52,7 @@ class Task:
             "kind": source.kind,
             "target": place(source.target) if source.kind == "file" else source.target,
             "folder": source.folder and place(source.folder),
+            "imports": source.imports and place(source.imports),
             "address": self.addresses.get(subject.cell.id),
             "cell": subject.cell.id,
             **{key: getattr(source, key) for key in OPTIONAL_KEYS},
@@ -82,7 +83,11 @@ def fingerprint(benchmark: Benchmark) -> str:
 def discover(subject: Subject, benchmark: Benchmark) -> list[Record] | WorkerError:
     try:
         with workers([subject]) as (worker,):
-            return list(worker.ask("discover", path=subject.environment.path(benchmark.target))["benchmarks"])
+            place = subject.environment.path
+            found = worker.ask(
+                "discover", path=place(benchmark.target), imports=benchmark.imports and place(benchmark.imports)
+            )
+            return list(found["benchmarks"])
     except WorkerError as error:
         return error
 

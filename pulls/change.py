@@ -1,0 +1,122 @@
+"""A branch's dependency change, as pairs of cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bumpbench.matrix.cells import cell_id
+from bumpbench.matrix.model import Cell
+from bumpbench.matrix.requirements import Wanted, name_of, split_extras
+from bumpbench.matrix.sides import AXIS
+
+from .dependencies import Recipe, read_recipe, recipes, usual_recipe
+from .projects import is_package
+
+ROW = "cell"
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The project's folder in the working tree, and in the merge base as `git.Base.lay_out` wrote it."""
+
+    new: Path
+    old: Path
+    root: Path
+    old_root: Path
+
+    def present(self, entry: str) -> str:
+        """A folder of the base stands for the working tree's: both sides run the same code."""
+        path, extras = split_extras(entry)
+        if not (Path(path).is_relative_to(self.old_root) and Path(path).is_dir()):
+            return entry
+        return f"{self.root / Path(path).relative_to(self.old_root)}{extras}"
+
+
+def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, Wanted]:
+    # A branch may bring the project's first lock.
+    had_it = not recipe or any((trees.old / name).exists() for name in recipe)
+    old = read_recipe(trees.old, recipe if had_it else usual_recipe(trees.old), extras)
+    old.packages = list(map(trees.present, old.packages))
+    return old, read_recipe(trees.new, recipe, extras)
+
+
+def _content(wanted: Wanted) -> object:
+    return sorted(set(wanted.packages)), sorted(set(wanted.constraints)), wanted.pins
+
+
+def find(trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[str]) -> tuple[Recipe, Wanted, Wanted]:
+    """The first way of installing the project that the branch changes; failing that, the usual one."""
+    for recipe in [named] if named else recipes(trees.new, changed):
+        old, new = _read(trees, recipe, extras)
+        if _content(old) != _content(new):
+            return tuple(name for name in recipe if (trees.new / name).exists()), old, new
+    return (), *_read(trees, named or usual_recipe(trees.new), extras)
+
+
+def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
+    """The project's own files overrule the matrix file's list of packages, but not its axes."""
+    named = {name_of(entry) for entry in wanted.packages} - {None}
+    project = [str(trees.new)] if is_package(trees.new) else []
+    entries = [*(trees.present(each) for each in cell.packages if name_of(each) not in named), *wanted.packages]
+    if any(split_extras(entry)[0] == str(trees.new) for entry in entries):
+        project = []
+    return replace(
+        cell,
+        packages=tuple(dict.fromkeys([*entries, *project])),
+        constraints=tuple(dict.fromkeys([*cell.constraints, *wanted.constraints])),
+        pins={**{name: version for name, version in wanted.pins.items() if name != "python"}, **cell.pins},
+    )
+
+
+def _recipe_of(cell: Cell) -> object:
+    return (
+        cell.python,
+        cell.pins,
+        *map(set, (cell.packages, cell.constraints, cell.force)),
+        cell.base,
+        cell.image,
+        cell.apt,
+    )
+
+
+def _sides(old: Cell, new: Cell, row: str | None) -> list[Cell]:
+    before, after = ({*cell.packages, *cell.constraints} for cell in (old, new))
+    moved = {name for entry in before ^ after if (name := name_of(entry))}
+    # The project's code is the working tree's on both sides, and so is what it declares. OLD overrules that, and
+    # takes from NEW whatever it had no word on.
+    has_code = any(entry.startswith("/") and Path(split_extras(entry)[0]).is_dir() for entry in old.packages)
+    forced = [entry for entry in old.packages if has_code and name_of(entry) in moved and "@" not in entry]
+    known = set(map(name_of, before))
+    old = replace(
+        old,
+        force=(*old.force, *forced),
+        constraints=(*old.constraints, *(entry for entry in new.constraints if name_of(entry) not in known)),
+    )
+    held = tuple(sorted(moved & known))
+    both = [{**({ROW: row} if row else {}), AXIS: side} for side in ("old", "new")]
+    return [
+        replace(cell, id=cell_id(axes).replace(f"{AXIS}-", ""), axes=axes, held=held)
+        for cell, axes in zip((old, new), both, strict=True)
+    ]
+
+
+def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence[Cell], Wanted]) -> list[Cell]:
+    """Old and new of each cell whose dependencies the branch changes. The cells are a matrix file's, or one blank."""
+    before, after = (
+        [_with(cell, wanted, trees) for cell in cells if cell.status == "ok"] for cells, wanted in (old, new)
+    )
+    fresh = [cell for cell in after if _recipe_of(cell) not in map(_recipe_of, before)]
+    gone = [cell for cell in before if _recipe_of(cell) not in map(_recipe_of, after)]
+
+    def forerunner(cell: Cell) -> Cell:
+        """The most alike; of those, one that it replaces, and then the last."""
+        return max(reversed(before), key=lambda other: (len(other.axes.items() & cell.axes.items()), other in gone))
+
+    rows = [
+        ", ".join(f"{axis} {value}" for axis, value in cell.axes.items()) if len(fresh) > 1 else None for cell in fresh
+    ]
+    return [
+        side
+        for cell, row in zip(fresh if before else (), rows, strict=False)
+        for side in _sides(forerunner(cell), cell, row)
+    ]

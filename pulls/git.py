@@ -1,0 +1,114 @@
+"""The merge base, and its dependency files. Nothing here writes to the checkout or to its repository."""
+
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.requirements import DISTRIBUTION_FILES
+from bumpbench.matrix.text import MAX_FILE_BYTES
+
+DEPENDENCY_FILES = (".txt", ".in", ".pip", ".toml", ".lock")
+
+
+def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes | None:
+    """None if it fails."""
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            input=given,
+            capture_output=True,
+            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
+        )
+    except FileNotFoundError:
+        raise BadInput("`pr` needs git, which is not on the PATH. Install it.") from None
+    if b"dubious ownership" in done.stderr:
+        raise BadInput(" ".join(done.stderr.decode(errors="replace").split()))
+    return None if done.returncode else done.stdout
+
+
+def _line(folder: Path, *arguments: str) -> str:
+    return os.fsdecode(_git(folder, *arguments) or b"").strip()
+
+
+def _names(folder: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(_git(folder, arguments[0], "-z", *arguments[1:]) or b"").split("\0")[:-1]
+
+
+@dataclass(frozen=True)
+class Base:
+    root: Path
+    commit: str
+
+    def changed(self) -> list[Path]:
+        """What the working tree has otherwise, new and removed files included."""
+        # Unlike `git diff`, this never refreshes the index. It may list a file that was only touched.
+        tracked = _names(self.root, "diff-index", "--name-only", self.commit, "--")
+        return [
+            self.root / name for name in (*tracked, *_names(self.root, "ls-files", "--others", "--exclude-standard"))
+        ]
+
+    def lay_out(self, folder: Path) -> None:
+        """Fill a folder with the base's dependency files, and with links to all else in the working tree."""
+        changed, blobs = set(self.changed()), {}
+        for entry in _names(self.root, "ls-tree", "-r", "-l", self.commit):
+            facts, name = entry.split("\t", 1)
+            mode, _, blob, size = facts.split()
+            is_text = name.endswith(DEPENDENCY_FILES) and size.isdigit() and int(size) <= MAX_FILE_BYTES
+            if mode.startswith("100") and (
+                is_text or (name.endswith(DISTRIBUTION_FILES) and self.root / name in changed)
+            ):
+                blobs[Path(name)] = blob
+        contents = _git(
+            self.root, "cat-file", "--batch", given="".join(f"{blob}\n" for blob in blobs.values()).encode()
+        )
+        if contents is None:
+            raise BadInput(f"git cannot read the files of {self.commit[:10]}. Run `git fetch --refetch`.")
+        start = 0
+        for path in blobs:
+            body = contents.index(b"\n", start) + 1
+            end = body + int(contents[start:body].split()[-1])
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(contents[body:end])
+            start = end + 1
+        for place in {Path(), *(parent for path in blobs for parent in path.parents)}:
+            for own in (self.root / place).iterdir() if (self.root / place).is_dir() else ():
+                link = folder / place / own.name
+                if not link.exists() and (own.is_symlink() or not own.name.endswith(DEPENDENCY_FILES)):
+                    link.symlink_to(os.readlink(own) if own.is_symlink() else own)
+
+
+def _fetch_command(root: Path, ref: str, shallow: bool) -> str:
+    remotes = _line(root, "remote").split() or ["origin"]
+    remote, _, branch = ref.partition("/")
+    if remote not in remotes:
+        remote, branch = "origin" if "origin" in remotes else remotes[0], ref
+    is_commit = len(ref) >= 7 and all(char in "0123456789abcdef" for char in ref)
+    wanted = [ref] if is_commit else [] if set(ref) & set("~^") else [f"+{branch}:refs/remotes/{remote}/{branch}"]
+    return shlex.join(["git", "fetch", *["--unshallow"] * shallow, remote, *wanted])
+
+
+def find_base(folder: Path, ref: str) -> Base:
+    top = _line(folder, "rev-parse", "--show-toplevel")
+    if not top:
+        raise BadInput(f"{folder} is not in a git repository. Run `pr` in your checkout, or use `compare OLD NEW`.")
+    root = Path(top).resolve()
+    names = (ref, *(f"{remote}/{ref}" for remote in _line(root, "remote").split()))
+    commits = (
+        _line(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") for name in names
+    )
+    tip = next(filter(None, commits), "")
+    if base := tip and _line(root, "merge-base", tip, "HEAD"):
+        return Base(root, base)
+    if _line(root, "rev-parse", "--is-shallow-repository") == "true":
+        raise BadInput(
+            f"--base: this shallow clone does not reach back to {ref}. Run `{_fetch_command(root, ref, True)}`, "
+            "or give actions/checkout `fetch-depth: 0`."
+        )
+    if tip:
+        raise BadInput(f"--base: {ref} and HEAD have no commit in common. Name the branch that this one goes into.")
+    hint = suggest(ref, _line(root, "for-each-ref", "--count=30", "--format=%(refname:short)").split())
+    fetch = f" If it is on the remote, run `{_fetch_command(root, ref, False)}`." if _line(root, "remote") else ""
+    raise BadInput(f"--base: this repository has no '{ref}'. {hint}{fetch}")

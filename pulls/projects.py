@@ -1,0 +1,101 @@
+"""What a pyproject.toml asks for."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.text import read_text
+
+Table = Mapping[str, Any]
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(read_text(path)) if path.exists() else {}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}. Is a merge conflict left in it?") from None
+
+
+def is_package(folder: Path) -> bool:
+    """Whether the project is meant to be installed."""
+    project = read_toml(folder / "pyproject.toml")
+    tools = project.get("tool", {})
+    refused = tools.get("uv", {}).get("package") is False or tools.get("poetry", {}).get("package-mode") is False
+    return not refused and ("build-system" in project or (folder / "setup.py").exists())
+
+
+def poetry_range(written: str) -> str:
+    """Poetry's `^1.2`, `~1.2`, `1.2` and `*` as pip spells them."""
+    if "|" in written:  # pip has no alternatives; the lock decides
+        return ""
+    ranges = []
+    for mark, version in re.findall(r"([\^~<>=!]*)\s*([\w.*+!]+)", written):
+        parts = [int(part) for part in re.findall(r"\d+", version)[:3]]
+        if mark in ("^", "~") and parts:
+            first_moving = next((index for index, part in enumerate(parts) if part), len(parts) - 1)
+            place = first_moving if mark == "^" else min(1, len(parts) - 1)
+            ranges += [f">={version}", f"<{'.'.join(map(str, [*parts[:place], parts[place] + 1]))}"]
+        elif version != "*":
+            ranges.append(f"{'==' if mark in ('', '=') else mark}{version}")
+    return ",".join(ranges)
+
+
+def python_marker(written: str) -> str:
+    """A range of Pythons, in Poetry's spelling, as a marker."""
+    bounds = re.findall(r"([<>=!~]+)([^,]+)", poetry_range(written))
+    return " and ".join(f"python_{'full_' * (v.count('.') > 1)}version {mark} '{v}'" for mark, v in bounds)
+
+
+def _poetry_entries(table: Table, wanted_optional: Collection[str]) -> Iterator[str]:
+    for name, choices in table.items():
+        for choice in choices if isinstance(choices, list) else [choices]:
+            detail = choice if isinstance(choice, dict) else {"version": choice}
+            if name == "python" or (detail.get("optional") and canonicalize_name(name) not in wanted_optional):
+                continue
+            if "path" in detail:
+                yield f"./{detail['path']}"
+                continue
+            revision = next((f"@{detail[key]}" for key in ("rev", "tag", "branch") if key in detail), "")
+            url = f"git+{detail['git']}{revision}" if "git" in detail else detail.get("url")
+            extras = f"[{','.join(detail['extras'])}]" if detail.get("extras") else ""
+            markers = [
+                f"({each})" for each in (detail.get("markers"), python_marker(detail.get("python", "*"))) if each
+            ]
+            wanted = f" @ {url}" if url else poetry_range(detail.get("version", "*"))
+            yield f"{name}{extras}{wanted}{' ; ' * bool(markers)}{' and '.join(markers)}"
+
+
+def _group(groups: Table, name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
+    for entry in () if name in within else groups.get(name, ()):
+        yield from [entry] if isinstance(entry, str) else _group(groups, entry["include-group"], (*within, name))
+
+
+def choices(project: Table) -> list[str]:
+    """The names of its extras and groups."""
+    poetry = project.get("tool", {}).get("poetry", {})
+    tables = project.get("project", {}).get("optional-dependencies", {}), project.get("dependency-groups", {})
+    return [name for table in (*tables, poetry.get("extras", {}), poetry.get("group", {})) for name in table]
+
+
+def declared(project: Table, extras: Collection[str]) -> list[str]:
+    """Its dependencies, with those of the named extras and groups."""
+    own, tools = project.get("project", {}), project.get("tool", {})
+    poetry = tools.get("poetry", {})
+    entries = list(own.get("dependencies", ()))
+    optional = {canonicalize_name(name) for extra in extras for name in poetry.get("extras", {}).get(extra, ())}
+    if "dependencies" not in own:
+        entries += _poetry_entries(poetry.get("dependencies", {}), optional)
+    for name in extras:
+        entries += [
+            *own.get("optional-dependencies", {}).get(name, ()),
+            *_group(project.get("dependency-groups", {}), name),
+        ]
+        entries += _poetry_entries(poetry.get("group", {}).get(name, {}).get("dependencies", {}), ())
+    # An extra may name the project itself, which is not on any index.
+    return [entry for entry in entries if name_of(entry) != canonicalize_name(own.get("name", ""))]

@@ -1,0 +1,220 @@
+"""`pr` and `init` in real repositories, with lock files that the real tools write."""
+
+import functools
+import http.server
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from bumpbench.pulls.projects import poetry_range
+
+BENCH = "import app\ndef time_app():\n    return app.run()"
+APP = "import motor\ndef run():\n    return motor.work()"
+WIDE = "--threshold=60%"
+
+
+class Repository:
+    def __init__(self, user):
+        self.user, self.folder, self.write = user, user.folder, user.write
+        self.git("init", "-b", "main")
+        self.write(".gitignore", "out/")
+        self.write("app.py", APP)
+        self.write("benchmarks/bench.py", BENCH)
+
+    def git(self, *arguments):
+        identity = "-c", "user.name=t", "-c", "user.email=t@example.org"
+        return subprocess.run(["git", *identity, *arguments], cwd=self.folder, check=True, capture_output=True).stdout
+
+    def commit(self, branch=None):
+        self.git("add", "-A")
+        self.git("commit", "--allow-empty", "-m", "work")
+        if branch:
+            self.git("checkout", "-b", branch)
+
+    def tool(self, *command, **variables):
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.user.variables | variables, capture_output=True, text=True
+        )
+        assert not done.returncode, done.stderr
+
+    def pr(self, *options):
+        return self.user("pr", "--base", "main", "-b", "benchmarks/bench.py", WIDE, "--check", *options)
+
+
+@pytest.fixture
+def repository(user):
+    return Repository(user)
+
+
+def state(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_slow_bump_fails_the_check_names_the_package_and_leaves_the_checkout_alone(anywhere):
+    repository = Repository(anywhere)
+    repository.write(
+        "requirements.txt", '-r requirements/base.txt\ntool==1.0.0 ; python_version > "3"\nnone==9 ; os_name == "nt"'
+    )
+    repository.write("requirements/base.txt", "motor==1.0.0\ngear==1.0.0")
+    repository.commit("bump")
+    repository.write("requirements/base.txt", "motor==2.0.0\ngear==1.5.0")
+    repository.commit()
+    repository.git("checkout", "main")
+    repository.write("requirements/base.txt", "motor==3.0.0")  # after the merge base, so of no concern
+    repository.commit()
+    repository.git("checkout", "bump")
+    before = state(anywhere.folder)
+    command = [
+        word
+        for word in anywhere.words("pr", "--base=main", "-b", "benchmarks", WIDE, "--check")
+        if word not in ("--out", "out")
+    ]
+    done = subprocess.run(command, cwd=anywhere.folder, env=anywhere.variables, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert "because of motor 1.0.0 → 2.0.0, since motor 2.0.0. Pin motor==1.0.1." in done.stdout
+    assert state(anywhere.folder) == before
+
+
+def test_the_gate_has_thresholds_for_single_benchmarks_and_accepts_known_slowdowns(repository):
+    repository.write("requirements.txt", "motor==1.0.0")
+    repository.commit("bump")
+    repository.write("requirements.txt", "motor==2.0.0")
+    run = repository.pr("--accept", "time_app=50x")
+    assert (run.status, run.report["culprits"], "slower (accepted)" in run.markdown) == (0, [], True)
+    repository.write("bumpbench.toml", '[compare]\naccept = { "time_*" = "20%" }')
+    assert repository.pr().status == 1
+    assert repository.user("report", "out", "--check", "--threshold", "time_a*=5000%").status == 0
+    assert repository.user("report", "out", "--check", "--accept", "time_app").status == 0
+    assert repository.user("report", "out", "--check", "--accept", "time_other").status == 1
+
+
+def test_without_a_dependency_change_nothing_is_measured(repository):
+    repository.write("requirements.txt", "motor>=1,<2\ngear")
+    repository.commit("other")
+    for text in ("# reordered\ngear\nmotor>=1,<2", "motor>=1.0.1,<2\ngear"):
+        repository.write("requirements.txt", text)
+        run = repository.pr()
+        assert (run.status, run.stdout.startswith("No dependency change"), run.folder.exists()) == (0, True, False)
+
+
+def test_a_shallow_clone_gets_the_command_that_mends_it(repository):
+    repository.commit("bump")
+    repository.commit()
+    repository.git("clone", "--depth=1", repository.folder.as_uri(), "clone")
+    repository.folder = repository.user.folder = repository.folder / "clone"
+    refused = repository.pr()
+    assert refused.status == 2
+    repository.git(*refused.stderr.split("`")[1].split()[1:])
+    assert repository.pr().stdout.startswith("No dependency change")
+
+
+@pytest.fixture(scope="module")
+def served(index):
+    """The tests' index over HTTP, which Poetry insists on."""
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=index)) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}/simple"
+        server.shutdown()
+
+
+PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["motor<3", "gear{}"]\n'
+
+
+@pytest.mark.parametrize(
+    "kind", ["uv.lock", "pylock.toml", "requirements.txt", "poetry.lock", "pyproject.toml", "constraints.txt"]
+)
+def test_each_format_as_its_tool_writes_it(repository, served, cache, kind):
+    uv, project = find_uv_bin(), PROJECT.format("")
+    poetry_source = f'[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\nname = "own"\nurl = "{served}"'
+    if kind == "poetry.lock":
+        subprocess.run(
+            [uv, "tool", "install", "-q", "--system-certs", "poetry"],
+            check=True,
+            env={**os.environ, "UV_TOOL_DIR": str(cache / "tools"), "UV_TOOL_BIN_DIR": str(cache / "bin")},
+        )
+
+    def lock(motor):
+        repository.write(
+            "pyproject.toml", project.replace("motor<3", f"motor=={motor}") + poetry_source * (kind == "poetry.lock")
+        )
+        if kind == "uv.lock":
+            repository.tool(uv, "lock", UV_DEFAULT_INDEX=served)
+        elif kind == "poetry.lock":
+            repository.tool(
+                cache / "bin/poetry", "lock", POETRY_VIRTUALENVS_CREATE="false", POETRY_CACHE_DIR=str(cache / "poetry")
+            )
+        elif kind != "pyproject.toml":
+            repository.tool(
+                uv, "pip", "compile", "pyproject.toml", "--generate-hashes", "-o", kind, UV_DEFAULT_INDEX=served
+            )
+        if kind != "pyproject.toml":  # only the lock differs between the two sides
+            repository.write("pyproject.toml", project)
+
+    lock("1.0.0")
+    repository.commit("bump")
+    lock("1.0.1")
+    run = repository.pr()
+    assert run.status == 0, run.stdout + run.stderr
+    assert [cell["loaded"]["motor"] for cell in run.cells.values()] == ["1.0.0", "1.0.1"]
+    assert run.report["title"] == "motor 1.0.0 → 1.0.1"
+
+
+def test_an_installed_project_runs_its_present_code_on_the_old_dependencies(repository, index):
+    backend = f"""
+    import sys
+    sys.path.append({str(Path(__file__).parent)!r})
+    import pathlib, tomllib, wheels
+
+    def build_wheel(folder, *others, **more):
+        needs = tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"]
+        return wheels.write_wheel(pathlib.Path(folder), "app", "1", open("app.py").read(), needs).name
+    """
+    repository.write("backend.py", backend)
+    building = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    repository.write("pyproject.toml", PROJECT.format("==1.0.0") + building)
+    repository.write("app.py", "raise SystemExit('the code of the base')")
+    repository.commit("bump")
+    repository.write("pyproject.toml", PROJECT.format("==1.5.0") + building)
+    repository.write("app.py", APP)
+    run = repository.pr()
+    assert run.status == 0, run.stdout + run.stderr
+    assert [(cell["loaded"]["gear"], cell["loaded"]["app"]) for cell in run.cells.values()] == [
+        ("1.0.0", "1"),
+        ("1.5.0", "1"),
+    ]
+
+
+def test_versions_in_a_matrix_file_are_compared_cell_by_cell(repository):
+    text = '[matrix]\ngear = ["1.0.0", "1.5.0"]\nmotor = ["{}"]\n[[benchmark]]\nfile = "bench.py"\nimports = ".."'
+    repository.write("benchmarks/m.toml", text.format("1.0.0"))
+    repository.commit("bump")
+    repository.write("benchmarks/m.toml", text.format("1.0.1"))
+    run = repository.user("pr", "--base", "main", WIDE)
+    loaded = [(cell["loaded"]["gear"], cell["loaded"]["motor"]) for cell in run.cells.values()]
+    assert loaded == [(gear, motor) for gear in ("1.0.0", "1.5.0") for motor in ("1.0.0", "1.0.1")]
+
+
+def test_init_writes_a_matrix_that_runs_and_keeps_what_is_there(repository):
+    repository.write("requirements.txt", "motor==1.0.0")
+    repository.write("noxfile.py", "import nox  # mine\n")
+    assert repository.user("init", "--action", "some/where@v1").status == 0
+    run = repository.user("run")
+    assert (run.status, list(run.results())) == (0, [("time_app", "default")])
+    written = state(repository.folder)
+    assert repository.user("init", "--workflow").stdout.count("Kept") == 4 and state(repository.folder) == written
+    assert (repository.folder / "noxfile.py").read_text().startswith("import nox  # mine\n\n\nfrom bumpbench.sessions")
+    assert "uses: some/where@v1" in (repository.folder / ".github/workflows/bumpbench-comment.yml").read_text()
+
+
+def test_poetry_ranges():
+    written = "^1.2.3", "^0.4", "~1.2.3", "1.2", "*", ">= 1, < 2"
+    assert list(map(poetry_range, written)) == [">=1.2.3,<2", ">=0.4,<0.5", ">=1.2.3,<1.3", "==1.2", "", ">=1,<2"]
