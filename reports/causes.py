@@ -8,7 +8,7 @@ from bumpbench.study.records import Findings
 
 from .blocks import Block, Picture, Table
 from .charts import flame_graph, history_chart
-from .figures import ABSENT, Scale, counted, interval, listed, percent, scale_for, size, times, with_unit
+from .figures import ABSENT, Scale, counted, interval, listed, percent, scale_for, size, times, titled, with_unit
 
 BAR = 24
 GAINERS, LOSERS, RECOUNTED = 8, 3, 6
@@ -24,7 +24,7 @@ def blocks(findings: Findings) -> list[Block]:
 
 def _title(answer: History | Blame) -> str:
     where = f" ({answer.candidate})" if isinstance(answer, Blame) and answer.candidate != "new" else ""
-    return (answer.benchmark if answer.metric == "time" else f"{answer.benchmark} {answer.metric}") + where
+    return titled(answer.benchmark, answer.metric, " ") + where
 
 
 def _where(step: Step) -> str:
@@ -113,7 +113,7 @@ def _fix_words(blame: Blame) -> Iterator[str]:
         yield f"With {pins}, NEW is OLD again: nothing else changed."
     else:
         yield (
-            f"NEW with {pins} takes {percent(fix.cost_ratio)} against OLD "
+            f"NEW with {pins} costs {times(fix.cost_ratio)} as much as OLD "
             f"({interval(fix.low, fix.high)}, {fix.verdict}). "
             f"That leaves {blame.unexplained:.0%} of the slowdown unexplained."
         )

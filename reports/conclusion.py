@@ -7,7 +7,7 @@ from bumpbench.matrix.units import known_unit
 from bumpbench.study.records import MEMORY, Comparison, Findings
 
 from .crossover import crossovers
-from .figures import counted, percent
+from .figures import counted, percent, titled
 from .rows import shown_value
 from .tables import TITLES, Layout
 
@@ -22,8 +22,8 @@ def speed_comparisons(findings: Findings) -> list[Comparison]:
 
 def _named(layout: Layout, comparison: Comparison) -> str:
     place = layout.place(layout.cells[comparison.candidate])
-    metric = "" if comparison.metric == "time" else f" {TITLES.get(comparison.metric, comparison.metric)}"
-    return f"{comparison.benchmark}{metric}{f' ({place})' if place else ''}"
+    name = titled(comparison.benchmark, TITLES.get(comparison.metric, comparison.metric), " ")
+    return f"{name} ({place})" if place else name
 
 
 def _difference(layout: Layout, comparison: Comparison) -> str:

@@ -66,7 +66,8 @@ def size(ratio: float) -> str:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    return f"{percent(low)} to {percent(high)}" if low and high else ABSENT
+    """Of a cost ratio."""
+    return f"{times(low)} to {times(high)}" if low and high else ABSENT
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
@@ -85,6 +86,11 @@ def exact_enough(scale: Scale, pairs: Sequence[tuple[float, float, float]]) -> S
         ):
             return finer
     return replace(scale, digits=MOST_DIGITS)
+
+
+def titled(benchmark: str, metric: str, between: str = ": ") -> str:
+    """A benchmark's name says enough for its time, or for its rate."""
+    return benchmark if metric in ("time", "throughput") else f"{benchmark}{between}{metric}"
 
 
 def duration(seconds: float) -> str:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from . import summary
 from .conclusion import conclusion
-from .figures import percent, with_unit
+from .figures import titled, with_unit
 from .markdown import TEMPLATES
 from .merging import Study
 from .rows import shown_value
@@ -19,7 +19,7 @@ from .sources import Values
 from .summary import Line
 from .tables import Layout, label
 
-MARKS = {"slower": "▲", "faster": "▼", "same": "=", "inconclusive": "?"}
+MARKS = {"slower": "▲", "faster": "▼", "same": "○", "inconclusive": "?"}
 LOG_CHARACTERS, MOST_LOGS = 6000, 200
 # Of a plot of samples, in its own pixels, and the most points that one cell gets in it.
 PLOT_WIDTH, PLOT_HEIGHT, MOST_POINTS = 300, 80, 48
@@ -111,18 +111,27 @@ def _spans(samples: Values) -> list[tuple[float, float, float]]:
 def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
     for benchmark, metric in layout.section_keys():
         for row in layout.rows(benchmark, metric):
-            sides = {
-                side: (result, [[shown_value(result, value) for value in span] for span in _spans(samples)])
+            found = {
+                side: (result, samples)
                 for side, result in (("old", row.old), ("new", row.new))
                 if result
                 and (samples := study.samples.get((result.cell, benchmark, metric)))
                 and len(samples.values) > 1
             }
+            if row.comparison and row.comparison.schedule != "apart" and len(found) == 2:
+                # So that the two lines meet the same moments.
+                shared = numpy.intersect1d(found["old"][1].rounds, found["new"][1].rounds)
+                found = {side: (result, samples.within(shared)) for side, (result, samples) in found.items()}
+            sides = {
+                side: (result, [[shown_value(result, value) for value in span] for span in _spans(samples)])
+                for side, (result, samples) in found.items()
+            }
             if not sides:
                 continue
             # One stray turn must not flatten the rest, so spans are cut off where the medians leave room.
             medians = [span[1] for _, spans in sides.values() for span in spans]
-            low, high = min(medians) * 0.95, max(medians) * 1.05
+            margin = max((max(medians) - min(medians)) / 8, max(medians) / 50)
+            low, high = max(min(medians) - margin, min(medians) / 4), max(medians) + margin
             traces = []
             for side, (_, spans) in sides.items():
                 xs = [round(PLOT_WIDTH * (n + (0.4 if side == "old" else 0.6)) / len(spans)) for n in range(len(spans))]
@@ -134,9 +143,7 @@ def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
                 traces.append((side, line, "".join(f"M{x} {y[0]}V{y[2]}" for x, y in zip(xs, ys, strict=True))))
             result = next(iter(sides.values()))[0]
             unit = result.rate_unit if result.items else result.unit
-            title = ", ".join(
-                filter(None, (benchmark if metric == "time" else f"{benchmark}: {metric}", layout.place(row.cell)))
-            )
+            title = ", ".join(filter(None, (titled(benchmark, metric), layout.place(row.cell))))
             yield Plot(title, with_unit(high, unit, 3), with_unit(low, unit, 3), traces)
 
 
@@ -159,7 +166,7 @@ def page(study: Study, layout: Layout, folder: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(label=label, percent=percent)
+    environment.filters.update(label=label)
     lines = summary.lines(layout)
     return environment.get_template("report.html.j2").render(
         run=layout.findings,

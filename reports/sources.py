@@ -26,6 +26,10 @@ class Values:
     values: NDArray[numpy.float64]
     rounds: NDArray[numpy.int64]
 
+    def within(self, rounds: NDArray[numpy.int64]) -> "Values":
+        kept = numpy.isin(self.rounds, rounds)
+        return Values(self.values[kept], self.rounds[kept])
+
     def repeats(self) -> NDArray[numpy.float64]:
         """One figure for each process."""
         _, places, counts = numpy.unique(self.rounds, return_inverse=True, return_counts=True)

@@ -7,7 +7,7 @@ from bumpbench.study.records import Comparison
 
 from .blocks import Table
 from .conclusion import speed_comparisons
-from .figures import ABSENT, percent, scale_for
+from .figures import ABSENT, percent, scale_for, titled
 from .rows import Row, compared_figures, entries, scale_of
 from .tables import Layout
 
@@ -35,7 +35,7 @@ def _line(layout: Layout, found: Comparison) -> Line:
     row = Row(layout.cells[found.candidate], new, old, found)
     scale = scale_of([row], scale_for(new.rate_unit if new.items else new.unit, compared_figures(row) or ()))
     after, before, difference, interval, verdict = entries(row, found.metric, scale, True)
-    name = found.benchmark if found.metric == "time" else f"{found.benchmark}: {found.metric}"
+    name = titled(found.benchmark, found.metric)
     shown = f"{after} {scale.unit}", f"{before} {scale.unit}", difference, interval, verdict
     return Line(found, name, layout.place(row.cell), *shown, bool(new.items or new.higher_is_better))
 

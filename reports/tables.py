@@ -13,7 +13,7 @@ from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Res
 from .blocks import Table
 from .causes import blocks
 from .crossover import crossovers
-from .figures import ABSENT, counted, duration, listed, percent, scale_for, with_unit
+from .figures import ABSENT, counted, duration, listed, percent, scale_for, titled, with_unit
 from .rows import Row, entries, scale_of, shown_value
 
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
@@ -145,7 +145,7 @@ class Layout:
         first = len(self.row_axes)
         a_call = " a call" if metric == "time" and unit == "s" and self.findings.backend != "imported" else ""
         return Section(
-            title=benchmark if metric == "time" else f"{benchmark}: {metric}",
+            title=titled(benchmark, metric),
             settings=_common_settings(measured),
             legend=f"{scale.unit}{a_call}; {'higher' if higher else 'lower'} is better" if measured else "",
             table=Table([*self.row_axes, *columns], body, range(first, first + len(columns) - 1)),
