@@ -97,6 +97,20 @@ def walkthroughs(session):
 
 
 @nox.session(reuse_venv=True)
+def slurm(session):
+    """Start a real Slurm of two nodes on loopback, and run matrices on it. Needs root, Slurm and munge."""
+    install(session, "test")
+    session.run("pytest", "-m", "slurm", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def overnight(session):
+    """Kill runs at random, and measure 200 cells and two Slurm nodes. Takes about 15 minutes."""
+    install(session, "slurm")
+    session.run("python", "benchmarks/overnight.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def stacks(session):
     """Build and verify CUDA 9.2 to 13 in Docker and without. Needs 40 GB."""
     install(session, "test")

@@ -1,16 +1,11 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `plan` answer at once."""
 
-import os
-import signal
 import sys
-import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Exit, Option
-
-from bumpbench.matrix.errors import BadInput
 
 from . import options as o
 from .options import BackendName
@@ -46,6 +41,7 @@ def common(
 @o.measures
 def run(
     given: o.Measuring,
+    placement: o.Placement,
     file: Annotated[str | None, Argument(metavar="[FILE]", help="A matrix file, or the name of an example.")] = None,
 ) -> None:
     """Build every cell of a matrix, measure, and report."""
@@ -57,7 +53,11 @@ def run(
         file, why = default_file()
         chosen = file
         print(why, file=sys.stderr)
-    raise Exit(measure(read_matrix(file, given.python, given.packages, given.image), given, chosen_file=chosen))
+    raise Exit(
+        measure(
+            read_matrix(file, given.python, given.packages, given.image), given, chosen_file=chosen, placement=placement
+        )
+    )
 
 
 @app.command()
@@ -204,6 +204,14 @@ def report(
 
 
 @app.command()
+def cancel(folder: Annotated[Path, Argument(metavar="RUN", help="A run folder.")]) -> None:
+    """Cancel a run's Slurm jobs."""
+    from .placing import cancel
+
+    cancel(folder)
+
+
+@app.command()
 def export(
     file: o.File,
     cell: o.Cells = None,
@@ -270,23 +278,7 @@ def base_image(
 
 
 def main() -> None:
-    from bumpbench.images.errors import CellError, EngineError
+    from .ending import ending
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with ending():
         app(prog_name="bumpbench")
-    except BadInput as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except EngineError as error:
-        print(f"error: {error}. Start one, or set DOCKER_HOST.", file=sys.stderr)
-        sys.exit(3)
-    except SystemExit as end:
-        if threading.active_count() > 1:
-            # Only an interrupted build or probe leaves threads, and Python would wait for them.
-            sys.stdout.flush()
-            os._exit(int(end.code or 0))
-        raise
-    except (CellError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(3)

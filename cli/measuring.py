@@ -9,6 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,8 @@ from bumpbench.study.progress import Progress
 
 from .display import TerminalProgress, print_report
 from .inputs import with_rules
-from .options import Measuring, Reporting
+from .options import Measuring, Placement, Reporting
+from .placing import backend_for, executor_for
 
 if TYPE_CHECKING:
     from bumpbench.reports.merging import Study
@@ -61,7 +63,13 @@ def repeat_command(chosen_file: str | None) -> str:
     return redacted(shlex.join(["bumpbench", *kept[:1], *filter(None, [chosen_file]), *kept[1:], *sys.argv[end:]]))
 
 
-def measure(matrix: Matrix, given: Measuring, inquiry: Inquiry | None = None, chosen_file: str | None = None) -> int:
+def measure(
+    matrix: Matrix,
+    given: Measuring,
+    inquiry: Inquiry | None = None,
+    chosen_file: str | None = None,
+    placement: Placement | None = None,
+) -> int:
     """Measure and report. Returns the exit status."""
     if not matrix.benchmarks:
         raise BadInput(
@@ -71,9 +79,16 @@ def measure(matrix: Matrix, given: Measuring, inquiry: Inquiry | None = None, ch
     folder, earlier = RunFolder(given.out or new_folder()), RunFolder(given.locks) if given.locks else None
     folder.check_writable()
     request = Request(matrix, folder, repeat_command(chosen_file), given.only or (), earlier, inquiry, metrics_in)
-    with opened(given.backend, matrix) as (chosen, progress):
+    with opened(backend_for(given.backend, matrix, placement) if placement else given.backend, matrix) as (
+        chosen,
+        progress,
+    ):
+        request = replace(request, executor=executor_for(matrix, chosen, placement) if placement else None)
         experiment = Experiment(request, chosen, progress)
         findings = experiment.run()
+    if placement and placement.detach and not experiment.ledger.end:
+        print(f"The jobs are submitted. To collect them, run this again with --out {shlex.quote(str(folder.path))}")
+        return 0
     from bumpbench.reports.merging import Study
     from bumpbench.reports.sources import ledger_samples
 

@@ -15,6 +15,12 @@ class BackendName(StrEnum):
     docker = "docker"
     venv = "venv"
     current = "current"
+    apptainer = "apptainer"
+
+
+class ExecutorName(StrEnum):
+    local = "local"
+    slurm = "slurm"
 
 
 class Sought(StrEnum):
@@ -67,6 +73,12 @@ class Subject:
     reader: Annotated[str | None, Option(metavar="FORMAT", help="The format of the command's results, or auto.")] = None
     source: Annotated[str | None, Option(metavar="FILE", help="Where those are: stdout, stderr or a file.")] = None
     output: Annotated[str | None, Option(metavar="REGEX", help="What the command prints that must not change.")] = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    executor: Annotated[ExecutorName, Option(help="Where groups of cells are measured.")] = ExecutorName.local
+    detach: Annotated[bool, Option("--detach", help="Submit the jobs and return; the same command collects.")] = False
 
 
 @dataclass(frozen=True)

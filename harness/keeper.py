@@ -9,12 +9,13 @@ import os
 import select
 import signal
 import time
-from typing import Optional
+from typing import List, Optional
 
 from .protocol import CLOSE, DEFAULT_TIMEOUT, decode, encode
 
 LOG_BYTES = 64 * 1024
 POLL_SECONDS = 0.25
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class Keeper:
@@ -111,8 +112,35 @@ def send(data: bytes) -> None:
         data = data[os.write(1, data) :]
 
 
+def adopt_orphans() -> None:
+    """A process that a benchmark leaves behind becomes our child, even from a session of its own."""
+    with contextlib.suppress(ImportError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_children() -> None:
+    """Waiting for them means that their memory is free by the time the host starts the next worker."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            pid = os.waitpid(-1, os.WNOHANG)[0]
+            for child in () if pid else _children():
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+
+
+def _children() -> List[int]:
+    found = []
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open("/proc/{}/stat".format(entry), "rb") as stat:
+            found += [int(entry)] * (int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid())
+    return found
+
+
 def main() -> None:
     keeper = Keeper()
+    adopt_orphans()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for request in iter(next_request, b""):
@@ -122,7 +150,7 @@ def main() -> None:
             send(reply)
     finally:
         keeper.signal(signal.SIGKILL)
-        # Waiting here means that the worker's memory is free by the time the host starts the next one.
         with contextlib.suppress(ChildProcessError):
             os.waitpid(keeper.pid, 0)
+        end_children()
         os._exit(0)

@@ -1,5 +1,6 @@
 """The user's benchmarks in a file or folder, found and named as asv does it."""
 
+import functools
 import inspect
 import itertools
 import re
@@ -11,6 +12,7 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 from .devices import lacks_gpu
 from .importing import import_benchmarks, module_names
 
+MAX_COMBINATIONS = 100000
 KINDS = {"time": "Time", "timeraw": "Timeraw", "track": "Track", "peakmem": "PeakMem", "mem": "Mem"}
 # A module's variable is one of asv's attributes only where it has the shape of one.
 SHAPES: Dict[str, Tuple[type, ...]] = {
@@ -52,7 +54,11 @@ class Entry:
 
     def axes(self) -> List[Sequence[Any]]:
         params = list(self.attribute("params", ()))
-        return [params] if params and not isinstance(params[0], (list, tuple)) else list(map(list, params))
+        axes = [params] if params and not isinstance(params[0], (list, tuple)) else list(map(list, params))
+        count = functools.reduce(lambda product, axis: product * len(axis), axes, 1)
+        if count > MAX_COMBINATIONS:
+            raise ValueError("its params have {:,} combinations, and the limit is {:,}".format(count, MAX_COMBINATIONS))
+        return list(axes)
 
     def combinations(self) -> List[Tuple[Any, ...]]:
         return list(itertools.product(*self.axes()))

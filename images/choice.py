@@ -15,9 +15,13 @@ def choose_backend(name: str, matrix: Matrix) -> tuple[Backend, str]:
     cells = [cell for cell in matrix.cells if cell.status == "ok"]
     if name == "venv" or (name == "auto" and any(cell.interpreter for cell in cells)):
         return VenvBackend(matrix.access), "Using virtualenvs."
+    folders = sorted({folder for each in matrix.benchmarks for folder in (each.folder, each.imports) if folder})
+    if name == "apptainer":
+        from .apptainer import ApptainerBackend
+
+        return ApptainerBackend(matrix.access, folders), "Using Apptainer."
     from .docker_backend import DockerBackend
 
-    folders = sorted({folder for each in matrix.benchmarks for folder in (each.folder, each.imports) if folder})
     try:
         backend = DockerBackend(matrix.access, folders)
     except EngineError as error:

@@ -4,7 +4,7 @@ import os
 import socket
 import struct
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,8 +72,8 @@ class Stream:
 
 
 class ContainerProcess:
-    def __init__(self, stream: Stream) -> None:
-        self.stream = stream
+    def __init__(self, stream: Stream, ping: Callable[[], object]) -> None:
+        self.stream, self.ping = stream, ping
         self.frames = self.output = self.errors = b""
 
     def send(self, line: bytes) -> None:
@@ -101,6 +101,10 @@ class ContainerProcess:
     def receive(self) -> bytes:
         while b"\n" not in self.output:
             if not self._read():
+                try:
+                    self.ping()
+                except RequestException:
+                    raise EngineError("the Docker engine has gone away") from None
                 return b""
         line, _, self.output = self.output.partition(b"\n")
         return line + b"\n"
@@ -136,7 +140,7 @@ class Container:
                     self._create()
             command = [self.python, f"{HARNESS}/launch.py"]
             created = api.exec_create(self.id, command, stdin=True, environment=dict(variables))
-            return ContainerProcess(Stream(api.exec_start(created["Id"], socket=True)))
+            return ContainerProcess(Stream(api.exec_start(created["Id"], socket=True)), api.ping)
         except APIError as error:
             self.close()
             reason = f"the container did not start: {error.explanation}"

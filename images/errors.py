@@ -1,5 +1,7 @@
 """What keeps one cell from running while the others go on."""
 
+import errno
+import os
 import re
 
 from bumpbench.matrix.model import Status
@@ -14,7 +16,9 @@ class CellError(Exception):
     def __init__(self, status: Status, reason: str, log: str = "") -> None:
         self.status, self.reason, self.log = status, redacted(reason), redacted(log)
         super().__init__(self.reason)
+        if "no space left on device" in f"{reason} {log[-2000:]}".lower() and type(self) is CellError:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the cache or the engine's disk")  # no cell's fault
 
 
 class EngineError(Exception):
-    """The Docker engine cannot be reached, so no cell can go on."""
+    """The Docker engine, or Slurm, cannot be reached, so no cell can go on."""

@@ -4,6 +4,7 @@ import configparser
 import logging
 import os
 import sys
+import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from .errors import CellError
 if TYPE_CHECKING:
     from unearth import Link, Package, PackageFinder
 
+# Seconds before each new try of a download.
+RETRY_PAUSES = (1, 5)
 UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
 
 
@@ -146,9 +149,16 @@ def _files(name: str) -> list["Package"]:
 
 
 def download(url: str, target: Path) -> None:
-    with target.open("wb") as file, connected(url) as search, search.session.get_stream(url) as response:
-        response.raise_for_status()
-        file.writelines(response.iter_bytes(2**20))
+    for pause in (*RETRY_PAUSES, 0):
+        try:
+            with target.open("wb") as file, connected(url) as search, search.session.get_stream(url) as response:
+                response.raise_for_status()
+                file.writelines(response.iter_bytes(2**20))
+            return
+        except CellError as error:
+            if not pause or "Client error" in error.reason:
+                raise
+        time.sleep(pause)
 
 
 def source_archive(name: str, version: str) -> "Link | None":

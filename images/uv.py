@@ -3,15 +3,19 @@
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
 from .cache import cached
 from .errors import redacted
-from .index import indexes
+from .index import RETRY_PAUSES, indexes
 
 # uv runs the setup.py of other people's packages, which must not see the token for GitHub.
 WITHHELD = re.compile(r"VIRTUAL_ENV|UV_PYTHON|(GITHUB|GH|ACTIONS|INPUT)_(\w+_)?TOKEN")
+NETWORK = re.compile(
+    r"Request failed after|error (sending request|decoding response)|HTTP status server error|timed out"
+)
 
 
 class UvError(Exception):
@@ -58,9 +62,14 @@ def uv(*arguments: str | Path, downloads_python: bool = False) -> str:
         command.append("--no-python-downloads")
     if arguments[0] == "pip" and indexes().no_index:
         command.append("--no-index")
-    done = subprocess.run(
-        command, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-    )
+    for pause in (*RETRY_PAUSES, 0):
+        done = subprocess.run(
+            command, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
+        # uv retries a request by itself, but not for long, and not a download that broke off.
+        if downloads_python or not (done.returncode and pause and NETWORK.search(done.stderr)):
+            break
+        time.sleep(pause)
     if done.returncode:
         raise UvError(done.stderr)
     return done.stdout

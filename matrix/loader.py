@@ -14,12 +14,13 @@ from pydantic import ValidationError
 from .axes import Axes, normal_key, read_axes
 from .cells import expand
 from .errors import BadInput, suggest
-from .model import Access, Benchmark, Matrix, Pattern
+from .model import Access, Benchmark, Matrix, Pattern, Slurm
 from .schema import BenchmarkTable, MatrixFile, MetricTable, Written, as_text
 from .text import missing, read_text
 from .units import known_unit
 
 EXAMPLES = Path(__file__).parent / "examples"
+MAX_NESTING = 32
 
 
 def examples() -> dict[str, Path]:
@@ -59,9 +60,20 @@ def load(path: Path, python: str | None = None, packages: Sequence[str] = (), ba
 
 def _parse(text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text, parse_float=Written)
+        document = tomllib.loads(text, parse_float=Written)
+        level: list[Any] = [document]
+        for _ in range(MAX_NESTING):
+            level = [
+                inner
+                for each in level
+                if isinstance(each, dict | list)
+                for inner in (each.values() if isinstance(each, dict) else each)
+            ]
+        if level:
+            raise RecursionError
+        return document
     except RecursionError:
-        raise BadInput("the tables are nested too deeply.") from None
+        raise BadInput(f"tables and lists are nested more than {MAX_NESTING} deep. Flatten them.") from None
     except ValueError as error:
         found = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(found[1]) - 1].strip() if found else ""
@@ -103,9 +115,15 @@ def _matrix(file: MatrixFile, path: Path) -> Matrix:
         schedule=file.compare.schedule,
         thresholds=file.compare.thresholds,
         accept=file.compare.accept,
+        slurm=Slurm(
+            **file.slurm.model_dump(exclude={"time", "gpus"}),
+            gpus=None if file.slurm.gpus == "0" else file.slurm.gpus,
+            seconds=file.slurm.time,
+        ),
         access=Access(
             gpus=None if file.gpu.devices in (None, ["all"]) else tuple(file.gpu.devices or ()),
             cdi=file.gpu.cdi,
+            parallel=file.gpu.parallel,
             shm_size=file.gpu.shm_size,
             data=_data(file.data, folder),
         ),

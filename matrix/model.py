@@ -105,6 +105,21 @@ class Access:
     cdi: bool = False
     shm_size: str = "1g"
     data: Mapping[str, str] = field(default_factory=dict)  # name -> folder on the host
+    # Whether groups may run side by side, each on one of the GPUs.
+    parallel: bool = True
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """What each job asks of a cluster."""
+
+    partition: str | None = None
+    account: str | None = None
+    gpus: str | None = None  # a count, or a type and a count
+    cpus: int | None = None
+    memory: str | None = None
+    seconds: float = 3600
+    options: Mapping[str, Param] = field(default_factory=dict)  # any other of sbatch's
 
 
 @dataclass(frozen=True)
@@ -127,6 +142,7 @@ class Matrix:
     # By a benchmark's name or a glob: its own threshold, and the cost ratio up to which --check lets it be slower.
     thresholds: Mapping[str, float] = field(default_factory=dict)
     accept: Mapping[str, float] = field(default_factory=dict)
+    slurm: Slurm = field(default_factory=Slurm)
 
     def groups(self) -> list[tuple[str, ...]]:
         """Ids of the cells that differ only in the compared axis, the baseline first."""

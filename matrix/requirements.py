@@ -15,6 +15,7 @@ from .errors import BadInput
 from .model import STACK
 from .text import missing, read_text
 
+MAX_INCLUDES = 32
 INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
 INDEX_OPTION = re.compile(r"(-i|-f|--index-url|--extra-index-url|--find-links|--no-index|--trusted-host)\b")
 HARMLESS_OPTION = re.compile(r"--(require-hashes|prefer-binary|only-binary)\b")
@@ -62,6 +63,8 @@ def _add(wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tup
         path = (folder / include[2].strip("\"'")).resolve()
         if path in within:
             raise BadInput(f"{path} includes itself. Remove the circular {include[1]} line.")
+        if len(within) >= MAX_INCLUDES:
+            raise BadInput(f"requirements files include each other more than {MAX_INCLUDES} deep. Flatten them.")
         constraint = constraint or include[1] in ("-c", "--constraint")
         for line in _lines(path):
             try:

@@ -4,7 +4,7 @@ import datetime
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
 
 from .errors import suggest
 from .gate import parse_limit
@@ -118,7 +118,32 @@ class ImageTable(Table):
 class GpuTable(Table):
     devices: Texts | None = None
     cdi: bool = False
+    parallel: bool = True
     shm_size: Annotated[Text, Field(pattern=r"^\d+[bkmgBKMG]?$")] = "1g"
+
+
+def as_time_limit(value: object) -> float:
+    """A duration, or Slurm's own `HH:MM:SS`. As in Slurm, a bare number is minutes."""
+    text = str(value).strip()
+    if clock := re.fullmatch(r"(?:(\d{1,3})-)?(\d{1,4}):(\d\d):(\d\d)", text):
+        return float(
+            sum(int(part or 0) * size for part, size in zip(clock.groups(), (86400, 3600, 60, 1), strict=True))
+        )
+    return parse_duration(f"{text}m" if text.isdigit() else text)
+
+
+# It goes into a batch script, where a line break would start a command.
+Word = Annotated[Text, Field(pattern=r"^[^\n\r]*$")]
+
+
+class SlurmTable(Table):
+    partition: Word | None = None
+    account: Word | None = None
+    gpus: Annotated[Text, Field(pattern=r"^([\w.-]+:)?\d+$")] | None = None
+    cpus: Annotated[int, Field(ge=1)] | None = None
+    memory: Word | None = None
+    time: Annotated[float, BeforeValidator(as_time_limit), Field(gt=0)] = 3600
+    options: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], StrictBool | Word] = {}
 
 
 class ArchiveTable(Table):
@@ -177,5 +202,6 @@ class MatrixFile(Table):
     compare: CompareTable = Field(default_factory=CompareTable)
     image: ImageTable = Field(default_factory=ImageTable)
     gpu: GpuTable = Field(default_factory=GpuTable)
+    slurm: SlurmTable = Field(default_factory=SlurmTable)
     data: dict[str, Text] = {}
     benchmark: Annotated[list[BenchmarkTable], BeforeValidator(as_list)] = []

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import Unit, known_unit
-from bumpbench.study.findings import findings, read_ledger
+from bumpbench.study.findings import findings, intact, read_ledger
 from bumpbench.study.folder import RunFolder
 from bumpbench.study.ledger import Ledger
 from bumpbench.study.records import CellState, Findings, Result
@@ -101,7 +101,8 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
             if path.is_dir():
                 ledger = read_ledger(RunFolder(path), threshold)
                 ledger.session["thresholds"] = {**ledger.session.get("thresholds", {}), **hints.thresholds}
-                found = findings(ledger)
+                with intact(RunFolder(path)):
+                    found = findings(ledger)
                 sources.append(Source(path, label or path.resolve().name, bool(label), _machine(found), ledger, found))
             elif path.name not in ASV_COMPANIONS or not any(path.parent.rglob(ASV_COMPANIONS[1])):
                 reading: Reading = read_file(path, hints.unit, hints.axis)

@@ -306,4 +306,6 @@ def _comparison_notes(comparison: Comparison) -> Iterator[str]:
             yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
     elif comparison.estimator == "mean":
         yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
+    if comparison.nodes:
+        yield f"Measured on {', then '.join(comparison.nodes)}."
     yield from comparison.notes

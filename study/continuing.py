@@ -46,7 +46,11 @@ def fingerprints(matrix: Matrix) -> dict[str, str]:
 
 def _changes(ledger: Ledger, session: Record, definitions: dict[str, Record]) -> Iterator[str]:
     before = ledger.session
-    for key, value in session["machine"].items():
+    if before.get("executor") != session["executor"]:
+        names = {None: "one after another", "gpus": "side by side on the GPUs", "slurm": "on Slurm"}
+        yield f"its groups ran {names.get(before.get('executor'))}, and these would run {names[session['executor']]}"
+    # On a cluster this is a login node, and each job checks its own.
+    for key, value in session["machine"].items() if session["executor"] != "slurm" else ():
         if before["machine"].get(key, value) != value:
             yield f"the machine's {key} was {before['machine'][key]} and is {value}"
     if before["backend"] != session["backend"]:

@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from filelock import FileLock, Timeout
@@ -19,8 +20,9 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
 
 from . import continuing
+from .claims import claimed
 from .environments import build_cells, lock_cells, probe, with_locks
-from .findings import findings
+from .findings import findings, intact
 from .folder import RunFolder
 from .labels import mismatches
 from .ledger import Ledger
@@ -37,6 +39,15 @@ from .workers import OutOfTime, Subject, WorkerError
 Inquiry = Callable[["Experiment"], None]
 # Of a budget, what that first comparison may take.
 OPENING_SHARE = 0.25
+CONTINUES = "The same command with the same --out continues it."
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Has jobs measure the groups of the built cells. Returns notes for the report."""
+
+    name: str
+    run: Callable[["Experiment", dict[str, Subject]], list[str]]
 
 
 @dataclass(frozen=True)
@@ -49,15 +60,20 @@ class Request:
     locks_from: RunFolder | None = None
     inquiry: Inquiry | None = None
     reader: Reader | None = None
+    executor: Executor | None = None
 
 
 class Experiment:
     def __init__(self, request: Request, backend: Backend, progress: Progress) -> None:
         self.request, self.backend, self.progress = request, backend, progress
         self.matrix, self.folder = for_machine(request.matrix, backend.gpus()), request.folder
-        self.ledger = Ledger(self.folder.records())
-        if not self.ledger.rounds:  # with nothing measured there is nothing to mix up, so it starts afresh
+        with intact(self.folder):
+            self.ledger = Ledger(self.folder.records())
+        # With nothing measured, and no job that may be measuring, there is nothing to mix up, so it starts afresh.
+        self.continues = bool(self.ledger.rounds or self.ledger.session.get("jobs"))
+        if not self.continues:
             self.ledger = Ledger()
+        self.place: str | None = None
         self.definitions = {cell.id: continuing.definition(cell, self.matrix) for cell in self.matrix.cells}
         self.subjects: dict[str, Subject] = {}
         self.tasks: list[Task] = []
@@ -77,7 +93,7 @@ class Experiment:
 
     def run(self) -> Findings:
         session = self._session()
-        if self.ledger.rounds:
+        if self.continues:
             continuing.check_continues(self.ledger, session, self.definitions, self.folder.path)
             self.progress.say(f"Continuing {self.folder.path}, which has {len(self.ledger.rounds)} rounds.")
         locks = lock_cells(self.matrix, self.backend, self.progress, self._kept_locks())
@@ -92,25 +108,46 @@ class Experiment:
     def _run(self, session: Record, locks: Mapping[str, Lock | CellError]) -> Findings:
         self.folder.drop_torn_line()
         self.record(session)
-        notes, interrupted, cost = [], True, {}
+        notes, interrupted, cost = list[str](), True, {}
         try:
-            self._prepare(self.matrix.cells, locks)
-            wall, cpu = time.monotonic(), time.process_time()
+            if self.request.executor:
+                notes += self._hand_out(self.request.executor, locks)
+            else:
+                self.prepare(self.matrix.cells, locks)
+                wall, cpu = time.monotonic(), time.process_time()
+                notes += self.measure()
+                cost = {"wall_seconds": time.monotonic() - wall, "own_cpu_seconds": time.process_time() - cpu}
+            interrupted = False
+        except KeyboardInterrupt:
+            notes.append(f"The run was interrupted. {CONTINUES}")
+        except EngineError as error:
+            notes.append(f"The run ended early: {error}. {CONTINUES}")
+        if self.request.executor:
+            self.ledger = Ledger(self.folder.records())
+        if notes or self.ledger.finished or not self.request.executor:  # a detached run has not ended
+            self.record({"kind": "end", "interrupted": interrupted, "notes": notes, **cost})
+        return findings(self.ledger)
+
+    def _hand_out(self, executor: Executor, locks: Mapping[str, Lock | CellError]) -> list[str]:
+        built = self._build(self.matrix.cells, locks)
+        for cell in self.matrix.cells:  # its job's record comes later, and replaces this one
+            outcome = built[cell.id]
+            error = outcome if isinstance(outcome, CellError) else CellError("skipped", "its job has not run")
+            self._record_cell(cell, locks[cell.id], outcome, {}, error)
+        return executor.run(self, {cell: subject for cell, subject in built.items() if isinstance(subject, Subject)})
+
+    def measure(self, claim: bool = True) -> list[str]:
+        """Returns notes for the report."""
+        with claimed(self.backend.gpus(), self.progress) if claim else nullcontext():
             cut_short = self._measure(self.tasks)
             if self.request.inquiry:
                 self.request.inquiry(self)
-            elif cut_short:
-                notes.append(f"The budget of {self.matrix.budget:g} s ended the measuring.")
-            interrupted = False
-            cost = {"wall_seconds": time.monotonic() - wall, "own_cpu_seconds": time.process_time() - cpu}
-        except KeyboardInterrupt:
-            notes.append("The run was interrupted. The same command with the same --out continues it.")
-        except EngineError as error:
-            notes.append(f"The run ended early: {error}. The same command with the same --out continues it.")
-        self.record({"kind": "end", "interrupted": interrupted, "notes": notes, **cost})
-        return findings(self.ledger)
+                return []
+        return [f"The budget of {self.matrix.budget:g} s ended the measuring."] if cut_short else []
 
     def record(self, record: Record) -> None:
+        if self.place and record["kind"] == "round":
+            record = record | {"place": self.place}
         self.folder.append(record)
         self.ledger.add(record)
 
@@ -118,7 +155,10 @@ class Experiment:
         matrix = self.matrix
         return {
             "kind": "session",
-            "fresh": not self.ledger.rounds,
+            "fresh": not self.continues,
+            "executor": self.request.executor and self.request.executor.name,
+            # Jobs that are done stay so until all are. Only then does running again add evidence.
+            "batch": self.ledger.session.get("batch", 0) + (self.ledger.finished and self.ledger.end is not None),
             "title": matrix.title,
             "command": self.request.command,
             "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -143,7 +183,7 @@ class Experiment:
         }
 
     def _kept_locks(self) -> Mapping[str, Lock | CellError]:
-        if self.ledger.rounds:
+        if self.continues:
             return continuing.own_locks(self.folder, self.ledger, self.matrix)
         return continuing.locks_of_run(self.request.locks_from, self.matrix) if self.request.locks_from else {}
 
@@ -160,13 +200,16 @@ class Experiment:
         locks = lock_cells(more, self.backend, self.progress, kept, beside)
         check_fits(self.backend.needs(with_locks(more.cells, locks)))
         self.record({"kind": "more", "cells": {cell.id: dict(cell.axes) for cell in fresh}})
-        self._prepare(more.cells, locks)
+        self.prepare(more.cells, locks)
 
-    def _prepare(self, cells: Sequence[Cell], locks: Mapping[str, Lock | CellError]) -> None:
+    def _build(self, cells: Sequence[Cell], locks: Mapping[str, Lock | CellError]) -> dict[str, Subject | CellError]:
         for name, lock in locks.items():
-            if isinstance(lock, Lock):
+            if isinstance(lock, Lock) and not self.folder.part:
                 self.folder.write_lock(name, lock)
-        built = build_cells(cells, locks, self.backend, self.progress)
+        return build_cells(cells, locks, self.backend, self.progress)
+
+    def prepare(self, cells: Sequence[Cell], locks: Mapping[str, Lock | CellError]) -> None:
+        built = self._build(cells, locks)
         subjects = [subject for subject in built.values() if isinstance(subject, Subject)]
         self.progress.show("Verifying", 0, len(subjects))
         with thread_pool(os.cpu_count()) as pool:

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -24,9 +25,21 @@ NOTABLE_WAIT = 0.05
 Answer = TypeVar("Answer")
 
 
+@contextmanager
+def intact(folder: RunFolder) -> Iterator[None]:
+    """Each record has been checked by itself. This is for those that do not fit together."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise BadInput(
+            f"{folder.path} is damaged: its records do not fit together ({error!r}). Restore it from a copy."
+        ) from None
+
+
 def read_ledger(folder: RunFolder, threshold: float | None = None) -> Ledger:
     folder.check_readable()
-    ledger = Ledger(folder.records())
+    with intact(folder):
+        ledger = Ledger(folder.records())
     if not ledger.session:
         raise BadInput(f"{folder.path} holds no records. Run the command that made it again.")
     if threshold:
@@ -63,7 +76,7 @@ def findings(ledger: Ledger) -> Findings:
         title=session["title"],
         command=session["command"],
         backend=session["backend"],
-        machine=session["machine"],
+        machine=next((job["machine"] for job in ledger.jobs.values()), session["machine"]),
         started=session["started"],
         axes=tuple(session["axes"]),
         compare_axis=session["compare_axis"],
@@ -74,8 +87,8 @@ def findings(ledger: Ledger) -> Findings:
         results=tuple(replace(r, value=figures.get((r.cell, r.benchmark, r.metric), r.value)) for r in results),
         comparisons=tuple(comparisons),
         measuring_seconds=ledger.measuring_seconds,
-        notes=(*session["notes"], *(ledger.end or {}).get("notes", ()), *_load_note(ledger)),
-        interrupted=ledger.end is None or ledger.end["interrupted"],
+        notes=(*session["notes"], *(ledger.end or {}).get("notes", ()), *_job_notes(ledger), *_load_note(ledger)),
+        interrupted=not ledger.finished,
         histories=_answers(ledger, "history", History),
         blames=_answers(ledger, "blame", Blame),
         explanations=_answers(ledger, "explanation", Explanation),
@@ -98,6 +111,13 @@ def accepting(found: Findings, limits: Mapping[str, float]) -> Findings:
 
 def _answers(ledger: Ledger, kind: str, shape: type[Answer]) -> tuple[Answer, ...]:
     return tuple(TypeAdapter(shape).validate_python(record) for record in ledger.answers if record["kind"] == kind)
+
+
+def _job_notes(ledger: Ledger) -> Iterator[str]:
+    yield from dict.fromkeys(note for done in ledger.done.values() for note in done["notes"])
+    kinds = {", ".join([job["machine"]["cpu"], *job["machine"]["gpus"][:1]]) for job in ledger.jobs.values()}
+    if len(kinds) > 1:
+        yield f"The nodes differ ({'; '.join(sorted(kinds))}), so compare figures only within a row."
 
 
 def _load_note(ledger: Ledger) -> Iterator[str]:
@@ -211,4 +231,5 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             notes=tuple(notes),
             part=metric.part,
             threshold=ledger.threshold(new, benchmark, metric),
+            nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number]["place"] for number in numbers)))),
         )

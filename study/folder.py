@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from bumpbench.images.cache import digest
@@ -12,16 +13,17 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import missing
 
 from .records import Record
+from .schema import check_record
 
 FORMAT = 1
 MARKER = "run.json"
-SAMPLES = "samples.jsonl"
+SAMPLES, PARTS = "samples.jsonl", "samples"
 
 
 def write_whole(path: Path, text: str) -> None:
     """A reader, or a crash, finds the old file or the new one and never half of either."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     draft.write_text(text, encoding="utf-8", errors="backslashreplace")
     draft.replace(path)
 
@@ -33,8 +35,13 @@ def safe_name(text: str) -> str:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, part: str | None = None) -> None:
+        """With `part`, the folder as one job sees it: it reads and writes that job's sample file alone."""
+        self.path, self.part = path, part
+        self.samples = path / PARTS / f"{part}.jsonl" if part else path / SAMPLES
+
+    def parts(self) -> list[Path]:
+        return [] if self.part else sorted((self.path / PARTS).glob("*.jsonl"))
 
     @property
     def exists(self) -> bool:
@@ -47,7 +54,7 @@ class RunFolder:
             raise BadInput(f"{self.path} is not a run folder: it has no {MARKER}.")
         try:
             version = int(json.loads((self.path / MARKER).read_text())["format"])
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             raise BadInput(f'{self.path / MARKER} is damaged. It should hold {{"format": {FORMAT}}}.') from None
         if version > FORMAT:
             raise BadInput(f"{self.path} has format {version}, and this bumpbench reads up to {FORMAT}. Upgrade it.")
@@ -68,27 +75,41 @@ class RunFolder:
             write_whole(self.path / MARKER, json.dumps({"format": FORMAT}) + "\n")
 
     def records(self) -> Iterator[Record]:
-        path = self.path / SAMPLES
-        if not path.exists():
-            return
-        with path.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                if not line.endswith(b"\n"):  # torn by a crash: that round never finished
-                    return
-                try:
-                    yield dict(json.loads(line)) if line.strip() else {}
-                except (ValueError, TypeError):
-                    raise BadInput(f"{path}: line {number} is damaged. Delete that line to keep the rest.") from None
+        for path in (path for path in (self.samples, *self.parts()) if path.exists()):
+            with path.open("rb") as lines:
+                for number, line in enumerate(lines, 1):
+                    if not line.endswith(b"\n"):  # torn by a crash: that round never finished
+                        break
+                    try:
+                        record = dict(json.loads(line)) if line.strip() else {}
+                        check_record(record)
+                    except (ValueError, TypeError, RecursionError):
+                        raise BadInput(
+                            f"{path}: line {number} is damaged. Delete that line to keep the rest."
+                        ) from None
+                    yield record
+
+    def last_record(self) -> Record:
+        with suppress(OSError, ValueError, IndexError), self.samples.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
+            return dict(json.loads(file.read().splitlines()[-1]))
+        return {}
 
     def drop_torn_line(self) -> None:
-        path = self.path / SAMPLES
-        if path.exists():
-            with path.open("r+b") as file:
+        if self.samples.exists():
+            with self.samples.open("r+b") as file:
                 file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
     def append(self, record: Record) -> None:
-        with (self.path / SAMPLES).open("ab") as file:
-            file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+        line = memoryview(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+        with self.samples.open("ab", buffering=0) as file:
+            end = file.tell()
+            try:
+                while line:
+                    line = line[file.write(line) :]
+            except BaseException:  # or the next record would follow half of this one
+                file.truncate(end)
+                raise
 
     def write_lock(self, cell: str, lock: Lock) -> None:
         write_whole(self.path / "locks" / f"{cell}.json", json.dumps(lock.as_json(), indent=1) + "\n")

@@ -43,6 +43,9 @@ class Ledger:
         # (baseline, candidate, benchmark) -> its place among the comparisons that a search has asked for
         self.asked: dict[tuple[str, str, str], int] = {}
         self.answers: list[Record] = []
+        # By a job's name: its latest start, and its latest end.
+        self.jobs: dict[str, Record] = {}
+        self.done: dict[str, Record] = {}
         self._parts: set[tuple[str, str, str]] = set()
         self._evidence: defaultdict[tuple[str, str, str, str], dict[int, Evidence]] = defaultdict(dict)
         self._counts: tuple[int, int] | None = None
@@ -64,8 +67,12 @@ class Ledger:
             self.end = record
         elif kind == "more":
             self.session["cells"] = self.session["cells"] | record["cells"]
+        elif kind == "jobs":
+            self.session["jobs"] = record["jobs"]
         elif kind == "pair":
             self.asked.setdefault((record["old"], record["new"], record["benchmark"]), len(self.asked) + 1)
+        elif kind in ("job", "done"):
+            (self.jobs if kind == "job" else self.done)[record["job"]] = record
         elif kind in ANSWERS:
             self.answers.append(record)
         elif kind == "cell":
@@ -100,11 +107,22 @@ class Ledger:
             self.outputs[cell, benchmark] += side.get("outputs", ())
             wall, waited = wall + sum(side["seconds"]), waited + sum(side["waited"])
         summary = {key: record[key] for key in ("elapsed", "schedule", "why")}
-        self.rounds.append(summary | {"wall": wall, "waited": waited, "glance": record.get("glance", False)})
+        self.rounds.append(
+            summary
+            | {"wall": wall, "waited": waited, "glance": record.get("glance", False), "place": record.get("place")}
+        )
 
     @property
     def groups(self) -> list[list[str]]:
         return list(self.session.get("groups", ()))
+
+    @property
+    def finished(self) -> bool:
+        """Jobs can finish a run although nobody was there to write its end."""
+        if self.end and not self.end["interrupted"] and not self.session.get("executor"):
+            return True
+        batch, wanted = self.session.get("batch"), self.session.get("jobs")
+        return wanted is not None and all(self.done.get(job, {}).get("batch") == batch for job in wanted)
 
     def regroup(self, groups: list[list[str]]) -> None:
         """Compare the same samples in another way."""
@@ -179,6 +197,6 @@ class Ledger:
             share = PATIENCE / ((place + PATIENCE - 1) * (place + PATIENCE))
             alpha = FALSE_ALARMS * share / len(self.speeds(new, benchmark))
         else:
-            alpha = self._alpha(metric)
+            alpha = self._alpha(metric) * self.session.get("share", 1)  # a job sees only its own group
         # A search's comparisons have one half of the report's error rate, and the matrix's the other.
         return _judge(known, threshold, alpha / 2 if self.session.get("inquiry") else alpha) if known else None

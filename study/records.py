@@ -95,6 +95,8 @@ class Comparison:
     threshold: float | None = None
     # A known slowdown, which passes --check.
     accepted: bool = False
+    # Where its rounds were measured, in a run that had several nodes or GPUs.
+    nodes: tuple[str, ...] = ()
 
     @property
     def decisive(self) -> bool:

@@ -99,6 +99,12 @@ class User:
         return subprocess.Popen(self.words(*arguments), cwd=self.folder, env=self.variables, stdout=quiet, stderr=quiet)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_claims(tmp_path_factory):
+    """The tests assert no times, so theirs need not wait for each other's cores."""
+    os.environ["BUMPBENCH_CLAIMS"] = str(tmp_path_factory.mktemp("claims"))
+
+
 @pytest.fixture(scope="session")
 def index(tmp_path_factory):
     return build_index(tmp_path_factory.mktemp("index"))

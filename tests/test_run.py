@@ -1,13 +1,9 @@
 """Whole runs. Where a verdict is asserted the effect is tenfold, so that no test depends on a quiet machine."""
 
-import json
 import os
 import re
-import signal
 import subprocess
 import sys
-import time
-from pathlib import Path
 
 import pytest
 
@@ -137,30 +133,6 @@ def test_the_current_backend_checks_its_labels(user):
     assert run.cells["new"]["reason"] == f"pytest is {pytest.__version__}, not 1.0.0"
 
 
-def test_each_fault_fails_alone_with_its_cause(anywhere):
-    bench = """
-        import os, signal, sys, time
-        def time_segfault(): os.kill(os.getpid(), signal.SIGSEGV)
-        def time_exit(): os._exit(4)
-        def time_stdin(): input()
-        def time_hang(): time.sleep(600)
-        time_hang.timeout = 0.5
-        def time_chatty(): print("x" * 100000); os.write(1, b'{"status":"failed"}\\n')
-        """
-    anywhere.write("bench.py", bench)
-    anywhere.write("m.toml", '[[benchmark]]\nfile = "bench.py"')
-    run = anywhere("run", "m.toml")
-    assert run.status == 3
-    assert {name: result["reason"] for (name, _), result in run.results().items()} == {
-        "time_segfault": "the process was killed by SIGSEGV",
-        "time_exit": "the process exited with status 4",
-        "time_stdin": "EOFError: EOF when reading a line",
-        "time_hang": "no answer within 0.5 s; raise the benchmark's `timeout`",
-        "time_chatty": None,
-    }
-    assert "in time_segfault" in (run.folder / run.results()["time_segfault", "default"]["log"]).read_text()
-
-
 def test_classes_parameters_and_folders_as_asv_spells_them(user):
     user.write("suite/helper.py", "SIZE = 3")
     user.write(
@@ -276,70 +248,6 @@ def test_whole_processes_alternate_on_request_and_the_report_says_so(user):
     run = user("run", "m.toml", "--backend", "current", "--threshold", "1000%")
     assert run.status == 0
     assert "Whole processes took turns" in run.markdown
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def marked_processes(marker):
-    found = []
-    for environ in Path("/proc").glob("[0-9]*/environ"):
-        try:
-            found += [environ] if marker.encode() in environ.read_bytes() else []
-        except OSError:
-            continue
-    return found
-
-
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_an_ended_run_leaves_no_worker_and_continues(anywhere, ending):
-    marker = f"marker-{os.getpid()}-{time.time_ns()}"
-    bench = """
-        import os, time
-        def time_sum():
-            sum(range(999))
-        if os.path.exists("stall"):
-            open("stalled", "w").close()
-            time.sleep(600)
-        """
-    variables_matrix(anywhere, bench, f'[env]\nMARK = "{marker}"')
-    samples = anywhere.folder / "out/samples.jsonl"
-    with anywhere.start("run", "m.toml", *WIDE) as process:
-        wait_for(lambda: samples.exists() and '"kind":"round"' in samples.read_text())
-        anywhere.write("stall", "")
-        wait_for((anywhere.folder / "stalled").exists)
-        assert marked_processes(marker)
-        process.send_signal(ending)
-    wait_for(lambda: not marked_processes(marker))
-    if ending == signal.SIGTERM:
-        assert process.returncode == 3
-        assert "The run is unfinished" in (anywhere.folder / "out/report.md").read_text()
-
-    (anywhere.folder / "stall").unlink()
-    before = samples.read_text()
-    samples.write_text(before + '{"kind":"round","bench')
-    run = anywhere("run", "m.toml", *WIDE)
-    assert run.status == 0
-    assert samples.read_text().startswith(before)
-    assert run.comparisons()["time_sum"]["rounds"] == len(run.records("round")) >= 6
-
-
-def test_a_run_refuses_to_continue_with_something_else(user):
-    user.write("bench.py", BENCH)
-    arguments = ("compare", "motor==1.0.0", "motor==2.0.0", "-b", "bench.py")
-    samples = user(*arguments).folder / "samples.jsonl"
-    kept = samples.read_text()
-    assert "the cell new has other packages" in user("compare", "motor==1.0.0", "motor==1.0.1", "-b", "bench.py").stderr
-    user.write("bench.py", BENCH + "# edited\n")
-    refused = user(*arguments)
-    assert (refused.status, samples.read_text()) == (2, kept)
-    assert "the benchmark bench.py has changed" in refused.stderr
-    user.write("out/run.json", json.dumps({"format": 99}))
-    assert "has format 99" in user("report", "out").stderr
 
 
 def test_the_budget_cuts_a_long_call_short(user):

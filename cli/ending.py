@@ -1,0 +1,53 @@
+"""How the command ends: with a message in place of a traceback, and with nothing left running."""
+
+import errno
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bumpbench.images.errors import CellError, EngineError
+from bumpbench.matrix.errors import BadInput
+
+FULL = (
+    "Free some room, for instance with `bumpbench clean`. The same command with the same --out then continues the run."
+)
+
+
+def _descendants(pid: int) -> Iterator[int]:
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                yield from (child, *_descendants(child))
+
+
+def _failure(error: Exception) -> tuple[str, int]:
+    if isinstance(error, EngineError):
+        return f"{error}.{' Start one, or set DOCKER_HOST.' * ('Docker' in str(error))}", 3
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the disk is full{f' ({error.filename})' if error.filename else ''}. {FULL}", 3
+    return str(error), 2 if isinstance(error, BadInput) else 3
+
+
+@contextmanager
+def ending() -> Iterator[None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = 0
+    try:
+        yield
+    except (BadInput, CellError, EngineError, OSError) as error:
+        message, status = _failure(error)
+        print(f"error: {message}", file=sys.stderr)
+    except SystemExit as end:
+        status = int(end.code or 0)
+    if threading.active_count() > 1:
+        # Only an interrupted build or probe leaves threads. Python would wait for them, and they for their programs.
+        for pid in list(_descendants(os.getpid())):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

@@ -1,0 +1,194 @@
+"""Running a matrix's jobs side by side: on this machine's GPUs, or on a Slurm cluster."""
+
+import json
+import math
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from bumpbench.images.errors import EngineError
+from bumpbench.images.gpus import Gpu
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Slurm
+
+from .experiment import Experiment
+from .folder import write_whole
+from .jobs import Job, jobs_of
+from .workers import Subject
+
+ATTEMPTS = 3
+# A lane reads its job from standard input, and ends when that closes: also when we are killed.
+LANE = """
+import os, pickle, signal, sys, threading
+job, cores = pickle.load(sys.stdin.buffer)
+os.sched_setaffinity(0, cores)
+threading.Thread(target=lambda: (os.read(0, 1), os.kill(os.getpid(), signal.SIGTERM)), daemon=True).start()
+try:
+    job()
+except KeyboardInterrupt:
+    pass
+"""
+
+
+class Places(Protocol):
+    """Where jobs run."""
+
+    poll_seconds: float
+
+    def start(self, jobs: Sequence[Job]) -> list[Job]:
+        """Returns those that there was room for."""
+
+    def alive(self) -> set[str]:
+        """The names of the jobs that wait or run."""
+
+    def cancel(self) -> None: ...
+
+
+class Lanes:
+    """One job at a time on each GPU, with an equal share of the cores."""
+
+    poll_seconds = 0.1
+
+    def __init__(self, gpus: Sequence[Gpu], groups: int) -> None:
+        cores = sorted(os.sched_getaffinity(0))
+        count = min(len(gpus), len(cores), groups)
+        size = len(cores) // count
+        self.lanes = [(gpus[n], cores[n * size : (n + 1) * size]) for n in range(count)]
+        self.budget_share = 1 / math.ceil(groups / count)
+        self.running: dict[int, tuple[str, subprocess.Popen[bytes]]] = {}
+
+    def start(self, jobs: Sequence[Job]) -> list[Job]:
+        free = [lane for lane in range(len(self.lanes)) if lane not in self.running]
+        for lane, job in zip(free, jobs, strict=False):
+            (gpu, cores), matrix = self.lanes[lane], job.request.matrix
+            budget = matrix.budget and matrix.budget * self.budget_share
+            matrix = replace(matrix, budget=budget, access=replace(matrix.access, gpus=(gpu.index,)))
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", LANE], stdin=subprocess.PIPE, bufsize=0, start_new_session=True
+            )
+            self.running[lane] = job.name, process
+            pickle.dump((replace(job, request=replace(job.request, matrix=matrix)), cores), process.stdin)  # type: ignore[arg-type]
+        return list(jobs[: len(free)])
+
+    def alive(self) -> set[str]:
+        for lane in [lane for lane, (_, process) in self.running.items() if process.poll() is not None]:
+            self.running.pop(lane)[1].communicate()
+        return {name for name, _ in self.running.values()}
+
+    def cancel(self) -> None:
+        for _, process in self.running.values():
+            process.terminate()
+        for _, process in self.running.values():
+            process.wait()
+
+
+class Cluster:
+    poll_seconds = 2.0
+
+    def __init__(self, run: Path, settings: Slurm | None = None) -> None:
+        self.folder, self.settings = run.absolute() / "slurm", settings or Slurm()
+        self.file = self.folder / "jobs.json"
+        self.ids: dict[str, str] = json.loads(self.file.read_text()) if self.file.exists() else {}
+
+    def start(self, jobs: Sequence[Job]) -> list[Job]:
+        import submitit
+
+        given, minutes = self.settings, math.ceil(self.settings.seconds / 60)
+        executor = submitit.SlurmExecutor(self.folder, max_num_timeout=20)
+        options = {
+            "partition": given.partition,
+            "account": given.account,
+            "mem": given.memory,
+            "cpus_per_task": given.cpus,
+        }
+        options["gres"] = f"gpu:{given.gpus}" if given.gpus else None
+        executor.update_parameters(
+            job_name="bumpbench",
+            time=minutes,
+            signal_delay_s=min(90, 6 * minutes),
+            additional_parameters=dict(given.options),
+            **{key: value for key, value in options.items() if value},
+        )
+        try:
+            with executor.batch():
+                submitted = [executor.submit(job) for job in jobs]
+        except submitit.core.utils.FailedJobError as error:
+            raise BadInput(
+                f"Slurm refused the jobs: {' '.join(str(error).split())}. Check [slurm] in the matrix file."
+            ) from None
+        self.ids |= {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
+        write_whole(self.file, json.dumps(self.ids))
+        return list(jobs)
+
+    def alive(self) -> set[str]:
+        """By squeue, since submitit asks sacct, which a cluster without accounting does not answer."""
+        command = ["squeue", "--noheader", "--array", "--name=bumpbench", f"--user={os.getuid()}", "--format=%i"]
+        for pause in (2, 10, 60, 0) if self.ids else ():
+            done = subprocess.run(command, capture_output=True, text=True)
+            if not done.returncode:
+                return {name for name, job in self.ids.items() if job in done.stdout.split()}
+            if not pause:
+                raise EngineError(f"Slurm does not answer ({done.stderr.strip()}), and its jobs go on by themselves")
+            time.sleep(pause)
+        return set()
+
+    def cancel(self) -> None:
+        if ids := [self.ids[name] for name in self.alive()]:
+            subprocess.run(["scancel", *ids], capture_output=True)
+
+
+def _is_done(job: Job) -> bool:
+    last = job.request.folder.last_record()
+    return last.get("kind") == "done" and last["batch"] == job.session["batch"]
+
+
+def _supervise(experiment: Experiment, jobs: Sequence[Job], places: Places, detach: bool) -> list[str]:
+    """Start whatever is neither done nor alive. Returns notes on the jobs that were given up."""
+    starts, left, pause = Counter[str](), list(jobs), places.poll_seconds / 4
+    while True:
+        alive = places.alive()  # first, so that a job that has just ended is not taken for lost
+        left = [job for job in left if job.name in alive or not _is_done(job)]
+        experiment.progress.show("Measuring", len(jobs) - len(left), len(jobs), f"{len(alive)} jobs queued or running")
+        idle = [job for job in left if job.name not in alive and starts[job.name] < ATTEMPTS]
+        for job in places.start(idle) if idle else ():
+            starts[job.name] += 1
+            if starts[job.name] > 1:
+                experiment.progress.say(
+                    f"The job for {job.request.matrix.cells[0].id} was lost, and goes on from its last round."
+                )
+        if detach or not (idle or alive):
+            break
+        time.sleep(pause)
+        pause = min(1.1 * pause, 15 * places.poll_seconds if isinstance(places, Cluster) else places.poll_seconds)
+    return [
+        f"The job for {job.request.matrix.cells[0].id} ended {ATTEMPTS} times unfinished: "
+        f"{job.request.folder.last_record().get('reason') or 'see its log under slurm/'}."
+        for job in ([] if detach else left)
+    ]
+
+
+def execute(experiment: Experiment, built: dict[str, Subject], detach: bool = False) -> list[str]:
+    jobs = list(jobs_of(experiment, built))
+    experiment.record({"kind": "jobs", "jobs": [job.name for job in jobs]})
+    if not jobs:
+        return []
+    places: Places
+    if experiment.ledger.session["executor"] == "slurm":
+        places = Cluster(experiment.folder.path, experiment.matrix.slurm)
+    else:
+        places = Lanes(experiment.backend.gpus(), len(jobs))
+    for job in jobs:
+        job.request.folder.samples.parent.mkdir(exist_ok=True)
+    try:
+        return _supervise(experiment, jobs, places, detach)
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) or isinstance(places, Lanes):
+            places.cancel()
+        raise
