@@ -115,6 +115,7 @@ class ApptainerBackend:
         binds += [f"{self.access.data[name]}:{inside}:ro" for name, inside in data.items()]
         # The home folder stays out, or its ~/.cupy and ~/.local would take part.
         options = [
+            "--no-privs",
             "--cleanenv",
             "--no-eval",
             "--no-home",

@@ -13,7 +13,7 @@ import pytest
 from filelock import FileLock
 from wheels import build_index
 
-COMMAND = [sys.executable, "-m", "bumpbench"]
+COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("hurried.py"))]
 MEASURING = ("run", "compare", "bisect", "blame", "explain", "pr")
 
 

@@ -185,7 +185,7 @@ def test_an_engine_that_goes_away_ends_the_run_and_fails_no_benchmark(user, engi
 def test_a_full_disk_ends_the_run_with_a_folder_that_continues(user, marker):
     out = user.folder / "out"
     out.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32k", "tmpfs", out], capture_output=True).returncode:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24k", "tmpfs", out], capture_output=True).returncode:
         lacking("a small disk cannot be mounted here")
     try:
         run = user("run", "m.toml")
