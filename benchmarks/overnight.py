@@ -19,10 +19,11 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from cluster import cluster
 
 KILLS = 50
-BENCH = "def time_sum():\n    return sum(range({}))\n"
+# With short rounds, the orchestrator's own share of the time is at its largest.
+BENCH = "def time_sum():\n    return sum(range({}))\ntime_sum.number, time_sum.warmup_time = 1, 0.005\n"
 
 
-def write(folder, rows, work=20_000, more=""):
+def write(folder, rows, work=2_000, more=""):
     """Two cells a row. The threshold is one that six rounds decide, so that every cell is the same work."""
     (folder / "bench.py").write_text(BENCH.format(work))
     axes = f'matrix.env.ROW = {list(range(rows))}\nmatrix.env.SIDE = ["a", "b"]'
@@ -91,7 +92,7 @@ def nodes(folder):
     seconds = {}
     with cluster() as variables:
         for partition in ("single", "both"):
-            write(folder, 6, 8_000_000, f'slurm.partition = "{partition}"')
+            write(folder, 8, 12_000_000, f'slurm.partition = "{partition}"')
             seconds[partition] = timed(folder, partition, "--executor=slurm", variables=variables)[0]
     one, two = seconds.values()
     print(f"One node {one:.0f} s, two {two:.0f} s: {one / two:.2f} × as fast")

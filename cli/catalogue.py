@@ -1,5 +1,6 @@
 """The catalogue of built-in benchmarks: listing it, and checking a matrix against it."""
 
+import re
 from dataclasses import replace
 
 from bumpbench.harness.workloads import BUILTINS, Parameter
@@ -86,5 +87,7 @@ def _check_value(parameter: Parameter, value: Param, where: str) -> None:
         if not any(type(value) is type(choice) and value == choice for choice in parameter.choices):
             choices = ", ".join(f'"{each}"' if isinstance(each, str) else as_text(each) for each in parameter.choices)
             raise BadInput(f"{where}: {value!r} is not one of {choices}.")
+    elif parameter.kind is str and isinstance(value, str) and not re.fullmatch(parameter.form[0], value):
+        raise BadInput(f'{where}: {value!r} has the wrong form. Write it like "{parameter.form[1] or "TEXT"}".')
     elif type(value) is not parameter.kind or (isinstance(value, int) and value < 1):
         raise BadInput(f"{where}: {value!r} is not {'a whole number above zero' if parameter.kind is int else 'text'}.")

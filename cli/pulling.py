@@ -14,6 +14,7 @@ from bumpbench.matrix.model import RUNNING_PYTHON, Matrix
 from bumpbench.matrix.sides import AXIS, side
 from bumpbench.matrix.text import missing
 from bumpbench.pulls import change, projects
+from bumpbench.pulls.dependencies import is_dependency_file, usual_recipe
 from bumpbench.pulls.git import find_base
 
 from .inputs import OWN_FILE, checked, extra_packages, read_benchmarks, unchecked_matrix
@@ -60,9 +61,10 @@ def _changed_cells(trees: change.Trees, changed: Sequence[str], branch: Branch, 
     recipe, before, after = change.find(trees, changed, named, branch.extra or ())
     cells = change.paired(trees, (old.cells, before), (new.cells, after))
     axes = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in (cells[0].axes if cells else ())}
-    return replace(new, axes=axes, cells=tuple(cells), compare_axis=AXIS), ", ".join(
-        recipe or [file.name if file else ""]
-    )
+    others = change.left_out(trees, changed, after) if recipe else ()
+    notes = (*new.notes, *(f"{name} changed too, and is not measured. --file adds it." for name in others))
+    files = ", ".join(recipe or [file.name if file else ""])
+    return replace(new, axes=axes, cells=tuple(cells), compare_axis=AXIS, notes=notes), files
 
 
 def _moves(matrix: Matrix, backend: str) -> list[str] | None:
@@ -102,6 +104,11 @@ def pr(branch: Branch, subject: Subject, given: Measuring) -> int:
             matrix, files = _changed_cells(trees, changed, branch, given)
         except BadInput as error:
             raise BadInput(str(error).replace(f"{old_root}/", f"{base.commit[:10]}:")) from None
+        outside = [path for path in base.changed() if is_dependency_file(str(path)) and not path.is_relative_to(here)]
+        if not matrix.cells and outside and not usual_recipe(here) and not branch.file:
+            raise BadInput(
+                f"this folder has no dependency files, and {outside[0]} has changed. Run `pr` in its folder."
+            )
         if not matrix.cells:
             hint = " Extras and groups count only with --extra." * ("pyproject.toml" in changed)
             print(f"No dependency change {since}, so there is nothing to measure.{hint}")

@@ -65,13 +65,19 @@ def _benchmarks(here: Path, names: set[str]) -> Iterator[tuple[str, list[str]]]:
     imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
     yield from ((f"file = {_quoted(str(path))}{imports}", more) for path, more in suites.items())
     if not suites and any(map(FIXTURE.search, texts.values())):
+        # The extra or group that has the plugin has what else the tests need.
+        project = projects.read_toml(here / "pyproject.toml")
+        always = projects.declared(project, ())
+        optional = (
+            [e for e in projects.declared(project, [name]) if e not in always] for name in projects.choices(project)
+        )
         results = '"$BUMPBENCH_SCRATCH/pytest.json"'
         command = (
             f"python -m pytest -p no:cacheprovider --benchmark-only --benchmark-json={results} >&2 && cat {results}"
         )
         yield (
             f'name = "pytest"\ncommand = {_quoted(command)}\nreader = "pytest-benchmark"\nsource = "stdout"',
-            ["pytest-benchmark"],
+            next((each for each in optional if "pytest-benchmark" in map(name_of, each)), ["pytest-benchmark"]),
         )
     elif not suites:
         built_in = next((use for name, use in BUILT_IN_FOR.items() if name in names), "python_loop")

@@ -14,6 +14,8 @@ from .protocol import Message, Refusal
 from .workload import Workload
 
 MAX_OUTPUT_BYTES = 16 * 2**20
+# These tools repeat their benchmarks for as long as they like, so their wall time says nothing.
+SELF_PACED = ("asv", "google-benchmark", "nvbench", "pyperf", "pytest-benchmark")
 STREAMS = ("stdout", "stderr")
 
 
@@ -88,7 +90,8 @@ class Command:
 
     def refusal(self, reason: str, text: str) -> Refusal:
         sys.stderr.write(text[-4000:].encode("ascii", "backslashreplace").decode())
-        last = [line.strip() for line in text[-4000:].splitlines() if line.strip()][-2:]
+        lines = [line.strip() for line in text[-4000:].splitlines() if line.strip()]
+        last = [line for line in lines if re.search(r"\w(Error|Exception):", line)][-1:] or lines[-2:]
         return Refusal("{}; it ends: {}".format(reason, " / ".join(last)[-200:]) if last else reason)
 
     def text(self, source: Optional[str]) -> str:
@@ -131,4 +134,5 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     os.chdir(benchmark["folder"])
     command = Command(benchmark)
     settings = {"command": command.line}
-    return Workload(command.call, settings, prepare=command.prepare, read=command.read, repeatable=False, launcher=True)
+    workload = Workload(command.call, settings, prepare=command.prepare, read=command.read, repeatable=False)
+    return workload._replace(launcher=True, timed=benchmark.get("reader") not in SELF_PACED)

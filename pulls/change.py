@@ -1,6 +1,6 @@
 """A branch's dependency change, as pairs of cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from bumpbench.matrix.model import Cell
 from bumpbench.matrix.requirements import Wanted, name_of, split_extras
 from bumpbench.matrix.sides import AXIS
 
-from .dependencies import Recipe, read_recipe, recipes, usual_recipe
+from .dependencies import Recipe, is_dependency_file, read_recipe, recipes, usual_recipe
 from .projects import is_package
 
 ROW = "cell"
@@ -51,6 +51,18 @@ def find(trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[s
         if _content(old) != _content(new):
             return tuple(name for name in recipe if (trees.new / name).exists()), old, new
     return (), *_read(trees, named or usual_recipe(trees.new), extras)
+
+
+def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator[str]:
+    """Changed files that ask for something which the measured dependencies do not have."""
+    known = {name_of(entry) for entry in (*measured.packages, *measured.constraints)}
+    for name in filter(is_dependency_file, changed):
+        old, new = (
+            {*wanted.packages, *wanted.constraints}
+            for wanted in (read_recipe(tree, (name,), ()) for tree in (trees.old, trees.new))
+        )
+        if {name_of(entry) for entry in old ^ new} - {None, *known}:
+            yield name
 
 
 def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:

@@ -53,6 +53,10 @@ def read_recipe(folder: Path, recipe: Recipe, extras: Collection[str]) -> Wanted
     return whole
 
 
+def is_dependency_file(name: str) -> bool:
+    return Path(name).name in USUAL or bool(REQUIREMENTS.search(name) or PYLOCK.search(name))
+
+
 def usual_recipe(folder: Path) -> Recipe:
     return next(recipes(folder, ()), ())
 

@@ -99,7 +99,10 @@ def _history(history: History, threshold: float) -> Block:
 
 
 def _moves(culprit: Culprit) -> str:
-    moves = [f"{name} {old or 'none'} → {new or 'none'}" for name, (old, new) in culprit.changes.items()]
+    moves = [
+        f"{name} {old} → {new}" if old and new else f"{name} {old or new} {'added' if new else 'removed'}"
+        for name, (old, new) in culprit.changes.items()
+    ]
     if len(moves) == 1:
         return moves[0]
     return f"{listed(moves)} ({'they can only move together' if culprit.bound else 'slow only together'})"
@@ -121,7 +124,7 @@ def _fix_words(blame: Blame) -> Iterator[str]:
 
 def _blame(blame: Blame) -> Block:
     causes = [
-        _moves(each) + (f", since {listed([_where(step) for step in each.steps])}" if each.steps else "")
+        _moves(each) + (f", first in {listed([_where(step) for step in each.steps])}" if each.steps else "")
         for each in blame.culprits
     ]
     sentence = f"{_title(blame)} is {size(blame.cost_ratio)}"
@@ -132,13 +135,15 @@ def _blame(blame: Blame) -> Block:
         sentence += f" Pin {listed(blame.fix.pins)}{left}."
     rows = [
         [
-            _moves(each) + (f", with the {listed(each.brings)} that it needs" if each.brings else ""),
+            _moves(each) + (f", for which {listed(each.brings)} had to move too" if each.brings else ""),
             "; ".join(f"{step.package} {step.before} → {step.after}" for step in each.steps) or ABSENT,
             *(times(each.cost_ratio), interval(each.low, each.high), f"{each.share:.0%}"),
         ]
         for each in blame.culprits
     ]
-    opening = f"Of {counted(len(blame.changed), 'change')}, these bring the slowdown when OLD is given them alone."
+    opening = (
+        f"The sides differ by {counted(len(blame.changed), 'change')}. A culprit is slower when OLD is given it alone."
+    )
     table = Table(["culprit", "release", "cost", "interval", "share"], rows, (2, 3, 4))
     parts: list[str | Table] = [opening, table, *_fix_words(blame)] if rows else [f"No culprit: {blame.problem}."]
     return Block(f"{_title(blame)}: culprits", sentence, parts)

@@ -21,7 +21,7 @@ from .tables import Layout, Section, label
 
 TEMPLATES = Path(__file__).parent / "templates"
 # Rows that a reader takes in without folding, and changes that the list at the top shows.
-FEW_ROWS, LISTED = 12, 15
+FEW_ROWS, LISTED, UNJUDGED_ROWS = 12, 15, 100
 # How much is said: the conclusion; the worst changes; causes and problems; every changed table; everything.
 BARE, CHANGES, CAUSES, TABLES, WHOLE = range(5)
 LONGEST_BARE = 8000
@@ -84,7 +84,9 @@ def own_template(path: Path) -> jinja2.Template:
 
 def _split(sections: Sequence[Section]) -> tuple[list[Section], list[Section]]:
     """Each section's rows that matter, and those that fold away."""
-    few = sum(len(section.table.rows) for section in sections) <= FEW_ROWS
+    verdicts = [row[-1] for section in sections for row in section.table.rows]
+    # Single figures and plain measurements have no verdict to go by, so many more of them are shown.
+    few = len(verdicts) <= (FEW_ROWS if {"slower", "faster", "same"} & set(verdicts) else UNJUDGED_ROWS)
     shown, folded = [], []
     for section in sections:
         quiet = [

@@ -17,6 +17,7 @@ from .figures import ABSENT
 from .sources import Collector, Hints, Key, Source, Values, ledger_samples
 
 APART = "The sides were not measured in turns, so whatever else changed between them counts as a difference."
+COUNTERS = ("run", "repeat", "rep", "trial", "iteration", "sample")
 SINGLE = "Single figures have no interval, so no verdict."
 
 
@@ -121,7 +122,12 @@ class Merger:
         varied = [axis for axis, values in self.axes.items() if len(values) > 1]
         if named is None:
             own = [source.findings.compare_axis for source in self.sources if source.findings]
-            return next((axis for axis in (*own, *reversed(varied)) if axis in varied), None)
+            counters = [axis for axis in varied if axis in COUNTERS]
+            self.notes += [
+                f"'{axis}' is an axis here. If it numbers repeats, rename it to 'round'." for axis in counters
+            ]
+            likely = [axis for axis in reversed(varied) if axis not in counters]
+            return next((axis for axis in (*own, *likely, *counters) if axis in varied), None)
         axis = _chosen("--axis", named, list(self.axes), "axis")
         if axis not in varied:
             raise BadInput(f"--axis: '{axis}' has one value, so nothing would be compared. {suggest('', varied)}")
@@ -234,6 +240,8 @@ def merged(
         *(note for source in sources for note in source.notes),
         *(n for run in runs for n in run.notes),
     ]
+    if merger.axis and not comparisons:
+        notes.append(f"No two figures differ in {merger.axis} alone. The axes are: {', '.join(merger.axes)}.")
     if len({source.machine for source in sources} - {None}) > 1:
         where = dict.fromkeys(f"{source.name} on {source.machine}" for source in sources if source.machine)
         notes.append(f"The inputs are from different machines: {'; '.join(where)}.")

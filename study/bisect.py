@@ -12,7 +12,7 @@ from .answers import History, Level, Step
 from .experiment import Experiment
 from .lab import Lab, Lost, labs
 from .searches import StepSearch
-from .workers import OutOfTime
+from .workers import NO_TIME, OutOfTime
 
 
 @dataclass
@@ -83,9 +83,6 @@ def _history(line: Line, search: StepSearch, yanked: Mapping[str, bool], problem
             levels[new] = levels[old] + lab.known_change(line.cells[old].id, line.cells[new].id)
     steps = tuple(_with_fix(line, search, *pair) for pair in sorted(search.steps))
     drifts = tuple(replace(line.step(*pair), between=(), moved_too=()) for pair in sorted(search.drifts))
-    usable = {place: level for place, level in levels.items() if not yanked[line.releases[place]]}
-    good = [place for place, level in usable.items() if level < min(usable.values()) + line.cut]
-    slowed = line.on == "speed" and any(step.verdict == "slower" for step in (*steps, *drifts))
     return History(
         *(lab.benchmark, lab.metric.name, line.package, line.on),
         levels=tuple(
@@ -97,7 +94,6 @@ def _history(line: Line, search: StepSearch, yanked: Mapping[str, bool], problem
         ),
         steps=steps,
         drifts=drifts,
-        pin=line.releases[max(good)] if slowed and good and max(good) != search.last else None,
         problem=problem,
     )
 
@@ -111,6 +107,8 @@ def _follow(line: Line, yanked: Mapping[str, bool], everything: bool) -> None:
                 break
             except Lost:  # that release is a hole now, and what has been measured is not measured again
                 search = line.search()
+        if any(NO_TIME in (line.lab.trouble(line.cells[end].id) or "") for end in broken):
+            raise OutOfTime
         problem = "; ".join(
             f"{line.package} {line.releases[end]}, an end of the range, does not run it "
             f"({line.lab.trouble(line.cells[end].id)}). Choose another end"

@@ -33,12 +33,12 @@ from .rounds import trial
 from .schedule import Scheduler
 from .statistics import critical
 from .tasks import Reader, Task, discover, file_tasks, named_apart, select, source_name
-from .workers import OutOfTime, Subject, WorkerError
+from .workers import NO_TIME, OutOfTime, Subject, WorkerError
 
 # A search that goes on from the comparison of the matrix's cells, with cells of its own choice.
 Inquiry = Callable[["Experiment"], None]
 # Of a budget, what that first comparison may take.
-OPENING_SHARE = 0.25
+OPENING_SHARE = 0.5
 CONTINUES = "The same command with the same --out continues it."
 
 
@@ -139,10 +139,13 @@ class Experiment:
     def measure(self, claim: bool = True) -> list[str]:
         """Returns notes for the report."""
         with claimed(self.backend.gpus(), self.progress) if claim else nullcontext():
-            cut_short = self._measure(self.tasks)
-            if self.request.inquiry:
-                self.request.inquiry(self)
-                return []
+            inquiry = self.request.inquiry
+            cut_short = self._measure(self.tasks, OPENING_SHARE if inquiry else 1)
+            if inquiry:
+                inquiry(self)
+            if inquiry and cut_short and not self.ledger.answers:  # nothing to look into yet, so the rest is theirs too
+                cut_short = self._measure(self.tasks, 1)
+                inquiry(self)
         return [f"The budget of {self.matrix.budget:g} s ended the measuring."] if cut_short else []
 
     def record(self, record: Record) -> None:
@@ -266,9 +269,9 @@ class Experiment:
         self.record(record | {"status": error.status, "reason": error.reason, "log": log})
         self.subjects.pop(record["id"], None)
 
-    def _measure(self, tasks: Sequence[Task]) -> bool:
-        """Returns whether the budget ended it."""
-        deadline = time.monotonic() + self.seconds_left * (OPENING_SHARE if self.request.inquiry else 1)
+    def _measure(self, tasks: Sequence[Task], share: float) -> bool:
+        """With that share of what is left of the budget. Returns whether that ended it."""
+        deadline = time.monotonic() + self.seconds_left * share
 
         def schedule(until: float) -> bool:
             return self.scheduler(until).run(self.matrix.groups(), tasks)
@@ -305,7 +308,7 @@ class Experiment:
                     self._try(task, self.subjects[cell], now + (deadline - now) / (len(wanted) - done if share else 1))
             except OutOfTime:
                 late.append((task, cell))
-                self.fail(task, WorkerError(cell, "skipped", "the budget ran out first"))
+                self.fail(task, WorkerError(cell, "skipped", NO_TIME))
         self.progress.show("Trying", len(wanted), len(wanted))
         return late
 

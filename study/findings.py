@@ -16,6 +16,7 @@ from .caveats import caveats
 from .folder import RunFolder
 from .ledger import FIRST_CALL, TIME, Ledger
 from .outputs import compare_outputs
+from .pins import with_pins
 from .records import MEMORY, CellState, Comparison, Findings, Metric, Output, Result
 from .statistics import typical
 
@@ -89,7 +90,7 @@ def findings(ledger: Ledger) -> Findings:
         measuring_seconds=ledger.measuring_seconds,
         notes=(*session["notes"], *(ledger.end or {}).get("notes", ()), *_job_notes(ledger), *_load_note(ledger)),
         interrupted=not ledger.finished,
-        histories=_answers(ledger, "history", History),
+        histories=with_pins(_answers(ledger, "history", History), session["threshold"]),
         blames=_answers(ledger, "blame", Blame),
         explanations=_answers(ledger, "explanation", Explanation),
     )

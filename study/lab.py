@@ -98,7 +98,7 @@ class Lab:
 
     def compare(self, old: str, new: str) -> Judgement:
         """A verdict, from rounds that the search has not seen."""
-        if [old, new] not in self.ledger.groups:
+        if [old, new] not in map(list, self.ledger.groups):
             self.experiment.record({"kind": "pair", "old": old, "new": new, "benchmark": self.benchmark})
             cut_short = self.experiment.scheduler(self.experiment.deadline, MOST_ROUNDS).run([(old, new)], [self.task])
             if cut_short:

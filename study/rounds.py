@@ -146,11 +146,12 @@ def measure_round(subjects: Sequence[Subject], task: Task, how: Plan, outputs: b
                     worker.ask("pin", cores=[core])
                 sides[worker.cell] = _warm(worker, task, how, outputs)
             _take_turns(team, task, how, sides)
-            for worker in team:
-                ended = worker.ask("finish", loaded=False)
-                sides[worker.cell] |= {key: ended[key] for key in ("peak_memory", "gpu_memory") if key in ended}
-                if (others := ended.get("gpu_processes", 0) - len(team)) > 0:
-                    sides[worker.cell]["other_gpu_processes"] = others
+            ends = {worker.cell: worker.ask("finish", loaded=False) for worker in team}
+            own = sum("gpu_processes" in ended for ended in ends.values())
+            for cell, ended in ends.items():
+                sides[cell] |= {key: ended[key] for key in ("peak_memory", "gpu_memory") if key in ended}
+                if (others := ended.get("gpu_processes", 0) - own) > 0:
+                    sides[cell]["other_gpu_processes"] = others
     return {
         "kind": "round",
         "benchmark": task.name,

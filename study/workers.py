@@ -31,6 +31,9 @@ class WorkerError(CellError):
         self.cell = cell
 
 
+NO_TIME = "the budget ran out first"
+
+
 class OutOfTime(Exception):
     """The budget ended in the middle of a request."""
 

@@ -7,6 +7,8 @@ import xml.etree.ElementTree as ET
 import pytest
 from wheels import write_pages, write_wheel
 
+from bumpbench.study.answers import History, Level, Step
+from bumpbench.study.pins import with_pins
 from bumpbench.study.profiles import ranked
 
 WORK = "def work():\n    return sum(range({})) * 0 + {}\n"
@@ -110,7 +112,7 @@ def test_blame_finds_a_transitive_culprit_and_a_bound_pair_and_proves_the_fix(hu
     assert culprits["valve",]["share"] > culprits["left", "right"]["share"]
     fix = run.report["blames"][0]["fix"]
     assert (fix["pins"], fix["verdict"]) == (["left==1.5", "right==1.5", "valve==1.5"], "same")
-    assert run.status == 0
+    assert (run.status, "comparisons" in run.report["conclusion"]) == (0, False)
 
 
 def test_blame_builds_nothing_more_when_nothing_is_slower(hunter):
@@ -139,3 +141,13 @@ def test_functions_of_one_name_in_two_modules_stay_apart():
 
     found = ranked([[[entry("a.x", 1), entry("a.y", 5)]], [[entry("a._x", 4), entry("a.y", 5)]]])
     assert [(each.name, each.gain) for each in found] == [("a.x: load", 3), ("a.y: load", 0)]
+
+
+def test_a_pin_is_good_for_every_benchmark():
+    def history(*ratios):
+        levels = tuple(Level(str(place), ratio) for place, ratio in enumerate(ratios))
+        return History("b", "time", "p", "speed", levels, (Step("b", "time", "p", "", "", 9, 8, 10, "slower", "same"),))
+
+    mended, late = history(1, 1, 9, None, 9, 1), history(1, None, None, 1, 9, 9)
+    assert [each.pin for each in with_pins([mended, late], 0.1)] == ["1", "1"]
+    assert [with_pins([each], 0.1)[0].pin for each in (mended, late)] == [None, "3"]

@@ -242,3 +242,15 @@ def test_a_run_is_turned_another_way_without_measuring(user):
     assert [ratio > 3 for ratio in turned(axis="size").cost_ratio] == [True] * 2
     samples = api.load(user.folder / "out").samples
     assert set(samples[samples.metric == "time"]["param.size"]) == {"1000", "9000"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "benchmark,old (ms),new (ms)\na,10,20",
+        "benchmark,version,value,stddev,unit\na,1,10,0.1,ms\na,2,20,0.3,ms",
+        "benchmark,version,run,value,unit\na,1,1,10,ms\na,1,2,10,ms\na,2,1,20,ms\na,2,2,20,ms",
+    ],
+)
+def test_usual_columns_do_not_hide_what_is_compared(load, text):
+    assert set(load(text).comparisons.cost_ratio) == {2}

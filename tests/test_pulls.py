@@ -75,7 +75,7 @@ def test_a_slow_bump_fails_the_check_names_the_package_and_leaves_the_checkout_a
     ]
     done = subprocess.run(command, cwd=anywhere.folder, env=anywhere.variables, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
-    assert "because of motor 1.0.0 → 2.0.0, since motor 2.0.0. Pin motor==1.0.1." in done.stdout
+    assert "because of motor 1.0.0 → 2.0.0, first in motor 2.0.0. Pin motor==1.0.1." in done.stdout
     assert state(anywhere.folder) == before
 
 
@@ -83,7 +83,9 @@ def test_the_gate_has_thresholds_for_single_benchmarks_and_accepts_known_slowdow
     repository.write("requirements.txt", "motor==1.0.0")
     repository.commit("bump")
     repository.write("requirements.txt", "motor==2.0.0")
+    repository.write("requirements-dev.txt", "tool")
     run = repository.pr("--accept", "time_app=50x")
+    assert "requirements-dev.txt changed too" in run.markdown
     assert (run.status, run.report["culprits"], "slower (accepted)" in run.markdown) == (0, [], True)
     repository.write("bumpbench.toml", '[compare]\naccept = { "time_*" = "20%" }')
     assert repository.pr().status == 1
@@ -99,6 +101,8 @@ def test_without_a_dependency_change_nothing_is_measured(repository):
         repository.write("requirements.txt", text)
         run = repository.pr()
         assert (run.status, run.stdout.startswith("No dependency change"), run.folder.exists()) == (0, True, False)
+    repository.user.folder /= "benchmarks"
+    assert "Run `pr` in its folder" in repository.pr().stderr
 
 
 def test_a_shallow_clone_gets_the_command_that_mends_it(repository):

@@ -7,7 +7,7 @@ import shutil
 import numpy
 import pytest
 
-from bumpbench.harness.protocol import Refusal, Skip
+from bumpbench.harness.protocol import Skip
 from bumpbench.harness.workloads import BUILTINS, MODELS, load, placement
 from bumpbench.harness.workloads.collectives import bus_bytes
 from bumpbench.harness.workloads.layers import parameter_count
@@ -72,9 +72,9 @@ def test_microbenchmarks_run_on_numpy_and_repeat_their_result(name, params, shap
     assert numpy.array_equal(first, workload.call())
 
 
-def test_a_shape_that_is_none_is_refused():
-    with pytest.raises(Refusal, match="32x650x2600"):
-        builtin("matmul", device="cpu", shape="32x650")
+def test_a_shape_that_is_none_is_refused(user):
+    plan = user("plan", user.write("m.toml", 'benchmark = [{ use = "matmul", params.shape = "32x650" }]'))
+    assert (plan.status, "32x650x2600" in plan.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

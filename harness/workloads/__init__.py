@@ -11,6 +11,8 @@ class Parameter(NamedTuple):
     # The allowed values. Without any, the value is of type `kind`.
     choices: Tuple[Any, ...] = ()
     kind: type = int
+    # For text: a regex that it must fit, and an example.
+    form: Tuple[str, str] = (".+", "")
 
 
 class Builtin(NamedTuple):
@@ -26,6 +28,7 @@ SIZE = {"size": Parameter(None, ("full", "small"))}
 DTYPE = {"dtype": Parameter("float32", ("float32", "float16"))}
 PLACE = {"device": Parameter("auto", ("auto", "cpu", "gpu")), **SIZE}
 TUNING = {"autotune": Parameter(False, (True, False)), "workspace": Parameter(None)}
+SHAPE = Parameter(None, kind=str, form=(r"([1-9]\d*) ?[x×] ?([1-9]\d*) ?[x×] ?([1-9]\d*)", "32x650x2600"))
 ARRAY = {**PLACE, **DTYPE}
 MODEL = {
     "framework": Parameter("auto", ("auto", *FRAMEWORKS, "caffe")),
@@ -58,7 +61,7 @@ BUILTINS = {
     "sort": Builtin("arrays", "Sorting an array", ARRAY),
     "launch_latency": Builtin("arrays", "A kernel on one element", ARRAY),
     "matmul_lstm": Builtin("arrays", "The matrix product 32 x 650 x 2600", ARRAY),
-    "matmul": Builtin("arrays", "A matrix product", {**ARRAY, "shape": Parameter(None, kind=str)}),
+    "matmul": Builtin("arrays", "A matrix product", {**ARRAY, "shape": SHAPE}),
     "fft": Builtin("arrays", "A complex FFT", PLACE),
     "memory_pool": Builtin("arrays", "Taking and freeing large blocks", PLACE),
     "copy_to_device": Builtin("arrays", "A copy from the host to the GPU", {**SIZE, **DTYPE}),

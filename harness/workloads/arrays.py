@@ -40,10 +40,7 @@ class Arrays:
 
     def matmul(self) -> Tuple[Call, str]:
         shape = self.params.get("shape") or ("256x256x256" if self.params["size"] == "small" else "4096x4096x4096")
-        sizes = re.fullmatch(r"([1-9]\d*)[x×]([1-9]\d*)[x×]([1-9]\d*)", shape.lower().replace(" ", ""))
-        if not sizes:
-            raise Refusal('the shape {!r} is not three sizes. Write it like "{}"'.format(shape, LSTM_SHAPE))
-        rows, inner, columns = map(int, sizes.groups())
+        rows, inner, columns = map(int, re.findall(r"\d+", shape))
         xp, left, right = self.xp, self.array(rows, inner), self.array(inner, columns)
         return lambda: xp.dot(left, right), "{} x {} times {} x {}".format(rows, inner, inner, columns)
 

@@ -114,7 +114,7 @@ def build(name: str, params: Dict[str, Any]) -> Workload:
 
     return Workload(
         step,
-        {**settings, **effective(params["device"] != "cpu"), **own_settings},
+        {**settings, **effective(params["device"] != "cpu", own_settings)},
         items=network.batch_size * gpus,
         repeatable=False,
         tolerance=LOSS_TOLERANCES[params["dtype"]],

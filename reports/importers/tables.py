@@ -1,6 +1,7 @@
 """CSV: a row for each figure, or a column for each benchmark."""
 
 import csv
+import difflib
 import io
 import itertools
 import re
@@ -9,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import known_unit
 
 from .numbers import decimal_mark, is_number, number
@@ -20,6 +21,7 @@ LINES_ABOVE_HEADER = 50
 OWN = ("benchmark", "metric", "unit", "value", "round")
 # Columns of a wide table that hold numbers and are no benchmarks.
 AXIS_WORDS = re.compile(r"cuda|cudnn|nccl|cupy|python|numpy|torch|driver|.*version|release|.*size|batch|gpus|threads")
+SPREADS = re.compile(r"std[ _.]?(dev|err)?|stdev|sd|sem|variance|iqr")
 WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
 FORM = "Give it the columns benchmark, value and unit, or a column for each benchmark, such as 'lstm (ms)'."
 
@@ -84,13 +86,16 @@ class Sheet:
             raise BadInput(f"line {self.start}: the column '{twice[0]}' is there twice. Rename one.")
         self.own = {key: keys.index(key) for key in OWN if key in keys}
         others = [index for index, key in enumerate(keys) if key and key not in OWN]
-        if ("benchmark" in self.own) != ("value" in self.own):
-            lacking = "value" if "benchmark" in self.own else "benchmark"
-            hint = suggest(lacking, keys)
-            rename = f"Is it {hint.removeprefix('Did you mean ')} " if hint.startswith("Did") else ""
+        lacking = "value" if "benchmark" in self.own else "benchmark"
+        near = difflib.get_close_matches(lacking, keys, n=1, cutoff=0.7)
+        if lacking not in self.own and ("value" in self.own or ("benchmark" in self.own and (near or len(others) < 2))):
+            rename = f"Is it '{near[0]}'? " if near else ""
             raise BadInput(f"line {self.start}: there is no column '{lacking}'. {rename}{FORM}")
+        spreads = [index for index in others if SPREADS.fullmatch(WITH_UNIT.sub(r"\1", keys[index]))]
+        others = [index for index in others if index not in spreads]
         self.values = [self.own["value"]] if "value" in self.own else self._benchmark_columns(others, axis)
         self.axes = [index for index in others if index not in self.values]
+        self.notes += [f"The column {self.names[index]} is no axis, and is left out." for index in spreads]
 
     def body(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self.names)
@@ -120,10 +125,10 @@ class Sheet:
             for i in columns
             if AXIS_WORDS.fullmatch(self.names[i].lower()) or self.names[i].lower() == (axis or "").lower()
         ]
-        chosen = [index for index in numeric if index not in (*named, columns[0])]
+        chosen = [index for index in numeric if index not in (*named, self.own.get("benchmark", columns[0]))]
         if not chosen:
             raise BadInput(f"it has no column of figures. {FORM}")
-        self.notes.append(f"The columns {', '.join(self.names[index] for index in chosen)} are taken for benchmarks.")
+        self.notes.append(f"The columns {', '.join(self.names[index] for index in chosen)} are taken for figures.")
         return chosen
 
     def columns(self) -> dict[tuple[int, tuple[str, ...]], Column]:
@@ -163,7 +168,8 @@ def _numbers(column: Column, mark: str | None) -> "array[float]":
 def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, mark: str | None) -> Series:
     own = {key: texts.get(place, "") for key, place in sheet.own.items()}
     heading = WITH_UNIT.fullmatch(sheet.names[index])
-    benchmark = own["benchmark"] if "value" in own else heading[1] if heading else sheet.names[index]
+    title = heading[1] if heading else sheet.names[index]
+    benchmark = own.get("benchmark", title)
     unit = (heading[2] if heading else own.get("unit")) or sheet.unit
     values = _numbers(column, mark)
     if not benchmark:
@@ -175,6 +181,8 @@ def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, 
         sheet.names[place].lower() if sheet.names[place].isalnum() else sheet.names[place]: texts[place]
         for place in sheet.axes
     }
+    if "benchmark" in own and "value" not in own:  # a column for each version
+        axes["column"] = title
     rounds = [numbering[name] for name in column.rounds] or None
     return Series(benchmark, own.get("metric", "").lower(), unit or "", values, axes, rounds)
 
