@@ -46,14 +46,20 @@ class Model(Replica):
         return self.parameters[-1]
 
     def window(self, layer: Layer) -> Dict[str, Any]:
-        shape = {"kernel": (layer.size,) * 2, "stride": (layer.stride,) * 2, "pad": (layer.pad,) * 2}
-        return dict(shape, cudnn_off=not self.params["cudnn"])
+        """MXNet parses every option at every call, so none is given that says nothing."""
+        shape = {"kernel": (layer.size,) * 2, "stride": (layer.stride,) * 2, "pad": layer.pad and (layer.pad,) * 2}
+        options = dict(shape, cudnn_off=self.gpu is not None and not self.params["cudnn"])
+        return {key: value for key, value in options.items() if value}
 
     def convolution(self, layer: Layer) -> Function:
         weights = self.weights(layer)
-        options = dict(self.window(layer), num_filter=layer.shape[0], no_bias=len(weights) == 1)
-        options["cudnn_tune"] = "limited_workspace" if self.params["autotune"] else "off"
-        options["workspace"] = self.params["workspace"] or DEFAULT_WORKSPACE
+        options = dict(self.window(layer), num_filter=layer.shape[0])
+        if len(weights) == 1:
+            options["no_bias"] = True
+        if self.params["cudnn"]:
+            options["cudnn_tune"] = "limited_workspace" if self.params["autotune"] else "off"
+        if self.params["workspace"]:
+            options["workspace"] = self.params["workspace"]
         return lambda x: nd.Convolution(x, *weights, **options)
 
     def normalise(self, layer: Layer) -> Function:
