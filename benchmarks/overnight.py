@@ -88,6 +88,20 @@ def cells(folder):
     return megabytes < 300 and costs[200] <= 1.2 * costs[20]
 
 
+def ceiling():
+    """What the machine's two cores give a plain loop: one of them may be no more than a second thread of the other."""
+
+    def seconds(cores):
+        began = time.monotonic()
+        loop = [sys.executable, "-c", "for _ in range(25): sum(range(12_000_000))"]
+        for process in [subprocess.Popen(["taskset", "-c", str(core), *loop]) for core in cores]:
+            process.wait()
+        return time.monotonic() - began
+
+    cores = sorted(os.sched_getaffinity(0))
+    return sorted(2 * seconds(cores[:1]) / seconds([cores[0], cores[-1]]) for _ in range(3))[1]
+
+
 def nodes(folder):
     seconds = {}
     with cluster() as variables:
@@ -96,6 +110,7 @@ def nodes(folder):
             seconds[partition] = timed(folder, partition, "--executor=slurm", variables=variables)[0]
     one, two = seconds.values()
     print(f"One node {one:.0f} s, two {two:.0f} s: {one / two:.2f} × as fast")
+    print(f"Two plain loops side by side: {ceiling():.2f} × as fast as in turn")
     return one >= 1.6 * two
 
 

@@ -54,5 +54,7 @@ def cancel(folder: Path) -> None:
     RunFolder(folder).check_readable()
     cluster = Cluster(folder)
     count = len(cluster.alive())
+    if cluster.ids:
+        cluster.cancelled.touch()
     cluster.cancel()
     print(f"Cancelled {count} of the run's {len(cluster.ids)} jobs. What they measured is kept.")

@@ -16,7 +16,7 @@ from bumpbench.matrix.requirements import split_extras
 from .folder import RunFolder
 from .ledger import Ledger
 from .records import Record
-from .tasks import fingerprint, source_name
+from .tasks import files_of, fingerprint, source_name
 
 
 def definition(cell: Cell, matrix: Matrix) -> Record:
@@ -42,6 +42,31 @@ def fingerprints(matrix: Matrix) -> dict[str, str]:
     for benchmark in matrix.benchmarks:  # two files may have one name
         found[source_name(benchmark)] = found.get(source_name(benchmark), "") + fingerprint(benchmark)
     return found
+
+
+class Changed(Exception):
+    """A benchmark was edited while it was being measured."""
+
+
+class Watch:
+    """Every round imports the benchmarks anew, so an edit would change what is measured."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        self.stamps, self.fingerprints = self._stamps(), fingerprints(matrix)
+
+    def _stamps(self) -> list[int]:
+        return [file.stat().st_mtime_ns for benchmark in self.matrix.benchmarks for file in files_of(benchmark)]
+
+    def check(self) -> None:
+        try:
+            stamps = self._stamps()
+            now = self.fingerprints if stamps == self.stamps else fingerprints(self.matrix)
+        except FileNotFoundError as error:
+            raise Changed(f"{error.filename} is gone") from None
+        for name in (name for name, value in now.items() if value != self.fingerprints[name]):
+            raise Changed(f"the benchmark {name} was edited")
+        self.stamps = stamps
 
 
 def _changes(ledger: Ledger, session: Record, definitions: dict[str, Record]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import time
@@ -24,23 +25,22 @@ from .jobs import Job, jobs_of
 from .workers import Subject
 
 ATTEMPTS = 3
+CANCEL_SECONDS = 2
+ENDINGS = {signal.SIGINT, signal.SIGTERM}
 # A lane reads its job from standard input, and ends when that closes: also when we are killed.
 LANE = """
 import os, pickle, signal, sys, threading
 job, cores = pickle.load(sys.stdin.buffer)
 os.sched_setaffinity(0, cores)
 threading.Thread(target=lambda: (os.read(0, 1), os.kill(os.getpid(), signal.SIGTERM)), daemon=True).start()
-try:
-    job()
-except KeyboardInterrupt:
-    pass
+job()
 """
 
 
 class Places(Protocol):
     """Where jobs run."""
 
-    poll_seconds: float
+    longest_pause: float  # between two looks at its jobs
 
     def start(self, jobs: Sequence[Job]) -> list[Job]:
         """Returns those that there was room for."""
@@ -54,7 +54,7 @@ class Places(Protocol):
 class Lanes:
     """One job at a time on each GPU, with an equal share of the cores."""
 
-    poll_seconds = 0.1
+    longest_pause = 0.1
 
     def __init__(self, gpus: Sequence[Gpu], groups: int) -> None:
         cores = sorted(os.sched_getaffinity(0))
@@ -86,20 +86,37 @@ class Lanes:
         for _, process in self.running.values():
             process.terminate()
         for _, process in self.running.values():
-            process.wait()
+            try:
+                process.wait(CANCEL_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+        self.alive()
 
 
 class Cluster:
-    poll_seconds = 2.0
+    longest_pause = 30.0
 
     def __init__(self, run: Path, settings: Slurm | None = None) -> None:
         self.folder, self.settings = run.absolute() / "slurm", settings or Slurm()
         self.file = self.folder / "jobs.json"
-        self.ids: dict[str, str] = json.loads(self.file.read_text()) if self.file.exists() else {}
+        # Left by `bumpbench cancel`, so that a run that is waiting does not take its jobs for lost.
+        self.cancelled = self.folder / "cancelled"
+        try:
+            self.ids = (
+                {name: str(job) for name, job in json.loads(self.file.read_text()).items()}
+                if self.file.exists()
+                else {}
+            )
+        except (ValueError, AttributeError):
+            raise BadInput(
+                f"{self.file} is damaged. Cancel the run's jobs with scancel, then delete that file."
+            ) from None
 
     def start(self, jobs: Sequence[Job]) -> list[Job]:
         import submitit
 
+        if self.cancelled.exists():
+            raise KeyboardInterrupt
         given, minutes = self.settings, math.ceil(self.settings.seconds / 60)
         executor = submitit.SlurmExecutor(self.folder, max_num_timeout=20)
         options = {
@@ -116,20 +133,23 @@ class Cluster:
             additional_parameters=dict(given.options),
             **{key: value for key, value in options.items() if value},
         )
+        signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)  # until their ids are kept, nothing could cancel the jobs
         try:
             with executor.batch():
                 submitted = [executor.submit(job) for job in jobs]
+            self.ids |= {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
+            write_whole(self.file, json.dumps(self.ids))
         except submitit.core.utils.FailedJobError as error:
             raise BadInput(
                 f"Slurm refused the jobs: {' '.join(str(error).split())}. Check [slurm] in the matrix file."
             ) from None
-        self.ids |= {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
-        write_whole(self.file, json.dumps(self.ids))
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
         return list(jobs)
 
     def alive(self) -> set[str]:
         """By squeue, since submitit asks sacct, which a cluster without accounting does not answer."""
-        command = ["squeue", "--noheader", "--array", "--name=bumpbench", f"--user={os.getuid()}", "--format=%i"]
+        command = ["squeue", "--noheader", "--array", "--all", f"--user={os.getuid()}", "--format=%i"]
         for pause in (2, 10, 60, 0) if self.ids else ():
             done = subprocess.run(command, capture_output=True, text=True)
             if not done.returncode:
@@ -151,7 +171,7 @@ def _is_done(job: Job) -> bool:
 
 def _supervise(experiment: Experiment, jobs: Sequence[Job], places: Places, detach: bool) -> list[str]:
     """Start whatever is neither done nor alive. Returns notes on the jobs that were given up."""
-    starts, left, pause = Counter[str](), list(jobs), places.poll_seconds / 4
+    starts, left, pause = Counter[str](), list(jobs), min(1.0, places.longest_pause)
     while True:
         alive = places.alive()  # first, so that a job that has just ended is not taken for lost
         left = [job for job in left if job.name in alive or not _is_done(job)]
@@ -165,8 +185,13 @@ def _supervise(experiment: Experiment, jobs: Sequence[Job], places: Places, deta
                 )
         if detach or not (idle or alive):
             break
-        time.sleep(pause)
-        pause = min(1.1 * pause, 15 * places.poll_seconds if isinstance(places, Cluster) else places.poll_seconds)
+        # Slurm is asked ever less often, but a job's own file shows at once that it is done.
+        wake = time.monotonic() + pause
+        while time.monotonic() < wake and not all(map(_is_done, left)):
+            time.sleep(min(pause, 0.5))
+        if all(map(_is_done, left)):
+            return []
+        pause = min(1.1 * pause, places.longest_pause)
     return [
         f"The job for {job.request.matrix.cells[0].id} ended {ATTEMPTS} times unfinished: "
         f"{job.request.folder.last_record().get('reason') or 'see its log under slurm/'}."
@@ -182,13 +207,16 @@ def execute(experiment: Experiment, built: dict[str, Subject], detach: bool = Fa
     places: Places
     if experiment.ledger.session["executor"] == "slurm":
         places = Cluster(experiment.folder.path, experiment.matrix.slurm)
+        places.cancelled.unlink(missing_ok=True)
     else:
         places = Lanes(experiment.backend.gpus(), len(jobs))
     for job in jobs:
         job.request.folder.samples.parent.mkdir(exist_ok=True)
     try:
         return _supervise(experiment, jobs, places, detach)
-    except BaseException as error:
-        if isinstance(error, KeyboardInterrupt) or isinstance(places, Lanes):
-            places.cancel()
+    except KeyboardInterrupt:
+        places.cancel()
         raise
+    finally:
+        if isinstance(places, Lanes):  # unlike a cluster's jobs, they never outlive the command
+            places.cancel()

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from filelock import FileLock, Timeout
 
 from bumpbench.images.backend import Backend
+from bumpbench.images.cache import digest
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.gpus import for_machine
 from bumpbench.images.lock import Lock
@@ -70,7 +71,10 @@ class Experiment:
         with intact(self.folder):
             self.ledger = Ledger(self.folder.records())
         # With nothing measured, and no job that may be measuring, there is nothing to mix up, so it starts afresh.
-        self.continues = bool(self.ledger.rounds or self.ledger.session.get("jobs"))
+        self.continues = bool(
+            self.ledger.rounds or (self.ledger.session.get("executor") == "slurm" and not self.ledger.end)
+        )
+        self.watch = continuing.Watch(self.matrix)
         if not self.continues:
             self.ledger = Ledger()
         self.place: str | None = None
@@ -107,6 +111,8 @@ class Experiment:
 
     def _run(self, session: Record, locks: Mapping[str, Lock | CellError]) -> Findings:
         self.folder.drop_torn_line()
+        for part in () if self.continues else self.folder.parts():  # none of them holds a round
+            part.unlink()
         self.record(session)
         notes, interrupted, cost = list[str](), True, {}
         try:
@@ -120,6 +126,8 @@ class Experiment:
             interrupted = False
         except KeyboardInterrupt:
             notes.append(f"The run was interrupted. {CONTINUES}")
+        except continuing.Changed as error:
+            notes.append(f"The run ended early: {error}. Put it back to continue, or give another --out.")
         except EngineError as error:
             notes.append(f"The run ended early: {error}. {CONTINUES}")
         if self.request.executor:
@@ -149,19 +157,24 @@ class Experiment:
         return [f"The budget of {self.matrix.budget:g} s ended the measuring."] if cut_short else []
 
     def record(self, record: Record) -> None:
-        if self.place and record["kind"] == "round":
-            record = record | {"place": self.place}
+        if record["kind"] == "round":
+            self.watch.check()
+            record = record | {"place": self.place} if self.place else record
         self.folder.append(record)
         self.ledger.add(record)
 
     def _session(self) -> Record:
-        matrix = self.matrix
+        matrix, ledger = self.matrix, self.ledger
+        rules = matrix.threshold, matrix.thresholds, list(self.request.only)
+        work = digest(list(self.definitions), matrix.groups(), self.watch.fingerprints, rules)
+        # Jobs that are done stay so until all are, or until there is other work for them.
+        again = bool(ledger.finished and ledger.end) or work != ledger.session.get("work", work)
         return {
             "kind": "session",
             "fresh": not self.continues,
             "executor": self.request.executor and self.request.executor.name,
-            # Jobs that are done stay so until all are. Only then does running again add evidence.
-            "batch": self.ledger.session.get("batch", 0) + (self.ledger.finished and self.ledger.end is not None),
+            "work": work,
+            "batch": ledger.session.get("batch", 0) + again,
             "title": matrix.title,
             "command": self.request.command,
             "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -180,7 +193,7 @@ class Experiment:
             "thresholds": dict(matrix.thresholds),
             "source_thresholds": {source_name(each): each.threshold for each in matrix.benchmarks if each.threshold},
             "accept": dict(matrix.accept),
-            "fingerprints": continuing.fingerprints(matrix),
+            "fingerprints": self.watch.fingerprints,
             "notes": list(matrix.notes),
             "inquiry": self.request.inquiry is not None,
         }

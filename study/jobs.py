@@ -15,7 +15,7 @@ from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.lock import Lock
 from bumpbench.matrix.errors import BadInput
 
-from .continuing import fingerprints
+from .continuing import Changed
 from .experiment import Experiment, Request
 from .folder import RunFolder
 from .machine import describe_machine
@@ -47,7 +47,9 @@ class Job:
                 with closing(choose_backend(self.backend, self.request.matrix)[0]) as backend:
                     notes = JobExperiment(self.request, backend, Progress()).run_job(self.session)
                 folder.append({"kind": "done", "job": self.name, "batch": self.session["batch"], "notes": notes})
-            except (BadInput, CellError, EngineError) as error:
+            except KeyboardInterrupt:
+                os._exit(1)  # Python would wait for threads that wait for workers, which end when we do
+            except (BadInput, CellError, Changed, EngineError) as error:
                 folder.append({"kind": "stopped", "job": self.name, "reason": str(error)})
 
     def checkpoint(self) -> object:
@@ -60,7 +62,7 @@ class Job:
 class JobExperiment(Experiment):
     def run_job(self, session: Record) -> list[str]:
         machine, earlier = describe_machine(self.backend.gpus()), self.ledger.jobs.get(self.folder.part or "")
-        if fingerprints(self.matrix) != session["fingerprints"]:
+        if self.watch.fingerprints != session["fingerprints"]:
             raise BadInput("a benchmark has changed since the job was submitted")
         for key in HARDWARE:
             if earlier and earlier["machine"][key] != machine[key]:

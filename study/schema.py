@@ -94,7 +94,25 @@ class End(TypedDict):
     notes: list[StrictStr]
 
 
+class Jobs(TypedDict):
+    jobs: list[StrictStr]
+
+
+class Job(TypedDict):
+    job: StrictStr
+    machine: Machine
+
+
+class Done(TypedDict):
+    job: StrictStr
+    batch: StrictInt
+    notes: list[StrictStr]
+
+
 SHAPES = {
+    "jobs": Jobs,
+    "job": Job,
+    "done": Done,
     "session": Session,
     "cell": Cell,
     "check": Check,

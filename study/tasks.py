@@ -65,12 +65,16 @@ def source_name(benchmark: Benchmark) -> str:
     return benchmark.name or Path(benchmark.target).name
 
 
+def files_of(benchmark: Benchmark) -> list[Path]:
+    path = Path(benchmark.target)
+    return [] if benchmark.kind != "file" else sorted(path.rglob("*.py")) if path.is_dir() else [path]
+
+
 def fingerprint(benchmark: Benchmark) -> str:
     """Changes when the benchmark does, but not when it moves."""
     target: object = benchmark.target
     if benchmark.kind == "file":
-        path = Path(benchmark.target)
-        target = [file_sha256(file) for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
+        target = list(map(file_sha256, files_of(benchmark)))
     return digest(
         target,
         benchmark.params,

@@ -134,6 +134,16 @@ def test_an_ended_run_leaves_nothing_running_and_continues(anywhere, marker, end
     continues(anywhere)
 
 
+def test_a_benchmark_that_is_edited_during_the_run_ends_it(user, marker):
+    with user.start("run", "m.toml") as process:
+        stall(user)
+        before = rounds_in(user.folder / "out")
+        user.write("bench.py", STALLING.replace("999", "99999"))
+        (user.folder / "stall").unlink()
+    assert (process.returncode, rounds_in(user.folder / "out")) == (3, before)
+    assert "the benchmark bench.py was edited" in (user.folder / "out/report.md").read_text()
+
+
 class Relay(threading.Thread):
     """A socket in front of the real engine, which can be taken away."""
 

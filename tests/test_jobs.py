@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from cluster import PROGRAMS, cluster
 from conftest import lacking
-from waiting import rounds_in, wait_for
+from waiting import marked_processes, rounds_in, wait_for
 
 MATRIX = """
 matrix.env.ROW = ["a", "b"]
@@ -40,12 +40,29 @@ def verdicts(run):
 EXPECTED = {(f"env.ROW-{row}_motor-1.0.0", f"env.ROW-{row}_motor-2.0.0"): "slower" for row in "ab"}
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
-def test_each_group_gets_a_gpu_and_cores_of_its_own(user):
+@pytest.fixture
+def two_gpus(user):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
     listing = "\\n".join(f"{n}, GPU-000{n}, Card, 580.65.06, 9.0" for n in range(2))
     user.write("bin/nvidia-smi", f"#!/bin/sh\nprintf '{listing}\\n'").chmod(0o755)
     user.variables["PATH"] = f"{user.folder}/bin:{os.environ['PATH']}"
     user.variables.pop("CUDA_VISIBLE_DEVICES", None)
+
+
+def test_jobs_end_with_the_run_and_a_run_without_rounds_starts_afresh(user, two_gpus):
+    user.write("m.toml", MATRIX + f'env.MARK = "{user.folder}/mark"')
+    user.write("bench.py", "import time\nopen('stalled', 'w')\ntime.sleep(500)")
+    with user.start("run", "m.toml") as process:
+        wait_for((user.folder / "stalled").exists)
+        process.terminate()
+        assert process.wait(60) == 3
+    wait_for(lambda: not marked_processes(f"{user.folder}/mark"))
+    user.write("bench.py", "raise ImportError")
+    assert "1 benchmark failed" in user("run", "m.toml").stdout
+
+
+def test_each_group_gets_a_gpu_and_cores_of_its_own(user, two_gpus):
     # Neither group gets past its import until the other is there too.
     meeting = """
         place = f"{os.environ['CUDA_VISIBLE_DEVICES']} {min(os.sched_getaffinity(0))}"
@@ -131,8 +148,10 @@ def test_cancelling_the_run_cancels_its_jobs(submitter):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 3
     wait_for(lambda: not submitter.slurm("squeue", "-h"))
-    assert submitter(*ON_SLURM, "--detach").status == 0
-    assert submitter("cancel", "out").stdout.startswith("Cancelled 2")
+    with submitter.start(*ON_SLURM) as process:
+        wait_for(lambda: submitter.slurm("squeue", "-hr", "-o", "%t") == ["R", "R"])
+        assert submitter("cancel", "out").stdout.startswith("Cancelled 2")
+        assert process.wait(100) == 3
     wait_for(lambda: not submitter.slurm("squeue", "-h"))
     refused = submitter("run", submitter.write("n.toml", MATRIX.replace("both", "none")), *ON_SLURM[2:], out="other")
     assert (refused.status, "invalid partition" in refused.stderr) == (2, True)
