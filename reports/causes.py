@@ -204,6 +204,7 @@ def _explanation(explanation: Explanation, findings: Findings) -> Block:
     recounted = [each for each in functions if abs(each.calls[1] - each.calls[0]) >= max(1, min(each.calls) / 100)]
     if recounted := sorted(recounted, key=lambda each: -abs(each.calls[1] - each.calls[0]))[:RECOUNTED]:
         parts.append(Table(["most changed in calls", "calls"], [[each.name, _calls(each)] for each in recounted], (1,)))
+    parts.append(f"{caption}.")
     parts.append(Picture(f"explain/{safe_name(name)}/flame.svg", caption, flame_graph(explanation.stacks, caption)))
     if differing := [
         [key, new or ABSENT, old or ABSENT] for key, (old, new) in explanation.settings.items() if old != new

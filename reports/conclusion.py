@@ -112,10 +112,10 @@ def conclusion(layout: Layout) -> str:
     answers = [block.sentence for block in layout.blocks if block.sentence]
     if len(answers) > NAMES_SHOWN:
         answers[NAMES_SHOWN:] = [f"{len(answers) - NAMES_SHOWN} more answers are below."]
-    if layout.findings.histories:
-        return " ".join([*answers, *_rest(layout)])
-    if layout.findings.blames:
-        return " ".join([*answers, *_speed(layout), *_rest(layout)])
+    if layout.findings.histories or layout.findings.blames:
+        # A count must not run on from the version that an answer ends in.
+        rest = " ".join([*(() if layout.findings.histories else _speed(layout)), *_rest(layout)])
+        return " ".join([*answers, *[f"Besides: {rest}" if rest[:1].isdigit() else rest] * bool(rest)])
     return " ".join([*_speed(layout), *answers, *_rest(layout)])
 
 

@@ -5,21 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import numpy
 from markupsafe import Markup
 
 from . import summary
 from .conclusion import conclusion
 from .figures import titled, with_unit
-from .markdown import TEMPLATES
+from .markdown import TEMPLATES, templates
 from .merging import Study
 from .rows import shown_value
 from .sources import Values
 from .summary import Line
-from .tables import Layout, label
+from .tables import Layout
 
-MARKS = {"slower": "▲", "faster": "▼", "same": "○", "inconclusive": "?"}
+MARKS = {"slower": "✖", "faster": "✔", "same": "○", "inconclusive": "?"}
+# More rows than this are out of sight at first.
+TALL = 24
 LOG_CHARACTERS, MOST_LOGS = 6000, 200
 # Of a plot of samples, in its own pixels, and the most points that one cell gets in it.
 PLOT_WIDTH, PLOT_HEIGHT, MOST_POINTS = 300, 80, 48
@@ -57,12 +58,13 @@ class Ruler:
 
 @dataclass(frozen=True)
 class HeatMap:
+    title: str
     columns: Sequence[str]
     # A line, or else why there is none.
     rows: Sequence[tuple[str, Sequence[Line | str]]]
 
 
-def _heat_map(layout: Layout, lines: Sequence[Line]) -> HeatMap:
+def _heat_maps(layout: Layout, lines: Sequence[Line]) -> list[HeatMap]:
     """Cells down and benchmarks across, or the other way round where that is narrower."""
     found = {(line.comparison.candidate, line.name): line for line in lines}
     measured = {(line.comparison.benchmark, line.comparison.metric): line.name for line in lines}
@@ -76,20 +78,25 @@ def _heat_map(layout: Layout, lines: Sequence[Line]) -> HeatMap:
     places = [layout.place(layout.cells[new]) or "new against old" for _, new in pairs]
     grid = [[entry(*pair, name) for name in names] for pair in pairs]
     if len(names) > len(pairs):
-        return HeatMap(places, list(zip(names, zip(*grid, strict=True), strict=True)))
-    # One benchmark over two axes is a grid of its own.
-    if len(names) == 1 and len(layout.row_axes) > 1:
-        *down, across = layout.row_axes
-        axes = [layout.cells[new].axes for _, new in pairs]
-        cells = {
-            (", ".join(f"{a} {each[a]}" for a in down), each[across]): row[0]
-            for each, row in zip(axes, grid, strict=True)
-        }
-        rows, columns = (list(dict.fromkeys(keys)) for keys in zip(*cells, strict=True))
-        return HeatMap(
-            [f"{across} {c}" for c in columns], [(r, [cells.get((r, c), "") for c in columns]) for r in rows]
+        return [HeatMap("", places, list(zip(names, zip(*grid, strict=True), strict=True)))]
+    if len(layout.row_axes) < 2 or (len(names) > 1 and len(pairs) <= TALL):
+        return [HeatMap("", list(names), list(zip(places, grid, strict=True)))]
+    # Over several axes, each benchmark is a grid of its own.
+    *down, across = layout.row_axes
+    axes = [layout.cells[new].axes for _, new in pairs]
+    keys = [(", ".join(f"{axis} {each[axis]}" for axis in down), each[across]) for each in axes]
+    rows, columns = (list(dict.fromkeys(some)) for some in zip(*keys, strict=True))
+    grids = {
+        name: dict(zip(keys, entries, strict=True))
+        for name, entries in zip(names, zip(*grid, strict=True), strict=True)
+    }
+    # The benchmark of the worst change comes first.
+    return [
+        HeatMap(
+            f"{name}, by {across}", columns, [(row, [grids[name].get((row, c), "") for c in columns]) for row in rows]
         )
-    return HeatMap(list(names), list(zip(places, grid, strict=True)))
+        for name in dict.fromkeys(line.name for line in lines)
+    ]
 
 
 @dataclass(frozen=True)
@@ -159,26 +166,23 @@ def _logs(layout: Layout, folder: Path) -> dict[str, str]:
 
 def page(study: Study, layout: Layout, folder: Path) -> str:
     """`folder` has the logs."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        undefined=jinja2.StrictUndefined,
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(label=label)
     lines = summary.lines(layout)
-    return environment.get_template("report.html.j2").render(
-        run=layout.findings,
-        layout=layout,
-        conclusion=conclusion(layout),
-        mean=summary.geometric_mean(layout),
-        lines=lines,
-        ruler=Ruler(lines, layout.findings.threshold),
-        heat_map=_heat_map(layout, lines) if lines else None,
-        plots=list(_plots(study, layout)),
-        logs=_logs(layout, folder),
-        marks=MARKS,
-        style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),
-        script=Markup((TEMPLATES / "page.js").read_text(encoding="utf-8")),
+    return (
+        templates()
+        .overlay(autoescape=True)
+        .get_template("report.html.j2")
+        .render(
+            run=layout.findings,
+            layout=layout,
+            conclusion=conclusion(layout),
+            mean=summary.geometric_mean(layout),
+            lines=lines,
+            ruler=Ruler(lines, layout.findings.threshold),
+            heat_maps=_heat_maps(layout, lines) if lines else [],
+            plots=list(_plots(study, layout)),
+            logs=_logs(layout, folder),
+            marks=MARKS,
+            style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),
+            script=Markup((TEMPLATES / "page.js").read_text(encoding="utf-8")),
+        )
     )

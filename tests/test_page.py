@@ -55,9 +55,9 @@ def test_the_page_filters_sorts_and_changes_its_theme(browser, large):
 
     browser.get((large / "report.html").as_uri())
     assert len(rows(browser)) == len(browser.find_elements("css selector", "#heat td[data-verdict]")) == 200
-    assert "▲ slower" in rows(browser)[0] and find("#heat td.faster").text.startswith("▼ −")
+    assert "✖ slower" in rows(browser)[0] and find("#heat td.faster").text.startswith("✔ −")
     browser.find_elements("css selector", ".sortable button")[2].click()
-    assert "▼ faster" in rows(browser)[0]
+    assert "✔ faster" in rows(browser)[0]
     find("input[value=same]").click()
     assert len(rows(browser)) == 20
     find("#filter").send_keys("BENCH0 12.3")
