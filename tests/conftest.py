@@ -1,5 +1,6 @@
 """The tests drive the real command, against real wheels that they build into an index of their own."""
 
+import compileall
 import json
 import os
 import shutil
@@ -12,6 +13,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from wheels import build_index
+
+from bumpbench.images.backend import harness_folder
 
 COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("hurried.py"))]
 MEASURING = ("run", "compare", "bisect", "blame", "explain", "pr")
@@ -103,6 +106,12 @@ class User:
 def own_claims(tmp_path_factory):
     """The tests assert no times, so theirs need not wait for each other's cores."""
     os.environ["BUMPBENCH_CLAIMS"] = str(tmp_path_factory.mktemp("claims"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_harness():
+    """As an installation has it. Cells write no bytecode, so thousands of workers would each compile it."""
+    compileall.compile_dir(harness_folder(), quiet=2)
 
 
 @pytest.fixture(scope="session")
