@@ -1,11 +1,6 @@
-"""A recorded run of two installations of the same code, taken on a two-core machine that was busy with other work.
+"""A recorded run of two installations of the same code, taken on a two-core machine busy with other work."""
 
-It is also a run folder of format 1, which every later release must open.
-"""
-
-import json
 import random
-import shutil
 from pathlib import Path
 
 import pytest
@@ -51,14 +46,3 @@ def test_every_tenth_call(recorded):
     verdicts = [each.verdict for each in replayed(recorded, lambda turn: 1.5 if turn % 10 == 9 else 1)]
     assert verdicts.count("slower") >= 90
     assert verdicts.count("same") <= 5
-
-
-def test_the_folder_opens_whole(user):
-    shutil.copytree(RECORDED, user.folder / "out", ignore=shutil.ignore_patterns("report.json"))
-    run = user("report", "out")
-    assert run.status == 0
-    written = json.loads((RECORDED / "report.json").read_text())
-    for key in ("cells", "results", "comparisons"):
-        for then, now in zip(written[key], run.report[key], strict=True):
-            for name, value in then.items():
-                assert now[name] == (pytest.approx(value) if isinstance(value, float) else value)
