@@ -11,6 +11,8 @@ nox.options.sessions = ["lint", "typecheck", "tests"]
 
 def install(session, extras="conda", *options):
     """Install the checkout, unless this environment already has it as pyproject.toml now stands."""
+    # Modules are compiled on first use, since most are never imported. Forbidden that, every command would compile.
+    session.env["PYTHONDONTWRITEBYTECODE"] = ""
     wanted = f"{ROOT} {extras}\n{(ROOT / 'pyproject.toml').read_text()}"
     stamp = Path(session.virtualenv.location, "installed")
     if options or not stamp.exists() or stamp.read_text() != wanted:

@@ -4,6 +4,7 @@ import compileall
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -106,6 +107,12 @@ class User:
 def own_claims(tmp_path_factory):
     """The tests assert no times, so theirs need not wait for each other's cores."""
     os.environ["BUMPBENCH_CLAIMS"] = str(tmp_path_factory.mktemp("claims"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A script's background job ignores Ctrl-C, and would hand that on to the runs that the tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
