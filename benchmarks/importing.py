@@ -113,10 +113,8 @@ def numpy_suite(_):
         suite = scratch / f"numpy-{RELEASES[0]}/benchmarks/benchmarks"
         uv, python = find_uv_bin(), scratch / "env/bin/python"
         subprocess.run([uv, "venv", "-q", "-p", sys.executable, scratch / "env"], check=True)
-        subprocess.run(
-            [uv, "pip", "install", "-q", "--system-certs", "-p", python, f"numpy=={RELEASES[0]}", "asv-runner"],
-            check=True,
-        )
+        packages = [f"numpy=={RELEASES[0]}", "packaging", "asv-runner"]
+        subprocess.run([uv, "pip", "install", "-q", "--system-certs", "-p", python, *packages], check=True)
         theirs = asv_names(python, suite, scratch)
         with subprocess.Popen(
             [python, harness_folder() / "launch.py"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -126,7 +124,7 @@ def numpy_suite(_):
             ours = {entry["name"] for entry in json.loads(harness.stdout.readline())["benchmarks"]}
         print(f"asv discovers {len(theirs)} benchmarks; names that differ: {sorted(ours ^ theirs)[:9] or 'none'}")
         sides = [f"numpy=={release}" for release in RELEASES]
-        options = ["--only", ONLY, "--backend=venv", "--threshold=25%", "--out", scratch / "out"]
+        options = ["--only", ONLY, "--with=packaging", "--backend=venv", "--threshold=25%", "--out", scratch / "out"]
         done = subprocess.run([*COMMAND, "compare", *sides, "-b", suite, *options], stdout=subprocess.DEVNULL)
         report = json.loads((scratch / "out/report.json").read_text())
     compared = {each["benchmark"] for each in report["comparisons"]}

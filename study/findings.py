@@ -194,6 +194,8 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
 
 def compared_outputs(ledger: Ledger, old: str, new: str, benchmark: str) -> tuple[Output, str | None]:
     check = ledger.check(new, benchmark)
+    if not {"source", "tolerance"} <= check.keys():  # its line was damaged and deleted
+        return "unchecked", None
     given = ledger.session["tolerances"].get(check["source"])
     tolerance = check["tolerance"] if given is None else given
     return compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)

@@ -63,6 +63,8 @@ class Cell(Outcome):
 class Check(Outcome):
     cell: StrictStr
     benchmark: StrictStr
+    source: NotRequired[StrictStr]
+    tolerance: NotRequired[Seconds | None]
     items: NotRequired[Positive | None]
     settings: NotRequired[dict[StrictStr, Any]]
     used: NotRequired[list[StrictStr]]

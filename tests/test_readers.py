@@ -110,6 +110,15 @@ def test_other_tools_json(folder, document, data):
     report(folder, folder / "old", folder / "new")
 
 
+@pytest.mark.parametrize(
+    "document", [DOCUMENTS[2] | {"machine_info": {"node": []}}, DOCUMENTS[5] | {"commit_hash": [1]}]
+)
+def test_a_machine_or_commit_that_is_no_text_is_refused(folder, document):
+    (folder / "new").write_text(json.dumps(document))
+    with pytest.raises(api.BadInput, match="a name or a unit is no text"):
+        api.load(folder / "new")
+
+
 @cases
 @given(st.data())
 def test_run_folders(folder, data):
@@ -120,3 +129,14 @@ def test_run_folders(folder, data):
         "".join(json.dumps(line) + "\n" for line in (lines if isinstance(lines, list) else [lines]))
     )
     report(folder, folder / "run", baseline=data.draw(st.sampled_from([None, "new"])))
+
+
+@pytest.mark.parametrize("baseline", [None, "new"])
+@pytest.mark.parametrize("line", [1, 2, 3, 4, 5, -1])
+def test_a_run_folder_opens_once_a_damaged_line_is_deleted(tmp_path, line, baseline):
+    shutil.copytree(RECORDED, tmp_path / "run")
+    lines = (RECORDED / "samples.jsonl").read_text().splitlines(keepends=True)
+    del lines[line]
+    (tmp_path / "run/samples.jsonl").write_text("".join(lines))
+    results = api.load(tmp_path / "run", baseline=baseline).results
+    assert results.query("metric == 'time'").value.between(0.004, 0.02).any()

@@ -53,6 +53,13 @@ def _beside_asv(document: Any, path: Path | None) -> Any:
     return document
 
 
+def _check_names(found: Reading) -> None:
+    names: list[object] = [name for each in found.series for name in (each.benchmark, each.unit)]
+    names += [name for name in (found.machine, found.name) if name is not None]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError("a name or a unit is no text")
+
+
 def read(
     text: str, reader: str = "auto", path: Path | None = None, unit: str | None = None, axis: str | None = None
 ) -> Reading:
@@ -64,10 +71,8 @@ def read(
     for name, subject in subjects.items():
         try:
             found = (DOCUMENTS | LOGS)[name](subject) if reader in ("auto", name) else None
-            if found and not all(
-                isinstance(each.benchmark, str) and isinstance(each.unit, str) for each in found.series
-            ):
-                raise TypeError("a name or a unit is no text")
+            if found:
+                _check_names(found)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             what = f"it has no {error}" if isinstance(error, KeyError) else error
             raise BadInput(f"it looks like {name}'s, but {what}. Save it again with that tool.") from None
