@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `plan` answer at once."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -280,5 +281,8 @@ def base_image(
 def main() -> None:
     from .ending import ending
 
+    # Under another locale a report's minus and multiplication signs could not be printed.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with ending():
         app(prog_name="bumpbench")

@@ -53,6 +53,7 @@ def test_single_figures_give_the_exact_difference_and_no_verdict(user):
         "Results, December\n\n" + CLEAN.replace("\nLSTM,9", "\n,,,,\n\nLSTM,9") + "\nMeasured by night\n",
         CLEAN.upper().replace(",", " , "),
         CLEAN.replace("LSTM,9.0,new", "lstm,9.0,New ").replace("2831.54405,samples/s", '"2,831.54405",Samples/sec'),
+        CLEAN.replace("LSTM,9.0,new", "LSTM,\uff19\uff0e\uff10,new"),
         CLEAN.replace("1005.25185,samples/s", "60315.111,samples/min"),
         CLEAN.replace("LSTM,9.0,old", "benchmark,cuda,libs,value,unit\nLSTM,9.0,old"),
         "cuda,libs,LSTM (samples/s)\n" + "\n".join(line[5:-10] for line in CLEAN.splitlines()[1:]),
@@ -254,3 +255,11 @@ def test_a_run_is_turned_another_way_without_measuring(user):
 )
 def test_usual_columns_do_not_hide_what_is_compared(load, text):
     assert set(load(text).comparisons.cost_ratio) == {2}
+
+
+def test_a_report_is_printed_under_an_ascii_locale(user):
+    (user.folder / "t.csv").write_bytes(CLEAN.replace("LSTM", "Größe").encode())
+    run = user("report", "t.csv", "--axis", "libs", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert run.status == 0
+    assert "Größe" in run.stdout
+    assert "Größe" in run.markdown

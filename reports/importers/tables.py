@@ -5,6 +5,7 @@ import difflib
 import io
 import itertools
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -195,7 +196,7 @@ def table(text: str, unit: str | None = None, axis: str | None = None) -> Readin
         raise BadInput("the table has a header and no rows.")
     commas = any("," in text for column in columns.values() for text in column.texts)
     mark = decimal_mark((t for column in columns.values() for t in column.texts), sheet.delimiter) if commas else "."
-    # Spellings that differ in letter case are one, and the first stands for them.
+    # Spellings that differ in letter case, width or how an accent is stored are one, and the first stands for them.
     spellings: dict[tuple[int, str], str] = {}
     series = []
     for (index, key), column in columns.items():
@@ -203,7 +204,7 @@ def table(text: str, unit: str | None = None, axis: str | None = None) -> Readin
         for place, written in zip(sheet.labels, map(_tidy, key), strict=True):
             if mark == "," or sheet.delimiter == ";":  # a spreadsheet takes a version for a number too
                 written = re.sub(r"^(\d+),(\d+)$", r"\1.\2", written)
-            exact = place == sheet.own.get("unit")
-            texts[place] = spellings.setdefault((place, written if exact else written.casefold()), written)
+            plain, exact = unicodedata.normalize("NFKC", written), place == sheet.own.get("unit")
+            texts[place] = spellings.setdefault((place, plain if exact else plain.casefold()), written)
         series.append(_series(sheet, index, texts, column, mark))
     return Reading(series, notes=sheet.notes)
