@@ -43,6 +43,7 @@ class Release:
     version: Version
     yanked: bool
     has_wheels: bool  # for any platform
+    for_linux: bool
 
 
 def _config_folders() -> list[Path]:
@@ -180,7 +181,7 @@ def _trust(settings: Indexes) -> Any:
 def releases(name: str) -> tuple[Release, ...]:
     """Oldest first. None at all means that no index knows the name."""
     yanked: dict[Version, bool] = {}
-    with_wheels = set()
+    with_wheels, for_linux = set(), set()
     for package in _files(name):
         try:
             version = Version(package.version or "")
@@ -189,4 +190,6 @@ def releases(name: str) -> tuple[Release, ...]:
         yanked[version] = yanked.get(version, True) and package.link.is_yanked
         if package.link.is_wheel:
             with_wheels.add(version)
-    return tuple(Release(version, yanked[version], version in with_wheels) for version in sorted(yanked))
+        if not (package.link.is_wheel and package.link.filename.rpartition("-")[2].startswith(("win", "macosx"))):
+            for_linux.add(version)
+    return tuple(Release(each, yanked[each], each in with_wheels, each in for_linux) for each in sorted(yanked))

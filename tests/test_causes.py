@@ -25,6 +25,9 @@ def hunting_ground(tmp_path_factory):
 
     for version, (work, answer) in {**PUMP, "1.5rc1": (9, 7)}.items():
         add("pump", version, WORK.format(work * 20_000, answer))
+    # For Windows alone, so the short version 1 does not mean it.
+    foreign = write_wheel(root / "simple/pump", "pump", "1.7")
+    foreign.rename(foreign.with_name("pump-1.7-py3-none-win_amd64.whl"))
     add("pump", "1.3", "raise ImportError('broken')")
     for version, cost in (("1.0", 0), ("1.5", 0), ("2.0", 1)):
         add("valve", version, f"COST = {cost}")
@@ -70,7 +73,7 @@ def test_bisect_finds_each_step_around_a_broken_release(hunter):
 
 
 def test_bisect_on_the_output_and_on_a_flat_range(hunter):
-    run = hunter("bisect", "pump", "1.4.1", "1.6", "-b", "bench.py", "--on=output", "--pre", "--threshold=60%")
+    run = hunter("bisect", "pump", "1.4.1", "1", "-b", "bench.py", "--on=output", "--pre", "--threshold=60%")
     assert [(step["before"], step["output"]) for step in run.report["steps"]] == [("1.5", "differs")]
     assert "1.5rc1" in run.markdown
     hunter.write("m.toml", 'matrix.pump = ["1.0", "1.6"]\nbenchmark.file = "bench.py"')
