@@ -3,6 +3,7 @@
 import configparser
 import logging
 import os
+import platform
 import sys
 import time
 import tomllib
@@ -43,7 +44,7 @@ class Release:
     version: Version
     yanked: bool
     has_wheels: bool  # for any platform
-    for_linux: bool
+    native: bool  # a source archive, or a wheel for Linux on this processor
 
 
 def _config_folders() -> list[Path]:
@@ -181,7 +182,7 @@ def _trust(settings: Indexes) -> Any:
 def releases(name: str) -> tuple[Release, ...]:
     """Oldest first. None at all means that no index knows the name."""
     yanked: dict[Version, bool] = {}
-    with_wheels, for_linux = set(), set()
+    with_wheels, native = set(), set()
     for package in _files(name):
         try:
             version = Version(package.version or "")
@@ -190,6 +191,7 @@ def releases(name: str) -> tuple[Release, ...]:
         yanked[version] = yanked.get(version, True) and package.link.is_yanked
         if package.link.is_wheel:
             with_wheels.add(version)
-        if not (package.link.is_wheel and package.link.filename.rpartition("-")[2].startswith(("win", "macosx"))):
-            for_linux.add(version)
-    return tuple(Release(each, yanked[each], each in with_wheels, each in for_linux) for each in sorted(yanked))
+        tag = package.link.filename.rpartition("-")[2]
+        if not package.link.is_wheel or tag == "any.whl" or ("linux" in tag and platform.machine() in tag):
+            native.add(version)
+    return tuple(Release(each, yanked[each], each in with_wheels, each in native) for each in sorted(yanked))

@@ -17,7 +17,7 @@ from .wishes import nearest, no_such_package
 def _listed(name: str) -> dict[Version, bool]:
     """Version -> whether it is yanked. Builds of one release, such as `+cpu`, count as one."""
     found: dict[Version, bool] = {}
-    for release in (each for each in releases(name) if each.for_linux):
+    for release in (each for each in releases(name) if each.native):
         version = Version(release.version.public)
         found[version] = found.get(version, True) and release.yanked
     return found
@@ -57,7 +57,7 @@ def _end(name: str, written: str, known: list[Version]) -> Version:
     longer = list(SpecifierSet(f"=={version.base_version}.*").filter(known)) if not version.is_prerelease else []
     if longer or version in known:
         return max(longer, default=version)
-    raise BadInput(f"{name} has no release {written} for Linux. {nearest(written, known)}")
+    raise BadInput(f"{name} has no release {written} for this platform. {nearest(written, known)}")
 
 
 def between(name: str, first: str, last: str, cell: Cell, pre: bool = False) -> dict[str, bool]:

@@ -26,7 +26,7 @@ class Job:
 
     group: Sequence[str]
     task: Task
-    rounds: int = 0  # in this session
+    rounds: int = 0  # since the run was last started
     spent: float = 0.0
     last: float | None = None  # seconds that its latest round took
     cells: list[str] = field(default_factory=list)  # that its next round measures

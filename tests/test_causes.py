@@ -25,9 +25,10 @@ def hunting_ground(tmp_path_factory):
 
     for version, (work, answer) in {**PUMP, "1.5rc1": (9, 7)}.items():
         add("pump", version, WORK.format(work * 20_000, answer))
-    # For Windows alone, so the short version 1 does not mean it.
-    foreign = write_wheel(root / "simple/pump", "pump", "1.7")
-    foreign.rename(foreign.with_name("pump-1.7-py3-none-win_amd64.whl"))
+    # For other platforms alone, so the short version 1 means neither.
+    for version, tag in (("1.7", "win_amd64"), ("1.8", "manylinux2014_s390x")):
+        foreign = write_wheel(root / "simple/pump", "pump", version)
+        foreign.rename(foreign.with_name(f"pump-{version}-py3-none-{tag}.whl"))
     add("pump", "1.3", "raise ImportError('broken')")
     for version, cost in (("1.0", 0), ("1.5", 0), ("2.0", 1)):
         add("valve", version, f"COST = {cost}")
