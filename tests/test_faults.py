@@ -195,7 +195,9 @@ def test_an_engine_that_goes_away_ends_the_run_and_fails_no_benchmark(user, engi
 def test_a_full_disk_ends_the_run_with_a_folder_that_continues(user, marker):
     out = user.folder / "out"
     out.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24k", "tmpfs", out], capture_output=True).returncode:
+    # The samples get two pages. After this title they have room for four usual rounds, or one of many turns.
+    user.write("m.toml", f'title = "{"x" * 2000}"\n{MATRIX.format(marker)}')
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=28k", "tmpfs", out], capture_output=True).returncode:
         lacking("a small disk cannot be mounted here")
     try:
         run = user("run", "m.toml")
