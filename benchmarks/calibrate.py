@@ -22,7 +22,7 @@ from uv import find_uv_bin
 
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
-from bumpbench.study.statistics import estimate, evidence
+from bumpbench.study.stats.sequential import estimate, evidence
 
 # Kind -> the candidate's versions, the true ratio, our trials, and each peer's.
 KINDS = {

@@ -100,8 +100,8 @@ def asv_names(python, suite, scratch):
 def numpy_suite(_):
     from uv import find_uv_bin
 
-    from bumpbench.images.backend import harness_folder
-    from bumpbench.images.index import download, source_archive
+    from bumpbench.images.backends.interface import harness_folder
+    from bumpbench.images.resolve.index import download, source_archive
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

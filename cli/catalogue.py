@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from bumpbench.harness.workloads import BUILTINS, Parameter
+from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import examples, load
 from bumpbench.matrix.model import Cell, Matrix, Param
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.schema import as_text
-from bumpbench.matrix.stack import family
 from bumpbench.reports.importers import READERS
 
 from .display import print_table

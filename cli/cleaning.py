@@ -6,12 +6,12 @@ from contextlib import closing, suppress
 from docker import DockerClient
 from docker.errors import APIError
 
-from bumpbench.images.bases import LOCAL_BASE
+from bumpbench.images.backends.docker.bases import LOCAL_BASE
+from bumpbench.images.backends.docker.engine import LABEL, connect
 from bumpbench.images.cache import own_folders
-from bumpbench.images.engine import LABEL, connect
 from bumpbench.images.errors import EngineError
 from bumpbench.images.sizes import gigabytes
-from bumpbench.reports.figures import counted
+from bumpbench.reports.view.figures import counted
 
 REPOSITORIES = ("bumpbench-cell:", "bumpbench-layer:")
 

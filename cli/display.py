@@ -12,12 +12,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table as Grid
 from rich.text import Text
 
-from bumpbench.reports.blocks import Table
-from bumpbench.reports.figures import duration
+from bumpbench.reports.view.blocks import Table
+from bumpbench.reports.view.figures import duration
 from bumpbench.study.progress import Progress
 
 if TYPE_CHECKING:
-    from bumpbench.reports.tables import Layout
+    from bumpbench.reports.view.tables import Layout
 
 SECONDS_BETWEEN_LINES = 15  # in a log, where a line cannot be redrawn
 STYLES = {"slower": "bold red", "faster": "green", "inconclusive": "yellow", "failed": "red", "mismatch": "red"}
@@ -80,8 +80,8 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], numeric: 
 
 
 def print_report(layout: "Layout") -> None:
-    from bumpbench.reports.conclusion import conclusion
-    from bumpbench.reports.summary import geometric_mean
+    from bumpbench.reports.view.conclusion import conclusion
+    from bumpbench.reports.view.summary import geometric_mean
 
     screen = console()
     screen.print(f"\n{layout.findings.title}", style="bold")

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from bumpbench.images import conda
-from bumpbench.images.bases import LOCAL_BASE
+from bumpbench.images.backends.docker.bases import LOCAL_BASE
+from bumpbench.images.backends.docker.engine import connect, image_id, is_local
+from bumpbench.images.backends.venv import CurrentBackend
 from bumpbench.images.cache import cached
-from bumpbench.images.engine import connect, image_id, is_local
 from bumpbench.images.errors import EngineError
 from bumpbench.images.gpus import local_gpus
-from bumpbench.images.venvs import CurrentBackend
+from bumpbench.images.resolve import conda
 from bumpbench.matrix.model import DEFAULT_BASE, RUNNING_PYTHON, Benchmark, Cell, Matrix
-from bumpbench.study.experiment import Experiment, Request
-from bumpbench.study.folder import RunFolder
-from bumpbench.study.ledger import TIME
-from bumpbench.study.machine import describe_machine
-from bumpbench.study.statistics import MIN_ROUNDS, resolution
+from bumpbench.study.measure.experiment import Experiment, Request
+from bumpbench.study.measure.machine import describe_machine
+from bumpbench.study.stats.sequential import MIN_ROUNDS, resolution
+from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.ledger import TIME
 
 from .display import TerminalProgress
 

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from bumpbench.images.docker_backend import DockerBackend
+from bumpbench.images.backends.docker.backend import DockerBackend
 from bumpbench.images.errors import CellError
 from bumpbench.images.export import export_image
-from bumpbench.images.projects import source_files
-from bumpbench.images.uv import UvError
+from bumpbench.images.resolve.local_projects import source_files
+from bumpbench.images.resolve.uv import UvError
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
-from bumpbench.study.continuing import locks_of_run
-from bumpbench.study.environments import lock_cells
-from bumpbench.study.folder import RunFolder
+from bumpbench.study.measure.environments import lock_cells
+from bumpbench.study.store.continuing import locks_of_run
+from bumpbench.study.store.folder import RunFolder
 
 from .inputs import chosen_cells
 from .measuring import opened

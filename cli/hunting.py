@@ -8,18 +8,19 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from bumpbench.images.backend import harness_folder
-from bumpbench.images.releases import between
+from bumpbench.images.backends.interface import harness_folder
+from bumpbench.images.resolve.releases import between
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.identity import identity
 from bumpbench.matrix.model import STACK, Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.sides import side
-from bumpbench.study.bisect import bisect as bisect_releases
-from bumpbench.study.blame import blame as blame_packages
-from bumpbench.study.experiment import Experiment
-from bumpbench.study.explain import explain as explain_functions
-from bumpbench.study.findings import findings
+from bumpbench.study.measure.experiment import Experiment
+from bumpbench.study.results.findings import findings
+from bumpbench.study.search.bisect import bisect as bisect_releases
+from bumpbench.study.search.blame import blame as blame_packages
+from bumpbench.study.search.explain import explain as explain_functions
 
 from .inputs import checked, chosen_cells, extra_packages, unchecked_matrix
 from .measuring import measure
@@ -45,7 +46,7 @@ def _rest_of_stack(package: str, file: str | None, wanted: Sequence[str], given:
         return Matrix("", "bisect", {}, (cell,), (), None)
     matrix = unchecked_matrix(file, given.python, given.packages, given.image)
     cells = [cell for cell in chosen_cells(matrix, wanted) if cell.status == "ok" or wanted]
-    if len({repr(_at(cell, package, "0.0")) for cell in cells}) != 1:
+    if len({identity(_at(cell, package, "0.0")) for cell in cells}) != 1:
         raise BadInput(f"{file} has {len(cells)} cells that differ in more than {package}. Choose one with --cell.")
     return replace(matrix, cells=tuple(cells[:1]))
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from bumpbench.harness.workloads import BUILTINS
 from bumpbench.matrix.cells import at
-from bumpbench.matrix.compatibility import check_matrix
+from bumpbench.matrix.cuda.check import check_matrix
+from bumpbench.matrix.cuda.stack import check_has_cuda
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.gate import parse_accepted, parse_thresholds
 from bumpbench.matrix.loader import command_benchmark, file_benchmark, load, locate
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.sides import split_requirements, two_sides
-from bumpbench.matrix.stack import check_has_cuda
 from bumpbench.matrix.text import missing, parse_duration
+from bumpbench.matrix.thresholds import parse_accepted, parse_thresholds
 from bumpbench.pulls.dependencies import read_file
 from bumpbench.pulls.locks import is_universal
 

@@ -269,8 +269,8 @@ def base_image(
     mirror: Annotated[str | None, Option(metavar="URL", help="The Debian mirror.")] = None,
 ) -> None:
     """Make a local base image, for where no registry can be reached."""
-    from bumpbench.images.bases import make_base
-    from bumpbench.images.engine import connect
+    from bumpbench.images.backends.docker.bases import make_base
+    from bumpbench.images.backends.docker.engine import connect
 
     client = connect()
     print(f"Bootstrapping Debian {suite}; this takes about a minute.", file=sys.stderr)
@@ -279,7 +279,7 @@ def base_image(
 
 
 def main() -> None:
-    from .ending import ending
+    from .exits import ending
 
     # Under another locale a report's minus and multiplication signs could not be printed.
     if isinstance(sys.stdout, io.TextIOWrapper):

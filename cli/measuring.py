@@ -13,15 +13,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bumpbench.images.backend import Backend
-from bumpbench.images.choice import choose_backend
+from bumpbench.images.backends.interface import Backend
+from bumpbench.images.backends.registry import choose_backend
 from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
 from bumpbench.reports.importers.commands import metrics_in
-from bumpbench.study.experiment import Experiment, Inquiry, Request
-from bumpbench.study.folder import RunFolder
+from bumpbench.study.measure.experiment import Experiment, Inquiry, Request
 from bumpbench.study.progress import Progress
+from bumpbench.study.store.folder import RunFolder
 
 from .display import TerminalProgress, print_report
 from .inputs import with_rules
@@ -97,8 +97,8 @@ def measure(
 
 def conclude(study: "Study", folder: Path | None, out: Path, given: Reporting) -> int:
     """Write and show the reports. `folder` is the run that they are of, if they are of one. Returns the exit status."""
-    from bumpbench.reports.conclusion import exit_status, speed_comparisons
     from bumpbench.reports.files import write_reports
+    from bumpbench.study.results.gate import exit_status, speed_comparisons
 
     if folder and out.resolve() != folder.resolve() and (folder / "logs").is_dir():  # the report links to them
         shutil.copytree(folder / "logs", out / "logs", dirs_exist_ok=True)

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from bumpbench.harness.workloads import BUILTINS
-from bumpbench.images.backend import Backend
+from bumpbench.images.backends.interface import Backend
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
-from bumpbench.study.executors import Cluster, execute
-from bumpbench.study.experiment import Executor
-from bumpbench.study.folder import RunFolder
+from bumpbench.study.executors.supervise import Cluster, execute
+from bumpbench.study.measure.experiment import Executor
+from bumpbench.study.store.folder import RunFolder
 
 from .options import BackendName, ExecutorName, Placement
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from bumpbench.images.gpus import for_machine, selected_gpus
 from bumpbench.images.sizes import LARGE_GROWTH, gigabytes
-from bumpbench.matrix import rules, stack
+from bumpbench.matrix.cuda import rules, stack
 from bumpbench.matrix.model import Cell, Matrix
-from bumpbench.reports.figures import counted
+from bumpbench.reports.view.figures import counted
 
 from .display import print_table
 from .inputs import chosen_cells
@@ -43,7 +43,7 @@ def _rough_size(cells: Sequence[Cell]) -> dict[str, Any]:
 def _resolved(matrix: Matrix, backend: str, entries: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """Add the solver's answers to the entries. Returns the size of what is not yet built."""
     from bumpbench.images.errors import CellError
-    from bumpbench.study.environments import lock_cells, with_locks
+    from bumpbench.study.measure.environments import lock_cells, with_locks
 
     from .measuring import opened
 
@@ -111,9 +111,9 @@ def build(matrix: Matrix, backend: str, wanted: list[str], earlier: Path | None)
     from bumpbench.images.cache import cached, digest
     from bumpbench.images.errors import CellError
     from bumpbench.images.sizes import check_fits
-    from bumpbench.study.continuing import locks_of_run
-    from bumpbench.study.environments import build_cells, lock_cells, with_locks
-    from bumpbench.study.folder import RunFolder
+    from bumpbench.study.measure.environments import build_cells, lock_cells, with_locks
+    from bumpbench.study.store.continuing import locks_of_run
+    from bumpbench.study.store.folder import RunFolder
 
     from .measuring import opened
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.identity import SYSTEM, identity
 from bumpbench.matrix.loader import with_imports
 from bumpbench.matrix.model import RUNNING_PYTHON, Matrix
 from bumpbench.matrix.sides import AXIS, side
@@ -69,9 +70,9 @@ def _changed_cells(trees: change.Trees, changed: Sequence[str], branch: Branch, 
 
 def _moves(matrix: Matrix, backend: str) -> list[str] | None:
     """What the solver makes of the change. None if it makes the same of both sides."""
-    from bumpbench.images.choice import choose_backend
+    from bumpbench.images.backends.registry import choose_backend
     from bumpbench.images.lock import Lock
-    from bumpbench.study.environments import lock_cells
+    from bumpbench.study.measure.environments import lock_cells
     from bumpbench.study.progress import Progress
 
     with closing(choose_backend(backend, matrix)[0]) as chosen:
@@ -81,7 +82,7 @@ def _moves(matrix: Matrix, backend: str) -> list[str] | None:
         if not (isinstance(old, Lock) and isinstance(new, Lock)):
             differ = True
             continue
-        differ |= old.key != new.key or len({(c.base, c.image, c.apt) for c in matrix.cells if c.id in cells}) > 1
+        differ |= old.key != new.key or len({identity(c, SYSTEM) for c in matrix.cells if c.id in cells}) > 1
         before, after = ({"python": lock.python, **lock.all_versions} for lock in (old, new))
         for name in (name for name in before | after if before.get(name) != after.get(name)):
             moves[f"{name} {before.get(name, 'none')} → {after.get(name, 'none')}"] = None
@@ -128,7 +129,7 @@ def pr(branch: Branch, subject: Subject, given: Measuring) -> int:
 
 def _measure(matrix: Matrix, moves: Sequence[str], files: str, given: Measuring) -> int:
     from bumpbench.images.cache import cache_folder
-    from bumpbench.study.blame import blame
+    from bumpbench.study.search.blame import blame
 
     from .measuring import measure, new_folder
 

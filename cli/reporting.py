@@ -6,8 +6,8 @@ from dataclasses import replace
 from bumpbench.matrix.errors import BadInput
 from bumpbench.reports.merging import merged
 from bumpbench.reports.sources import Hints, read_sources
-from bumpbench.study.findings import accepting
-from bumpbench.study.folder import RunFolder
+from bumpbench.study.results.findings import accepting
+from bumpbench.study.store.folder import RunFolder
 
 from .inputs import read_gate
 from .measuring import conclude, new_folder, repeat_command

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from bumpbench import pulls
-from bumpbench.images.projects import source_files
+from bumpbench.images.resolve.local_projects import source_files
+from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
-from bumpbench.matrix.stack import family
 from bumpbench.pulls import projects
 from bumpbench.pulls.dependencies import read_recipe, usual_recipe
 
+from . import pulls
 from .inputs import OWN_FILE
 from .pulling import project_python
 

@@ -27,7 +27,7 @@ class Device(NamedTuple):
 
 
 def _driver() -> Any:
-    from . import driver  # it loads ctypes, which most benchmarks can do without
+    from .probes import driver  # it loads ctypes, which most benchmarks can do without
 
     return driver
 

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any, Dict, Optional
 
-from . import libraries
+from .probes import libraries
 
 # Each reader also says whether its framework allows TF32 for these.
 CONVOLUTIONS, PRODUCTS = "convolutions", "matrix products"

@@ -7,7 +7,8 @@ import sys
 import traceback
 from typing import Any, Dict, List, Optional
 
-from . import devices, memory, timing
+from . import devices, timing
+from .probes import memory
 from .protocol import Message, Refusal, Skip, decode, encode
 from .workload import Workload
 
@@ -24,20 +25,20 @@ class Worker:
         self.flush_l2 = False
 
     def probe(self, libraries: List[str]) -> Message:
-        from . import libraries as native
-        from . import packages
+        from .probes import libraries as native
+        from .probes import packages
 
         errors = native.open_all(libraries)
         return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
     def discover(self, path: str, imports: Optional[str] = None) -> Message:
-        from . import suite
+        from .user import asv_discovery as suite
 
         sys.path += [imports] if imports else []
         return {"benchmarks": suite.discover(path)}
 
     def requirements(self) -> Message:
-        from . import packages
+        from .probes import packages
 
         return {"requires": packages.requirements()}
 
@@ -46,9 +47,9 @@ class Worker:
         if benchmark["kind"] == "builtin":
             from .workloads import load
         elif benchmark["kind"] == "command":
-            from .command import load
+            from .user.command import load
         else:
-            from .functions import load
+            from .user.asv_functions import load
         sys.path += [benchmark["imports"]] if benchmark.get("imports") else []
         self.workload = load(benchmark)
         self.flush_l2 = benchmark.get("flush_l2", False)
@@ -98,7 +99,7 @@ class Worker:
         )
 
     def on_gpu(self, workload: Workload) -> Workload:
-        from . import driver, nvml
+        from .probes import driver, nvml
 
         self.monitor = nvml.Monitor()
         flushes = [driver.l2_flusher(gpu) for gpu in driver.active_gpus()] if self.flush_l2 else []
@@ -151,7 +152,8 @@ class Worker:
         if self.device and self.device.peak_memory:
             reply["gpu_memory"] = self.device.peak_memory()
         if loaded:
-            from . import libraries, packages, settings
+            from . import settings
+            from .probes import libraries, packages
 
             reply["effective"] = settings.effective(self.monitor is not None)
             reply.update(packages.survey(), libraries=libraries.mapped(), available_memory=memory.available())

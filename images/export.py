@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from .backend import harness_folder
-from .dockerfiles import Recipe, image_variables, render, setup_steps
+from .backends.docker.dockerfiles import Recipe, image_variables, render, setup_steps
+from .backends.docker.staging import ROOT, builds_on_host, stage, stage_sources
+from .backends.interface import harness_folder
 from .errors import CellError
 from .lock import requirements_text
-from .staging import ROOT, builds_on_host, stage, stage_sources
 
 
 def export_image(recipe: Recipe, folder: Path) -> None:

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bumpbench.matrix.compatibility import on_machine
+from bumpbench.matrix.cuda.check import on_machine
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
 

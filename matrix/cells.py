@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .axes import PLACES, Axes, Choice, Condition, check_python, check_variable, matches, normal_key, read_condition
+from .cuda.stack import filled
 from .errors import BadInput, suggest
 from .model import STACK, Archive, Cell, Param
 from .requirements import Wanted, exact_version, name_of, read_requirements
 from .schema import ArchiveTable, MatrixFile, OverrideTable, as_text
-from .stack import filled
 from .text import missing
 
 MAX_CELLS = 100_000

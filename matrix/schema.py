@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
 
 from .errors import suggest
-from .gate import parse_limit
 from .model import DEFAULT_BASE, RUNNING_PYTHON, Param
 from .text import parse_duration, parse_threshold
+from .thresholds import parse_limit
 
 
 class Written(str):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.matrix.cells import cell_id
+from bumpbench.matrix.identity import DEPENDENCIES, identity
 from bumpbench.matrix.model import Cell
 from bumpbench.matrix.requirements import Wanted, name_of, split_extras
 from bumpbench.matrix.sides import AXIS
@@ -80,17 +81,6 @@ def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
     )
 
 
-def _recipe_of(cell: Cell) -> object:
-    return (
-        cell.python,
-        cell.pins,
-        *map(set, (cell.packages, cell.constraints, cell.force)),
-        cell.base,
-        cell.image,
-        cell.apt,
-    )
-
-
 def _sides(old: Cell, new: Cell, row: str | None) -> list[Cell]:
     before, after = ({*cell.packages, *cell.constraints} for cell in (old, new))
     moved = {name for entry in before ^ after if (name := name_of(entry))}
@@ -117,8 +107,9 @@ def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence
     before, after = (
         [_with(cell, wanted, trees) for cell in cells if cell.status == "ok"] for cells, wanted in (old, new)
     )
-    fresh = [cell for cell in after if _recipe_of(cell) not in map(_recipe_of, before)]
-    gone = [cell for cell in before if _recipe_of(cell) not in map(_recipe_of, after)]
+    had, has = ({identity(cell, DEPENDENCIES) for cell in cells} for cells in (before, after))
+    fresh = [cell for cell in after if identity(cell, DEPENDENCIES) not in had]
+    gone = [cell for cell in before if identity(cell, DEPENDENCIES) not in has]
 
     def forerunner(cell: Cell) -> Cell:
         """The most alike; of those, one that it replaces, and then the last."""

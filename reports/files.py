@@ -8,17 +8,17 @@ from pydantic import TypeAdapter, ValidationError
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
-from bumpbench.study.folder import FORMAT, write_whole
-from bumpbench.study.records import Findings
+from bumpbench.study.model import Findings
+from bumpbench.study.store.folder import FORMAT, write_whole
 
-from .blocks import Picture
-from .conclusion import conclusion
 from .frames import comparisons_frame, samples_frame, write_csv
+from .html import page
 from .importers import MAX_RESULT_BYTES
 from .markdown import markdown
 from .merging import Study
-from .page import page
-from .tables import Layout
+from .view.blocks import Picture
+from .view.conclusion import conclusion
+from .view.tables import Layout
 
 
 def write_reports(study: Study, folder: Path, template: Path | None = None) -> Layout:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy
 import pandas
 
-from bumpbench.study.folder import write_whole
-from bumpbench.study.records import Findings
+from bumpbench.study.model import Findings
+from bumpbench.study.store.folder import write_whole
 
 from .merging import Study
 

@@ -11,13 +11,13 @@ import jinja2
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
-from bumpbench.study.records import Findings
+from bumpbench.study.model import Findings
 
-from . import summary
-from .blocks import Picture, Table
-from .conclusion import conclusion
-from .figures import duration
-from .tables import Layout, Section, label
+from .view import summary
+from .view.blocks import Picture, Table
+from .view.conclusion import conclusion
+from .view.figures import duration
+from .view.tables import Layout, Section, label
 
 TEMPLATES = Path(__file__).parent / "templates"
 # Rows that a reader takes in without folding, and changes that the list at the top shows.

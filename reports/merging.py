@@ -8,13 +8,13 @@ from packaging.version import InvalidVersion, Version
 
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.gate import rule_for
-from bumpbench.study.findings import compared_outputs, findings
-from bumpbench.study.records import MEMORY, CellState, Comparison, Findings, Output, Result
-from bumpbench.study.statistics import FALSE_ALARMS, judge_apart
+from bumpbench.matrix.thresholds import rule_for
+from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result
+from bumpbench.study.results.findings import compared_outputs, findings
+from bumpbench.study.stats.sequential import FALSE_ALARMS, judge_apart
 
-from .figures import ABSENT
 from .sources import Collector, Hints, Key, Source, Values, ledger_samples
+from .view.figures import ABSENT
 
 APART = "The sides were not measured in turns, so whatever else changed between them counts as a difference."
 COUNTERS = ("run", "repeat", "rep", "trial", "iteration", "sample")

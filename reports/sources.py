@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import Unit, known_unit
-from bumpbench.study.findings import findings, intact, read_ledger
-from bumpbench.study.folder import RunFolder
-from bumpbench.study.ledger import Ledger
-from bumpbench.study.records import CellState, Findings, Result
+from bumpbench.study.model import CellState, Findings, Result
+from bumpbench.study.results.findings import findings, intact, read_ledger
+from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.ledger import Ledger
 
 from .importers import ASV_COMPANIONS, read_file
 from .importers.reading import Reading, Series

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from bumpbench.matrix.model import Benchmark
 from bumpbench.study.answers import Explanation
-from bumpbench.study.folder import safe_name, write_whole
-from bumpbench.study.records import Findings
+from bumpbench.study.model import Findings
+from bumpbench.study.store.folder import safe_name, write_whole
 
-from .causes import function_table
-from .figures import size
 from .markdown import templates
-from .tables import Layout
+from .view.causes import function_table
+from .view.figures import size
+from .view.tables import Layout
 
 LONGEST_QUOTE = 6000
 

@@ -15,7 +15,7 @@ import pytest
 from filelock import FileLock
 from wheels import build_index
 
-from bumpbench.images.backend import harness_folder
+from bumpbench.images.backends.interface import harness_folder
 
 COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("hurried.py"))]
 MEASURING = ("run", "compare", "bisect", "blame", "explain", "pr")
@@ -150,8 +150,8 @@ def user(tmp_path, cache, index):
 @pytest.fixture(scope="session")
 def engine(tmp_path_factory, cache):
     """A client of a real engine that has the local base image."""
-    from bumpbench.images.bases import LOCAL_BASE
-    from bumpbench.images.engine import connect, image_id
+    from bumpbench.images.backends.docker.bases import LOCAL_BASE
+    from bumpbench.images.backends.docker.engine import connect, image_id
     from bumpbench.images.errors import EngineError
 
     try:

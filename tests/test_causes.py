@@ -8,8 +8,8 @@ import pytest
 from wheels import write_pages, write_wheel
 
 from bumpbench.study.answers import History, Level, Step
-from bumpbench.study.pins import with_pins
-from bumpbench.study.profiles import ranked
+from bumpbench.study.results.good_release import with_pins
+from bumpbench.study.search.profiles import ranked
 
 WORK = "def work():\n    return sum(range({})) * 0 + {}\n"
 # Release -> its work and its answer. 1.3 is broken, and 1.4 is yanked.

@@ -4,7 +4,7 @@ import pytest
 
 from bumpbench.images.gpus import Gpu, for_machine
 from bumpbench.inputs import read_matrix
-from bumpbench.matrix import rules
+from bumpbench.matrix.cuda import rules
 from bumpbench.matrix.errors import BadInput
 
 

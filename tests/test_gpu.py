@@ -2,7 +2,7 @@
 
 import pytest
 
-from bumpbench.harness.driver import count_gpus
+from bumpbench.harness.probes.driver import count_gpus
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not count_gpus(), reason="no NVIDIA GPU")]
 

@@ -8,7 +8,7 @@ from base64 import b64encode
 
 import pytest
 
-from bumpbench.images.layers import plan_layers
+from bumpbench.images.backends.docker.layers import plan_layers
 
 PROJECT = (
     '[project]\nname = "mine"\nversion = "1.0"\n[tool.setuptools]\npy-modules = ["mine"]\npackage-dir = {"" = "src"}'

@@ -9,7 +9,7 @@ import pytest
 
 from bumpbench import api
 from bumpbench.matrix.units import known_unit
-from bumpbench.study.statistics import judge_apart
+from bumpbench.study.stats.sequential import judge_apart
 
 CLEAN = """benchmark,cuda,libs,value,unit
 LSTM,12.10,old,1051.06692,samples/s

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bumpbench.inputs import read_matrix
-from bumpbench.matrix import stack
+from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.loader import examples
 from bumpbench.matrix.sides import split_requirements

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bumpbench.harness.outputs import describe
-from bumpbench.study.outputs import compare_outputs
+from bumpbench.study.results.outputs import compare_outputs
 
 BIG = np.linspace(1, 2, 100_000)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from bumpbench.study.folder import RunFolder
-from bumpbench.study.ledger import TIME, Ledger
-from bumpbench.study.statistics import evidence, judge
+from bumpbench.study.stats.sequential import evidence, judge
+from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.ledger import TIME, Ledger
 
 RECORDED = Path(__file__).parent / "data/format-1"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bumpbench.reports.figures import difference, percent, scale_for
 from bumpbench.reports.markdown import escaped, fenced
+from bumpbench.reports.view.figures import difference, percent, scale_for
 
 
 def test_a_difference_follows_from_the_figures_as_shown():

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bumpbench.study.searches import CulpritSearch, StepSearch, gauge
-from bumpbench.study.statistics import Evidence, judge
+from bumpbench.study.search.algorithms import CulpritSearch, StepSearch, gauge
+from bumpbench.study.stats.sequential import Evidence, judge
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 CUT = math.log(1.1)

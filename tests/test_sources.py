@@ -16,11 +16,11 @@ import threading
 import pytest
 from wheels import write_wheel
 
-from bumpbench.images.archives import unpacked
-from bumpbench.images.bases import LOCAL_BASE
-from bumpbench.images.containers import gpu_options
+from bumpbench.images.backends.docker.bases import LOCAL_BASE
+from bumpbench.images.backends.docker.containers import gpu_options
 from bumpbench.images.errors import CellError
 from bumpbench.images.gpus import Gpu
+from bumpbench.images.resolve.archives import unpacked
 from bumpbench.images.sizes import Needs, check_fits
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Access, Archive
@@ -235,11 +235,12 @@ def test_gpu_requests():
 @pytest.mark.engine
 def test_a_container_without_its_promised_gpu_fails_its_cell(engine, cache, monkeypatch):
     """Podman accepts the request for a GPU and drops it. Here the request is dropped on the way to a real engine."""
-    from bumpbench.images import containers, docker_backend
+    from bumpbench.images.backends.docker import backend as docker_backend
+    from bumpbench.images.backends.docker import containers
     from bumpbench.images.lock import Lock
     from bumpbench.matrix.model import Cell
-    from bumpbench.study.environments import probe
-    from bumpbench.study.workers import Subject
+    from bumpbench.study.measure.environments import probe
+    from bumpbench.study.measure.workers import Subject
 
     monkeypatch.setenv("BUMPBENCH_CACHE", str(cache))
     monkeypatch.setattr(docker_backend, "selected_gpus", lambda _: [Gpu("0", "GPU-a", "card", "580")])

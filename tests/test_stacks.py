@@ -3,7 +3,7 @@
 import pytest
 
 from bumpbench.images.gpus import local_gpus
-from bumpbench.matrix.stack import agree
+from bumpbench.matrix.cuda.stack import agree
 
 pytestmark = pytest.mark.stacks
 

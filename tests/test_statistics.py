@@ -6,7 +6,7 @@ import random
 import pytest
 from scipy import stats
 
-from bumpbench.study.statistics import Evidence, estimate, evidence, judge, share, trimmed_mean
+from bumpbench.study.stats.sequential import Evidence, estimate, evidence, judge, share, trimmed_mean
 
 THRESHOLD = 0.02
 

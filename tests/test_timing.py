@@ -7,8 +7,8 @@ import pytest
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
 from bumpbench.matrix.model import Benchmark
-from bumpbench.study.rounds import TRIAL_WARM_SECONDS, plan
-from bumpbench.study.tasks import Task
+from bumpbench.study.measure.rounds import TRIAL_WARM_SECONDS, plan
+from bumpbench.study.measure.tasks import Task
 
 TASK = Task("work", Benchmark("builtin", "work", "work"))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bumpbench.harness.libraries import decode_version
+from bumpbench.harness.probes.libraries import decode_version
 from bumpbench.images.gpus import local_gpus
 
 

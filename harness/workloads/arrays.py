@@ -5,9 +5,9 @@ import importlib.util
 import re
 from typing import Any, Callable, Dict, Tuple
 
-from ..fresh import timed_in_new_process
 from ..protocol import Refusal, Skip
 from ..settings import effective
+from ..user.new_process import timed_in_new_process
 from ..workload import Workload
 from .placement import placed
 

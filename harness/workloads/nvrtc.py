@@ -5,7 +5,7 @@ import os
 import uuid
 from typing import Any, Dict
 
-from .. import libraries
+from ..probes import libraries
 from ..protocol import Refusal, Skip
 from ..workload import Workload
 

@@ -5,7 +5,7 @@ import importlib.util
 import time
 from typing import Any, Callable, Dict, List, Sequence
 
-from .. import opencl
+from ..probes import opencl
 from ..protocol import Refusal, Skip
 from ..settings import effective
 from ..workload import Workload

@@ -4,7 +4,7 @@ import math
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import known_unit
-from bumpbench.study.records import MEMORY, Metric
+from bumpbench.study.model import MEMORY, Metric
 
 from . import read
 

@@ -1,0 +1,1 @@
+"""What a process really has: packages, libraries, memory and GPUs."""

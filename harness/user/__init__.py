@@ -1,0 +1,1 @@
+"""The user's own benchmarks: functions, asv suites and commands."""

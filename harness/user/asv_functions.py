@@ -1,0 +1,130 @@
+"""One of the user's benchmarks, set up to be called."""
+
+import copy
+import functools
+import importlib
+import inspect
+import math
+import os
+from typing import Any, Callable, Dict, List, Sequence
+
+from ..protocol import Refusal, Skip
+from ..workload import Workload
+from .asv_discovery import Entry
+from .importing import import_benchmarks
+
+Call = Callable[[], Any]
+
+
+def _finishing(call: Call, function: Any) -> Call:
+    """Calling a generator or a coroutine function runs none of its body."""
+    if inspect.isgeneratorfunction(function):
+        return lambda: list(call())
+    if not (inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)):
+        return call
+    import asyncio
+
+    async def drained() -> List[Any]:
+        return [item async for item in call()]
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    start = drained if inspect.isasyncgenfunction(function) else call
+    return lambda: loop.run_until_complete(start())
+
+
+def _bound(function: Callable[..., Any], values: Sequence[Any], params: Dict[str, Any]) -> Call:
+    """Bind asv's values by position, and the matrix's parameters by name where the function takes them."""
+    accepted = list(inspect.signature(function).parameters.values())
+    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in accepted)
+    names = {parameter.name for parameter in accepted[len(values) :]}
+    keywords = {key: value for key, value in params.items() if takes_any or key in names}
+    values = values if accepted else ()
+    return functools.partial(function, *values, **keywords) if values or keywords else function
+
+
+def _run(steps: Sequence[Call]) -> None:
+    for step in steps:
+        step()
+
+
+def _measured(call: Call, name: str, unit: str, workload: Workload) -> Workload:
+    """A benchmark whose figure is what it returns."""
+    latest: List[Any] = [None]
+
+    def keep() -> None:
+        latest[0] = call()
+
+    def read() -> Dict[str, Any]:
+        try:
+            value = float(latest[0])
+        except (TypeError, ValueError):
+            raise Refusal("it returned {!r:.60}, not a number".format(latest[0])) from None
+        if not 0 < value < math.inf:
+            raise Skip("it returned {:g}, and only figures above zero can be compared".format(value))
+        return {"metrics": {name: [value]}}
+
+    return workload._replace(call=keep, read=read, metrics={name: unit}, timed=False, repeatable=False)
+
+
+def _size_of(call: Call) -> Call:
+    """What a second, shallow copy of the result takes, which leaves out all that such objects share."""
+    try:
+        asizeof = importlib.import_module("pympler.asizeof").asizeof
+    except ImportError:
+        raise Skip("a mem_ benchmark needs the package pympler in the cell") from None
+
+    def size() -> Any:
+        result = call()
+        return asizeof([result, copy.copy(result)]) - asizeof([result, result])
+
+    return size
+
+
+def _of_its_kind(entry: Entry, workload: Workload) -> Workload:
+    call = workload.call
+    if entry.kind == "track":
+        return _measured(call, "value", str(entry.attribute("unit", "unit")), workload)
+    if entry.kind == "mem":
+        return _measured(_size_of(call), "size", "B", workload)
+    if entry.kind == "peakmem":
+        return workload._replace(read=dict, metrics={"peak_memory": "B"}, timed=False, repeatable=False)
+    if entry.kind == "timeraw":
+        from .new_process import timed_in_new_process
+
+        code = call()
+        os.environ.update({str(key): str(value) for key, value in entry.attribute("env", {}).items()})
+        code, setup = code if isinstance(code, tuple) else (code, "")
+        timed = timed_in_new_process(code, setup, entry.attribute("number") or 1)
+        return workload._replace(call=timed, prepare=None, calls=None, self_timed=True, launcher=True)
+    return workload
+
+
+def load(benchmark: Dict[str, Any]) -> Workload:
+    module_name, owner, name, index = benchmark["address"]
+    entry, params = Entry(import_benchmarks(benchmark["target"], module_name), owner, name), benchmark["params"]
+    values = entry.combinations()[index]
+    if values in list(entry.attribute("skip_params", ())):
+        raise Skip("these parameters are among its skip_params")
+    settings = dict(zip(map(str, entry.attribute("param_names", ())), entry.labels()[index]))
+    if entry.hooks("setup_cache"):
+        from .asv_setup_cache import cached_values
+
+        values = (*cached_values(entry, benchmark), *values)
+    setups, teardowns = ([_bound(each, values, params) for each in entry.hooks(hook)] for hook in ("setup", "teardown"))
+    teardowns.reverse()
+    try:
+        _run(setups)
+    except NotImplementedError as error:
+        raise Skip(str(error) or "its setup raised NotImplementedError") from None
+    call = _bound(entry.function, values, params)
+    settings.update(item for step in (*setups, call) for item in getattr(step, "keywords", {}).items())
+    number = int(entry.attribute("number", 0))
+    workload = Workload(
+        _finishing(call, entry.function),
+        settings,
+        prepare=functools.partial(_run, teardowns + setups) if number and entry.kind == "time" else None,
+        teardown=functools.partial(_run, teardowns),
+        calls=number or None,
+    )
+    return _of_its_kind(entry, workload)

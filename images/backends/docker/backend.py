@@ -1,0 +1,137 @@
+"""The Docker backend: an image for each lock."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from requests import RequestException
+
+from bumpbench.images.backends.interface import Built, Environment
+from bumpbench.images.cache import cached
+from bumpbench.images.errors import CellError, EngineError
+from bumpbench.images.gpus import Gpu, selected_gpus
+from bumpbench.images.lock import Lock, Target
+from bumpbench.images.resolve import conda
+from bumpbench.images.resolve.interpreters import uv_platform
+from bumpbench.images.resolve.uv import UvError
+from bumpbench.images.sizes import Needs, Part, disk_size, download_size
+from bumpbench.images.threads import thread_pool
+from bumpbench.matrix.cuda import stack
+from bumpbench.matrix.model import Access, Cell
+
+from .bases import Base, base_name, obtain
+from .containers import Container, Surroundings
+from .dockerfiles import Builder, Recipe, layer_tags, layered
+from .engine import connect, image_id, is_local
+from .staging import ROOT
+
+PARALLEL_BUILDS = 8
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, access: Access, folders: Sequence[str]) -> None:
+        self.client = connect()
+        self.info = self.client.info()
+        # A rootless engine's root is the calling user.
+        rootless = any("rootless" in option for option in self.info.get("SecurityOptions") or ())
+        user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+        self.surroundings = Surroundings(access, folders, self._find_gpus(access), user)
+        self.bases: dict[str, Base | CellError] = {}
+        self.containers: dict[str, Container] = {}
+
+    def _find_gpus(self, access: Access) -> list[Gpu]:
+        if is_local(self.client):
+            return selected_gpus(access.gpus)
+        # We cannot look at another machine's GPUs, so we go by the matrix file and by the engine's runtimes.
+        everything = ["all"] if access.cdi or "nvidia" in (self.info.get("Runtimes") or ()) else []
+        return [
+            Gpu(device, device, "remote GPU", "") for device in (everything if access.gpus is None else access.gpus)
+        ]
+
+    def base(self, cell: Cell) -> Base:
+        name = base_name(cell)
+        if name not in self.bases:
+            try:
+                self.bases[name] = obtain(self.client, cell)
+            except CellError as error:
+                self.bases[name] = error
+        found = self.bases[name]
+        if isinstance(found, CellError):
+            raise found
+        return found
+
+    def target(self, cell: Cell) -> Target:
+        if cell.interpreter:
+            raise CellError("skipped", "it names an interpreter on the host, so it needs the venv backend")
+        base = self.base(cell)
+        if cell.image:
+            if not base.pythons:
+                raise CellError("failed", f"the image {base.name} has no Python 3. Use it as [image] base instead")
+            return Target(base.pythons[0][0], existing=True)
+        platform = uv_platform(base.machine, base.glibc)
+        if stack.source_of(cell) != "conda":
+            if found := base.python(cell.python):
+                return Target(found[0], platform=platform)
+            if not conda.available():
+                mend = "Use a base image that has it, or install bumpbench's `conda` extra"
+                raise CellError("skipped", f"the image {base.name} has no Python {cell.python}. {mend}")
+        return Target(cell.python, platform=platform, needs_python=True)
+
+    def recipe(self, cell: Cell, lock: Lock) -> Recipe:
+        return Recipe(cell, lock, self.base(cell))
+
+    def is_built(self, cell: Cell, lock: Lock) -> bool:
+        return bool(cell.image or image_id(self.client, self.recipe(cell, lock).tag))
+
+    def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
+        recipes = [self.recipe(cell, lock) for cell, lock in cells if not cell.image]
+        plans = layered(recipes)
+        layers: dict[str, Collection[Part]] = {}
+        for recipe in (recipe for recipe in recipes if not image_id(self.client, recipe.tag)):
+            contents = [recipe.interpreter, *plans[recipe.tag]]
+            layers |= zip(layer_tags(recipe, plans[recipe.tag]), contents, strict=True)
+        missing = [parts for tag, parts in layers.items() if not image_id(self.client, tag)]
+        distinct = {part for parts in missing for part in parts}
+        sizes = list(map(disk_size, missing))
+        # While a layer is built, the engine also holds its context and the container that it is made from.
+        disk = {
+            str(cached("uv")): disk_size(distinct),
+            self.info["DockerRootDir"]: sum(sizes) + 2 * max(sizes, default=0),
+        }
+        return Needs(sum(map(download_size, distinct)), disk)
+
+    def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]:
+        recipes = [self.recipe(cell, lock) for cell, lock in cells]
+        builder = Builder(self.client, [recipe for recipe in recipes if not recipe.cell.image])
+
+        def attempt(recipe: Recipe) -> Environment | CellError:
+            try:
+                if recipe.cell.image:
+                    return self._container(recipe.base.name, recipe.base.pythons[0][1])
+                builder.build(recipe)
+                return self._container(recipe.tag, f"{ROOT}/venv/bin/python")
+            except UvError as error:
+                return CellError("failed", error.reason, error.log)
+            except CellError as error:
+                return error
+            except RequestException:
+                raise EngineError("the Docker engine has gone away") from None
+            finally:
+                built(recipe.cell)
+
+        with thread_pool(PARALLEL_BUILDS) as pool:
+            return {
+                recipe.cell.id: outcome for recipe, outcome in zip(recipes, pool.map(attempt, recipes), strict=True)
+            }
+
+    def _container(self, image: str, python: str) -> Container:
+        return self.containers.setdefault(image, Container(self.client, image, python, self.surroundings))
+
+    def gpus(self) -> Sequence[Gpu]:
+        return self.surroundings.gpus
+
+    def close(self) -> None:
+        with thread_pool(PARALLEL_BUILDS) as pool:
+            list(pool.map(Container.close, self.containers.values()))
+        self.client.close()

@@ -1,0 +1,179 @@
+"""The backends that run on the host: virtualenvs, and the running interpreter."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bumpbench.images.cache import cached, digest, is_made, make_once
+from bumpbench.images.errors import CellError
+from bumpbench.images.gpus import Gpu, selected_gpus
+from bumpbench.images.lock import Lock, Target, loader_variables
+from bumpbench.images.resolve import archives, conda
+from bumpbench.images.resolve.interpreters import find_python, host_platform, version_of
+from bumpbench.images.resolve.uv import UvError, listed, uv
+from bumpbench.images.sizes import Needs, disk_size, download_size, parts_of
+from bumpbench.images.threads import thread_pool
+from bumpbench.matrix.cuda import stack
+from bumpbench.matrix.model import Access, Cell
+
+from .interface import Built, Environment, harness_folder
+
+PARALLEL_BUILDS = 4
+# The code in a cell is other people's. What names a credential stays outside unless the matrix file passes it in.
+SECRET = re.compile(r"TOKEN$|SECRET|PASSWORD|_KEY$|^(PIP|UV)_.*INDEX", re.IGNORECASE)
+
+
+class HostProcess:
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str]) -> None:
+        # A session of its own, so that Ctrl-C reaches only us and we decide how it ends.
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            command, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+
+    def send(self, line: bytes) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), line)
+
+    def receive(self) -> bytes:
+        assert self.process.stdout
+        return self.process.stdout.readline()
+
+    def close(self) -> str:
+        try:
+            return self.process.communicate(timeout=30)[1].decode(errors="replace")
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.communicate()[1].decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class HostEnvironment:
+    name: str
+    python: str
+    variables: Mapping[str, str]
+    # A built environment sees only what its lock holds.
+    isolated: bool
+
+    def start(self, variables: Mapping[str, str]) -> HostProcess:
+        merged = {key: value for key, value in os.environ.items() if not SECRET.search(key)}
+        if self.isolated:
+            merged = {key: value for key, value in merged.items() if not key.startswith("PYTHON")}
+            merged |= {"PYTHONDONTWRITEBYTECODE": "1", "VIRTUAL_ENV": self.name}
+        merged |= {**self.variables, **variables}
+        merged["PATH"] = ":".join(filter(None, (os.path.dirname(self.python), merged.get("PATH"))))
+        if own := self.variables.get("BUMPBENCH_LIBRARIES"):
+            merged["LD_LIBRARY_PATH"] = ":".join(filter(None, (own, merged.get("LD_LIBRARY_PATH"))))
+        return HostProcess([self.python, str(harness_folder() / "launch.py")], merged)
+
+    def path(self, host: str) -> str:
+        return host
+
+
+class VenvBackend:
+    name = "venv"
+
+    def __init__(self, access: Access) -> None:
+        self.selected = selected_gpus(access.gpus)
+        self.scratch = tempfile.TemporaryDirectory(prefix="bumpbench-", ignore_cleanup_errors=True)
+        self.variables = {**access.data, "BUMPBENCH_SCRATCH": self.scratch.name}
+        if access.gpus is not None:
+            self.variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.selected)
+
+    def existing(self, cell: Cell) -> str | None:
+        return cell.interpreter
+
+    def target(self, cell: Cell) -> Target:
+        if interpreter := self.existing(cell):
+            return Target(version_of(interpreter), interpreter, existing=True)
+        if cell.image or cell.apt or cell.steps or stack.source_of(cell) == "image":
+            raise CellError("skipped", "it needs an image, so the docker backend")
+        interpreter = None if stack.source_of(cell) == "conda" else find_python(cell.python)
+        if interpreter:
+            return Target(version_of(interpreter), interpreter)
+        if not conda.available() and stack.source_of(cell) != "conda":
+            raise CellError("skipped", f"no Python {cell.python} here. Install one, or bumpbench's `conda` extra")
+        return Target(cell.python, platform=host_platform(), needs_python=True)
+
+    def _key(self, lock: Lock) -> str:
+        return digest(lock.key, None if lock.conda else find_python(lock.python))
+
+    def is_built(self, cell: Cell, lock: Lock) -> bool:
+        return bool(self.existing(cell)) or is_made("envs", self._key(lock))
+
+    def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
+        # Environments link to one unpacked copy of each package.
+        parts = {part for cell, lock in cells if not self.is_built(cell, lock) for part in parts_of(lock)}
+        return Needs(sum(map(download_size, parts)), {str(cached("envs")): disk_size(parts)})
+
+    def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]:
+        def attempt(cell: Cell, lock: Lock) -> Environment | CellError:
+            try:
+                return self._build(cell, lock)
+            except UvError as error:
+                return CellError("failed", error.reason, error.log)
+            except CellError as error:
+                return error
+            finally:
+                built(cell)
+
+        with thread_pool(PARALLEL_BUILDS) as pool:
+            jobs = {cell.id: pool.submit(attempt, cell, lock) for cell, lock in cells}
+        return {cell: job.result() for cell, job in jobs.items()}
+
+    def _build(self, cell: Cell, lock: Lock) -> HostEnvironment:
+        if interpreter := self.existing(cell):
+            return HostEnvironment(interpreter, interpreter, self.variables, isolated=False)
+        natives = [archives.unpacked(archive) for archive in lock.archives]
+        if lock.conda:
+            key = digest([package.sha256 for package in lock.conda])
+            natives.append(make_once("conda", key, lambda folder: conda.install(lock.conda, folder)))
+        interpreter = str(natives[-1] / "bin/python") if lock.conda else find_python(lock.python)
+        if interpreter is None:
+            raise CellError("skipped", f"the lock is for Python {lock.python}, which is not here. Install it")
+        folder = make_once("envs", self._key(lock), lambda folder: _fill(folder, interpreter, lock))
+        site = str(next(folder.glob("lib/*/site-packages")))
+        variables = loader_variables(lock, site, [str(native / "lib") for native in natives])
+        return HostEnvironment(str(folder), str(folder / "bin/python"), self.variables | variables, isolated=True)
+
+    def gpus(self) -> Sequence[Gpu]:
+        return self.selected
+
+    def close(self) -> None:
+        self.scratch.cleanup()
+
+
+class CurrentBackend(VenvBackend):
+    name = "current"
+
+    def existing(self, cell: Cell) -> str | None:
+        return cell.interpreter or sys.executable
+
+    def target(self, cell: Cell) -> Target:
+        if cell.image:
+            raise CellError("skipped", "it needs an image, so the docker backend")
+        return super().target(cell) if cell.interpreter else Target(platform.python_version(), existing=True)
+
+
+def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
+    uv("venv", "--no-project", f"--python={interpreter}", folder)
+    if not lock.packages:
+        return
+    python = str(folder / "bin/python")
+    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+        uv(
+            *("pip", "install", "--no-deps", f"--python={python}"),
+            *listed("--requirements", (package.line for package in lock.packages), Path(scratch)),
+            *listed("--build-constraints", lock.build_constraints, Path(scratch)),
+        )
+    # Every round starts fresh processes, and without bytecode each would compile its imports again.
+    site = next(folder.glob("lib/*/site-packages"))
+    subprocess.run([python, "-m", "compileall", "-qq", "-j0", "-x", "/tests/", site], capture_output=True)

@@ -1,0 +1,54 @@
+"""Finding a Python of a given version on the host."""
+
+import os
+import platform
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from bumpbench.images.errors import CellError
+from bumpbench.matrix.cuda.stack import agree, release
+
+from .uv import UvError, uv
+
+
+@cache
+def version_of(interpreter: str) -> str:
+    try:
+        command = [interpreter, "-c", "import platform; print(platform.python_version())"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip().rstrip("+")
+    except (OSError, subprocess.CalledProcessError):
+        raise CellError("failed", f"{interpreter} is not a Python that runs. Check the path") from None
+
+
+@cache
+def find_python(version: str) -> str | None:
+    """The running interpreter, one of pyenv's, one that uv finds, or one that uv downloads."""
+    if agree(version, platform.python_version()):
+        # Not the virtualenv that bumpbench runs in: that one may be gone tomorrow.
+        return os.path.realpath(sys.executable)
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
+    found = [path for path in pyenv.glob("3.*") if path.name.replace(".", "").isdigit() and agree(version, path.name)]
+    if found:
+        return str(max(found, key=lambda path: release(path.name)) / "bin/python")
+    for install in (False, True):
+        try:
+            if install:
+                uv("python", "install", version, "--no-bin", downloads_python=True)
+            return uv("python", "find", "--system", "--no-project", version).strip()
+        except UvError:
+            continue
+    return None
+
+
+def uv_platform(machine: str, glibc: str) -> str:
+    """uv's name for Linux with that C library. It knows only some glibc versions; no version means musl."""
+    if not glibc:
+        return f"{machine}-unknown-linux-musl"
+    minor = min(release(glibc)[1], 40)
+    return f"{machine}-manylinux_2_{minor if minor >= 31 else 28 if minor >= 28 else 17}"
+
+
+def host_platform() -> str:
+    return uv_platform(platform.machine(), platform.libc_ver()[1])

@@ -1,0 +1,60 @@
+"""Local projects as packages. They are built from a copy, so that the checkout is never written to."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+
+from bumpbench.images.cache import digest, file_sha256, make_once
+from bumpbench.matrix.requirements import split_extras
+
+NOT_SOURCE = ("__pycache__", "build", "dist", "node_modules", "bumpbench-runs")
+
+
+def _is_source(folder: Path) -> bool:
+    made = (folder / "pyvenv.cfg").exists() or (folder / "run.json").exists()
+    return not (made or folder.name.startswith(".") or folder.name.endswith(".egg-info") or folder.name in NOT_SOURCE)
+
+
+def source_files(root: Path) -> list[Path]:
+    """What git tracks or would track; outside a repository, all but hidden folders and build output."""
+    names: list[str] = []
+    if shutil.which("git"):
+        command = ["git", "-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        names = os.fsdecode(subprocess.run(command, capture_output=True).stdout).split("\0")[:-1]
+    files = [root / name for name in names]
+    for submodule in [file for file in files if file.is_dir() and not file.is_symlink()]:
+        files += source_files(submodule)
+    if not files:
+        for folder, folders, found in os.walk(root):
+            folders[:] = [name for name in folders if _is_source(Path(folder, name))]
+            files += [Path(folder, name) for name in found]
+    made = {file.parent for file in files if file.name in ("run.json", "pyvenv.cfg") and file.parent != root}
+    return sorted(
+        file for file in set(files) if file.is_file() and file.suffix != ".pyc" and made.isdisjoint(file.parents)
+    )
+
+
+def snapshot(requirement: str, benchmarks: Collection[Path]) -> str:
+    """A local requirement as a URL named by its content. Benchmarks are left out, so editing one rebuilds nothing."""
+    location, extras = split_extras(requirement)
+    root = Path(location)
+    if root.is_file():
+        return f"{root.as_uri()}{extras}"
+    apart = {path for path in benchmarks if root in path.parents}
+    files = source_files(root)
+    content = [
+        (str(file.relative_to(root)), file_sha256(file)) for file in files if apart.isdisjoint((file, *file.parents))
+    ]
+
+    def copy(folder: Path) -> None:
+        folder.mkdir()
+        for file in files:
+            target = folder / file.relative_to(root)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, target)
+        if (root / ".git").is_dir():  # for versions that come from tags
+            (folder / ".git").write_text(f"gitdir: {root / '.git'}\n")
+
+    return f"{make_once('projects', digest(content), copy).as_uri()}{extras}"

@@ -1,0 +1,72 @@
+"""A solution's files and their hashes, read from the pylock.toml that uv writes."""
+
+import datetime
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+from bumpbench.images.cache import digest, file_sha256, make_once
+from bumpbench.images.errors import redacted
+from bumpbench.images.lock import Package, Target
+
+from .index import indexes
+from .uv import uv
+
+SLOW_TO_HASH_BYTES = 300 * 10**6
+
+
+def locked_packages(arguments: Sequence[str], target: Target) -> list[Package]:
+    """Solve with these arguments of `uv pip compile`."""
+    return [_package(entry) for entry in tomllib.loads(_pylock(arguments, target)).get("packages", [])]
+
+
+def _pylock(arguments: Sequence[str], target: Target) -> str:
+    """A folder of wheels has no hashes to give, so uv reads every file that it picks from one: gigabytes for CUDA.
+
+    That step is remembered for the day, for as long as the solution and the folder stay the same.
+    """
+
+    def solved(*options: str) -> str:
+        return uv("pip", "compile", *arguments, "--no-header", *options)
+
+    def remember(folder: Path) -> None:
+        folder.mkdir()
+        (folder / "pylock.toml").write_text(redacted(solved("--format=pylock.toml")))
+
+    folders = [Path(unquote(urlparse(link).path)) for link in indexes().find_links if not link.startswith("http")]
+    files = {str(path): path.stat() for folder in folders for path in folder.glob("*.*") if path.is_file()}
+    if sum(status.st_size for status in files.values()) > SLOW_TO_HASH_BYTES:
+        pins = solved("--no-annotate")
+        if "://" not in pins:
+            state = {name: (status.st_size, status.st_mtime_ns) for name, status in files.items()}
+            key = digest(pins, state, repr(indexes()), repr(target), datetime.date.today())
+            return (make_once("solutions", key, remember) / "pylock.toml").read_text()
+    return solved("--format=pylock.toml")
+
+
+def _package(entry: Mapping[str, Any]) -> Package:
+    name, version = entry["name"], entry.get("version", "")
+    if vcs := entry.get("vcs"):
+        inside = f"#subdirectory={vcs['subdirectory']}" if "subdirectory" in vcs else ""
+        return Package(name, version, source_only=True, url=f"git+{vcs['url']}@{vcs['commit-id']}{inside}")
+    if directory := entry.get("directory"):
+        return Package(name, version, source_only=True, url=Path(directory["path"]).resolve().as_uri())
+    archive = entry.get("archive")
+    files = [archive] if archive else entry.get("wheels") or [entry["sdist"]]
+    urls = [file.get("url") or Path(file["path"]).resolve().as_uri() for file in files]
+    local = [Path(unquote(urlparse(url).path)) if url.startswith("file:") else None for url in urls]
+    hashes = (
+        file.get("hashes", {}).get("sha256") or (file_sha256(path) if path else "")
+        for file, path in zip(files, local, strict=True)
+    )
+    return Package(
+        name,
+        version,
+        hashes=tuple(sorted(set(filter(None, hashes)))),
+        size=files[0].get("size") or (os.path.getsize(local[0]) if local[0] else 0),
+        source_only=not urlparse(urls[0]).path.endswith(".whl"),
+        url=urls[0] if archive else None,
+    )

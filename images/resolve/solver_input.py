@@ -1,0 +1,153 @@
+"""What a cell asks of the package index, as the solver's input, and whether such releases exist at all."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from bumpbench.images.errors import CellError
+from bumpbench.matrix.cuda import stack
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.model import LIBRARIES, STACK, Cell
+from bumpbench.matrix.requirements import exact_version, name_of
+
+from .index import releases
+from .local_projects import snapshot
+
+# Offered when a name is not on the index: most misspelt axes are one of these.
+COMMON_NAMES = (*STACK, "python", "numpy", "scipy", "pandas", "chainer", "torch", "mxnet", "tensorflow", "jax")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    requirements: tuple[str, ...]
+    constraints: tuple[str, ...]
+    overrides: tuple[str, ...]
+    # Index name -> the key under which the user named it.
+    named: Mapping[str, str]
+    # Named with a version, so `as_of` does not apply.
+    pinned: frozenset[str]
+    # Asked for, but kept from the solver, which would have to run its setup.py on the host.
+    apart: tuple[str, ...] = ()
+
+
+def specifier(name: str, version: str) -> str:
+    """A short version means its newest release. Only a plain `==` reaches a yanked one, so it is kept where it can."""
+    if version[0] in "<>=!~":
+        return version
+    parsed = Version(version)
+    if str(parsed) != parsed.base_version:
+        return f"=={version}"
+    if len(parsed.release) < 3 or name.startswith(("nvidia-", "cuda-toolkit")):
+        return f"=={version}.*"
+    return f"=={version}"
+
+
+def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[str] = ()) -> Wishes:
+    """`widened` names the pins whose three-part version turned out to be the start of a longer one."""
+    wheels = stack.from_source(cell, "wheels")
+    named = {stack.package_name(key, cell): key for key in cell.pins if key not in LIBRARIES or key in wheels}
+    extras = {name: set[str]() for name in named}
+    requirements, constraints = [], list(cell.constraints)
+    for entry in cell.packages:
+        name = name_of(entry)
+        if name in named:  # the axis decides its version
+            extras[name] |= Requirement(entry).extras
+        else:
+            requirements.append(snapshot(entry, benchmarks) if entry.startswith("/") else entry)
+    components: dict[str, str] = {}
+    if "cuda" in wheels:
+        cuda = cell.pins["cuda"]
+        components = stack.toolkit_wheels(cuda)
+        extras["cuda-toolkit"] |= {stack.TOOLKIT[library][1] for library in components}
+        if "nvjitlink" in components:  # later toolkits let this one float to the newest of their major version
+            constraints.append("{}=={}.{}.*".format(components["nvjitlink"], *stack.release(cuda)[:2]))
+    overrides = [entry for entry in cell.force if name_of(entry) not in (*named, *named.values())]
+    for name, key in named.items():
+        wanted = f"=={cell.pins[key]}.*" if key in widened else specifier(name, cell.pins[key])
+        requirements.append(f"{name}[{','.join(sorted(extras[name]))}]{wanted}".replace("[]", ""))
+        if {name, key} & set(map(name_of, cell.force)):  # forced, at the axis's version
+            overrides.append(requirements[-1])
+    apart = [entry for entry in requirements if name_of(entry) == "cupy" and "cupy" in named]
+    if apart:
+        requirements = [*(entry for entry in requirements if entry not in apart), *stack.OLD_CUPY_NEEDS]
+    constraints = [entry for entry in constraints if name_of(entry) not in named]
+    exact = {name_of(entry) or "" for entry in (*cell.packages, *cell.force) if exact_version(entry.split(";")[0])}
+    return Wishes(
+        tuple(requirements),
+        tuple(constraints),
+        tuple(overrides),
+        named,
+        frozenset({*named, *exact, *components.values()} - {""}),
+        tuple(apart),
+    )
+
+
+def longer_releases(cell: Cell) -> list[str]:
+    """The pins that match no release as they are, but do as a short version: CuPy 1.0.0 is 1.0.0.1."""
+    found = []
+    for key, version in cell.pins.items():
+        if key not in LIBRARIES and re.fullmatch(r"\d+(\.\d+){2,}", version):
+            known = [release.version for release in releases(stack.package_name(key, cell))]
+            if Version(version) not in known and any(each in SpecifierSet(f"=={version}.*") for each in known):
+                found.append(key)
+    return found
+
+
+def check_releases(cell: Cell, wanted: Wishes) -> None:
+    """After a failed solve: raise if the cause is a package or release that does not exist."""
+    for entry in (*wanted.requirements, *wanted.overrides, *wanted.apart):
+        try:
+            requirement = Requirement(entry)
+        except InvalidRequirement:
+            continue
+        name = name_of(entry) or ""
+        if requirement.url or requirement.marker or _exists(name, requirement.specifier):
+            continue
+        key = wanted.named.get(name, name)
+        asked = cell.pins.get(key) or exact_version(entry) or str(requirement.specifier)
+        family = _family(key, cell) or [name]
+        if any(_exists(other, requirement.specifier) for other in family):
+            raise CellError("excluded", f"{key} {asked} has no wheel for CUDA {cell.pins['cuda']} ({name})")
+        known = sorted({release.version for other in family for release in releases(other)})
+        where = _key_in_file(cell, key)
+        if not known:
+            raise BadInput(where + no_such_package(key))
+        raise BadInput(f"{where}{key} has no release {asked}. {nearest(asked, known)}")
+
+
+def no_such_package(name: str) -> str:
+    hint = suggest(name, set(COMMON_NAMES) - {name})
+    hint = hint if hint.startswith("Did") else "Check its spelling and your index settings."
+    return f"no package '{name}' is on the index. {hint}"
+
+
+def _exists(name: str, wanted: SpecifierSet) -> bool:
+    return any(wanted.contains(release.version, prereleases=True) for release in releases(name))
+
+
+def _family(key: str, cell: Cell) -> list[str]:
+    """The same library's packages for every CUDA release."""
+    if key in ("cudnn", "nccl"):
+        return [f"nvidia-{key}-cu{major}" for major in (11, 12, 13)]
+    return [key] if key in ("cupy", "mxnet") and "cuda" in cell.pins else []
+
+
+def _key_in_file(cell: Cell, key: str) -> str:
+    for axis, value in cell.axes.items():
+        if name_of(axis) == key or f"{key}=" in value.lower():
+            return f"matrix.{axis}: "
+    return "" if set(cell.axes) == {"side"} else "packages: "
+
+
+def nearest(asked: str, known: list[Version]) -> str:
+    number = re.search(r"\d+(\.\d+)*", asked)
+    finals = [version for version in known if not version.is_prerelease] or known
+    index = bisect_left(finals, Version(number[0])) if number else len(finals)
+    near = finals[max(0, index - 1) : index + 1]
+    return f"The nearest {'are' if len(near) > 1 else 'is'} {' and '.join(map(str, near))}."

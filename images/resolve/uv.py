@@ -1,0 +1,84 @@
+"""Running uv with the user's index settings."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from bumpbench.images.cache import cached
+from bumpbench.images.errors import redacted
+
+from .index import RETRY_PAUSES, indexes
+
+# uv runs the setup.py of other people's packages, which must not see the token for GitHub.
+WITHHELD = re.compile(r"VIRTUAL_ENV|UV_PYTHON|(GITHUB|GH|ACTIONS|INPUT)_(\w+_)?TOKEN")
+NETWORK = re.compile(
+    r"Request failed after|error (sending request|decoding response)|HTTP status server error|timed out"
+)
+
+
+class UvError(Exception):
+    def __init__(self, log: str) -> None:
+        self.log = redacted(log)
+        super().__init__(self.log)
+
+    @property
+    def no_solution(self) -> bool:
+        return "No solution found" in self.log and "Failed to build" not in self.log
+
+    @property
+    def reason(self) -> str:
+        """uv's own explanation, on one line, without the build output and hints that follow it."""
+        text = self.log[max(0, self.log.find("error:")) :].split("\n\n")[0]
+        text = re.sub(r"error: (No solution found when resolving[^\n]*)?|[×╰─▶├│]", "", text)
+        text = " ".join(text.split()).removeprefix("cause: ").replace(" cause: ", ": ")
+        raised = re.findall(r"^\s*(\w*(?:Error|Exception): .*)", self.log, re.MULTILINE)
+        return f"{text} ({raised[-1]})" if raised else text
+
+
+def _environment() -> dict[str, str]:
+    """Indexes go in variables, since a command line with a password in it is visible to every user."""
+    settings = indexes()
+    chosen = {"UV_CACHE_DIR": str(cached("uv")), "UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "180"}
+    if settings.from_pip:
+        chosen |= {
+            "UV_DEFAULT_INDEX": settings.default or "",
+            "UV_EXTRA_INDEX_URL": " ".join(settings.extra),
+            "UV_FIND_LINKS": ",".join(settings.find_links),
+            "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
+            "UV_INDEX_STRATEGY": "unsafe-best-match",  # what pip does with several indexes
+            "SSL_CERT_FILE": settings.certificate or "",
+        }
+    inherited = {key: value for key, value in os.environ.items() if not WITHHELD.fullmatch(key)}
+    return {key: value for key, value in chosen.items() if value} | inherited | {"GIT_OPTIONAL_LOCKS": "0"}
+
+
+def uv(*arguments: str | Path, downloads_python: bool = False) -> str:
+    from uv import find_uv_bin  # the `current` backend runs without it
+
+    command = [find_uv_bin(), *map(str, arguments), "--color=never", "--no-progress"]
+    if not downloads_python:
+        command.append("--no-python-downloads")
+    if arguments[0] == "pip" and indexes().no_index:
+        command.append("--no-index")
+    for pause in (*RETRY_PAUSES, 0):
+        done = subprocess.run(
+            command, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
+        # uv retries a request by itself, but not for long, and not a download that broke off.
+        if downloads_python or not (done.returncode and pause and NETWORK.search(done.stderr)):
+            break
+        time.sleep(pause)
+    if done.returncode:
+        raise UvError(done.stderr)
+    return done.stdout
+
+
+def listed(option: str, lines: Iterable[str], folder: Path) -> list[str]:
+    """An option of uv's that takes a file, with the lines written to one; nothing when there are no lines."""
+    text = "".join(f"{line}\n" for line in lines)
+    path = folder / f"{option.strip('-')}.txt"
+    path.write_text(text)
+    return [option, str(path)] if text else []

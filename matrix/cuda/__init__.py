@@ -1,0 +1,1 @@
+"""The CUDA stack: its packages, and which versions work together."""

@@ -1,0 +1,130 @@
+"""The compatibility data, and which of its rows a set of versions meets.
+
+Rows are bits of an integer, so that checking a cell costs one AND for each of its keys however long the data grows.
+"""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+
+from .stack import release
+
+Versions = Mapping[str, str]
+# A package that is there, in a version that only the solver will know.
+UNKNOWN = ""
+SHORT_MEANS_NEWEST = 999
+
+
+@dataclass(frozen=True)
+class Row:
+    when: Versions
+    source: str
+    id: str = ""
+    unless: Sequence[str] = ()
+    because: str = ""
+    needs: Versions = field(default_factory=dict)
+    supports: Versions = field(default_factory=dict)
+    keys: Sequence[str] = ()
+    packages: Sequence[str] = ()
+    constraints: Sequence[str] = ()
+    build_constraints: Sequence[str] = ()
+    force: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Masks:
+    """For one key's version: the rows that it lets apply, and those whose `needs` and `supports` it falls outside."""
+
+    applies: int
+    breaks: int
+    strays: int
+
+
+@cache
+def data() -> dict[str, Any]:
+    return tomllib.loads((Path(__file__).parent / "compatibility.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def rows() -> tuple[Row, ...]:
+    return tuple(Row(**entry) for kind in ("rule", "remedy", "inert") for entry in data()[kind])
+
+
+@cache
+def all_keys() -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key for row in rows() for key in (*row.when, *row.needs, *row.supports, *row.unless)))
+
+
+@cache
+def padded(version: str) -> tuple[int, ...]:
+    return (*release(version), SHORT_MEANS_NEWEST, SHORT_MEANS_NEWEST)[:3]
+
+
+def within(key: str, version: str, wanted: str) -> bool:
+    if key == "source":
+        return version == wanted
+    return ".".join(map(str, padded(version))) in SpecifierSet(wanted)
+
+
+def is_beyond(key: str, version: str) -> bool:
+    return key in data()["beyond"] and release(version) >= release(data()["beyond"][key])
+
+
+@cache
+def masks(key: str, version: str | None) -> Masks:
+    """None stands for a key that the cell does not have."""
+    applies = breaks = strays = 0
+    for index, row in enumerate(rows()):
+        bit = 1 << index
+        barred = key in row.unless and version is not None
+        if not barred and (key not in row.when or (version and within(key, version, row.when[key]))):
+            applies |= bit
+        if version and not is_beyond(key, version):
+            breaks |= bit if key in row.needs and not within(key, version, row.needs[key]) else 0
+            strays |= bit if key in row.supports and not within(key, version, row.supports[key]) else 0
+    return Masks(applies, breaks, strays)
+
+
+def combined(versions: Versions) -> Masks:
+    applies, breaks, strays = -1, 0, 0
+    for key in all_keys():
+        own = masks(key, versions.get(key))
+        applies, breaks, strays = applies & own.applies, breaks | own.breaks, strays | own.strays
+    return Masks(applies, breaks, strays)
+
+
+@cache
+def selected(mask: int) -> tuple[Row, ...]:
+    return tuple(row for index, row in enumerate(rows()) if mask >> index & 1)
+
+
+@cache
+def mask_of(ids: tuple[str, ...]) -> int:
+    return sum(1 << index for index, row in enumerate(rows()) if row.id in ids)
+
+
+def outside(ranges: Versions, versions: Versions) -> Iterator[str]:
+    """The keys whose versions are not in their ranges."""
+    for key, wanted in ranges.items():
+        if versions.get(key) and not _fits(key, versions[key], wanted):
+            yield key
+
+
+@cache
+def _fits(key: str, version: str, wanted: str) -> bool:
+    return is_beyond(key, version) or within(key, version, wanted)
+
+
+@cache
+def alternatives(key: str, version: str) -> tuple[tuple[int, str], ...]:
+    """Known versions of a key with their distance from this one, the nearest first."""
+    known = list(data()["toolkit"]) if key == "cuda" else data()["known"].get(key, [])
+    place = sum(padded(each) < padded(version) for each in known)
+    ranked = ((index - place + 1 if index >= place else place - index, each) for index, each in enumerate(known))
+    return tuple(sorted((distance, each) for distance, each in ranked if padded(each) != padded(version)))

@@ -1,0 +1,188 @@
+"""report.html: one file that needs no network."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+from markupsafe import Markup
+
+from .markdown import TEMPLATES, templates
+from .merging import Study
+from .sources import Values
+from .view import summary
+from .view.conclusion import conclusion
+from .view.figures import titled, with_unit
+from .view.rows import shown_value
+from .view.summary import Line
+from .view.tables import Layout
+
+MARKS = {"slower": "✖", "faster": "✔", "same": "○", "inconclusive": "?"}
+# More rows than this are out of sight at first.
+TALL = 24
+LOG_CHARACTERS, MOST_LOGS = 6000, 200
+# Of a plot of samples, in its own pixels, and the most points that one cell gets in it.
+PLOT_WIDTH, PLOT_HEIGHT, MOST_POINTS = 300, 80, 48
+
+
+@dataclass(frozen=True)
+class Bar:
+    """Places from 0 to 100, with no change at 50."""
+
+    threshold: float  # half the band's width
+    centre: float
+    low: float
+    high: float
+
+
+class Ruler:
+    """One scale for all rows: even near zero, where verdicts are decided, and ever tighter beyond."""
+
+    def __init__(self, lines: Sequence[Line], threshold: float) -> None:
+        self.threshold, self.knee = threshold, 1.5 * math.log1p(threshold)
+        ratios = [each.comparison.cost_ratio for each in lines]
+        self.reach = 1.15 * math.asinh(max([2.5 * self.knee, *(abs(math.log(ratio)) for ratio in ratios)]) / self.knee)
+
+    def place(self, ratio: float) -> float:
+        return round(max(0, min(100, 50 + 50 * math.asinh(math.log(ratio) / self.knee) / self.reach)), 1)
+
+    def bar(self, line: Line) -> Bar:
+        found = line.comparison
+        ends = found.cost_ratio, found.low or found.cost_ratio, found.high or found.cost_ratio
+        return Bar(round(self.place(1 + (found.threshold or self.threshold)) - 50, 1), *map(self.place, ends))
+
+    def heat(self, line: Line) -> float:
+        return round(0.12 + 0.5 * abs(self.place(line.comparison.cost_ratio) - 50) / 50, 2)
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    title: str
+    columns: Sequence[str]
+    # A line, or else why there is none.
+    rows: Sequence[tuple[str, Sequence[Line | str]]]
+
+
+def _heat_maps(layout: Layout, lines: Sequence[Line]) -> list[HeatMap]:
+    """Cells down and benchmarks across, or the other way round where that is narrower."""
+    found = {(line.comparison.candidate, line.name): line for line in lines}
+    measured = {(line.comparison.benchmark, line.comparison.metric): line.name for line in lines}
+    names = {measured[key]: key[0] for key in layout.metrics if key in measured}
+
+    def entry(old: str, new: str, name: str) -> Line | str:
+        lacking = (layout.unmeasured.get((names[name], cell)) for cell in (new, old))
+        return found.get((new, name)) or next((str(each.status) for each in lacking if each), "")
+
+    pairs = [(old, new) for old, new in layout.pairs if old]
+    places = [layout.place(layout.cells[new]) or "new against old" for _, new in pairs]
+    grid = [[entry(*pair, name) for name in names] for pair in pairs]
+    if len(names) > len(pairs):
+        return [HeatMap("", places, list(zip(names, zip(*grid, strict=True), strict=True)))]
+    if len(layout.row_axes) < 2 or (len(names) > 1 and len(pairs) <= TALL):
+        return [HeatMap("", list(names), list(zip(places, grid, strict=True)))]
+    # Over several axes, each benchmark is a grid of its own.
+    *down, across = layout.row_axes
+    axes = [layout.cells[new].axes for _, new in pairs]
+    keys = [(", ".join(f"{axis} {each[axis]}" for axis in down), each[across]) for each in axes]
+    rows, columns = (list(dict.fromkeys(some)) for some in zip(*keys, strict=True))
+    grids = {
+        name: dict(zip(keys, entries, strict=True))
+        for name, entries in zip(names, zip(*grid, strict=True), strict=True)
+    }
+    # The benchmark of the worst change comes first.
+    return [
+        HeatMap(
+            f"{name}, by {across}", columns, [(row, [grids[name].get((row, c), "") for c in columns]) for row in rows]
+        )
+        for name in dict.fromkeys(line.name for line in lines)
+    ]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    top: str
+    bottom: str
+    # For old and new, or for a cell alone: the line through the medians, and the spans from least to most.
+    traces: Sequence[tuple[str, str, str]]
+
+
+def _spans(samples: Values) -> list[tuple[float, float, float]]:
+    """Least, median and most of each round, or of each stretch of rounds."""
+    starts = numpy.flatnonzero(numpy.diff(samples.rounds)) + 1
+    pieces = numpy.split(samples.values, starts[:: math.ceil((len(starts) + 1) / MOST_POINTS)])
+    return [(ordered[0], ordered[len(ordered) // 2], ordered[-1]) for ordered in (sorted(p.tolist()) for p in pieces)]
+
+
+def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
+    for benchmark, metric in layout.section_keys():
+        for row in layout.rows(benchmark, metric):
+            found = {
+                side: (result, samples)
+                for side, result in (("old", row.old), ("new", row.new))
+                if result
+                and (samples := study.samples.get((result.cell, benchmark, metric)))
+                and len(samples.values) > 1
+            }
+            if row.comparison and row.comparison.schedule != "apart" and len(found) == 2:
+                # So that the two lines meet the same moments.
+                shared = numpy.intersect1d(found["old"][1].rounds, found["new"][1].rounds)
+                found = {side: (result, samples.within(shared)) for side, (result, samples) in found.items()}
+            sides = {
+                side: (result, [[shown_value(result, value) for value in span] for span in _spans(samples)])
+                for side, (result, samples) in found.items()
+            }
+            if not sides:
+                continue
+            # One stray turn must not flatten the rest, so spans are cut off where the medians leave room.
+            medians = [span[1] for _, spans in sides.values() for span in spans]
+            margin = max((max(medians) - min(medians)) / 8, max(medians) / 50)
+            low, high = max(min(medians) - margin, min(medians) / 4), max(medians) + margin
+            traces = []
+            for side, (_, spans) in sides.items():
+                xs = [round(PLOT_WIDTH * (n + (0.4 if side == "old" else 0.6)) / len(spans)) for n in range(len(spans))]
+                ys = [
+                    [round(PLOT_HEIGHT * min(1, max(0, (high - value) / (high - low)))) for value in span]
+                    for span in spans
+                ]
+                line = " ".join(f"{x},{y[1]}" for x, y in zip(xs, ys, strict=True))
+                traces.append((side, line, "".join(f"M{x} {y[0]}V{y[2]}" for x, y in zip(xs, ys, strict=True))))
+            result = next(iter(sides.values()))[0]
+            unit = result.rate_unit if result.items else result.unit
+            title = ", ".join(filter(None, (titled(benchmark, metric), layout.place(row.cell))))
+            yield Plot(title, with_unit(high, unit, 3), with_unit(low, unit, 3), traces)
+
+
+def _logs(layout: Layout, folder: Path) -> dict[str, str]:
+    paths = list(dict.fromkeys(row[-1] for row in layout.problems().rows if row[-1]))[:MOST_LOGS]
+    inside = (name for name in paths if (folder / name).resolve().parent == (folder / "logs").resolve())
+    return {
+        name: (folder / name).read_text(errors="replace")[-LOG_CHARACTERS:]
+        for name in inside
+        if (folder / name).is_file()
+    }
+
+
+def page(study: Study, layout: Layout, folder: Path) -> str:
+    """`folder` has the logs."""
+    lines = summary.lines(layout)
+    return (
+        templates()
+        .overlay(autoescape=True)
+        .get_template("report.html.j2")
+        .render(
+            run=layout.findings,
+            layout=layout,
+            conclusion=conclusion(layout),
+            mean=summary.geometric_mean(layout),
+            lines=lines,
+            ruler=Ruler(lines, layout.findings.threshold),
+            heat_maps=_heat_maps(layout, lines) if lines else [],
+            plots=list(_plots(study, layout)),
+            logs=_logs(layout, folder),
+            marks=MARKS,
+            style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),
+            script=Markup((TEMPLATES / "page.js").read_text(encoding="utf-8")),
+        )
+    )

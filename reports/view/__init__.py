@@ -1,0 +1,1 @@
+"""Findings as sentences and tables, which Markdown, HTML and the terminal then draw."""

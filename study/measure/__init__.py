@@ -1,0 +1,1 @@
+"""From cells to samples: prepare, verify, try, plan and measure rounds."""

@@ -1,0 +1,154 @@
+"""From the benchmarks that a user names to what each cell is asked to run."""
+
+import fnmatch
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from bumpbench.images.cache import digest, file_sha256
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.model import Benchmark
+from bumpbench.study.model import Metric, Record
+
+from .workers import Subject, WorkerError, workers
+
+# From a command's output and the name of its format to its metrics. Raises BadInput.
+Reader = Callable[[str, str], dict[Metric, list[float]]]
+OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One benchmark, under the name that reports give it."""
+
+    name: str
+    source: Benchmark
+    timeout: float | None = None
+    warmup: float | None = None
+    # By cell: where a file's benchmark is, or why the file did not load.
+    addresses: dict[str, list[object]] = field(default_factory=dict)
+    errors: dict[str, WorkerError] = field(default_factory=dict)
+    setup_timeout: float | None = None
+    reader: Reader | None = None
+
+    def read(self, cell: str, text: str | None) -> dict[Metric, list[float]]:
+        """The metrics that the benchmark's built-in reader finds in a command's output."""
+        try:
+            return self.reader(text, self.source.reader or "") if self.reader and text is not None else {}
+        except BadInput as error:
+            raise WorkerError(cell, "failed", f"its output cannot be read: {error}", (text or "")[-4000:]) from None
+
+    def request(self, subject: Subject) -> Record:
+        source, place = self.source, subject.environment.path
+        if subject.cell.id in self.errors:
+            raise self.errors[subject.cell.id]
+        if source.kind == "file" and subject.cell.id not in self.addresses:
+            raise WorkerError(subject.cell.id, "skipped", "this cell does not have the benchmark")
+        return {
+            "kind": source.kind,
+            "target": place(source.target) if source.kind == "file" else source.target,
+            "folder": source.folder and place(source.folder),
+            "imports": source.imports and place(source.imports),
+            "address": self.addresses.get(subject.cell.id),
+            "cell": subject.cell.id,
+            **{key: getattr(source, key) for key in OPTIONAL_KEYS},
+            "params": {**source.params, **subject.cell.params},
+            "metrics": {name: asdict(pattern) for name, pattern in source.metrics.items()},
+        }
+
+
+def source_name(benchmark: Benchmark) -> str:
+    return benchmark.name or Path(benchmark.target).name
+
+
+def files_of(benchmark: Benchmark) -> list[Path]:
+    path = Path(benchmark.target)
+    return [] if benchmark.kind != "file" else sorted(path.rglob("*.py")) if path.is_dir() else [path]
+
+
+def fingerprint(benchmark: Benchmark) -> str:
+    """Changes when the benchmark does, but not when it moves."""
+    target: object = benchmark.target
+    if benchmark.kind == "file":
+        target = list(map(file_sha256, files_of(benchmark)))
+    return digest(
+        target,
+        benchmark.params,
+        benchmark.warmup,
+        {name: asdict(pattern) for name, pattern in benchmark.metrics.items()},
+        *((key, value) for key in OPTIONAL_KEYS if (value := getattr(benchmark, key))),
+    )
+
+
+def discover(subject: Subject, benchmark: Benchmark) -> list[Record] | WorkerError:
+    try:
+        with workers([subject]) as (worker,):
+            place = subject.environment.path
+            found = worker.ask(
+                "discover", path=place(benchmark.target), imports=benchmark.imports and place(benchmark.imports)
+            )
+            return list(found["benchmarks"])
+    except WorkerError as error:
+        return error
+
+
+def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Record] | WorkerError]) -> list[Task]:
+    """Everything that any cell finds in the file."""
+    tasks: dict[str, Task] = {}
+    # By cell and by the start of the names that it hides: a module, or the whole file.
+    broken: dict[tuple[str, str], WorkerError] = {}
+    for cell, entries in found.items():
+        if isinstance(entries, WorkerError):
+            broken[cell, ""] = entries
+            continue
+        for entry in entries:
+            if "error" in entry:
+                broken[cell, f"{entry['name']}."] = WorkerError(cell, entry["status"], entry["error"], entry["log"])
+            else:
+                limits = benchmark.timeout or entry["timeout"], benchmark.warmup or entry["warmup"]
+                task = Task(entry["name"], benchmark, *limits, setup_timeout=entry["setup_timeout"])
+                tasks.setdefault(task.name, task).addresses[cell] = entry["address"]
+    for (cell, prefix), error in broken.items():
+        stand_in = prefix[:-1] or os.path.basename(benchmark.target)
+        hidden = [task for name, task in tasks.items() if f"{name.partition('(')[0]}.".startswith(prefix)]
+        for task in hidden or [tasks.setdefault(stand_in, Task(stand_in, benchmark))]:
+            task.errors[cell] = error
+    if found and not tasks:
+        raise BadInput(f"{benchmark.target} holds no benchmark. Name a function or method time_something.")
+    return list(tasks.values())
+
+
+def named_apart(tasks: Sequence[Task]) -> list[Task]:
+    """A file's own name, or its stem where two files use one name, goes in front."""
+    counts = Counter(task.name for task in tasks)
+    renamed: list[Task] = []
+    for task in tasks:
+        clash = Path(task.source.target).stem if counts[task.name] > 1 else ""
+        prefix = (task.source.name or clash) if task.source.kind == "file" else ""
+        name = f"{prefix}.{task.name}" if prefix else task.name
+        if any(name == other.name for other in renamed):
+            raise BadInput(f"two benchmarks are called '{name}'. Give each [[benchmark]] a `name`.")
+        renamed.append(replace(task, name=name))
+    return renamed
+
+
+def select(tasks: Sequence[Task], patterns: Iterable[str]) -> list[Task]:
+    """Those whose name holds a pattern, as plain text, a glob or a regex."""
+
+    def matches(name: str, pattern: str) -> bool:
+        with suppress(re.error):
+            if re.search(pattern, name):
+                return True
+        return pattern in name or fnmatch.fnmatchcase(name, pattern)
+
+    patterns = list(patterns)
+    # A file that did not load hides its names, so its failure is always shown.
+    unread = [task for task in tasks if task.errors and not task.addresses]
+    for pattern in patterns:
+        if tasks and not unread and not any(matches(task.name, pattern) for task in tasks):
+            raise BadInput(f"--only: no benchmark matches '{pattern}'. {suggest(pattern, (t.name for t in tasks))}")
+    return [t for t in tasks if not patterns or t in unread or any(matches(t.name, pattern) for pattern in patterns)]

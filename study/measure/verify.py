@@ -1,0 +1,79 @@
+"""Is a cell what its label says? Compares what a process reported with the lock."""
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from bumpbench.images.lock import Lock
+from bumpbench.images.resolve.solver_input import specifier
+from bumpbench.matrix.cuda.stack import agree, family
+from bumpbench.matrix.model import LIBRARIES, Cell
+from bumpbench.matrix.requirements import name_of
+from bumpbench.study.model import Record
+
+
+def loaded_versions(seen: Record, lock: Lock) -> dict[str, str]:
+    versions = {"python": seen["python"], **seen["packages"]}
+    versions |= {family(name)[0]: version for name, version in seen["packages"].items()}
+    libraries: dict[str, dict[str, None]] = {}
+    for library in seen["libraries"]:
+        # One that has no call for its version is known by the package whose folder it lies in.
+        packaged = lock.libraries.get(library["name"]) if library["own"] else None
+        libraries.setdefault(library["name"], {})[library["version"] or packaged or "unknown"] = None
+    return versions | {name: ", ".join(found) for name, found in libraries.items()}
+
+
+def used_names(seen: Record) -> list[str]:
+    """What was imported or mapped, as opposed to merely installed."""
+    return sorted(
+        {*(family(name)[0] for name in seen["imported"]), *(library["name"] for library in seen["libraries"])}
+    )
+
+
+def _satisfies(version: str, wanted: SpecifierSet) -> bool:
+    try:
+        return wanted.contains(Version(version), prereleases=True)
+    except InvalidVersion:
+        return False
+
+
+def _asked_of_existing(cell: Cell) -> dict[str, SpecifierSet]:
+    wanted = {}
+    for entry in cell.packages:
+        try:
+            requirement = Requirement(entry)
+        except InvalidRequirement:
+            continue
+        if not requirement.marker:
+            wanted[name_of(entry) or ""] = requirement.specifier
+    pins = {name: version for name, version in cell.pins.items() if name not in LIBRARIES}
+    return wanted | {name: SpecifierSet(specifier(name, version)) for name, version in pins.items()}
+
+
+def mismatches(cell: Cell, lock: Lock, seen: Record, existing: bool) -> list[str]:
+    """Each way in which the process is not what the cell says. `existing`: nothing was installed for it."""
+    found = []
+    python_is_label = not existing or any(axis == "python" or "python=" in value for axis, value in cell.axes.items())
+    if python_is_label and not agree(cell.python, seen["python"]):
+        found.append(f"python is {seen['python']}, not {cell.python}")
+    versions = loaded_versions(seen, lock)
+    locked = {name: SpecifierSet(f"=={version}" if version else "") for name, version in lock.versions.items()}
+    for name, wanted in (_asked_of_existing(cell) if existing else locked).items():
+        label = str(wanted).removeprefix("==")
+        version = seen["packages"].get(name) or versions.get(name)
+        if version is None:
+            found.append(f"{name} is not installed")
+        elif name in seen["shadowed"]:
+            found.append(
+                f"{name} {version} was imported from {seen['shadowed'][name]} in place of the installed {label}"
+            )
+        elif not _satisfies(version, wanted):
+            found.append(f"{name} is {version}, not {label}")
+    for library in seen["libraries"]:
+        name, version = library["name"], library["version"]
+        expected = lock.libraries.get(name)
+        if expected and version and not agree(expected, version):
+            found.append(f"{name} is {version}, not {expected} ({library['path']})")
+        elif expected is not None and not (expected and version) and not library["own"]:
+            found.append(f"{name} was loaded from {library['path']}, whose version cannot be verified")
+    return found + [f"{name} does not load: {error}" for name, error in seen.get("errors", {}).items()]

@@ -1,0 +1,1 @@
+"""`bisect`, `blame` and `explain`."""

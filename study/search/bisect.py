@@ -1,0 +1,129 @@
+"""`bisect`: the releases at which a benchmark's cost, or its output, changed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
+
+from bumpbench.matrix.cuda.stack import family
+from bumpbench.matrix.model import Cell
+from bumpbench.study.answers import History, Level, Step
+from bumpbench.study.measure.experiment import Experiment
+from bumpbench.study.measure.workers import NO_TIME, OutOfTime
+
+from .algorithms import StepSearch
+from .sampler import Lab, Lost, labs
+
+
+@dataclass
+class Line:
+    """A package's releases in order, each with its cell."""
+
+    lab: Lab
+    package: str
+    releases: Sequence[str]
+    cells: Sequence[Cell]
+    cut: float
+    on: str = "speed"
+
+    def working(self, places: Sequence[int]) -> list[int]:
+        works = self.lab.working([self.cells[place] for place in places])
+        return [place for place, it_does in zip(places, works, strict=True) if it_does]
+
+    def glance(self, places: Sequence[int]) -> None:
+        self.lab.glance([self.cells[place].id for place in places])
+
+    def _ids(self, old: int, new: int) -> tuple[str, str]:
+        return self.cells[old].id, self.cells[new].id
+
+    def change(self, old: int, new: int) -> float:
+        if self.on == "output":
+            return math.inf if self.lab.output(*self._ids(old, new)) == "differs" else 0.0
+        return self.lab.change(*self._ids(old, new), self.cut)
+
+    def confirm(self, old: int, new: int) -> float | None:
+        judgement = self.lab.compare(*self._ids(old, new))
+        if self.on == "output":
+            return self.change(old, new) or None
+        return math.log(judgement.ratio) if judgement.verdict in ("slower", "faster") else None
+
+    def search(self) -> StepSearch:
+        return StepSearch(self, len(self.cells), self.cut)
+
+    def step(self, old: int, new: int) -> Step:
+        lab, ids = self.lab, self._ids(old, new)
+        found = lab.judgement(*ids)
+        assert found
+        before, after = (lab.ledger.cells[cell]["packages"] for cell in ids)
+        moved = [name for name in sorted(before | after) if before.get(name) != after.get(name)]
+        return Step(
+            *(lab.benchmark, lab.metric.name, self.package, self.releases[old], self.releases[new]),
+            *(found.ratio, found.low, found.high, found.verdict, lab.output(*ids)),
+            between=tuple(self.releases[old + 1 : new]),
+            moved_too=tuple(name for name in moved if family(name)[0] != self.package),
+        )
+
+
+def _with_fix(line: Line, search: StepSearch, old: int, new: int) -> Step:
+    step, levels = line.step(old, new), search.levels()
+    if step.verdict != "slower" or line.on == "output":
+        return step
+    mends = [after for before, after in sorted(search.steps) if before >= new and search.changes[before, after] < 0]
+    if whole := [place for place in mends if levels[place] < levels[old] + line.cut]:
+        return replace(step, fixed_in=line.releases[whole[0]])
+    partial = [place for place in mends if levels[place] < levels[new] - line.cut / 2]
+    return replace(step, partly_fixed_in=line.releases[partial[0]] if partial else None)
+
+
+def _history(line: Line, search: StepSearch, yanked: Mapping[str, bool], problem: str | None) -> History:
+    lab, levels = line.lab, search.levels()
+    if line.on == "output":  # the search did not go by speed, but its rounds show it
+        levels = {0: 0.0}
+        for old, new in pairwise(sorted(search.measured)):
+            levels[new] = levels[old] + lab.known_change(line.cells[old].id, line.cells[new].id)
+    steps = tuple(_with_fix(line, search, *pair) for pair in sorted(search.steps))
+    drifts = tuple(replace(line.step(*pair), between=(), moved_too=()) for pair in sorted(search.drifts))
+    return History(
+        *(lab.benchmark, lab.metric.name, line.package, line.on),
+        levels=tuple(
+            Level(
+                release, None if trouble or place not in levels else math.exp(levels[place]), yanked[release], trouble
+            )
+            for place, release in enumerate(line.releases)
+            for trouble in [lab.trouble(line.cells[place].id)]
+        ),
+        steps=steps,
+        drifts=drifts,
+        problem=problem,
+    )
+
+
+def _follow(line: Line, yanked: Mapping[str, bool], everything: bool) -> None:
+    search, problem = line.search(), "the run ended before the search did"
+    try:
+        while not (broken := [end for end in (0, -1) if line.lab.trouble(line.cells[end].id)]):
+            try:
+                search.run(everything)
+                break
+            except Lost:  # that release is a hole now, and what has been measured is not measured again
+                search = line.search()
+        if any(NO_TIME in (line.lab.trouble(line.cells[end].id) or "") for end in broken):
+            raise OutOfTime
+        problem = "; ".join(
+            f"{line.package} {line.releases[end]}, an end of the range, does not run it "
+            f"({line.lab.trouble(line.cells[end].id)}). Choose another end"
+            for end in broken
+        )
+    except OutOfTime:
+        problem = "the budget ended the search; the same command with the same --out continues it"
+    finally:
+        line.lab.experiment.record({"kind": "history", **asdict(_history(line, search, yanked, problem or None))})
+
+
+def bisect(
+    experiment: Experiment, package: str, yanked: Mapping[str, bool], cells: Sequence[Cell], on: str, everything: bool
+) -> None:
+    """`yanked` has every release, in the order of `cells`. The experiment has compared the first with the last."""
+    for lab in labs(experiment, cells[0].id, cells[-1].id):
+        if on == "speed" or lab.metric.name == "time":
+            _follow(Line(lab, package, list(yanked), cells, lab.cut(cells[0].id), on), yanked, everything)

@@ -1,0 +1,178 @@
+"""`blame`: the smallest sets of package changes that bring a slowdown, and the pins that take it away."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from bumpbench.images.errors import CellError
+from bumpbench.images.resolve.releases import between
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import STACK, Cell
+from bumpbench.matrix.thresholds import rule_for
+from bumpbench.study.answers import Blame, Culprit, Fix, Step
+from bumpbench.study.measure.experiment import Experiment
+from bumpbench.study.measure.workers import OutOfTime, Subject, workers
+
+from .algorithms import LARGE, SHARE, CulpritSearch, Names
+from .bisect import Line
+from .mixes import Difference, Side
+from .sampler import Lab, Lost, labs
+
+
+class Case:
+    """One slowdown. `answer` is as much of the answer as there is."""
+
+    def __init__(self, lab: Lab, difference: Difference, ratio: float) -> None:
+        self.lab, self.difference, self.old = lab, difference, difference.old.cell.id
+        self.cut = lab.cut(self.old)
+        self.answer = Blame(lab.benchmark, lab.metric.name, ratio, tuple(difference.changes), difference.new.cell.id)
+
+    def _runs(self, cell: Cell) -> bool:
+        return self.lab.working([cell])[0]
+
+    def change(self, moved: Names, cut: float) -> float | None:
+        cell = self.difference.mix(moved)
+        return self.lab.change(self.old, cell.id, cut) if self._runs(cell) else None
+
+    def confirm(self, moved: Names) -> bool:
+        cell = self.difference.mix(moved)
+        return self._runs(cell) and self.lab.compare(self.old, cell.id).verdict == "slower"
+
+    def _share(self, ratio: float) -> float:
+        return min(1.0, max(0.0, (ratio - 1) / (self.answer.cost_ratio - 1)))
+
+    def solve(self) -> None:
+        lab, difference = self.lab, self.difference
+        checks = [lab.ledger.check(side.cell.id, lab.benchmark) for side in (difference.old, difference.new)]
+        loaded = {"python", "cuda", *(name for check in checks for name in check.get("used", ()))}
+        search = CulpritSearch(self, difference.needs, self.cut)
+        try:
+            search.run(frozenset(loaded & difference.changes.keys()))
+        finally:
+            self.answer = replace(self.answer, culprits=tuple(self._culprit(search, each) for each in search.culprits))
+        for index, units in enumerate(search.culprits):
+            culprits = list(self.answer.culprits)
+            narrowed = (self._narrowed(search, units, unit, culprits[index].cost_ratio) for unit in units)
+            culprits[index] = replace(culprits[index], steps=tuple(step for steps in narrowed for step in steps))
+            self.answer = replace(self.answer, culprits=tuple(culprits))
+        if search.culprits:
+            self._prove(search)
+        else:
+            self.answer = replace(self.answer, problem="no set of its changes was confirmed to be slower by itself")
+
+    def _culprit(self, search: CulpritSearch, units: Sequence[Names]) -> Culprit:
+        names, moved = sorted(name for unit in units for name in unit), search.closed(units)
+        found = self.lab.judgement(self.old, self.difference.mix(moved).id)
+        assert found
+        return Culprit(
+            *(self.lab.benchmark, self.lab.metric.name, tuple(names), found.ratio, found.low, found.high),
+            share=self._share(found.ratio),
+            changes={name: self.difference.changes[name] for name in names},
+            bound=len(units) == 1 and len(names) > 1,
+            brings=tuple(sorted(moved - set(names))),
+        )
+
+    def _leader(self, unit: Names) -> str | None:
+        """The member whose releases can be listed, and that requires the others."""
+        difference = self.difference
+        urls = difference.old.urls | difference.new.urls
+        listed = [name for name in sorted(unit) if all(difference.changes[name]) and name not in urls]
+        return max(listed, key=lambda name: len(difference.new.requires.get(name, ())), default=None)
+
+    def _at(self, moved: Names, name: str, release: str) -> Cell:
+        """A mix with one release, which chooses the versions of whatever it is tied to."""
+        needs = self.difference.needs
+        tied = {other for other in needs if other in needs[name] or (name in needs[other] and other in moved)}
+        return self.difference.mix(moved, {name: release}, tied - {name, "python", *STACK})
+
+    def _narrowed(self, search: CulpritSearch, units: Sequence[Names], unit: Names, ratio: float) -> list[Step]:
+        name, difference = self._leader(unit), self.difference
+        if name is None:
+            return []
+        first, last = map(str, difference.changes[name])
+        moved = search.closed(units)
+        without = frozenset(other for other in moved if unit.isdisjoint(difference.needs[other]))
+        ends = difference.mix(search.closed([each for each in units if each != unit]) & without), difference.mix(moved)
+        try:
+            inner = list(between(name, first, last, ends[1]))[1:-1]
+        except (BadInput, CellError):  # the index does not list these two, so neither what lies between
+            return []
+        if not all(self.lab.working(ends)):
+            return []
+        cells = [ends[0], *(self._at(moved, name, release) for release in inner), ends[1]]
+        cut = max(self.cut, min(SHARE * math.log(ratio), LARGE))
+        line = Line(self.lab, name, [first, *inner, last], cells, cut)
+        steps = line.search()
+        steps.run(may_screen=False)
+        return [step for step in (line.step(*pair) for pair in steps.steps) if step.verdict == "slower"]
+
+    def _prove(self, search: CulpritSearch) -> None:
+        """Hold a part of each culprit at its last good release; failing that, at OLD's."""
+        difference, rest = self.difference, search.rest()
+        held = {name: difference.old.value(name) for name in sorted(difference.changes.keys() - rest)}
+        good = {
+            step.package: step.before
+            for culprit in self.answer.culprits
+            for step in reversed(culprit.steps)
+            if step.package in held and step.before != held[step.package]
+        }
+        # Packages that are tied to one follow it, so the solver chooses theirs.
+        tied = {other for name in good for other in held if name in difference.needs[other]} - {*good, "python", *STACK}
+        for pins, free in ((good, tied), ({}, set())):
+            cell = difference.mix(rest, pins, free)
+            if cell.id == self.old:  # everything is held back, and OLD is no evidence about itself
+                self.answer = replace(self.answer, fix=Fix(_pins(held), 1.0, None, None, "is OLD"), unexplained=0.0)
+                return
+            if self._runs(cell):
+                found = self.lab.compare(self.old, cell.id)
+                versions = held | pins | {name: self.lab.ledger.cells[cell.id]["packages"].get(name) for name in free}
+                fix = Fix(_pins(versions), found.ratio, found.low, found.high, found.verdict)
+                self.answer = replace(self.answer, fix=fix, unexplained=self._share(found.ratio))
+                return
+
+
+def _pins(versions: dict[str, str | None]) -> tuple[str, ...]:
+    def pin(name: str, version: str | None) -> str:
+        return f"no {name}" if not version else f"{name} @ {version}" if "://" in version else f"{name}=={version}"
+
+    return tuple(pin(*item) for item in versions.items())
+
+
+def _side(subject: Subject) -> Side:
+    with workers([subject]) as (worker,):
+        return Side(subject, worker.ask("requirements")["requires"])
+
+
+def _solve(lab: Lab, difference: Difference, ratio: float) -> None:
+    case, problem = Case(lab, difference, ratio), "the run ended before the search did"
+    try:
+        while difference.changes and not any(lab.trouble(side.cell.id) for side in (difference.old, difference.new)):
+            try:
+                case.solve()
+                problem = case.answer.problem or ""
+                break
+            except Lost:  # that mix is a hole now, and what has been measured is not measured again
+                case = Case(lab, difference, ratio)
+        else:
+            problem = "a side failed during the search" if difference.changes else "the sides have the same packages"
+    except OutOfTime:
+        problem = "the budget ended the search; the same command with the same --out continues it"
+    finally:
+        lab.experiment.record({"kind": "blame", **asdict(replace(case.answer, problem=problem or None))})
+
+
+def blame(experiment: Experiment) -> None:
+    """Blame each slowdown that the experiment found between the two cells of a group."""
+    for old, new in experiment.matrix.groups():
+        if {old, new} <= experiment.subjects.keys():
+            _blame_pair(experiment, old, new)
+
+
+def _blame_pair(experiment: Experiment, old: str, new: str) -> None:
+    difference = None
+    for lab in labs(experiment, new):
+        found = lab.judgement(old, new)
+        accepted = rule_for(lab.benchmark, experiment.matrix.accept) or 0
+        if found and found.verdict == "slower" and found.ratio > accepted:
+            difference = difference or Difference(*(_side(experiment.subjects[cell]) for cell in (old, new)))
+            _solve(lab, difference, found.ratio)

@@ -1,0 +1,119 @@
+"""The difference between two resolved environments, and the cells that lie between them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from bumpbench.images.cache import digest
+from bumpbench.matrix.cuda import stack
+from bumpbench.matrix.model import STACK, Cell
+from bumpbench.matrix.sides import AXIS
+from bumpbench.study.answers import Change
+from bumpbench.study.measure.workers import Subject
+
+from .algorithms import Names
+
+NAMES_IN_AN_ID = 3
+
+
+class Side:
+    """`requires` is what each installed package declares."""
+
+    def __init__(self, subject: Subject, requires: Mapping[str, Sequence[str]]) -> None:
+        self.cell, lock = subject.cell, subject.lock
+        parts = {name: self.cell.pins[name] for name in STACK if name in self.cell.pins}
+        theirs = {stack.package_name(name, self.cell) for name in parts}
+        theirs |= set(stack.toolkit_wheels(parts["cuda"]).values()) if "cuda" in parts else set()
+        packages = [package for package in lock.packages if package.name not in theirs]
+        self.versions = {"python": self.cell.python, **parts, **{each.name: each.version for each in packages}}
+        self.urls = {package.name: package.url for package in packages if package.url}
+        markers = {"python_full_version": lock.python, "python_version": self.cell.minor_python, "extra": ""}
+        self.requires = {each.name: list(_applying(requires.get(each.name, ()), markers)) for each in packages}
+
+    def value(self, name: str) -> str | None:
+        return self.urls.get(name) or self.versions.get(name)
+
+    def meets(self, need: Requirement) -> bool:
+        version = self.versions.get(canonicalize_name(need.name))
+        return version is not None and (not version or need.specifier.contains(version, prereleases=True))
+
+
+def _applying(lines: Sequence[str], markers: dict[str, str]) -> Iterator[Requirement]:
+    for line in lines:
+        with suppress(InvalidRequirement):
+            need = Requirement(line)
+            if not need.marker or need.marker.evaluate(markers):
+                yield need
+
+
+class Difference:
+    def __init__(self, old: Side, new: Side) -> None:
+        self.old, self.new = old, new
+        self.changes: dict[str, Change] = {
+            name: (old.versions.get(name), new.versions.get(name))
+            for name in sorted(old.versions | new.versions)
+            if old.value(name) != new.value(name)
+        }
+        # A requirement that an end does not meet was overruled there, so it is in every mix too.
+        self.forced: set[str] = set()
+        drags: dict[str, set[str]] = {name: set() for name in self.changes}
+        for own, other in ((old, new), (new, old)):
+            for name, need in ((name, need) for name, needs in own.requires.items() for need in needs):
+                needed = canonicalize_name(need.name)
+                if not own.meets(need):
+                    self.forced.add(needed)
+                elif name in drags and needed in drags and not other.meets(need):
+                    drags[name if own is new else needed].add(needed if own is new else name)
+        self.needs = {name: _reached(name, drags) for name in self.changes}
+
+    def mix(self, moved: Names, pins: Mapping[str, str] | None = None, free: Collection[str] = ()) -> Cell:
+        """OLD with NEW's versions of `moved`, then with `pins`. The solver chooses the versions of `free`."""
+        sides = {name: self.new if name in moved else self.old for name in self.old.versions | self.new.versions}
+        chosen = {name: side.value(name) for name, side in sides.items()} | dict(pins or {})
+        for end in (self.old, self.new):
+            if not free and all(end.value(name) == value for name, value in chosen.items()):
+                return end.cell
+        values = {name: value for name, value in chosen.items() if value and name not in free}
+        parts = {name: values.pop(name) for name in ("python", *STACK) if name in values}
+        lines = {name: f"{name} @ {value}" if "://" in value else f"{name}=={value}" for name, value in values.items()}
+        kept = [name for name in free if all(self.changes[name])]
+        name = self._name(moved, pins or {}, digest(self.old.cell.id, chosen, sorted(free)))
+        old, new = self.old.cell, self.new.cell
+        return replace(
+            old,
+            id=name,
+            axes={AXIS: name},
+            python=parts.pop("python", old.python),
+            pins=parts,
+            packages=(*lines.values(), *sorted(kept)),
+            constraints=(),
+            force=tuple(line for name, line in lines.items() if name in self.forced),
+            build_constraints=tuple(dict.fromkeys((*old.build_constraints, *new.build_constraints))),
+            as_of=None,
+            notes=(),
+            held=(),
+        )
+
+    def _name(self, moved: Names, pins: Mapping[str, str], key: str) -> str:
+        held = self.changes.keys() - moved - pins.keys()
+        start, names = (
+            (f"{self.old.cell.id}-with", moved - pins.keys())
+            if len(moved) <= len(held)
+            else (f"{self.new.cell.id}-without", held)
+        )
+        words = [*sorted(names), *(f"{name}-{version}" for name, version in pins.items())]
+        if len(words) > NAMES_IN_AN_ID or (pins and start.endswith("out")):
+            return f"mix-{key[:8]}"
+        return f"{start}_{'_'.join(words)}"
+
+
+def _reached(start: str, drags: Mapping[str, set[str]]) -> Names:
+    reached, waiting = {start}, [start]
+    while waiting:
+        fresh = drags[waiting.pop()] - reached
+        reached |= fresh
+        waiting += fresh
+    return frozenset(reached)

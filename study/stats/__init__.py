@@ -1,0 +1,1 @@
+"""From samples to verdicts, within the report's error budget."""

@@ -1,0 +1,131 @@
+"""The run folder: append-only records, locks and logs. docs/run-folder.md states the format."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from bumpbench.images.cache import digest
+from bumpbench.images.lock import Lock, requirements_text
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.text import missing
+from bumpbench.study.model import Record
+
+from .records import check_record
+
+FORMAT = 1
+MARKER = "run.json"
+SAMPLES, PARTS = "samples.jsonl", "samples"
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader, or a crash, finds the old file or the new one and never half of either."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    draft.replace(path)
+
+
+def safe_name(text: str) -> str:
+    """A file name that no other text shares."""
+    safe = re.sub(r"[^\w.]+|^\.", "-", text, flags=re.ASCII)[:60]
+    return safe if safe == text else f"{safe}{digest(text)[:6]}"
+
+
+class RunFolder:
+    def __init__(self, path: Path, part: str | None = None) -> None:
+        """With `part`, the folder as one job sees it: it reads and writes that job's sample file alone."""
+        self.path, self.part = path, part
+        self.samples = path / PARTS / f"{part}.jsonl" if part else path / SAMPLES
+
+    def parts(self) -> list[Path]:
+        return [] if self.part else sorted((self.path / PARTS).glob("*.jsonl"))
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / MARKER).exists()
+
+    def check_readable(self) -> None:
+        if not self.path.exists():
+            raise BadInput(missing(self.path))
+        if not self.exists:
+            raise BadInput(f"{self.path} is not a run folder: it has no {MARKER}.")
+        try:
+            version = int(json.loads((self.path / MARKER).read_text())["format"])
+        except (ValueError, KeyError, TypeError, OverflowError):
+            raise BadInput(f'{self.path / MARKER} is damaged. It should hold {{"format": {FORMAT}}}.') from None
+        if version > FORMAT:
+            raise BadInput(f"{self.path} has format {version}, and this bumpbench reads up to {FORMAT}. Upgrade it.")
+
+    def check_writable(self) -> None:
+        if self.exists:
+            self.check_readable()
+        elif self.path.is_file():
+            raise BadInput(f"--out {self.path} is a file. Name a folder.")
+        elif clash := [path.name for name in (SAMPLES, "report.md", "report.json") for path in self.path.glob(name)]:
+            raise BadInput(f"--out {self.path} is not a run folder, and its {clash[0]} would be lost. Name another.")
+        nearest = next(path for path in (self.path.absolute(), *self.path.absolute().parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise BadInput(f"--out {self.path} cannot be written, because of {nearest}. Name another folder.")
+
+    def create(self) -> None:
+        if not self.exists:
+            write_whole(self.path / MARKER, json.dumps({"format": FORMAT}) + "\n")
+
+    def records(self) -> Iterator[Record]:
+        for path in (path for path in (self.samples, *self.parts()) if path.exists()):
+            with path.open("rb") as lines:
+                for number, line in enumerate(lines, 1):
+                    if not line.endswith(b"\n"):  # torn by a crash: that round never finished
+                        break
+                    try:
+                        record = dict(json.loads(line)) if line.strip() else {}
+                        check_record(record)
+                    except (ValueError, TypeError, RecursionError):
+                        raise BadInput(
+                            f"{path}: line {number} is damaged. Delete that line to keep the rest."
+                        ) from None
+                    yield record
+
+    def last_record(self) -> Record:
+        with suppress(OSError, ValueError, IndexError), self.samples.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
+            return dict(json.loads(file.read().splitlines()[-1]))
+        return {}
+
+    def drop_torn_line(self) -> None:
+        if self.samples.exists():
+            with self.samples.open("r+b") as file:
+                file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+    def append(self, record: Record) -> None:
+        line = memoryview(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+        with self.samples.open("ab", buffering=0) as file:
+            end = file.tell()
+            try:
+                while line:
+                    line = line[file.write(line) :]
+            except BaseException:  # or the next record would follow half of this one
+                file.truncate(end)
+                raise
+
+    def write_lock(self, cell: str, lock: Lock) -> None:
+        write_whole(self.path / "locks" / f"{cell}.json", json.dumps(lock.as_json(), indent=1) + "\n")
+        write_whole(self.path / "locks" / f"{cell}.txt", f"# Python {lock.python}\n{requirements_text(lock.packages)}")
+
+    def read_lock(self, cell: str) -> Lock | None:
+        path = self.path / "locks" / f"{cell}.json"
+        try:
+            return Lock.from_json(json.loads(path.read_text())) if path.exists() else None
+        except (ValueError, KeyError, TypeError):
+            raise BadInput(f"{path} is damaged. Restore it, or start a new run folder.") from None
+
+    def write_log(self, cell: str, topic: str, text: str) -> str | None:
+        """Returns the log's path within the folder."""
+        if not text.strip():
+            return None
+        name = f"logs/{cell}.{safe_name(topic)}.log"
+        write_whole(self.path / name, text)
+        return name
