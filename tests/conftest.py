@@ -1,24 +1,19 @@
 """The tests drive the real command, against real wheels that they build into an index of their own."""
 
 import compileall
-import json
 import os
 import shutil
 import signal
 import subprocess
-import sys
-import textwrap
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from wheels import build_index
+from support.user import COMMAND, User, lacking
+from support.wheels import build_index
 
 from bumpbench.images.backends.interface import harness_folder
 
-COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("hurried.py"))]
-MEASURING = ("run", "compare", "bisect", "blame", "explain", "pr")
+pytest_plugins = ["support.github", "support.large_report"]
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -26,81 +21,6 @@ def pytest_ignore_collect(collection_path, config):
     if config.option.markexpr == "gpu" and collection_path.suffix == ".py" and collection_path.stem != "test_gpu":
         return True
     return None
-
-
-def lacking(reason):
-    """Skip for want of a program. CI installs them all, so there it fails."""
-    (pytest.fail if os.environ.get("BUMPBENCH_REQUIRE_ENGINE") else pytest.skip)(reason)
-
-
-@dataclass
-class Outcome:
-    status: int
-    stdout: str
-    stderr: str
-    folder: Path
-
-    @property
-    def report(self):
-        assert (self.folder / "report.json").exists(), self.stderr
-        return json.loads((self.folder / "report.json").read_text())
-
-    @property
-    def markdown(self):
-        return (self.folder / "report.md").read_text()
-
-    @property
-    def cells(self):
-        return {cell["id"]: cell for cell in self.report["cells"]}
-
-    def records(self, kind):
-        lines = (self.folder / "samples.jsonl").read_text().splitlines()
-        return [record for record in map(json.loads, lines) if record["kind"] == kind]
-
-    def results(self, metric="time"):
-        return {(r["benchmark"], r["cell"]): r for r in self.report["results"] if r["metric"] == metric}
-
-    def comparisons(self, metric="time"):
-        return {c["benchmark"]: c for c in self.report["comparisons"] if c["metric"] == metric}
-
-
-class User:
-    """Somebody in an empty folder, with bumpbench on their path."""
-
-    def __init__(self, folder, variables):
-        self.folder, self.variables = folder, variables
-        self.backend = "venv"
-
-    def write(self, name, text):
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(textwrap.dedent(text))
-        return path
-
-    def words(self, *arguments, out="out"):
-        end = arguments.index("--") if "--" in arguments else len(arguments)
-        words = [*COMMAND, *map(str, arguments[:end])]
-        if arguments[0] in (*MEASURING, "build", "plan") and "--backend" not in arguments:
-            words += ["--backend", self.backend]
-        if arguments[0] in (*MEASURING, "report") and "--out" not in arguments:
-            words += ["--out", out]
-        return [*words, *map(str, arguments[end:])]
-
-    def __call__(self, *arguments, out="out", **variables):
-        done = subprocess.run(
-            self.words(*arguments, out=out),
-            cwd=self.folder,
-            env=self.variables | variables,
-            capture_output=True,
-            text=True,
-            stdin=subprocess.DEVNULL,
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        return Outcome(done.returncode, done.stdout, done.stderr, self.folder / out)
-
-    def start(self, *arguments):
-        quiet = subprocess.DEVNULL
-        return subprocess.Popen(self.words(*arguments), cwd=self.folder, env=self.variables, stdout=quiet, stderr=quiet)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,12 +3,12 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import lacking
+from support import TESTS
+from support.user import lacking
 
-STAND_INS = Path(__file__).parent / "stand_ins"
+STAND_INS = TESTS / "support/stand_ins"
 
 # The kernel cannot start until a timer opens its gate, so only a harness that waits for the queue sees that time.
 GATED = """

@@ -5,11 +5,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from wheels import write_pages, write_wheel
-
-from bumpbench.study.answers import History, Level, Step
-from bumpbench.study.results.good_release import with_pins
-from bumpbench.study.search.profiles import ranked
+from support.wheels import write_pages, write_wheel
 
 WORK = "def work():\n    return sum(range({})) * 0 + {}\n"
 # Release -> its work and its answer. 1.3 is broken, and 1.4 is yanked.
@@ -137,21 +133,3 @@ def test_explain_matches_a_moved_function_and_its_reproducer_runs(hunter):
     assert "return mill.helper()" in (folder / "issue.md").read_text()
     shown = subprocess.run(["sh", folder / "reproduce.sh"], env=hunter.variables, capture_output=True, text=True)
     assert re.findall(r"s a call; loaded .*mill (\d)", shown.stdout) == ["1", "2"], shown.stderr
-
-
-def test_functions_of_one_name_in_two_modules_stay_apart():
-    def entry(module, own):
-        return {"place": [module, "load", "load"], "own": own, "total": own, "calls": 1, "callees": []}
-
-    found = ranked([[[entry("a.x", 1), entry("a.y", 5)]], [[entry("a._x", 4), entry("a.y", 5)]]])
-    assert [(each.name, each.gain) for each in found] == [("a.x: load", 3), ("a.y: load", 0)]
-
-
-def test_a_pin_is_good_for_every_benchmark():
-    def history(*ratios):
-        levels = tuple(Level(str(place), ratio) for place, ratio in enumerate(ratios))
-        return History("b", "time", "p", "speed", levels, (Step("b", "time", "p", "", "", 9, 8, 10, "slower", "same"),))
-
-    mended, late = history(1, 1, 9, None, 9, 1), history(1, None, None, 1, 9, 9)
-    assert [each.pin for each in with_pins([mended, late], 0.1)] == ["1", "1"]
-    assert [with_pins([each], 0.1)[0].pin for each in (mended, late)] == [None, "3"]

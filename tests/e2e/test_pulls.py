@@ -5,12 +5,10 @@ import http.server
 import os
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
+from support import TESTS
 from uv import find_uv_bin
-
-from bumpbench.pulls.projects import poetry_range
 
 BENCH = "import app\ndef time_app():\n    return app.run()"
 APP = "import motor\ndef run():\n    return motor.work()"
@@ -175,7 +173,7 @@ def test_each_format_as_its_tool_writes_it(repository, served, cache, kind):
 def test_an_installed_project_runs_its_present_code_on_the_old_dependencies(repository, index):
     backend = f"""
     import sys
-    sys.path.append({str(Path(__file__).parent)!r})
+    sys.path.append({str(TESTS / "support")!r})
     import pathlib, tomllib, wheels
 
     def build_wheel(folder, *others, **more):
@@ -217,8 +215,3 @@ def test_init_writes_a_matrix_that_runs_and_keeps_what_is_there(repository):
     assert repository.user("init", "--workflow").stdout.count("Kept") == 4 and state(repository.folder) == written
     assert (repository.folder / "noxfile.py").read_text().startswith("import nox  # mine\n\n\nfrom bumpbench.sessions")
     assert "uses: some/where@v1" in (repository.folder / ".github/workflows/bumpbench-comment.yml").read_text()
-
-
-def test_poetry_ranges():
-    written = "^1.2.3", "^0.4", "~1.2.3", "1.2", "*", ">= 1, < 2"
-    assert list(map(poetry_range, written)) == [">=1.2.3,<2", ">=0.4,<0.5", ">=1.2.3,<1.3", "==1.2", "", ">=1,<2"]

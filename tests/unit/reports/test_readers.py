@@ -4,13 +4,13 @@ import json
 import os
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from test_importing import CAFFE, CLEAN, NVBENCH_STATES, TORCH, google_row
-from test_matrix import FULL
+from support import GOLDEN
+from support.imported_files import CAFFE, CLEAN, NVBENCH_STATES, TORCH, google_row
+from support.matrices import FULL
 
 from bumpbench import api
 from bumpbench.inputs import read_matrix
@@ -23,7 +23,7 @@ cases = settings(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-RECORDED = Path(__file__).parent / "data/format-1"
+RECORDED = GOLDEN / "format-1"
 PIECES = st.sampled_from([*'\n",;\t[]{}=.-#\0 0é', "1e999", "nan", "9" * 400, "(ms)", "value", "round,"]) | st.text(
     max_size=4
 )

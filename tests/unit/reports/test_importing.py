@@ -1,22 +1,12 @@
-"""`report` and the Python API on CSV, other tools' results and several runs. The files are made up."""
+"""The Python API on CSV and on other tools' results. The files are made up."""
 
 import json
-import random
-import shutil
-from pathlib import Path
 
 import pytest
+from support.imported_files import CAFFE, CLEAN, NVBENCH_STATES, TORCH, google_row
 
 from bumpbench import api
-from bumpbench.matrix.units import known_unit
-from bumpbench.study.stats.sequential import judge_apart
 
-CLEAN = """benchmark,cuda,libs,value,unit
-LSTM,12.10,old,1051.06692,samples/s
-LSTM,12.10,new,1005.25185,samples/s
-LSTM,9.0,old,2821.9832,samples/s
-LSTM,9.0,new,2831.54405,samples/s
-"""
 RATIOS = [("9.0", pytest.approx(2821.9832 / 2831.54405)), ("12.10", pytest.approx(1051.06692 / 1005.25185))]
 
 
@@ -32,16 +22,6 @@ def load(tmp_path):
 
 def figures(report):
     return {(r.benchmark, r.metric): r.value if r.status == "ok" else r.status for r in report.results.itertuples()}
-
-
-def test_single_figures_give_the_exact_difference_and_no_verdict(user):
-    run = user("report", user.write("t.csv", CLEAN), "--axis", "libs", "--check")
-    assert run.status == 0
-    assert (
-        "| 9.0 | 2,831.5 | 2,822.0 | +0.3% | – | inconclusive |\n| 12.10 | 1,005.3 | 1,051.1 | −4.4% |" in run.markdown
-    )
-    assert {(each["low"], each["verdict"]) for each in run.report["comparisons"]} == {(None, "inconclusive")}
-    assert user("report", "out/samples.csv", out="again").report["comparisons"] == run.report["comparisons"]
 
 
 @pytest.mark.parametrize(
@@ -104,56 +84,10 @@ def test_repeats_get_an_unpaired_test_with_converted_units_and_a_caveat(load, tm
     assert list(load("\n".join(["benchmark,v,value,unit", *rows]), baseline="2").comparisons.verdict) == ["faster"]
 
 
-def test_the_unpaired_interval_holds_the_truth_as_often_as_it_says():
-    chance = random.Random(0)
-    sides = [
-        [[chance.gauss(mean, spread) for _ in range(n)] for mean, spread, n in ((10, 0.2, 12), (11, 1, 4))]
-        for _ in range(2000)
-    ]
-    held = sum(each.low <= 1.1 <= each.high for each in (judge_apart(*pair, False, 0.02, 0.05) for pair in sides))
-    assert 0.94 < held / len(sides) < 0.98
-
-
-@pytest.mark.parametrize(
-    ("written", "kind", "size", "higher"),
-    [
-        ("µs", "s", 1e-6, False),
-        ("Seconds", "s", 1, False),
-        ("ms/iter", "s/iter", 1e-3, False),
-        ("MiB", "B", 2**20, False),
-        ("GB/s", "B/s", 1e9, True),
-        ("Gbit/s", "B/s", 1.25e8, True),
-        ("images per second", "image/s", 1, True),
-        ("TFLOPS", "flop/s", 1e12, True),
-    ],
-)
-def test_units(written, kind, size, higher):
-    assert vars(known_unit(written)) == {"kind": kind, "size": size, "higher_is_better": higher}
-
-
-CAFFE = """name: "AlexNet"
-I1225 1 caffe.cpp:1] Average Forward pass: 40 ms.
-I1225 1 caffe.cpp:1] Average Backward pass: 80.5 ms.
-I1225 1 caffe.cpp:1] Average Forward-Backward: 1.21e+02 ms.
-"""
-TORCH = "ModelType: AlexNet\tKernels: cudnn\tInput shape: 8x3\nc :Forward: 20\nc :Backward: 40\nc :TOTAL: 60.5\n"
-
-
 def passes(*milliseconds):
     return {
         ("alexnet", part): ms / 1000 for part, ms in zip(("forward", "backward", "total"), milliseconds, strict=True)
     }
-
-
-def google_row(kind, time, **others):
-    return {"name": "f", "run_type": kind, "real_time": time, "cpu_time": time / 2, "time_unit": "ms", **others}
-
-
-NVBENCH_SUMMARY = {"tag": "nv/cold/time/gpu/mean", "data": [{"name": "value", "value": "0.25"}]}
-NVBENCH_STATES = [
-    {"name": "N=1", "summaries": [NVBENCH_SUMMARY]},
-    {"name": "N=2", "summaries": None, "is_skipped": True},
-]
 
 
 @pytest.mark.parametrize(
@@ -205,46 +139,6 @@ def test_each_format_is_recognised_by_its_content(load, content, expected):
     assert figures(load(content)) == pytest.approx(expected)
 
 
-def test_labelled_logs_of_two_frameworks_meet_in_one_table(user):
-    run = user("report", f"Torch={user.write('a.log', TORCH)}", f"Caffe={user.write('b.log', CAFFE)}")
-    assert run.comparisons("total")["alexnet"]["cost_ratio"] == pytest.approx(2)
-    assert "Old is input Torch; new is input Caffe." in run.markdown
-
-
-def test_runs_from_two_machines_are_never_pooled(user):
-    for name in ("here", "there"):
-        shutil.copytree(Path(__file__).parent / "data/format-1", user.folder / name)
-    samples = user.folder / "there/samples.jsonl"
-    first, *rest = samples.read_text().splitlines(keepends=True)
-    session = json.loads(first)
-    session["machine"]["host"] = "elsewhere"
-    samples.write_text("".join([json.dumps(session) + "\n", *rest]))
-    by_side = user("report", "here", "there").report
-    assert (len(by_side["cells"]), by_side["axes"]) == (4, ["side", "machine"])
-    assert [each["schedule"] for each in by_side["comparisons"] if each["metric"] == "time"] == ["turns"] * 2
-    by_machine = user("report", "here", "there", "--axis", "machine", out="turned").report
-    assert [
-        (each["schedule"], each["cost_ratio"]) for each in by_machine["comparisons"] if each["metric"] == "time"
-    ] == [("apart", 1)] * 2
-    assert user("report", "here", "there", out="here").status == 2
-
-
-def test_a_run_is_turned_another_way_without_measuring(user):
-    user.write("bench.py", "def time_sum(size, times):\n    sum(range(size * times))")
-    text = 'matrix.param = { size = [1000, 9000], times = [1, 4] }\nbenchmark.file = "bench.py"'
-    assert user("run", user.write("m.toml", text), "--backend", "current", "--threshold=50%").status == 0
-
-    def turned(**options):
-        found = api.load(user.folder / "out", **options).comparisons
-        return found[found.metric == "time"]
-
-    assert list(turned(baseline="4").verdict) == ["faster"] * 2
-    assert list(turned(baseline="4").cost_ratio) == pytest.approx(list(1 / turned().cost_ratio))
-    assert [ratio > 3 for ratio in turned(axis="size").cost_ratio] == [True] * 2
-    samples = api.load(user.folder / "out").samples
-    assert set(samples[samples.metric == "time"]["param.size"]) == {"1000", "9000"}
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -255,11 +149,3 @@ def test_a_run_is_turned_another_way_without_measuring(user):
 )
 def test_usual_columns_do_not_hide_what_is_compared(load, text):
     assert set(load(text).comparisons.cost_ratio) == {2}
-
-
-def test_a_report_is_printed_under_an_ascii_locale(user):
-    (user.folder / "t.csv").write_bytes(CLEAN.replace("LSTM", "Größe").encode())
-    run = user("report", "t.csv", "--axis", "libs", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
-    assert run.status == 0
-    assert "Größe" in run.stdout
-    assert "Größe" in run.markdown

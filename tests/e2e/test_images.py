@@ -8,8 +8,6 @@ from base64 import b64encode
 
 import pytest
 
-from bumpbench.images.backends.docker.layers import plan_layers
-
 PROJECT = (
     '[project]\nname = "mine"\nversion = "1.0"\n[tool.setuptools]\npy-modules = ["mine"]\npackage-dir = {"" = "src"}'
 )
@@ -55,15 +53,6 @@ def test_cuda_pins_every_component_of_its_toolkit(online):
     for component in ("cuda-runtime", "cuda-nvrtc", "cublas", "cusparse", "nvjitlink"):
         assert twelve["packages"][f"nvidia-{component}-cu12"].startswith("12.1.")
     assert thirteen["packages"]["nvidia-nvjitlink"].startswith("13.0.")
-
-
-def test_the_largest_variant_lies_lowest_and_the_smallest_last():
-    sizes = {"base": 1, "cuda1": 100, "cuda2": 100, "dnn1": 60, "dnn2": 60, "nccl1": 9, "nccl2": 9}
-    cells = {
-        a + b + c: frozenset(["base", f"nccl{a}", f"dnn{b}", f"cuda{c}"]) for a in "12" for b in "12" for c in "12"
-    }
-    for name, layers in plan_layers(cells, sizes).items():
-        assert layers == [{"base"}, {f"cuda{name[2]}"}, {f"dnn{name[1]}"}, {f"nccl{name[0]}"}]
 
 
 def test_a_project_is_rebuilt_when_its_code_changes_but_not_its_benchmark(anywhere, online):

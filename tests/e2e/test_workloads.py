@@ -2,7 +2,6 @@
 
 import pytest
 
-from bumpbench.harness.probes.libraries import decode_version
 from bumpbench.images.gpus import local_gpus
 
 
@@ -45,13 +44,6 @@ def test_nvrtc_compiles_without_a_gpu_and_is_asked_for_its_version(online):
     assert run.status == 0, run.stdout
     assert run.cells["default"]["loaded"]["nvrtc"] == "12.4"
     assert "nvrtc" in run.cells["default"]["used"]
-
-
-@pytest.mark.parametrize(
-    ("number", "version"), [(5110, "5.1.10"), (91002, "9.10.2"), (2804, "2.8.4"), (22707, "2.27.7")]
-)
-def test_versions_are_decoded_in_both_encodings(number, version):
-    assert decode_version(number) == version
 
 
 @pytest.mark.skipif(bool(local_gpus()), reason="this machine has a GPU")

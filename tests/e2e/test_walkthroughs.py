@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
-SECTIONS = (Path(__file__).parent.parent / "docs/walkthroughs.md").read_text().split("\n## ")[1:]
+SECTIONS = (ROOT / "docs/walkthroughs.md").read_text().split("\n## ")[1:]
 
 
 @pytest.mark.walkthroughs

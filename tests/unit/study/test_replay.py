@@ -1,15 +1,15 @@
 """A recorded run of two installations of the same code, taken on a two-core machine busy with other work."""
 
 import random
-from pathlib import Path
 
 import pytest
+from support import GOLDEN
 
 from bumpbench.study.stats.sequential import evidence, judge
 from bumpbench.study.store.folder import RunFolder
 from bumpbench.study.store.ledger import TIME, Ledger
 
-RECORDED = Path(__file__).parent / "data/format-1"
+RECORDED = GOLDEN / "format-1"
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy
 import pytest
-from conftest import User
+from support import TESTS
+from support.user import User
 
 from bumpbench.harness.workloads import MODELS
 from bumpbench.harness.workloads.layers import parameter_count
@@ -15,7 +16,7 @@ from bumpbench.harness.workloads.networks import NETWORKS
 
 pytestmark = pytest.mark.frameworks
 
-IN_CELL = Path(__file__).parent / "in_cell"
+IN_CELL = TESTS / "in_cell"
 FRAMEWORKS = {
     "chainer 7": '{ chainer = "7.8.1" }',
     "chainer 2": '{ chainer = "2.0.0b1", python = "3.6" }',

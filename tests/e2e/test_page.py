@@ -1,31 +1,10 @@
-"""report.html in headless Chromium, and the Markdown of a large report."""
+"""report.html in headless Chromium, and a template of the user's own."""
 
-import random
 import shutil
 
 import pytest
-from conftest import lacking
-
-from bumpbench import api
-
-MARKUP = "<img src=x onerror=document.title=1>|`@me"
-
-
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    """200 comparisons, of which 10 are slower and 10 faster."""
-    folder, chance = tmp_path_factory.mktemp("large"), random.Random(0)
-    factors = {0: 1.5, 1: 0.8}
-    rows = [
-        f"{MARKUP if n == 19 else f'bench{n}'},12.{cuda},{side},{chance.gauss(10, 0.02) * factors.get(n, 1) ** side},ms"
-        for n in range(20)
-        for cuda in range(10)
-        for side in (0, 1)
-        for _ in range(8)
-    ]
-    (folder / "t.csv").write_text("\n".join(["benchmark,cuda,libs,value,unit", *rows]))
-    api.load(folder / "t.csv").write(folder)
-    return folder
+from support.large_report import MARKUP
+from support.user import lacking
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +59,6 @@ def test_the_page_of_a_run_has_its_samples_packages_and_logs(browser, user):
     assert MARKUP in browser.find_element("css selector", "#problems pre").text
     assert "motor 1.0.0 2.0.0" in browser.find_element("id", "environments").text
     assert len(browser.find_elements("css selector", ".plots polyline")) == 2
-
-
-def test_markdown_of_200_comparisons_is_short_until_it_is_unfolded(large):
-    text = (large / "report.md").read_text()
-    unfolded = text.partition("<details>")[0]
-    assert len(unfolded.splitlines()) < 30 and "**bench0 (cuda" in unfolded.splitlines()[2]
-    assert "Geometric mean of the cost over 20 benchmarks: +0.9%" in unfolded
-    assert text.count("| same |") == 180 and "<img" not in text.replace("\\<", "")
 
 
 def test_a_template_of_ones_own(user, large):

@@ -13,8 +13,8 @@ import time
 from contextlib import suppress
 
 import pytest
-from conftest import lacking
-from waiting import marked_processes, rounds_in, wait_for
+from support.user import lacking
+from support.waiting import marked_processes, rounds_in, wait_for
 
 MATRIX = 'matrix.env.SIDE = ["a", "b"]\nenv.MARK = "{}"\ncompare.threshold = "200%"\nbenchmark.file = "bench.py"'
 # Once the file `stall` is there, the next worker stays in its import.

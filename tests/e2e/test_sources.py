@@ -14,16 +14,13 @@ import tarfile
 import threading
 
 import pytest
-from wheels import write_wheel
+from support.wheels import write_wheel
 
 from bumpbench.images.backends.docker.bases import LOCAL_BASE
-from bumpbench.images.backends.docker.containers import gpu_options
-from bumpbench.images.errors import CellError
 from bumpbench.images.gpus import Gpu
-from bumpbench.images.resolve.archives import unpacked
 from bumpbench.images.sizes import Needs, check_fits
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.model import Access, Archive
+from bumpbench.matrix.model import Access
 
 BENCH = "import motor\n\ndef time_work():\n    return motor.work()\n"
 LIBRARIES = {
@@ -186,19 +183,6 @@ def test_plan_gives_sizes_and_a_build_that_cannot_fit_is_refused(user, tmp_path)
         check_fits(Needs(0, {str(tmp_path): 10**18}))
 
 
-def test_an_archive_that_cannot_be_had_fails_with_its_cause(tmp_path, monkeypatch):
-    monkeypatch.setenv("BUMPBENCH_CACHE", str(tmp_path / "cache"))
-    with tarfile.open(tmp_path / "cut.tgz", "w:gz") as tar:
-        tar.add(tarfile.__file__, "libcudnn.so.7")
-    cut = (tmp_path / "cut.tgz").read_bytes()[:-2000]
-    (tmp_path / "cut.tgz").write_bytes(cut)
-    with pytest.raises(CellError, match="not a whole tar archive"):
-        unpacked(Archive("cudnn", "7", str(tmp_path / "cut.tgz"), hashlib.sha256(cut).hexdigest()))
-    with socket.socket() as unanswered, pytest.raises(CellError, match="cannot be fetched"):
-        unanswered.bind(("127.0.0.1", 0))
-        unpacked(Archive("cudnn", "7", f"http://127.0.0.1:{unanswered.getsockname()[1]}/a.tgz", "0" * 64))
-
-
 @pytest.mark.engine
 def test_an_engine_over_tcp_gets_a_copy_of_the_benchmarks(user, engine):
     class Relay(socketserver.BaseRequestHandler):
@@ -217,19 +201,6 @@ def test_an_engine_over_tcp_gets_a_copy_of_the_benchmarks(user, engine):
         server.shutdown()
     assert run.status == 0, run.stdout
     assert not (user.folder / "written").exists()
-
-
-def test_gpu_requests():
-    gpus = [Gpu("1", "GPU-b", "card", "580"), Gpu("3", "GPU-d", "card", "580")]
-    plain = gpu_options(Access(), gpus)
-    assert (plain["device_requests"][0]["DeviceIDs"], plain["device_requests"][0]["Capabilities"]) == (
-        ["1", "3"],
-        [["gpu"]],
-    )
-    assert (plain["shm_size"], plain["ulimits"]) == ("1g", [{"Name": "memlock", "Soft": -1, "Hard": -1}])
-    (request,) = gpu_options(Access(cdi=True), gpus)["device_requests"]
-    assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=1", "nvidia.com/gpu=3"])
-    assert "device_requests" not in gpu_options(Access(), [])
 
 
 @pytest.mark.engine

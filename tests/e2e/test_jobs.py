@@ -7,9 +7,9 @@ import signal
 import subprocess
 
 import pytest
-from cluster import PROGRAMS, cluster
-from conftest import lacking
-from waiting import marked_processes, rounds_in, wait_for
+from support.cluster import PROGRAMS, cluster
+from support.user import lacking
+from support.waiting import marked_processes, rounds_in, wait_for
 
 MATRIX = """
 matrix.env.ROW = ["a", "b"]

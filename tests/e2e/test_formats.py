@@ -2,11 +2,11 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
+from support import GOLDEN
 
-FOLDERS = sorted((Path(__file__).parent / "data").glob("format-*"))
+FOLDERS = sorted(GOLDEN.glob("format-*"))
 ANSWERS = ("cells", "results", "comparisons", "steps", "culprits", "histories", "blames", "explanations")
 
 

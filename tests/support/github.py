@@ -1,0 +1,65 @@
+"""A stand-in for GitHub on loopback."""
+
+import http.server
+import json
+import threading
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from bumpbench.pulls.github import GitHub
+
+TOKEN, MARKER = "ghs_thisisnotarealtoken", "<!-- bumpbench:report -->"
+BOT = {"login": "github-actions[bot]", "type": "Bot"}
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def reply(self, status, body, headers=None):
+        self.send_response(status)
+        for item in (headers or {}).items():
+            self.send_header(*item)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def respond(self):
+        server, url = self.server, urlsplit(self.path)
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}").get("body")
+        server.seen.append(self.command)
+        fault = server.faults[self.command].pop(0) if server.faults.get(self.command) else None
+        if self.headers["Authorization"] != f"Bearer {TOKEN}" or not url.path.startswith("/api/v3/"):
+            return self.reply(401, {"message": f"Bad credentials: {self.headers['Authorization']}"})
+        if self.command == "POST" and (not fault or fault[0] == 504):  # a gateway's timeout comes after the work
+            server.comments.append({"id": 9000, "user": BOT, "body": body})
+        if fault:
+            return self.reply(*fault)
+        if url.path.endswith("/user"):
+            return self.reply(403, {"message": "Resource not accessible by integration"})
+        if url.path.endswith("/pulls"):
+            return self.reply(200, [{"number": 6, "head": {"sha": "aaa"}}, {"number": 7, "head": {"sha": "bbb"}}])
+        if self.command == "PATCH":
+            next(each for each in server.comments if url.path.endswith(f"/comments/{each['id']}"))["body"] = body
+        elif not url.path.endswith("/repos/o/r/issues/7/comments"):
+            return self.reply(404, {"message": "Not Found"})
+        if self.command != "GET":
+            return self.reply(200, {"html_url": "https://example.org/comment"})
+        page = int(parse_qs(url.query).get("page", [1])[0])
+        link = {"Link": f'<{server.origin}{url.path}?page={page + 1}>; rel="next"'}
+        return self.reply(
+            200, server.comments[page * 100 - 100 : page * 100], link if server.comments[page * 100 :] else {}
+        )
+
+    do_GET = do_POST = do_PATCH = respond
+
+
+@pytest.fixture
+def server():
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.comments, server.faults, server.seen, server.waits = [], {}, [], []
+        server.origin = f"http://127.0.0.1:{server.server_port}"
+        server.client = GitHub(f"{server.origin}/api/v3", "o/r", TOKEN, server.waits.append)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
