@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from .errors import BadInput, suggest
 from .model import STACK, Param
+from .pins import Range, parse_pin
 from .schema import as_list, as_param, as_text
 
 PREFIXES = ("env", "param")
@@ -121,7 +122,7 @@ def check_python(version: str) -> None:
 
 def _check_version(name: str, value: str) -> None:
     try:
-        if name not in STACK and value[:1] in tuple("<>=!~"):
+        if name not in STACK and isinstance(parse_pin(value), Range):
             SpecifierSet(value)
         elif len(Version(value).release) < 2 and name == "cuda":
             raise ValueError(f'cuda needs a major and a minor version, like "{value}.0".')

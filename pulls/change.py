@@ -7,6 +7,7 @@ from pathlib import Path
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.identity import DEPENDENCIES, identity
 from bumpbench.matrix.model import Cell
+from bumpbench.matrix.pins import LocalPath, requirement_pin
 from bumpbench.matrix.requirements import Wanted, name_of, split_extras
 from bumpbench.matrix.sides import AXIS
 
@@ -27,10 +28,10 @@ class Trees:
 
     def present(self, entry: str) -> str:
         """A folder of the base stands for the working tree's: both sides run the same code."""
-        path, extras = split_extras(entry)
-        if not (Path(path).is_relative_to(self.old_root) and Path(path).is_dir()):
-            return entry
-        return f"{self.root / Path(path).relative_to(self.old_root)}{extras}"
+        pin = requirement_pin(entry)
+        if isinstance(pin, LocalPath) and pin.path.is_relative_to(self.old_root) and pin.path.is_dir():
+            return f"{self.root / pin.path.relative_to(self.old_root)}{pin.extras}"
+        return entry
 
 
 def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, Wanted]:
@@ -86,7 +87,7 @@ def _sides(old: Cell, new: Cell, row: str | None) -> list[Cell]:
     moved = {name for entry in before ^ after if (name := name_of(entry))}
     # The project's code is the working tree's on both sides, and so is what it declares. OLD overrules that, and
     # takes from NEW whatever it had no word on.
-    has_code = any(entry.startswith("/") and Path(split_extras(entry)[0]).is_dir() for entry in old.packages)
+    has_code = any(isinstance(pin, LocalPath) and pin.path.is_dir() for pin in map(requirement_pin, old.packages))
     forced = [entry for entry in old.packages if has_code and name_of(entry) in moved and "@" not in entry]
     known = set(map(name_of, before))
     old = replace(

@@ -12,6 +12,7 @@ from pathlib import Path
 from bumpbench.images.cache import cached, file_sha256, make_once
 from bumpbench.images.errors import CellError
 from bumpbench.matrix.model import Archive
+from bumpbench.matrix.pins import Url, parse_pin
 
 from .index import download
 
@@ -22,7 +23,7 @@ def unpacked(archive: Archive) -> Path:
     def fill(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=cached("scratch")) as scratch:
             path = Path(archive.location)
-            if "://" in archive.location:
+            if isinstance(parse_pin(archive.location), Url):
                 path = Path(scratch, "download")
                 download(archive.location, path)
             elif not path.is_file():

@@ -14,6 +14,7 @@ from bumpbench.images.errors import CellError
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.model import LIBRARIES, STACK, Cell
+from bumpbench.matrix.pins import LocalPath, Range, parse_pin, pins_of, requirement_pin
 from bumpbench.matrix.requirements import exact_version, name_of
 
 from .index import releases
@@ -37,15 +38,8 @@ class Wishes:
 
 
 def specifier(name: str, version: str) -> str:
-    """A short version means its newest release. Only a plain `==` reaches a yanked one, so it is kept where it can."""
-    if version[0] in "<>=!~":
-        return version
-    parsed = Version(version)
-    if str(parsed) != parsed.base_version:
-        return f"=={version}"
-    if len(parsed.release) < 3 or name.startswith(("nvidia-", "cuda-toolkit")):
-        return f"=={version}.*"
-    return f"=={version}"
+    """The versions of a package that satisfy a pin as it is written."""
+    return parse_pin(version).specifier(name)
 
 
 def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[str] = ()) -> Wishes:
@@ -58,8 +52,10 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
         name = name_of(entry)
         if name in named:  # the axis decides its version
             extras[name] |= Requirement(entry).extras
+        elif isinstance(requirement_pin(entry), LocalPath):
+            requirements.append(snapshot(entry, benchmarks))
         else:
-            requirements.append(snapshot(entry, benchmarks) if entry.startswith("/") else entry)
+            requirements.append(entry)
     components: dict[str, str] = {}
     if "cuda" in wheels:
         cuda = cell.pins["cuda"]
@@ -68,9 +64,10 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
         if "nvjitlink" in components:  # later toolkits let this one float to the newest of their major version
             constraints.append("{}=={}.{}.*".format(components["nvjitlink"], *stack.release(cuda)[:2]))
     overrides = [entry for entry in cell.force if name_of(entry) not in (*named, *named.values())]
+    pins = pins_of(cell) | {key: Range(f"=={cell.pins[key]}.*") for key in widened}
     for name, key in named.items():
-        wanted = f"=={cell.pins[key]}.*" if key in widened else specifier(name, cell.pins[key])
-        requirements.append(f"{name}[{','.join(sorted(extras[name]))}]{wanted}".replace("[]", ""))
+        with_extras = f"{name}[{','.join(sorted(extras[name]))}]" if extras[name] else name
+        requirements.append(pins[key].solver_requirement(with_extras))
         if {name, key} & set(map(name_of, cell.force)):  # forced, at the axis's version
             overrides.append(requirements[-1])
     apart = [entry for entry in requirements if name_of(entry) == "cupy" and "cupy" in named]

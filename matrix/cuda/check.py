@@ -8,6 +8,7 @@ from functools import cache
 
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.model import DEFAULT_BASE, Cell, Matrix
+from bumpbench.matrix.pins import pins_of
 from bumpbench.matrix.requirements import exact_version, name_of
 
 from . import rules, stack
@@ -27,8 +28,8 @@ def _named(entries: tuple[str, ...]) -> dict[str, str]:
 
 def versions_of(cell: Cell) -> dict[str, str]:
     versions = {**_named((*cell.packages, *cell.force)), "python": cell.python, "source": stack.source_of(cell)}
-    for name, version in cell.pins.items():
-        versions[stack.family(name)[0]] = version if version[0] not in "<>=!~" else exact_version(f"x{version}") or ""
+    for name, pin in pins_of(cell).items():
+        versions[stack.family(name)[0]] = pin.exact or UNKNOWN
     for name, final in rules.data()["final"].items():
         if versions.get(name) == UNKNOWN:
             versions[name] = final

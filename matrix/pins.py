@@ -1,0 +1,129 @@
+"""What a package is pinned to: a release, a range, a URL or a local path.
+
+Cells keep their pins and packages as text, because run folders record them. This module is the one place that decides
+what such text means. A new kind of pin is a subclass of `Pin` and a case in `parse_pin`.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from packaging.version import Version
+
+from .model import Cell
+from .requirements import exact_version, split_extras
+
+
+class Pin(ABC):
+    @property
+    def exact(self) -> str | None:
+        """The version, if the pin names just one."""
+        return None
+
+    @abstractmethod
+    def requirement(self, name: str) -> str:
+        """The pin as a line of a requirements file. The name may carry extras."""
+
+    def specifier(self, name: str) -> str:
+        """The versions of that package which satisfy the pin. Empty if any version does."""
+        return ""
+
+    def solver_requirement(self, name: str) -> str:
+        """The line that the solver gets when this pin is the value of an axis."""
+        return self.requirement(name)
+
+
+@dataclass(frozen=True)
+class Release(Pin):
+    """A version such as `2.3.0`, or a short one such as `2.3`."""
+
+    version: str
+
+    @property
+    def exact(self) -> str:
+        return self.version
+
+    def requirement(self, name: str) -> str:
+        return f"{name}=={self.version}"
+
+    def specifier(self, name: str) -> str:
+        """A short version means its newest release. A full one keeps a plain `==`, which also finds yanked releases."""
+        parsed = Version(self.version)
+        is_final = str(parsed) == parsed.base_version
+        # NVIDIA's versions have a fourth number, so three numbers are still short.
+        is_short = len(parsed.release) < 3 or name.startswith(("nvidia-", "cuda-toolkit"))
+        return f"=={self.version}.*" if is_final and is_short else f"=={self.version}"
+
+    def solver_requirement(self, name: str) -> str:
+        return name + self.specifier(name)
+
+
+@dataclass(frozen=True)
+class Range(Pin):
+    """A specifier such as `>=2,<3` or `==2.3`. An empty one allows every version."""
+
+    text: str
+
+    @property
+    def exact(self) -> str | None:
+        return exact_version(self.requirement("package"))
+
+    def requirement(self, name: str) -> str:
+        return name + self.text
+
+    def specifier(self, name: str) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Url(Pin):
+    """A wheel, an archive or a repository. The URL may hold a password."""
+
+    url: str
+
+    def requirement(self, name: str) -> str:
+        return f"{name} @ {self.url}"
+
+
+@dataclass(frozen=True)
+class LocalPath(Pin):
+    """A file or a project's folder on this machine."""
+
+    path: Path
+    extras: str = ""  # with their brackets
+
+    def requirement(self, name: str) -> str:
+        return f"{self.path}{self.extras}"
+
+
+@cache
+def parse_pin(written: str) -> Pin:
+    """Classify a version, a specifier, a URL or an absolute path. It is not checked for being valid."""
+    if written.startswith("/"):
+        path, extras = split_extras(written)
+        return LocalPath(Path(path), extras)
+    if "://" in written:
+        return Url(written)
+    if written.startswith(("<", ">", "=", "!", "~")):
+        return Range(written)
+    return Release(written)
+
+
+@cache
+def requirement_pin(entry: str) -> Pin:
+    """What an entry of `Cell.packages`, `Cell.constraints` or `Cell.force` asks for, without its name and marker."""
+    whole = parse_pin(entry)
+    if isinstance(whole, LocalPath):
+        return whole
+    if isinstance(whole, Url):
+        without_marker = re.split(r"\s+;", entry)[0]
+        return Url(re.sub(r"^[\w.-]+\s*(\[.*?\])?\s*@\s*", "", without_marker))
+    without_marker = entry.partition(";")[0]
+    return Range(re.sub(r"^[\w.-]+\s*(\[.*?\])?", "", without_marker).strip())
+
+
+def pins_of(cell: Cell) -> dict[str, Pin]:
+    """`Cell.pins`, parsed."""
+    return {name: parse_pin(written) for name, written in cell.pins.items()}
