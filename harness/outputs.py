@@ -5,11 +5,14 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, Dict, List
 
+from . import frameworks
+
 Description = Dict[str, Any]
 
 MAX_VALUES = 2048
 MAX_TEXT = 200
 MAX_DEPTH = 16
+PLAIN_TYPES = (bool, int, float, complex, list, tuple, dict)
 
 
 def describe(value: Any, depth: int = 0) -> Description:
@@ -21,7 +24,7 @@ def describe(value: Any, depth: int = 0) -> Description:
         return {"type": "None"}
     if isinstance(value, (str, bytes, bytearray)):
         return {"type": "str" if isinstance(value, str) else "bytes", "exact": _text(value)}
-    array = _as_array(value)
+    array = as_array(value)
     if array is not None:
         return _array(array, depth)
     if isinstance(value, (bool, int)):
@@ -71,16 +74,15 @@ def _sequence(kind: str, items: List[Any], depth: int) -> Description:
     return dict(folded, hash=digest.hexdigest(), values=values[::step], sums=sums)
 
 
-def _as_array(value: Any) -> Any:
-    """A NumPy array for anything that stands for one, wherever it lives."""
-    library = type(value).__module__.split(".")[0]
-    if library == "torch" and hasattr(value, "detach"):
-        value = value.detach().cpu()
-        return (value.float() if "bfloat" in str(value.dtype) else value).numpy()
-    if library == "chainer" and hasattr(value, "creator"):
-        return _as_array(value.data)
-    if library in ("cupy", "clpy") and hasattr(value, "get"):
-        return value.get()
+def as_array(value: Any) -> Any:
+    """The value as a NumPy array on the host, or None if it is not an array."""
+    if type(value) in PLAIN_TYPES:  # a shortcut, since this runs for every item of a long list
+        return None
+    for framework in frameworks.imported():
+        array = framework.to_numpy(value)
+        if array is not None:
+            return array
+    # Many libraries follow one of these two conventions, MXNet the first.
     if hasattr(value, "asnumpy"):
         return value.asnumpy()
     return value.__array__() if hasattr(type(value), "__array__") else None

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any, Dict, List, Optional
 
-from .devices import Device
+from .frameworks.interface import Device
 from .workload import Workload
 
 HERE = os.path.dirname(os.path.abspath(__file__))

@@ -1,60 +1,47 @@
-"""The switches that decide speed, as the loaded frameworks really have them."""
+"""The settings that affect speed, read from the frameworks that this process has imported."""
 
 import os
-import sys
-from typing import Any, Dict, Optional
+from typing import Optional
 
+from . import frameworks
+from .frameworks.interface import CONVOLUTIONS, PRODUCTS, Settings
 from .probes import libraries
 
-# Each reader also says whether its framework allows TF32 for these.
-CONVOLUTIONS, PRODUCTS = "convolutions", "matrix products"
 
-
-def _cupy(cupy: Any) -> Dict[str, Any]:
-    # It leaves cuDNN in its default mode, which allows TF32.
-    return {CONVOLUTIONS: True, PRODUCTS: os.environ.get("CUPY_TF32", "0") != "0"}
-
-
-def _chainer(chainer: Any) -> Dict[str, Any]:
-    cudnn = bool(chainer.cuda.cudnn_enabled and chainer.config.use_cudnn != "never")
-    workspace = "{} MiB".format(chainer.cuda.get_max_workspace_size() >> 20) if cudnn else None
-    return {"cudnn": cudnn, "autotune": getattr(chainer.config, "autotune", False), "workspace": workspace}
-
-
-def _mxnet(mxnet: Any) -> Dict[str, Any]:
-    return {"autotune": os.environ.get("MXNET_CUDNN_AUTOTUNE_DEFAULT") != "0", CONVOLUTIONS: True}
-
-
-def _torch(torch: Any) -> Dict[str, Any]:
-    backend, cap = torch.backends.cudnn, os.environ.get("CUDNN_CONV_WSCAP_DBG")
-    found = {"cudnn": bool(backend.enabled and backend.is_available()), "autotune": backend.benchmark}
-    for use, owner in ((CONVOLUTIONS, backend), (PRODUCTS, getattr(torch.backends.cuda, "matmul", None))):
-        try:
-            found[use] = getattr(owner, "allow_tf32", False)
-        except RuntimeError:  # the benchmark set `fp32_precision`, and PyTorch then refuses the older question
-            found[use] = getattr(owner, "conv", owner).fp32_precision == "tf32"  # type: ignore[union-attr]
-    return dict(found, workspace="{} MiB".format(cap) if cap else "unlimited")
-
-
-def _on_gpu(known: Dict[str, Any]) -> Dict[str, Any]:
-    found: Dict[str, Any] = {}
-    for name, read in (("cupy", _cupy), ("chainer", _chainer), ("mxnet", _mxnet), ("torch", _torch)):
-        if hasattr(sys.modules.get(name), "ndarray" if name in ("cupy", "mxnet") else "cuda"):
-            found.update(read(sys.modules[name]))
-    found.update(known)
+def _cudnn_has_tf32() -> bool:
     versions = [each["version"] or "0" for each in libraries.mapped() if each["name"] == "cudnn"]
-    if found.get("cudnn") is False:
+    return any(int(version.split(".")[0]) >= 8 for version in versions)
+
+
+def _on_gpu(known: Settings) -> Settings:
+    found: Settings = {}
+    for framework in reversed(frameworks.imported()):  # the earliest row is applied last, so it wins
+        found.update(framework.gpu_settings())
+    found.update(known)
+    cudnn_is_off = found.get("cudnn") is False
+    if cudnn_is_off:
         found.update(autotune=False, workspace=None)
-    if found.get("cudnn") is False or not any(int(version.split(".")[0]) >= 8 for version in versions):
+    if cudnn_is_off or not _cudnn_has_tf32():
         found[CONVOLUTIONS] = False
     uses = [use for use in (CONVOLUTIONS, PRODUCTS) if found.pop(use, False)]
     found["tf32"] = " and ".join(uses) if uses and os.environ.get("NVIDIA_TF32_OVERRIDE") != "0" else "off"
     return found
 
 
-def effective(gpu: bool, known: Optional[Dict[str, Any]] = None) -> Dict[str, Any]:
-    """`known` is what a workload sets operator by operator. `tf32` is what is allowed; it needs Ampere or later."""
+def _threads() -> int:
+    """The size of a framework's own thread pool, or else of BLAS's. Zero without either."""
+    for framework in frameworks.imported():
+        threads = framework.threads()
+        if threads is not None:
+            return threads
+    return libraries.blas_threads()
+
+
+def effective(gpu: bool, known: Optional[Settings] = None) -> Settings:
+    """The settings in effect. `known` holds those that a workload passes to each operator, which cannot be read back.
+
+    `tf32` says where TF32 is allowed. Only Ampere and later GPUs then use it.
+    """
     found = _on_gpu(known or {}) if gpu else {}
-    torch = sys.modules.get("torch")
-    threads = torch.get_num_threads() if torch and hasattr(torch, "get_num_threads") else libraries.blas_threads()
-    return {key: value for key, value in dict(found, threads=threads or None).items() if value is not None}
+    found["threads"] = _threads() or None
+    return {key: value for key, value in found.items() if value is not None}

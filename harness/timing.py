@@ -6,7 +6,7 @@ import time
 from itertools import repeat
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
-from .devices import Device
+from .frameworks.interface import Device
 from .workload import Workload
 
 BATCH_SECONDS = 0.002

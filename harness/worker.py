@@ -8,6 +8,7 @@ import traceback
 from typing import Any, Dict, List, Optional
 
 from . import devices, timing
+from .frameworks.interface import Device
 from .probes import memory
 from .protocol import Message, Refusal, Skip, decode, encode
 from .workload import Workload
@@ -20,7 +21,7 @@ class Worker:
         self.padding: List[Any] = []
         self.pinned = False
         self.peak = memory.Peak()
-        self.device: Optional[devices.Device] = None
+        self.device: Optional[Device] = None
         self.monitor: Any = None
         self.flush_l2 = False
 

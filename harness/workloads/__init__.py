@@ -3,6 +3,7 @@
 import importlib
 from typing import Any, Dict, NamedTuple, Tuple
 
+from ..frameworks import with_models
 from ..workload import Workload
 
 
@@ -21,8 +22,8 @@ class Builtin(NamedTuple):
     parameters: Dict[str, Parameter]
 
 
-# `auto` takes the first that is installed.
-FRAMEWORKS = ("chainer", "torch", "mxnet")
+# `framework = "auto"` takes the first of these that is installed.
+FRAMEWORKS = tuple(row.name for row in with_models() if not row.is_program)
 
 SIZE = {"size": Parameter(None, ("full", "small"))}
 DTYPE = {"dtype": Parameter("float32", ("float32", "float16"))}
@@ -31,7 +32,7 @@ TUNING = {"autotune": Parameter(False, (True, False)), "workspace": Parameter(No
 SHAPE = Parameter(None, kind=str, form=(r"([1-9]\d*) ?[x×] ?([1-9]\d*) ?[x×] ?([1-9]\d*)", "32x650x2600"))
 ARRAY = {**PLACE, **DTYPE}
 MODEL = {
-    "framework": Parameter("auto", ("auto", *FRAMEWORKS, "caffe")),
+    "framework": Parameter("auto", ("auto", *(row.name for row in with_models()))),
     **ARRAY,
     "device": Parameter("auto", ("auto", "cpu", "gpu", "opencl")),
     "batch_size": Parameter(None),

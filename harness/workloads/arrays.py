@@ -1,10 +1,11 @@
 """Microbenchmarks of CuPy, or of NumPy on the CPU, each of which exercises one part of the stack."""
 
 import importlib
-import importlib.util
 import re
 from typing import Any, Callable, Dict, Tuple
 
+from .. import frameworks
+from ..frameworks.interface import Framework
 from ..protocol import Refusal, Skip
 from ..settings import effective
 from ..user.new_process import timed_in_new_process
@@ -18,6 +19,14 @@ ELEMENTS = {"full": 2**24, "small": 2**17}
 LSTM_SHAPE = "32x650x2600"
 # The sizes of AlexNet's activations at batch 128 lie in this range.
 BLOCK_MEBIBYTES = (96, 72, 24, 48, 16, 32, 8, 64)
+
+
+def _array_framework(device: str) -> Framework:
+    return frameworks.load(frameworks.array_provider(device))
+
+
+def _has_gpu_arrays() -> bool:
+    return frameworks.is_installed(frameworks.array_provider("gpu"))
 
 
 class Arrays:
@@ -49,7 +58,9 @@ class Arrays:
         return self.matmul()
 
     def cudnn_convolution(self) -> Tuple[Call, str]:
-        xp, cudnn = self.xp, _cudnn()
+        from ..frameworks.cupy import load_cudnn
+
+        xp, cudnn = self.xp, load_cudnn()
         batch, channels, pixels = (4, 16, 14) if self.params["size"] == "small" else (32, 256, 56)
         images, filters = self.array(batch, channels, pixels, pixels), self.array(channels, channels, 3, 3) / channels
         outputs, tune = xp.empty_like(images), self.params["autotune"]
@@ -83,7 +94,7 @@ class Arrays:
         if not hasattr(xp, "fft"):
             raise Skip("this CuPy has no FFT")
         array = self.array(self.count).astype("complex64")
-        # The first coefficient is the one that rounding leaves comparable.
+        # Only the first coefficient is returned: rounding makes the others differ too much to compare.
         return lambda: xp.fft.fft(array)[:1], "complex64, " + self.elements
 
     def launch_latency(self) -> Tuple[Call, str]:
@@ -92,8 +103,7 @@ class Arrays:
 
     def memory_pool(self) -> Tuple[Call, str]:
         xp = self.xp
-        if self.params["device"] == "gpu" and not hasattr(xp, "get_default_memory_pool"):
-            xp.cuda.set_allocator(xp.cuda.MemoryPool().malloc)  # CuPy 1 left that to Chainer
+        _array_framework(self.params["device"]).use_memory_pool()
         sizes = [size * (2**20 if self.params["size"] == "full" else 2**16) for size in BLOCK_MEBIBYTES]
 
         def call() -> None:
@@ -112,21 +122,8 @@ class Arrays:
         return array.get, "pageable memory, " + self.elements
 
 
-def _cudnn() -> Any:
-    for name in ("cupyx.cudnn", "cupy.cudnn"):  # its place since CuPy 12, and before
-        try:
-            cudnn = importlib.import_module(name)
-        except ImportError as error:
-            if "libcudnn" in str(error):
-                raise Refusal("CuPy cannot load cuDNN: {}. Give the cell a `cudnn` version".format(error)) from None
-            continue
-        if hasattr(cudnn, "convolution_forward"):
-            return cudnn
-    raise Skip("this CuPy has no cuDNN convolution; CuPy 5 to 13 have")
-
-
 def _import_time(module: str) -> Workload:
-    module = module or ("cupy" if importlib.util.find_spec("cupy") else "numpy")
+    module = module or frameworks.array_provider("gpu" if _has_gpu_arrays() else "cpu")
     if not re.fullmatch(r"[\w.]+", module):
         raise Refusal("{!r} is not the name of a module".format(module))
     importlib.import_module(module)  # so that the report knows what it loads
@@ -136,13 +133,13 @@ def _import_time(module: str) -> Workload:
 def build(name: str, params: Dict[str, Any]) -> Workload:
     if name == "import_time":
         return _import_time(params["module"])
-    params = placed(dict({"device": "gpu"}, **params), lambda: importlib.util.find_spec("cupy") is not None)
+    params = placed(dict({"device": "gpu"}, **params), _has_gpu_arrays)
     on_gpu = params["device"] == "gpu"
-    arrays = Arrays(importlib.import_module("cupy" if on_gpu else "numpy"), params)
+    arrays = Arrays(_array_framework(params["device"]).array_module, params)
     call, work = getattr(arrays, name)()
     settings = {"work": work, "dtype": params.get("dtype"), "device": params["device"], **effective(on_gpu)}
     settings = {key: value for key, value in settings.items() if value is not None}
     if name.startswith("copy_"):
         return Workload(call, settings, arrays.host(1).itemsize * arrays.count / 1e9, rate_unit="GB/s")
-    # TF32 rounds products to ten bits.
+    # The tolerance allows for TF32, which rounds the factors of a product to ten bits.
     return Workload(call, settings, tolerance=1e-2 if params.get("dtype") == "float16" else 1e-3)

@@ -1,33 +1,10 @@
 """NCCL's all-reduce through CuPy, over the GPUs of one process."""
 
-from typing import Any, Callable, Dict, Sequence
+from typing import Any, Dict
 
-from ..protocol import Refusal, Skip
+from ..protocol import Skip
 from ..workload import Workload
 from .placement import placed
-
-
-def all_reducer(gpus: int) -> Callable[[Sequence[Any]], None]:
-    """A function that leaves in each GPU's array the sum of them all."""
-    import cupy
-    from cupy.cuda import nccl
-
-    if not hasattr(nccl, "NcclCommunicator"):
-        raise Refusal("CuPy cannot load NCCL. Give the cell an `nccl` version")
-    if not hasattr(nccl.NcclCommunicator, "initAll"):
-        raise Skip("this CuPy is too old to drive several GPUs from one process")
-    communicators = nccl.NcclCommunicator.initAll(list(range(gpus)))
-    kinds = {"float32": nccl.NCCL_FLOAT32, "float16": nccl.NCCL_FLOAT16}
-
-    def reduce(arrays: Sequence[Any]) -> None:
-        nccl.groupStart()
-        for communicator, array in zip(communicators, arrays):
-            with array.device:
-                place, kind = array.data.ptr, kinds[array.dtype.name]
-                communicator.allReduce(place, place, array.size, kind, nccl.NCCL_SUM, cupy.cuda.Stream.null.ptr)
-        nccl.groupEnd()
-
-    return reduce
 
 
 def bus_bytes(size: int, gpus: int) -> float:
@@ -41,6 +18,8 @@ def build(name: str, params: Dict[str, Any]) -> Workload:
         raise Skip("an all-reduce needs two GPUs or more")
     placed(dict(params, device="gpu"), lambda: True)
     import cupy
+
+    from ..frameworks.cupy import all_reducer
 
     size, arrays = params["mebibytes"] * 2**20, []
     for index in range(gpus):

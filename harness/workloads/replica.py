@@ -1,37 +1,44 @@
-"""What the frameworks' adapters have in common: seeded weights and data, and the walk over a network's layers.
+"""What the frameworks' models have in common: seeded weights and data, and the walk over a network's layers.
 
-An adapter is a module `on_<framework>` with `prepare(params)`, which applies the settings or refuses, a subclass of
-Replica named `Model` with a method for each kind of layer, and `summing(replicas)` for several GPUs.
+A framework's model is a subclass of Replica, with a method for each kind of layer. NumPy is imported late here,
+because frameworks' files import this module into users' processes, which may not have NumPy.
 """
 
 from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
-
-import numpy
 
 from .layers import Layer, Network, Weight, product
 
 Function = Callable[[Any], Any]
 
 LEARNING_RATE = 0.001
-# Drawing all of VGG's weights would take seconds in every round. A prime period keeps the rows apart.
+# Weights repeat after this many values, since drawing all of VGG's would take seconds in every round.
+# It is prime, so that the rows of a matrix still differ.
 PERIOD = 65537
 
 
+def _random_state(seed: int) -> Any:
+    import numpy
+
+    return numpy.random.RandomState(seed)
+
+
 def seeded_batch(network: Network, dtype: str, seed: int) -> Tuple[Any, Any]:
-    chance = numpy.random.RandomState(seed)
+    generator = _random_state(seed)
     shape = (network.batch_size, *network.stack.input_shape)
     if network.words:
-        words = chance.randint(0, network.words, shape).astype("int32")
-        return words, chance.randint(0, network.words, words.size).astype("int32")
-    inputs = _uniform(chance, Weight(shape, 1), dtype)
+        words = generator.randint(0, network.words, shape).astype("int32")
+        return words, generator.randint(0, network.words, words.size).astype("int32")
+    inputs = _uniform(generator, Weight(shape, 1), dtype)
     if network.regression:
         return inputs, (inputs[:, :1] + 2 * inputs[:, 1:]).astype(dtype)
-    return inputs, chance.randint(0, network.stack.shape[0], network.batch_size).astype("int32")
+    return inputs, generator.randint(0, network.stack.shape[0], network.batch_size).astype("int32")
 
 
-def _uniform(chance: Any, weight: Weight, dtype: str) -> Any:
+def _uniform(generator: Any, weight: Weight, dtype: str) -> Any:
+    import numpy
+
     count = min(product(weight.shape), PERIOD)
-    values = chance.uniform(weight.centre - weight.spread, weight.centre + weight.spread, count)
+    values = generator.uniform(weight.centre - weight.spread, weight.centre + weight.spread, count)
     return numpy.resize(values.astype(dtype), weight.shape)
 
 
@@ -40,16 +47,16 @@ class Replica:
 
     def __init__(self, network: Network, params: Dict[str, Any], gpu: Optional[int]) -> None:
         self.network, self.params, self.gpu = network, params, gpu
-        self.chance = numpy.random.RandomState(0)
+        self.generator = _random_state(0)
         # Gradients are summed over the replicas.
         self.rate = LEARNING_RATE / params["gpus"]
-        # In the order of the description, so that end to end they are the same numbers in every framework.
+        # Kept in the order of the layers, so that every framework has the same sequence of numbers.
         self.parameters: List[Any] = []
         self.run = self.chain(network.stack.layers)
         self.start(*seeded_batch(network, params["dtype"], 1 + (gpu or 0)))
 
     def values(self, layer: Layer) -> List[Any]:
-        return [_uniform(self.chance, weight, self.params["dtype"]) for weight in layer.weights]
+        return [_uniform(self.generator, weight, self.params["dtype"]) for weight in layer.weights]
 
     def weights(self, layer: Layer) -> List[Any]:
         return [self.parameter(value) for value in self.values(layer)]
@@ -77,7 +84,7 @@ class Replica:
         raise NotImplementedError
 
     def joined(self, parts: List[Any]) -> Any:
-        """Side by side, along the channels."""
+        """Concatenate the parts along the channel axis."""
         raise NotImplementedError
 
     def start(self, inputs: Any, labels: Any) -> None:
@@ -85,7 +92,7 @@ class Replica:
         raise NotImplementedError
 
     def forward(self) -> Any:
-        """The loss."""
+        """Run the network on the batch, and return the loss."""
         raise NotImplementedError
 
     def backward(self, loss: Any) -> None:
@@ -95,4 +102,5 @@ class Replica:
         raise NotImplementedError
 
     def number(self, loss: Any) -> float:
+        """The loss as a Python float."""
         raise NotImplementedError

@@ -1,12 +1,10 @@
 """A training step of any built-in network, in any framework."""
 
-import importlib
-import importlib.util
 import time
 from typing import Any, Callable, Dict, List, Sequence
 
-from ..probes import opencl
-from ..protocol import Refusal, Skip
+from .. import frameworks
+from ..protocol import Refusal
 from ..settings import effective
 from ..workload import Workload
 from . import FRAMEWORKS
@@ -20,29 +18,17 @@ LOSS_TOLERANCES = {"float32": 1e-3, "float16": 1e-2}
 
 def _installed_framework() -> str:
     for name in FRAMEWORKS:
-        if importlib.util.find_spec(name):
+        if frameworks.is_installed(name):
             return name
     raise Refusal("the cell has none of {}. Add one with `packages` or --with".format(", ".join(FRAMEWORKS)))
 
 
-def _adapter(framework: str) -> Any:
-    return importlib.import_module(".on_" + framework, __package__)
-
-
-def _use_clpy(framework: str, dtype: str) -> str:
-    """Importing ClPy puts it in CuPy's place, so that comes before Chainer. Returns the device's name."""
-    if framework != "chainer" or dtype != "float32":
-        raise Skip("ClPy serves only Chainer, in float32")
-    if not importlib.util.find_spec("clpy"):
-        raise Skip("ClPy is not installed in this cell")
-    importlib.import_module("clpy")
-    return opencl.first_device()
-
-
 def replicas_of(name: str, params: Dict[str, Any]) -> List[Any]:
-    """`params` are placed, and their framework is prepared."""
+    """One copy of the model for each GPU, or one for the CPU. Call `placed` and the framework's `prepare` first."""
+    model = frameworks.load(params["framework"]).model
+    assert model, "a framework with `model_order` provides `model` or `timed_by_program`"
     gpus = [None] if params["device"] == "cpu" else range(params["gpus"])
-    return [_adapter(params["framework"]).Model(_network(name, params), params, gpu) for gpu in gpus]
+    return [model(_network(name, params), params, gpu) for gpu in gpus]
 
 
 def _network(name: str, params: Dict[str, Any]) -> Any:
@@ -73,25 +59,23 @@ class Team:
 
 
 def build(name: str, params: Dict[str, Any]) -> Workload:
-    framework = _installed_framework() if params["framework"] == "auto" else params["framework"]
-    params = placed(
-        dict(params, framework=framework), lambda: framework == "caffe" or _adapter(framework).can_use_gpu()
-    )
+    chosen = _installed_framework() if params["framework"] == "auto" else params["framework"]
+    # The framework is imported as late as possible: a benchmark may be skipped first, and ClPy must come before it.
+    params = placed(dict(params, framework=chosen), lambda: frameworks.load(chosen).can_use_gpu())
     network, gpus = _network(name, params), params["gpus"]
     settings = {"model": "{}, {:,} parameters".format(network.summary, parameter_count(network))}
     settings.update(size=params["size"], batch_size=network.batch_size, data="synthetic", dtype=params["dtype"])
-    settings.update(framework=framework, device=params["device"])
+    settings.update(framework=chosen, device=params["device"])
     if params["device"] == "opencl":
-        settings["opencl"] = _use_clpy(framework, params["dtype"])
+        settings.update(frameworks.load(frameworks.array_provider("opencl")).open_device(params))
     elif params["device"] == "gpu":
         settings["gpus"] = gpus
-    adapter = _adapter(framework)
-    if framework == "caffe":
-        workload: Workload = adapter.build(network, params, settings)
-        return workload
-    own_settings = adapter.prepare(params)
+    framework = frameworks.load(chosen)
+    if framework.timed_by_program:
+        return framework.timed_by_program(network, params, settings)
+    own_settings = framework.prepare(params)
     replicas = replicas_of(name, params)
-    model = Team(replicas, adapter.summing(replicas)) if gpus > 1 else replicas[0]
+    model = Team(replicas, framework.summing(replicas)) if gpus > 1 else replicas[0]
     forward, backward, update = model.forward, model.backward, model.update
 
     def step() -> Any:

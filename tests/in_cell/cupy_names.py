@@ -42,8 +42,8 @@ def looked_up(node):
 
 
 outcomes = {}
-for file in ("devices.py", "workloads/arrays.py", "workloads/collectives.py"):
-    for node in ast.walk(ast.parse((HARNESS / file).read_text())):
+for file in ("frameworks/cupy.py", "workloads/arrays.py", "workloads/collectives.py"):
+    for node in ast.walk(ast.parse((HARNESS / file).read_text(encoding="utf-8"))):
         try:
             name, found = looked_up(node.func if isinstance(node, ast.Call) else node)
         except KeyError:

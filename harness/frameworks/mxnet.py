@@ -1,16 +1,28 @@
 """MXNet 1.x, through NDArray and autograd."""
 
+import os
 from typing import Any, Callable, Dict, List, Sequence
 
 import mxnet
 import numpy
-from mxnet import autograd, nd
+from mxnet import nd
 
+from ..probes.driver import active_gpus
 from ..protocol import Refusal, Skip
-from .layers import EPSILON, Layer
-from .replica import Function, Replica
+from ..workloads.layers import EPSILON, Layer
+from ..workloads.replica import Function, Replica
+from .interface import CONVOLUTIONS, Device, Framework, Params, Settings
 
 DEFAULT_WORKSPACE = 1024
+
+
+def device() -> Device:
+    """MXNet queues its work on the CPU too, so there is always something to wait for."""
+    return Device(nd.waitall, gpu=bool(active_gpus()))
+
+
+def gpu_settings() -> Settings:
+    return {"autotune": os.environ.get("MXNET_CUDNN_AUTOTUNE_DEFAULT") != "0", CONVOLUTIONS: True}
 
 
 def can_use_gpu() -> bool:
@@ -18,11 +30,11 @@ def can_use_gpu() -> bool:
 
 
 def _built_with(feature: str) -> bool:
-    """Before 1.5 it does not say, and every GPU wheel had cuDNN and NCCL."""
+    """MXNet before 1.5 cannot list its features, but all of its GPU wheels had cuDNN and NCCL."""
     return not hasattr(mxnet, "runtime") or bool(mxnet.runtime.Features().is_enabled(feature))
 
 
-def prepare(params: Dict[str, Any]) -> Dict[str, Any]:
+def prepare(params: Params) -> Settings:
     if params["device"] == "cpu":
         if params["dtype"] == "float16":
             raise Skip("MXNet has no float16 on the CPU")
@@ -31,7 +43,7 @@ def prepare(params: Dict[str, Any]) -> Dict[str, Any]:
         raise Refusal("this MXNet cannot use the GPU. Give the cell a `cuda` version, which picks its wheel")
     if params["cudnn"] and not _built_with("CUDNN"):
         raise Refusal("this MXNet has no cuDNN. Install another build, or set cudnn = false")
-    # These are arguments of each operator, so only we know them.
+    # These are passed to each operator, so they cannot be read back from MXNet.
     workspace = "{} MiB".format(params["workspace"] or DEFAULT_WORKSPACE)
     return {"cudnn": params["cudnn"], "autotune": params["autotune"], "workspace": workspace}
 
@@ -46,7 +58,7 @@ class Model(Replica):
         return self.parameters[-1]
 
     def window(self, layer: Layer) -> Dict[str, Any]:
-        """MXNet parses every option at every call, so none is given that says nothing."""
+        """MXNet parses every option at every call, so options at their default are left out."""
         shape = {"kernel": (layer.size,) * 2, "stride": (layer.stride,) * 2, "pad": layer.pad and (layer.pad,) * 2}
         options = dict(shape, cudnn_off=self.gpu is not None and not self.params["cudnn"])
         return {key: value for key, value in options.items() if value}
@@ -106,7 +118,7 @@ class Model(Replica):
         self.inputs, self.labels = self.placed(inputs), self.placed(labels)
 
     def forward(self) -> Any:
-        with autograd.record():
+        with mxnet.autograd.record():
             outputs = self.run(self.inputs)
             if self.network.regression:
                 return nd.mean(nd.square(outputs - self.labels))
@@ -136,3 +148,8 @@ def summing(replicas: Sequence[Replica]) -> Callable[[], None]:
         store.pull(keys, gradients)
 
     return run
+
+
+FRAMEWORK = Framework(
+    device=device, gpu_settings=gpu_settings, can_use_gpu=can_use_gpu, prepare=prepare, model=Model, summing=summing
+)

@@ -1,21 +1,69 @@
 """PyTorch."""
 
 import os
-from typing import Any, Callable, Dict, List, Sequence
+from typing import Any, Callable, List, Optional, Sequence
 
 import torch
-import torch.nn.functional as F
 
+from ..probes.driver import active_gpus
 from ..protocol import Refusal
-from .layers import EPSILON, Layer
-from .replica import Function, Replica
+from ..workloads.layers import EPSILON, Layer
+from ..workloads.replica import Function, Replica
+from .interface import CONVOLUTIONS, PRODUCTS, Device, Framework, Params, Settings, Stopwatch, package_of
+
+
+def device() -> Optional[Device]:
+    if not torch.cuda.is_initialized():
+        return None
+    indexes = active_gpus()
+
+    def synchronize() -> None:
+        for index in indexes:
+            torch.cuda.synchronize(index)
+
+    stopwatch = None
+    if indexes == [torch.cuda.current_device()]:
+        first, last = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        stopwatch = Stopwatch(first.record, last.record, lambda: first.elapsed_time(last) / 1000)
+    return Device(synchronize, lambda: sum(map(torch.cuda.max_memory_allocated, indexes)), stopwatch)
+
+
+def _allows_tf32(backend: Any) -> Any:
+    try:
+        return getattr(backend, "allow_tf32", False)
+    except RuntimeError:  # PyTorch refuses to read `allow_tf32` once the benchmark has set the newer `fp32_precision`
+        return getattr(backend, "conv", backend).fp32_precision == "tf32"
+
+
+def gpu_settings() -> Settings:
+    cudnn, workspace = torch.backends.cudnn, os.environ.get("CUDNN_CONV_WSCAP_DBG")
+    return {
+        "cudnn": bool(cudnn.enabled and cudnn.is_available()),
+        "autotune": cudnn.benchmark,
+        CONVOLUTIONS: _allows_tf32(cudnn),
+        PRODUCTS: _allows_tf32(getattr(torch.backends.cuda, "matmul", None)),
+        "workspace": "{} MiB".format(workspace) if workspace else "unlimited",
+    }
+
+
+def threads() -> Optional[int]:
+    return int(torch.get_num_threads()) if hasattr(torch, "get_num_threads") else None
+
+
+def to_numpy(value: Any) -> Any:
+    if package_of(value) != "torch" or not hasattr(value, "detach"):
+        return None
+    tensor = value.detach().cpu()
+    if "bfloat" in str(tensor.dtype):  # NumPy has no bfloat16
+        tensor = tensor.float()
+    return tensor.numpy()
 
 
 def can_use_gpu() -> bool:
     return bool(torch.version.cuda)
 
 
-def prepare(params: Dict[str, Any]) -> Dict[str, Any]:
+def prepare(params: Params) -> Settings:
     if params["device"] == "cpu":
         return {}
     if not torch.cuda.is_available():
@@ -38,43 +86,43 @@ class Model(Replica):
 
     def convolution(self, layer: Layer) -> Function:
         weights, stride, pad = self.weights(layer), layer.stride, layer.pad
-        return lambda x: F.conv2d(x, *weights, stride=stride, padding=pad)
+        return lambda x: torch.nn.functional.conv2d(x, *weights, stride=stride, padding=pad)
 
     def normalise(self, layer: Layer) -> Function:
-        # cuDNN takes these in float32 whatever the data is, and PyTorch would otherwise pass it over.
+        # cuDNN needs these in float32 whatever the data's type. Otherwise PyTorch would not use cuDNN here.
         scale, shift = (self.parameter(value.astype("float32")) for value in self.values(layer))
         mean, variance = torch.zeros_like(scale), torch.ones_like(scale)
-        return lambda x: F.batch_norm(x, mean, variance, scale, shift, True, 0.1, EPSILON)
+        return lambda x: torch.nn.functional.batch_norm(x, mean, variance, scale, shift, True, 0.1, EPSILON)
 
     def relu(self, layer: Layer) -> Any:
-        return F.relu
+        return torch.nn.functional.relu
 
     def max_pool(self, layer: Layer) -> Function:
-        return lambda x: F.max_pool2d(x, layer.size, layer.stride, layer.pad)
+        return lambda x: torch.nn.functional.max_pool2d(x, layer.size, layer.stride, layer.pad)
 
     def mean_pool(self, layer: Layer) -> Function:
-        return lambda x: F.avg_pool2d(x, layer.size, layer.stride, layer.pad)
+        return lambda x: torch.nn.functional.avg_pool2d(x, layer.size, layer.stride, layer.pad)
 
     def rows(self, layer: Layer) -> Function:
         return lambda x: x.reshape(-1, layer.shape[0])
 
     def dense(self, layer: Layer) -> Function:
         matrix, bias = self.weights(layer)
-        return lambda x: F.linear(x, matrix, bias)
+        return lambda x: torch.nn.functional.linear(x, matrix, bias)
 
     def embed(self, layer: Layer) -> Function:
         (table,) = self.weights(layer)
-        return lambda x: F.embedding(x, table)
+        return lambda x: torch.nn.functional.embedding(x, table)
 
     def lstm(self, layer: Layer) -> Function:
         width, depth = layer.shape[-1], layer.size
         values = [self.placed(value) for value in self.values(layer)]
         module = torch.nn.LSTM(width, width, depth, batch_first=True).to(values[0].device, values[0].dtype)
         names = [
-            "{}_{}_l{}".format(kind, source, level)
+            "{}_{}_l{}".format(kind, operand, level)
             for kind in ("weight", "bias")
             for level in range(depth)
-            for source in ("ih", "hh")
+            for operand in ("ih", "hh")
         ]
         module.load_state_dict(dict(zip(names, values)))
         self.parameters += [getattr(module, name) for name in names]
@@ -87,7 +135,7 @@ class Model(Replica):
         self.inputs, self.labels = (
             self.placed(each.astype("int64") if each.dtype.kind == "i" else each) for each in (inputs, labels)
         )
-        self.loss = F.mse_loss if self.network.regression else F.cross_entropy
+        self.loss = torch.nn.functional.mse_loss if self.network.regression else torch.nn.functional.cross_entropy
         self.optimizer = torch.optim.SGD(self.parameters, lr=self.rate)
 
     def forward(self) -> Any:
@@ -115,3 +163,15 @@ def summing(replicas: Sequence[Replica]) -> Callable[[], None]:
             torch.cuda.nccl.all_reduce([copy.grad for copy in copies])
 
     return run
+
+
+FRAMEWORK = Framework(
+    device=device,
+    gpu_settings=gpu_settings,
+    threads=threads,
+    to_numpy=to_numpy,
+    can_use_gpu=can_use_gpu,
+    prepare=prepare,
+    model=Model,
+    summing=summing,
+)

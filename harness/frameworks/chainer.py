@@ -1,23 +1,36 @@
-"""Chainer 2 to 7, on NumPy, CuPy or ClPy."""
+"""Chainer 2 to 7, on NumPy, CuPy or ClPy. The last two provide its device."""
 
-import importlib.util
-from typing import Any, Callable, Dict, List, Optional, Sequence
+from typing import Any, Callable, List, Optional, Sequence
 
 import chainer
 import chainer.functions as F
 import numpy
 
+from ..outputs import as_array
 from ..protocol import Refusal, Skip
-from .layers import EPSILON, Layer, Network
-from .replica import Function, Replica
+from ..workloads.layers import EPSILON, Layer, Network
+from ..workloads.replica import Function, Replica
+from . import is_installed
+from .interface import Framework, Params, Settings, package_of
+
+
+def gpu_settings() -> Settings:
+    cudnn = bool(chainer.cuda.cudnn_enabled and chainer.config.use_cudnn != "never")
+    workspace = "{} MiB".format(chainer.cuda.get_max_workspace_size() >> 20) if cudnn else None
+    return {"cudnn": cudnn, "autotune": getattr(chainer.config, "autotune", False), "workspace": workspace}
+
+
+def to_numpy(value: Any) -> Any:
+    """A Variable wraps an array of NumPy, CuPy or ClPy."""
+    return as_array(value.data) if package_of(value) == "chainer" and hasattr(value, "creator") else None
 
 
 def can_use_gpu() -> bool:
-    return importlib.util.find_spec("cupy") is not None
+    return is_installed("cupy")
 
 
-def prepare(params: Dict[str, Any]) -> Dict[str, Any]:
-    """Chainer falls back to NumPy, or to kernels of its own, without a word. A label must not."""
+def prepare(params: Params) -> Settings:
+    """Refuse where Chainer would silently fall back to NumPy or its own kernels, which would make the label false."""
     if params["device"] == "cpu":
         return {}
     try:
@@ -37,7 +50,7 @@ def prepare(params: Dict[str, Any]) -> Dict[str, Any]:
 
 
 class Model(Replica):
-    def __init__(self, network: Network, params: Dict[str, Any], gpu: Optional[int]) -> None:
+    def __init__(self, network: Network, params: Params, gpu: Optional[int]) -> None:
         self.link = chainer.Link()
         super().__init__(network, params, gpu)
 
@@ -64,7 +77,7 @@ class Model(Replica):
         return F.relu
 
     def max_pool(self, layer: Layer) -> Function:
-        # Covering all, which is Chainer's default, would also keep it from using cuDNN.
+        # Chainer's default, cover_all=True, rounds the output's size up and does not use cuDNN.
         return lambda x: F.max_pooling_2d(x, layer.size, layer.stride, layer.pad, cover_all=False)
 
     def mean_pool(self, layer: Layer) -> Function:
@@ -119,7 +132,7 @@ class Model(Replica):
 
 
 def summing(replicas: Sequence[Replica]) -> Callable[[], None]:
-    from .collectives import all_reducer
+    from .cupy import all_reducer
 
     reduce = all_reducer(len(replicas))
 
@@ -131,3 +144,8 @@ def summing(replicas: Sequence[Replica]) -> Callable[[], None]:
             reduce([copy.grad for copy in copies])
 
     return run
+
+
+FRAMEWORK = Framework(
+    gpu_settings=gpu_settings, to_numpy=to_numpy, can_use_gpu=can_use_gpu, prepare=prepare, model=Model, summing=summing
+)

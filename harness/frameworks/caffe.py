@@ -1,16 +1,18 @@
 """Caffe, through `caffe time` on a prototxt. It draws weights of its own, and makes no update."""
 
+import math
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from typing import Any, Dict, List, Sequence
+from typing import Dict, List, Sequence
 
 from ..protocol import Refusal, Skip
 from ..workload import Workload
-from .layers import EPSILON, Layer, Network, Shape, product
+from ..workloads.layers import EPSILON, Layer, Network, Shape, product
+from .interface import Framework, Params, Settings
 
 ITERATIONS = 5
 # Caffe's clock counts whole milliseconds on the CPU, so a short step is repeated more often.
@@ -21,7 +23,7 @@ FILLER = 'weight_filler { type: "msra" }'
 
 class Prototxt:
     def __init__(self, network: Network, cudnn: bool) -> None:
-        # Naming the engine makes a Caffe that lacks cuDNN fail, where it would otherwise do without.
+        # Naming the engine makes a Caffe that lacks cuDNN fail, where it would otherwise silently use its own kernels.
         self.engine = "engine: {}".format("CUDNN" if cudnn else "CAFFE")
         self.lines: List[str] = []
         shape, batch = network.stack.input_shape, network.batch_size
@@ -75,7 +77,7 @@ class Prototxt:
             return "InnerProduct", "inner_product", width
         if layer.op == "embed":
             return "Embed", "embed", "{} {} input_dim: {}".format(width, bias, layer.weights[0].shape[0])
-        raise Skip("Caffe's {} is another network than the other frameworks'".format(layer.op.upper()))
+        raise Skip("Caffe's {} is not the same network as in the other frameworks".format(layer.op.upper()))
 
 
 def _dimensions(*shape: int) -> str:
@@ -84,19 +86,28 @@ def _dimensions(*shape: int) -> str:
 
 def _pool_padding(layer: Layer, before: Shape) -> int:
     """Caffe rounds the size of a pooling's output up, so it may need less padding to give the same one."""
-    rounded_up = -(-(before[1] + 2 * layer.pad - layer.size) // layer.stride) + 1
+    rounded_up = math.ceil((before[1] + 2 * layer.pad - layer.size) / layer.stride) + 1
     return layer.pad if rounded_up == layer.shape[1] else layer.pad - 1
 
 
-def build(network: Network, params: Dict[str, Any], settings: Dict[str, Any]) -> Workload:
+def _skip_if_unsupported(params: Params) -> None:
+    if params["dtype"] == "float16":
+        raise Skip("Caffe has no float16")
+    if params["autotune"]:
+        raise Skip("Caffe has no autotuner")
+    if params["workspace"]:
+        raise Skip("Caffe has no workspace setting")
+    if params["gpus"] > 1:
+        raise Skip("Caffe has no timing on several GPUs")
+
+
+def build(network: Network, params: Params, settings: Settings) -> Workload:
     program = shutil.which(os.environ.get("CAFFE", "caffe"))
     if not program:
         raise Skip("no `caffe` program in this cell. Put it on the PATH, or name it in the variable CAFFE")
-    lacking = {"float16": params["dtype"] == "float16", "autotuner": params["autotune"]}
-    lacking.update({"workspace setting": params["workspace"], "timing on several GPUs": params["gpus"] > 1})
-    for feature in (feature for feature, asked in lacking.items() if asked):
-        raise Skip("Caffe has no {}".format(feature))
-    model = tempfile.NamedTemporaryFile("w", suffix=".prototxt")  # noqa: SIM115 - closed by the teardown
+    _skip_if_unsupported(params)
+    # The teardown closes this file.
+    model = tempfile.NamedTemporaryFile("w", suffix=".prototxt", encoding="utf-8")  # noqa: SIM115
     model.write(str(Prototxt(network, params["cudnn"])))
     model.flush()
     command = [program, "time", "-model", model.name]
@@ -112,7 +123,7 @@ def build(network: Network, params: Dict[str, Any], settings: Dict[str, Any]) ->
         done = subprocess.run(
             [*command, "-iterations", str(iterations)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
-        log = done.stdout.decode("ascii", "ignore")
+        log = done.stdout.decode("utf-8", "replace")
         for name, label in LABELS.items():
             found = re.search(r"Average {}: (\S+) ms".format(label), log)
             if done.returncode or not found:
@@ -134,3 +145,6 @@ def build(network: Network, params: Dict[str, Any], settings: Dict[str, Any]) ->
         launcher=True,
         split=lambda wait: dict(latest),
     )
+
+
+FRAMEWORK = Framework(can_use_gpu=lambda: True, timed_by_program=build)
