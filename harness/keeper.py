@@ -1,7 +1,7 @@
 """The worker's parent. It relays requests, and keeps the worker stopped between them.
 
-A stopped process uses no CPU, even where BLAS threads spin. A parent inside the cell can do that whether or not
-the engine is remote, and it lives to say why a worker died. When the host goes away, it ends the worker.
+A stopped process uses no CPU, even if its BLAS threads spin. A parent inside the cell can stop the worker even on
+a remote engine, and can report why a worker died. When the host goes away, it ends the worker.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ class Keeper:
         os.setpgid(self.pid, self.pid)
         for descriptor in (requests, replies):
             os.close(descriptor)
-        # The write end of `output` stays open here, so that it never reads as ended.
+        # The write end of `output` stays open here, so that reading it never gives end-of-file.
         self.pipe = os.fdopen(self.requests, "wb")
 
     def signal(self, number: int) -> None:
@@ -49,7 +49,7 @@ class Keeper:
         self.log = (self.log + os.read(self.output, LOG_BYTES))[-LOG_BYTES:]
 
     def relay(self, request: bytes) -> Optional[bytes]:
-        """The worker's reply. None when there is no more to do, the host having left or been told why."""
+        """The worker's reply. None if the host has left, or has just been told why the worker ended."""
         timeout = decode(request).get("timeout") or DEFAULT_TIMEOUT
         deadline = time.monotonic() + timeout
         self.signal(signal.SIGCONT)
@@ -86,7 +86,7 @@ class Keeper:
         for _ in range(16):  # bounded, since an escaped child could write for ever
             if select.select([self.output], [], [], 0)[0]:
                 self.read_log()
-        send(encode({"status": status, "reason": reason, "log": self.log.decode(errors="replace")}))
+        send(encode({"status": status, "reason": reason, "log": self.log.decode("utf-8", "replace")}))
 
 
 def describe_end(status: int) -> str:
@@ -97,7 +97,7 @@ def describe_end(status: int) -> str:
 
 
 def next_request() -> bytes:
-    """Nothing once the host is done with us. Unbuffered, so that its goodbye cannot wait unseen behind a request."""
+    """The next request, or no bytes once the host has closed. Unbuffered, since a buffer could hide the CLOSE line."""
     data = b""
     while not data.endswith(b"\n"):
         chunk = os.read(0, 1 << 16)
@@ -113,7 +113,7 @@ def send(data: bytes) -> None:
 
 
 def adopt_orphans() -> None:
-    """A process that a benchmark leaves behind becomes our child, even from a session of its own."""
+    """Make any process that a benchmark leaves behind our child, even one that started its own session."""
     with contextlib.suppress(ImportError):
         import ctypes
 
@@ -121,11 +121,12 @@ def adopt_orphans() -> None:
 
 
 def end_children() -> None:
-    """Waiting for them means that their memory is free by the time the host starts the next worker."""
+    """Kill our children and wait for them, so that their memory is free before the next worker starts."""
     with contextlib.suppress(ChildProcessError):
         while True:
-            pid = os.waitpid(-1, os.WNOHANG)[0]
-            for child in () if pid else _children():
+            if os.waitpid(-1, os.WNOHANG)[0]:  # that child had already ended
+                continue
+            for child in _children():
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
 
@@ -134,7 +135,9 @@ def _children() -> List[int]:
     found = []
     for entry in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open("/proc/{}/stat".format(entry), "rb") as stat:
-            found += [int(entry)] * (int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid())
+            parent = int(stat.read().rpartition(b")")[2].split()[1])
+            if parent == os.getpid():
+                found.append(int(entry))
     return found
 
 

@@ -1,6 +1,7 @@
 """A call's result as plain JSON, small enough to keep and exact enough to compare within a tolerance."""
 
 import hashlib
+import math
 import numbers
 from collections.abc import Mapping
 from typing import Any, Dict, List
@@ -16,7 +17,7 @@ PLAIN_TYPES = (bool, int, float, complex, list, tuple, dict)
 
 
 def describe(value: Any, depth: int = 0) -> Description:
-    """``type`` must match exactly; ``values`` within a tolerance; ``items`` one by one; ``exact`` exactly."""
+    """The host compares ``type`` and ``exact`` exactly, ``values`` within a tolerance, and ``items`` one by one."""
     name = type(value).__name__
     if depth > MAX_DEPTH:
         return {"type": name, "opaque": True}
@@ -52,26 +53,31 @@ def _text(text: Any, shown: Any = None) -> str:
     return "{}… (sha256 {})".format(text[:40], hashlib.sha256(data).hexdigest()[:16])
 
 
+def _sampling_step(count: int) -> int:
+    """The step that keeps at most MAX_VALUES of `count` values."""
+    return max(1, math.ceil(count / MAX_VALUES))
+
+
 def _sequence(kind: str, items: List[Any], depth: int) -> Description:
     kind = "{}[{}]".format(kind, len(items))
     if len(items) <= MAX_VALUES:
         return {"type": kind, "items": [describe(item, depth + 1) for item in items]}
-    # A long sequence is folded: its numbers as an array's are, and all else into one hash.
+    # A long sequence is summarised: its numbers are sampled and summed like an array's, and the rest is hashed.
     values: List[float] = []
     digest = hashlib.sha256()
     pending = [describe(item, depth + 1) for item in reversed(items)]
-    folded: Description = {"type": kind}
+    summary: Description = {"type": kind}
     while pending:
         item = pending.pop()
         digest.update(ascii((item["type"], item.get("exact"), item.get("hash"))).encode())
         values.extend(item.get("values", ()))
         pending.extend(reversed(item.get("items", ())))
-        folded.update({key: item[key] for key in ("opaque", "precision") if key in item})
-    step = max(1, -(-len(values) // MAX_VALUES))
+        summary.update({key: item[key] for key in ("opaque", "precision") if key in item})
+    step = _sampling_step(len(values))
     sums = [
         sum(abs(value) + value / 2 for value in values[start : start + step]) for start in range(0, len(values), step)
     ]
-    return dict(folded, hash=digest.hexdigest(), values=values[::step], sums=sums)
+    return dict(summary, hash=digest.hexdigest(), values=values[::step], sums=sums)
 
 
 def as_array(value: Any) -> Any:
@@ -88,7 +94,7 @@ def as_array(value: Any) -> Any:
     return value.__array__() if hasattr(type(value), "__array__") else None
 
 
-def _weight(block: Any) -> float:
+def _checksum(block: Any) -> float:
     """A sum in which nothing cancels, and in which a changed sign still shows."""
     return float(abs(block).sum() + block.sum() / 2)
 
@@ -104,9 +110,9 @@ def _array(array: Any, depth: int) -> Description:
         return {"type": kind, "items": [_sequence("sequence", flat.tolist(), depth + 1)]}
     if array.dtype.kind == "c":
         flat = flat.copy().view(flat.real.dtype)
-    step = max(1, -(-flat.size // MAX_VALUES))
+    step = _sampling_step(flat.size)
     described = {"type": kind, "precision": flat.dtype.itemsize * 8, "values": flat[::step].astype(float).tolist()}
     if step > 1:  # Every element counts in one of these sums, so none goes unchecked.
         blocks = (flat[start : start + step].astype(float) for start in range(0, flat.size, step))
-        described["sums"] = [_weight(block[block == block]) for block in blocks]
+        described["sums"] = [_checksum(block[block == block]) for block in blocks]  # `==` leaves out NaNs
     return described

@@ -12,7 +12,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 def _place(code: Any) -> List[str]:
-    """Its module, qualified name and plain name. A C function has only the profiler's words for it."""
+    """Its module, qualified name and plain name. For a C function, both names are the profiler's description."""
     if isinstance(code, str):
         return ["", code, code]
     path = os.path.abspath(code.co_filename) if os.path.exists(code.co_filename) else code.co_filename
@@ -23,7 +23,7 @@ def _place(code: Any) -> List[str]:
 
 
 def profile(workload: Workload, device: Optional[Device], calls: int) -> List[Dict[str, Any]]:
-    """An entry for each function, in seconds and calls for one call of the benchmark."""
+    """An entry for each function, with its seconds and calls per call of the benchmark."""
     profiler = cProfile.Profile()
     for _ in range(calls):
         if workload.prepare:

@@ -8,12 +8,13 @@ A request names its verb in ``do``, may set a ``timeout`` in seconds, and holds 
     open      import and set up one benchmark
     warm      make the first call, then call until the time has settled
     pin       move to the given cores
-    turn      time a number of calls, and on request one more in parts
+    turn      time a number of calls, and on request one more call part by part
     profile   make a number of calls under the profiler
     finish    report peak memory and, on request, what the workload loaded
 
 A reply has ``status``: ``ok``, or ``skipped`` or ``failed`` with a ``reason`` and the end of the worker's ``log``.
-That is the last reply. An empty line, or the end of input, ends the worker at any moment.
+After ``skipped`` or ``failed`` the worker ends.
+An empty line, or the end of input, ends the worker at any moment.
 """
 
 import json
@@ -30,7 +31,7 @@ class Skip(Exception):
 
 
 class Refusal(Exception):
-    """The benchmark failed, and the message says all there is to say."""
+    """The benchmark failed for a reason that the message explains, so no traceback is printed."""
 
 
 def encode(message: Message) -> bytes:

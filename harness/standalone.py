@@ -27,22 +27,22 @@ def _ask(worker: Worker, verb: str, **arguments: Any) -> Message:
     return reply
 
 
-def _apart(name: str, work: Callable[[], bool]) -> bool:
-    """Run in a child, so that one entry's imports do not reach the next. Returns whether it went well."""
+def _in_child_process(name: str, work: Callable[[], bool]) -> bool:
+    """Run in a child, so that one benchmark's imports do not affect the next. Returns whether it succeeded."""
     sys.stdout.flush()
     pid = os.fork()
     if pid:
         return os.waitpid(pid, 0)[1] == 0
     try:
-        well = work()
+        succeeded = work()
     except Ended as end:
         print("{}: {}".format(name, end))
-        well = not end.failed
+        succeeded = not end.failed
     except Exception:
         traceback.print_exc()
-        well = False
+        succeeded = False
     sys.stdout.flush()
-    os._exit(0 if well else 1)
+    os._exit(0 if succeeded else 1)
 
 
 def _time(name: str, benchmark: Dict[str, Any]) -> bool:
@@ -52,7 +52,7 @@ def _time(name: str, benchmark: Dict[str, Any]) -> bool:
     calls = 1 if warm["single"] else max(1, int(0.05 / warm["seconds"]))
     turns = [_ask(worker, "turn", calls=calls) for _ in range(TURNS if warm["timed"] else 1)]
     seconds = statistics.median(turn["seconds"] for turn in turns) / calls
-    figures = ["{:.4g} s a call".format(seconds)] * warm["timed"]
+    figures = ["{:.4g} s a call".format(seconds)] if warm["timed"] else []
     figures += ["{} {:.4g}".format(key, statistics.mean(read)) for key, read in turns[-1].get("metrics", {}).items()]
     seen = _ask(worker, "finish", loaded=True)
     loaded = ["{} {}".format(package, seen["packages"][package]) for package in seen["imported"]]
@@ -67,18 +67,18 @@ def _run(benchmark: Dict[str, Any]) -> bool:
         benchmark["target"] = os.path.abspath(benchmark["target"])
     if benchmark["kind"] != "file" or benchmark.get("address"):
         return _time(benchmark["name"], benchmark)
-    well = True
+    succeeded = True
     for entry in _ask(Worker(), "discover", path=benchmark["target"], imports=benchmark.get("imports"))["benchmarks"]:
         if "error" in entry:
             print("{name}: {status}: {error}".format(**entry))
-            well = well and entry["status"] != "failed"
+            succeeded = succeeded and entry["status"] != "failed"
         else:
-            well = _time(entry["name"], dict(benchmark, address=entry["address"])) and well
-    return well
+            succeeded = _time(entry["name"], dict(benchmark, address=entry["address"])) and succeeded
+    return succeeded
 
 
 def main(path: str) -> None:
     with open(path, encoding="utf-8") as file:
         benchmarks = json.load(file)
-    outcomes = [_apart(each["name"] or each["target"], functools.partial(_run, each)) for each in benchmarks]
+    outcomes = [_in_child_process(each["name"] or each["target"], functools.partial(_run, each)) for each in benchmarks]
     sys.exit(0 if all(outcomes) else 1)

@@ -15,20 +15,20 @@ STILL_FALLING = 0.93
 WINDOW = 2
 MAX_WARM_SECONDS = 3.0
 WARM_MARGIN = 1.2
-# Calls this long are too dear to wait for a window of them.
+# For calls this long, waiting for a whole window of them would take too much time.
 LONG_CALL_SECONDS = 0.5
 MAX_LONG_CALLS = 5
-# So much slower than the rest that it is not this machine's noise.
+# A call this many times slower than the rest is a real spike, and not the machine's noise.
 SPIKE = 5
-# Work outside the calling thread, as a share of that thread's own, that makes a workload threaded.
+# A workload is threaded if other threads use more than this share of the calling thread's CPU time.
 THREADED_SHARE = 0.1
 
 
 class Settled(NamedTuple):
-    seconds: float  # a call, once warm
-    warm_calls: int  # calls that it took to get there
+    seconds: float  # for one call, once warm
+    warm_calls: int  # how many calls the warm-up took
     threaded: bool
-    spike_after: int  # calls up to the first much slower one once warm, if there was any
+    spike_after: int  # calls up to the first spike after warm-up, or 0 if there was none
 
 
 def single_call(workload: Workload, synchronize: Callable[[], None]) -> Tuple[float, Any]:
@@ -61,9 +61,9 @@ def queued_turn(workload: Workload, device: Device, calls: int) -> Dict[str, flo
 
 
 def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[float, float]:
-    """Wall time of some calls, and the part of it that the thread stood ready while another process had its core.
+    """The wall time of some calls, and how much of it the thread spent waiting for another process to free its core.
 
-    The second is known only when the thread never slept or waited of its own accord; otherwise it is zero.
+    The second figure can be known only if the thread never slept or blocked. Otherwise it is zero.
     """
     if workload.self_timed:
         return sum(single_call(workload, lambda: None)[1] for _ in range(calls)), 0.0
@@ -113,7 +113,7 @@ def _has_children() -> bool:
 
 def _is_warm(times: Sequence[float], elapsed: float, seconds: float) -> bool:
     if min(times) > LONG_CALL_SECONDS:
-        # In a round the trial's count of calls is trusted. In the trial, two calls in a row must agree.
+        # A round (`seconds` is 0) repeats the trial's number of calls. The trial needs two calls in a row to agree.
         agree = len(times) > 1 and times[-1] > STILL_FALLING * times[-2]
         return not seconds or (elapsed >= seconds and (agree or len(times) > MAX_LONG_CALLS))
     return elapsed >= seconds and (elapsed > MAX_WARM_SECONDS or not still_falling(times))
@@ -121,7 +121,7 @@ def _is_warm(times: Sequence[float], elapsed: float, seconds: float) -> bool:
 
 def settle(workload: Workload, device: Optional[Device], first_call: float, calls: int, seconds: float) -> Settled:
     """Call at least ``calls`` times and for ``seconds``, and on until the time has stopped falling."""
-    if workload.read or workload.self_timed:  # it starts afresh every time
+    if workload.read or workload.self_timed:  # each call starts from scratch, so there is nothing to warm up
         return Settled(first_call, 0, True, 0)
     if first_call > LONG_CALL_SECONDS and not calls and not seconds:
         return Settled(first_call, 0, False, 0)

@@ -33,10 +33,11 @@ class Worker:
         return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
     def discover(self, path: str, imports: Optional[str] = None) -> Message:
-        from .user import asv_discovery as suite
+        from .user import asv_discovery
 
-        sys.path += [imports] if imports else []
-        return {"benchmarks": suite.discover(path)}
+        if imports:
+            sys.path.append(imports)
+        return {"benchmarks": asv_discovery.discover(path)}
 
     def requirements(self) -> Message:
         from .probes import packages
@@ -51,7 +52,8 @@ class Worker:
             from .user.command import load
         else:
             from .user.asv_functions import load
-        sys.path += [benchmark["imports"]] if benchmark.get("imports") else []
+        if benchmark.get("imports"):
+            sys.path.append(benchmark["imports"])
         self.workload = load(benchmark)
         self.flush_l2 = benchmark.get("flush_l2", False)
         return {}
@@ -70,7 +72,7 @@ class Worker:
         else:
             self.device = devices.in_use()
         if self.device and self.device.gpu:
-            workload = self.workload = self.on_gpu(workload)
+            workload = self.workload = self.watch_gpu(workload)
         for index in range(min(outputs, 2 if workload.repeatable else 1)):
             from .outputs import describe
 
@@ -99,14 +101,15 @@ class Worker:
             cost=cost if workload.self_timed else 0,
         )
 
-    def on_gpu(self, workload: Workload) -> Workload:
+    def watch_gpu(self, workload: Workload) -> Workload:
+        """Start monitoring the GPU. Returns the workload, with an L2 flush before each call if that was asked for."""
         from .probes import driver, nvml
 
         self.monitor = nvml.Monitor()
         flushes = [driver.l2_flusher(gpu) for gpu in driver.active_gpus()] if self.flush_l2 else []
-        steps = [workload.prepare, *flushes] if workload.prepare else flushes
         if not flushes:
             return workload
+        steps = [workload.prepare, *flushes] if workload.prepare else flushes
         settings = dict(workload.settings, flush_l2=True)
         return workload._replace(prepare=lambda: [step() for step in steps], settings=settings)
 
@@ -171,7 +174,7 @@ def answer(worker: Worker, request: Message) -> Message:
         return {"status": "skipped", "reason": str(skip)}
     except Refusal as refusal:
         return {"status": "failed", "reason": str(refusal)}
-    except BaseException as error:  # whatever the benchmark raises, SystemExit too, is its result
+    except BaseException as error:  # anything that the benchmark raises is reported, even SystemExit
         if type(error).__name__ == "SkipNotImplemented":  # asv's way to skip from within a benchmark
             return {"status": "skipped", "reason": str(error) or "it raised SkipNotImplemented"}
         if devices.lacks_gpu(error):
@@ -191,7 +194,7 @@ def serve(requests: int, replies: int) -> None:
         with os.fdopen(replies, "wb") as pipe:
             for line in os.fdopen(requests, "rb"):
                 reply = answer(worker, decode(line))
-                if os.getpid() != pid:  # the benchmark forked, and its child came back to us
+                if os.getpid() != pid:  # the benchmark forked, and this is its child, which must not reply
                     os._exit(0)
                 for stream in (sys.stdout, sys.stderr):
                     with contextlib.suppress(Exception):

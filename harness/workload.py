@@ -5,9 +5,9 @@ from typing import Any, Callable, Dict, NamedTuple, Optional
 
 class Workload(NamedTuple):
     call: Callable[[], Any]
-    # What the report states about it, as it really runs.
+    # The settings in effect, which the report shows.
     settings: Dict[str, Any]
-    # Samples a call, for a model; or whatever else `rate_unit` counts.
+    # How much one call processes, in what `rate_unit` counts: samples, for a model.
     items: Optional[float] = None
     # Runs untimed before every call; a turn is then a single call.
     prepare: Optional[Callable[[], Any]] = None
@@ -18,16 +18,16 @@ class Workload(NamedTuple):
     # What the last call gave besides its time: `metrics`, and for a command its `outputs` and `text`.
     read: Optional[Callable[[], Dict[str, Any]]] = None
     rate_unit: str = "samples/s"
-    # The call starts a process and returns the seconds that this measured, which stand for its own.
+    # The call starts a process and returns the seconds that the process measured. They replace our own timing.
     self_timed: bool = False
-    # One more call, in parts. It is given a function that waits for the device, and returns each part's seconds.
+    # Makes one call and returns the seconds of each part. Its argument is a function that waits for the device.
     split: Optional[Callable[[Callable[[], None]], Dict[str, float]]] = None
-    # From a call's result to what is compared across cells.
+    # Turns a call's result into the value that is compared across cells.
     output: Optional[Callable[[Any], Any]] = None
     # The units of the metrics that it names itself, and whether its time is a metric too.
     metrics: Optional[Dict[str, str]] = None
     timed: bool = True
-    # Calls a turn, where the benchmark fixes that.
+    # The number of calls in a turn, if the benchmark sets it.
     calls: Optional[int] = None
     # The work is done in other processes, so this one's memory does not count.
     launcher: bool = False

@@ -59,9 +59,12 @@ class Model(Replica):
 
     def window(self, layer: Layer) -> Dict[str, Any]:
         """MXNet parses every option at every call, so options at their default are left out."""
-        shape = {"kernel": (layer.size,) * 2, "stride": (layer.stride,) * 2, "pad": layer.pad and (layer.pad,) * 2}
-        options = dict(shape, cudnn_off=self.gpu is not None and not self.params["cudnn"])
-        return {key: value for key, value in options.items() if value}
+        options: Dict[str, Any] = {"kernel": (layer.size, layer.size), "stride": (layer.stride, layer.stride)}
+        if layer.pad:
+            options["pad"] = (layer.pad, layer.pad)
+        if self.gpu is not None and not self.params["cudnn"]:
+            options["cudnn_off"] = True
+        return options
 
     def convolution(self, layer: Layer) -> Function:
         weights = self.weights(layer)

@@ -1,4 +1,4 @@
-"""NVIDIA's driver, asked directly: frameworks hide its absence behind a fallback."""
+"""Asks NVIDIA's driver directly, because frameworks silently fall back to the CPU when it is missing."""
 
 import ctypes
 from typing import Any, Callable, List
@@ -33,7 +33,7 @@ def active_gpus() -> List[int]:
 
 
 def bus_id(gpu: int) -> bytes:
-    """The one name that CUDA and NVML share: they number the GPUs differently."""
+    """The GPU's PCI address. It identifies the GPU to NVML, which numbers GPUs differently from CUDA."""
     text = ctypes.create_string_buffer(32)
     _driver().cuDeviceGetPCIBusId(text, len(text), gpu)
     return text.value

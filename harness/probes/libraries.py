@@ -76,7 +76,7 @@ def _first_number(text: bytes) -> Optional[str]:
     return match.group() if match else None
 
 
-# Name in reports: the file's stem, and how to ask it.
+# For each name used in reports: the stem of the library's file, and the function that reads its version.
 KNOWN: Dict[str, Tuple[str, Reader]] = {
     "cuda": ("libcudart", _runtime),
     "nvjitlink": ("libnvJitLink", _pair("nvJitLinkVersion")),
@@ -98,7 +98,7 @@ def mapped() -> List[Dict[str, Any]]:
 
     ``own`` says that the file lies in a folder that was installed for this cell.
     """
-    with open("/proc/self/maps", errors="replace") as maps:
+    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
         paths = sorted({line.split(None, 5)[5].strip() for line in maps if ".so" in line})
     own = [os.path.realpath(folder) for folder in os.environ.get("BUMPBENCH_LIBRARIES", "").split(":") if folder]
     found = []
@@ -122,7 +122,7 @@ def mapped() -> List[Dict[str, Any]]:
 
 
 def blas_threads() -> int:
-    """The most that any mapped BLAS would use; 0 without one."""
+    """The largest number of threads that any loaded BLAS would use, or 0 if none is loaded."""
     names = ["{}openblas_get_num_threads{}".format(a, b) for a in ("", "scipy_") for b in ("", "64_", "_64")]
     libraries = [ctypes.CDLL(library["path"]) for library in mapped() if library["name"] in ("openblas", "mkl")]
     asked = [getattr(library, name, None) for library in libraries for name in (*names, "MKL_Get_Max_Threads")]
@@ -144,9 +144,11 @@ def find(name: str) -> str:
 
 
 def open_all(names: Iterable[str]) -> Dict[str, str]:
-    """Load the named libraries. Returns the loader's message for each that would not."""
+    """Load the named libraries. Returns the loader's message for each that failed."""
     errors = {}
-    for name in (name for name in KNOWN if name in names):
+    for name in KNOWN:
+        if name not in names:
+            continue
         try:
             ctypes.CDLL(find(name))
         except OSError as error:

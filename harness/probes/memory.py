@@ -1,4 +1,4 @@
-"""Peak memory of the worker, and a heap that lies differently in every round."""
+"""Peak memory of the worker, and a heap layout that differs in every round."""
 
 import contextlib
 import random
@@ -17,7 +17,7 @@ class Peak:
         self.earlier = 0
 
     def read(self) -> int:
-        with open("/proc/self/status") as status:
+        with open("/proc/self/status", encoding="utf-8") as status:
             sizes = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in status if line.endswith(" kB\n")}
         return max(self.earlier, sizes.get("VmHWM", sizes["VmRSS"]) - sizes.get("RssFile", 0))
 
@@ -26,8 +26,8 @@ class Peak:
         """Leave the harness's own work out of the peak."""
         self.earlier = self.read()
         yield
-        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as counters:
-            counters.write("5")
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w", encoding="utf-8") as counters:
+            counters.write("5")  # resets the kernel's record of the peak
 
 
 def of_children() -> int:
@@ -38,21 +38,22 @@ def shuffle_heap(seed: int) -> List[Any]:
     """Blocks of random sizes, to be kept alive.
 
     Without them the same installation puts its arrays at the same alignment every time, and one installation is
-    then faster than its twin in every round. With them that luck is noise, which rounds average away.
+    then faster than its twin in every round. With them, alignment is noise that the rounds average out.
     """
-    chance = random.Random(seed)
-    blocks: List[Any] = [bytes(chance.randrange(1, 480)) for _ in range(chance.randrange(400))]
-    # Numbers are smaller than any bytes object, and how full their last pool is moves arithmetic by several percent.
-    blocks += [number + 0.5 for number in range(chance.randrange(2048))]
-    blocks += [object() for _ in range(chance.randrange(2048))]
-    return blocks + [bytearray(chance.randrange(512, 8192)) for _ in range(chance.randrange(8, 24))]
+    generator = random.Random(seed)
+    blocks: List[Any] = [bytes(generator.randrange(1, 480)) for _ in range(generator.randrange(400))]
+    # Numbers come from smaller pools than bytes objects do. How full the last such pool is changes the speed of
+    # arithmetic by several percent.
+    blocks += [number + 0.5 for number in range(generator.randrange(2048))]
+    blocks += [object() for _ in range(generator.randrange(2048))]
+    return blocks + [bytearray(generator.randrange(512, 8192)) for _ in range(generator.randrange(8, 24))]
 
 
 def available() -> int:
     """What the machine and our control group could still give, in bytes."""
-    with open("/proc/meminfo") as lines:
+    with open("/proc/meminfo", encoding="utf-8") as lines:
         limits = [int(line.split()[1]) * 1024 for line in lines if line.startswith("MemAvailable:")]
     for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError), open(path) as limit:
+        with contextlib.suppress(OSError, ValueError), open(path, encoding="utf-8") as limit:
             limits.append(int(limit.read()))
     return min(limits)

@@ -6,12 +6,12 @@ from typing import Any, List
 from .driver import active_gpus, bus_id
 
 # Hardware slowdown, software and hardware thermal slowdown, and the power brake. The power cap is not among them:
-# a busy card sits at it all day.
+# a busy card is normally at its cap.
 THROTTLES = 0x8 | 0x20 | 0x40 | 0x80
 
 
 class Monitor:
-    """Where there is no NVML, it watches no GPU."""
+    """Watches the GPUs in use. Without NVML it reports nothing."""
 
     def __init__(self) -> None:
         self.handles: List[Any] = []
@@ -19,7 +19,9 @@ class Monitor:
             self.library = ctypes.CDLL("libnvidia-ml.so.1")
         except OSError:
             return
-        for gpu in [] if self.library.nvmlInit_v2() else active_gpus():
+        if self.library.nvmlInit_v2():  # a status other than 0 is an error
+            return
+        for gpu in active_gpus():
             handle = ctypes.c_void_p()
             if not self.library.nvmlDeviceGetHandleByPciBusId_v2(bus_id(gpu), ctypes.byref(handle)):
                 self.handles.append(handle)
@@ -36,7 +38,7 @@ class Monitor:
         return False
 
     def processes(self) -> int:
-        """On the busiest GPU, this one included. They are only counted, since a container knows them by other ids."""
+        """The number of processes on the busiest GPU, ours included. Their ids would mean nothing in a container."""
         counts = [0]
         for handle in self.handles:
             count = ctypes.c_uint(0)  # with no room for the list, the call says how long it is

@@ -16,7 +16,9 @@ class Distribution(NamedTuple):
 
 def _distributions() -> Iterator[Distribution]:
     for root in sys.path:
-        for entry in sorted(os.listdir(root)) if os.path.isdir(root) else ():
+        if not os.path.isdir(root):
+            continue
+        for entry in sorted(os.listdir(root)):
             if not entry.endswith((".dist-info", ".egg-info")):
                 continue
             info = os.path.join(root, entry)

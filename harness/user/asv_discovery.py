@@ -14,7 +14,7 @@ from .importing import import_benchmarks, module_names
 
 MAX_COMBINATIONS = 100000
 KINDS = {"time": "Time", "timeraw": "Timeraw", "track": "Track", "peakmem": "PeakMem", "mem": "Mem"}
-# A module's variable is one of asv's attributes only where it has the shape of one.
+# A module's variable counts as one of asv's attributes only if it has one of these types.
 SHAPES: Dict[str, Tuple[type, ...]] = {
     **dict.fromkeys(("timeout", "warmup_time"), (int, float)),
     **dict.fromkeys(("params", "param_names", "skip_params"), (list, tuple, range)),
@@ -40,14 +40,14 @@ class Entry:
         variables = {key: vars(module)[key] for key, kinds in SHAPES.items() if type(vars(module).get(key)) in kinds}
         if not inspect.signature(self.function).parameters:
             variables.pop("params", None)
-        self._sources = [self.function, self.instance, types.SimpleNamespace(**variables)]
+        self._attribute_holders = [self.function, self.instance, types.SimpleNamespace(**variables)]
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        found = (getattr(source, name, None) for source in self._sources)
+        found = (getattr(holder, name, None) for holder in self._attribute_holders)
         return next((value for value in found if value is not None), default)
 
     def hooks(self, name: str) -> List[Any]:
-        """The module's, the class's and the function's own. `setUp` is as good as `setup`."""
+        """The hooks of this name on the module, the class and the function. Case is ignored, so `setUp` counts."""
         places = (self.module, self.instance, self.function)
         found = (getattr(place, key) for place in places for key in dir(place) if key.lower() == name)
         return list(filter(callable, found))
@@ -68,7 +68,7 @@ class Entry:
 
 
 def _labels(values: Sequence[Any]) -> List[str]:
-    """An address would differ from process to process. Values that then read alike are numbered."""
+    """Each value's repr without memory addresses, which differ between processes. Equal labels are numbered."""
     texts = [re.sub(r" at 0x\w+", "", repr(value)) for value in values]
     counts = Counter(texts)
     return [
@@ -88,7 +88,9 @@ def _members(module: Any) -> Iterator[Tuple[str, str]]:
         if name.startswith("_") or inspect.isbuiltin(value):  # not `from time import time_ns`
             continue
         if inspect.isclass(value):
-            for method in () if inspect.isabstract(value) else dir(value):
+            if inspect.isabstract(value):
+                continue
+            for method in dir(value):
                 member = getattr(value, method, None)
                 if (inspect.isfunction(member) or inspect.ismethod(member)) and _is_benchmark(method, member):
                     yield name, method

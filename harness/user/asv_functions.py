@@ -16,8 +16,8 @@ from .importing import import_benchmarks
 Call = Callable[[], Any]
 
 
-def _finishing(call: Call, function: Any) -> Call:
-    """Calling a generator or a coroutine function runs none of its body."""
+def _run_to_completion(call: Call, function: Any) -> Call:
+    """Make the call exhaust a generator or await a coroutine. Merely calling one runs none of its body."""
     if inspect.isgeneratorfunction(function):
         return lambda: list(call())
     if not (inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)):
@@ -48,7 +48,7 @@ def _run(steps: Sequence[Call]) -> None:
         step()
 
 
-def _measured(call: Call, name: str, unit: str, workload: Workload) -> Workload:
+def _with_returned_metric(call: Call, name: str, unit: str, workload: Workload) -> Workload:
     """A benchmark whose figure is what it returns."""
     latest: List[Any] = [None]
 
@@ -68,7 +68,7 @@ def _measured(call: Call, name: str, unit: str, workload: Workload) -> Workload:
 
 
 def _size_of(call: Call) -> Call:
-    """What a second, shallow copy of the result takes, which leaves out all that such objects share."""
+    """Measure the bytes that a shallow copy of the result adds. This leaves out what the two objects share."""
     try:
         asizeof = importlib.import_module("pympler.asizeof").asizeof
     except ImportError:
@@ -81,12 +81,12 @@ def _size_of(call: Call) -> Call:
     return size
 
 
-def _of_its_kind(entry: Entry, workload: Workload) -> Workload:
+def _adapted_to_kind(entry: Entry, workload: Workload) -> Workload:
     call = workload.call
     if entry.kind == "track":
-        return _measured(call, "value", str(entry.attribute("unit", "unit")), workload)
+        return _with_returned_metric(call, "value", str(entry.attribute("unit", "unit")), workload)
     if entry.kind == "mem":
-        return _measured(_size_of(call), "size", "B", workload)
+        return _with_returned_metric(_size_of(call), "size", "B", workload)
     if entry.kind == "peakmem":
         return workload._replace(read=dict, metrics={"peak_memory": "B"}, timed=False, repeatable=False)
     if entry.kind == "timeraw":
@@ -121,10 +121,10 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     settings.update(item for step in (*setups, call) for item in getattr(step, "keywords", {}).items())
     number = int(entry.attribute("number", 0))
     workload = Workload(
-        _finishing(call, entry.function),
+        _run_to_completion(call, entry.function),
         settings,
         prepare=functools.partial(_run, teardowns + setups) if number and entry.kind == "time" else None,
         teardown=functools.partial(_run, teardowns),
         calls=number or None,
     )
-    return _of_its_kind(entry, workload)
+    return _adapted_to_kind(entry, workload)

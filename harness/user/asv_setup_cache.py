@@ -16,7 +16,7 @@ FILE, SKIPPED = "bumpbench-cache.pickle", 77
 
 
 def _fill(entry: Entry) -> int:
-    """Returns an exit status."""
+    """Run `setup_cache` and save its result. Returns an exit status."""
     try:
         for setup in entry.hooks("setup"):
             if inspect.isfunction(setup) and not inspect.signature(setup).parameters:
@@ -35,7 +35,7 @@ def _fill(entry: Entry) -> int:
 
 
 def cached_values(entry: Entry, benchmark: Dict[str, Any]) -> Tuple[Any, ...]:
-    """What goes in front of the benchmark's parameters: nothing, where `setup_cache` only writes files."""
+    """The arguments to pass before the benchmark's parameters: what `setup_cache` returned, unless that is None."""
     code = getattr(inspect.unwrap(entry.hooks("setup_cache")[-1]), "__code__", None)
     key = repr((benchmark.get("cell"), code and (code.co_filename, code.co_firstlineno)))
     scratch = os.environ.get("BUMPBENCH_SCRATCH") or tempfile.mkdtemp()

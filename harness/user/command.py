@@ -41,16 +41,16 @@ class Tail(threading.Thread):
 
 
 def _decoded(data: bytes) -> str:
-    return re.sub(r"\r\n?", "\n", data.decode(errors="replace"))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-8", "replace"))
 
 
-def _plain(text: str) -> str:
+def _without_thousands_separators(text: str) -> str:
     return text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(,\d{3}){2,}", text) else text
 
 
 def _number(name: str, text: str) -> float:
     try:
-        value = float(_plain(text))
+        value = float(_without_thousands_separators(text))
     except ValueError:
         value = math.nan
     if not 0 < value < math.inf:
@@ -59,7 +59,7 @@ def _number(name: str, text: str) -> float:
 
 
 def _typed(text: str) -> Any:
-    """A fraction is compared within the tolerance, and all else exactly."""
+    """Turn a decimal number into a float, so that it is compared within the tolerance. Other text must match."""
     return float(text) if re.fullmatch(r"[-+]?(\d*\.\d+|\d+\.|\d+(?=[eE]))([eE][-+]?\d+)?", text) else text
 
 
@@ -97,7 +97,7 @@ class Command:
     def text(self, source: Optional[str]) -> str:
         if not source or source in STREAMS:
             return "\n".join(self.tails[name].text() for name in ([source] if source else STREAMS))
-        # What an earlier run left there, in another cell perhaps, must not pass for this one's.
+        # Only files written by this call count. An older one may have come from another cell.
         written = {path: stamp for path, stamp in self._stamps(source).items() if stamp != self.before.get(path)}
         if not written:
             raise self.refusal("the command did not write {}".format(source), self.text(None))
@@ -125,7 +125,7 @@ class Command:
             from ..outputs import describe
 
             reply["outputs"] = [describe(list(map(_typed, self.matches("`output`", self.benchmark["output"], None))))]
-        if self.benchmark.get("reader"):  # the host has the readers
+        if self.benchmark.get("reader"):  # the host parses this text
             reply["text"] = self.text(self.benchmark.get("source"))
         return reply
 

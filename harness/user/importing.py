@@ -15,7 +15,7 @@ def import_benchmarks(path: str, module: str) -> Any:
     folder, name = os.path.split(path)
     os.chdir(folder)
     if folder not in sys.path:
-        # Last for a folder: its parent is often the checkout of a package whose installed releases are compared.
+        # A folder's parent goes last: it is often the checkout of a package, and must not hide the installed release.
         sys.path.insert(len(sys.path) if module else 0, folder)
     name = re.sub(r"\W", "_", name if module else os.path.splitext(name)[0])
     if not module:

@@ -7,7 +7,7 @@ from typing import Callable
 
 from ..protocol import Refusal
 
-# The figure goes to a descriptor of its own, whatever the code prints.
+# Whatever the code prints goes to stderr, so that stdout holds only the measured seconds.
 PROGRAM = """
 import os, sys, timeit
 number, figure = int(sys.argv[3]), os.dup(1)
@@ -17,7 +17,7 @@ os.write(figure, repr(timeit.Timer(sys.argv[1], sys.argv[2]).timeit(number) / nu
 
 
 def timed_in_new_process(code: str, setup: str, number: int = 1) -> Callable[[], float]:
-    """A function that runs the code in a new interpreter, and returns its seconds without that one's start."""
+    """A function that runs the code in a new interpreter, and returns its seconds, not counting start-up."""
     command = [sys.executable, "-c", PROGRAM, textwrap.dedent(code), textwrap.dedent(setup), str(number)]
 
     def call() -> float:

@@ -1,10 +1,10 @@
-"""A network as data, which every framework's adapter reads."""
+"""A network as data, which every framework's model reads."""
 
 from typing import Any, Iterator, List, NamedTuple, Sequence, Tuple
 
 Shape = Tuple[int, ...]
 
-# Above the least that cuDNN accepts.
+# For batch normalisation. It is above the smallest value that cuDNN accepts.
 EPSILON = 2e-5
 
 
@@ -16,7 +16,7 @@ class Weight(NamedTuple):
 
 
 class Layer(NamedTuple):
-    op: str  # the name of an adapter's method
+    op: str  # the name of the Replica method that builds it
     shape: Shape  # of its output, for one sample
     weights: Sequence[Weight] = ()
     size: int = 0
@@ -52,7 +52,9 @@ class Stack:
         return self._then(Layer(op, (channels, pixels, pixels), weights, size, stride, pad))
 
     def convolution(self, channels: int, size: int, stride: int = 1, pad: int = -1, bias: bool = True) -> "Stack":
-        weights = [_scaled((channels, self.shape[0], size, size))] + [Weight((channels,), 0.01)] * bias
+        weights = [_scaled((channels, self.shape[0], size, size))]
+        if bias:
+            weights.append(Weight((channels,), 0.01))
         return self._window("convolution", channels, size, stride, size // 2 if pad < 0 else pad, *weights)
 
     def normalise(self) -> "Stack":
@@ -69,7 +71,7 @@ class Stack:
         return self._window("mean_pool", self.shape[0], size, stride, pad)
 
     def rows(self, width: int = 0) -> "Stack":
-        """A row for each sample, or for each of its words when they are `width` wide."""
+        """Flatten to one row for each sample or, given the `width` of a word, one row for each word."""
         return self._then(Layer("rows", (width or product(self.shape),)))
 
     def dense(self, width: int) -> "Stack":

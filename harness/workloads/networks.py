@@ -6,7 +6,7 @@ from .layers import Network, Stack
 
 
 def _start(small: bool, pixels: int, small_pixels: int) -> Tuple[Stack, int, int]:
-    """An image's stack, the divisor of its widths, and its classes."""
+    """An empty stack for images, the number to divide layer widths by, and the number of classes."""
     return (Stack(3, small_pixels, small_pixels), 16, 10) if small else (Stack(3, pixels, pixels), 1, 1000)
 
 
@@ -24,40 +24,42 @@ def _normalised(stack: Stack, channels: int, size: int, stride: int = 1) -> Stac
 
 
 def alexnet(small: bool) -> Network:
-    stack, thin, classes = _start(small, 224, 63)
-    stack.convolution(64 // thin, 11, 4, 2).relu().max_pool(3, 2).convolution(192 // thin, 5).relu().max_pool(3, 2)
+    stack, divisor, classes = _start(small, 224, 63)
+    stack.convolution(64 // divisor, 11, 4, 2).relu().max_pool(3, 2).convolution(192 // divisor, 5).relu().max_pool(
+        3, 2
+    )
     for channels in (384, 256, 256):
-        stack.convolution(channels // thin, 3).relu()
-    _dense_head(stack.max_pool(3, 2), 4096 // thin, 4096 // thin, classes)
+        stack.convolution(channels // divisor, 3).relu()
+    _dense_head(stack.max_pool(3, 2), 4096 // divisor, 4096 // divisor, classes)
     return _classifier(stack, "AlexNet, one tower", small, 128)
 
 
 def overfeat(small: bool) -> Network:
-    stack, thin, classes = _start(small, 231, 71)
-    stack.convolution(96 // thin, 11, 4, 0).relu().max_pool(2, 2)
-    stack.convolution(256 // thin, 5, pad=0).relu().max_pool(2, 2)
+    stack, divisor, classes = _start(small, 231, 71)
+    stack.convolution(96 // divisor, 11, 4, 0).relu().max_pool(2, 2)
+    stack.convolution(256 // divisor, 5, pad=0).relu().max_pool(2, 2)
     for channels in (512, 1024, 1024):
-        stack.convolution(channels // thin, 3).relu()
-    _dense_head(stack.max_pool(2, 2), 3072 // thin, 4096 // thin, classes)
+        stack.convolution(channels // divisor, 3).relu()
+    _dense_head(stack.max_pool(2, 2), 3072 // divisor, 4096 // divisor, classes)
     return _classifier(stack, "OverFeat, fast", small, 128)
 
 
 def vgg_a(small: bool) -> Network:
-    stack, thin, classes = _start(small, 224, 32)
+    stack, divisor, classes = _start(small, 224, 32)
     for channels, count in ((64, 1), (128, 1), (256, 2), (512, 2), (512, 2)):
         for _ in range(count):
-            stack.convolution(channels // thin, 3).relu()
+            stack.convolution(channels // divisor, 3).relu()
         stack.max_pool(2, 2)
-    _dense_head(stack, 4096 // thin, 4096 // thin, classes)
+    _dense_head(stack, 4096 // divisor, 4096 // divisor, classes)
     return _classifier(stack, "VGG, 11 layers", small, 64)
 
 
 def nin(small: bool) -> Network:
-    stack, thin, classes = _start(small, 227, 67)
+    stack, divisor, classes = _start(small, 227, 67)
     for width, size, stride, pad in ((96, 11, 4, 0), (256, 5, 1, 2), (384, 3, 1, 1)):
-        stack.convolution(width // thin, size, stride, pad).relu()
-        stack.convolution(width // thin, 1).relu().convolution(width // thin, 1).relu().max_pool(3, 2)
-    stack.convolution(1024 // thin, 3).relu().convolution(1024 // thin, 1).relu().convolution(classes, 1)
+        stack.convolution(width // divisor, size, stride, pad).relu()
+        stack.convolution(width // divisor, 1).relu().convolution(width // divisor, 1).relu().max_pool(3, 2)
+    stack.convolution(1024 // divisor, 3).relu().convolution(1024 // divisor, 1).relu().convolution(classes, 1)
     return _classifier(stack.mean_pool(stack.shape[1]).rows(), "Network in Network", small, 32)
 
 
@@ -76,14 +78,14 @@ INCEPTIONS = (
 
 
 def googlenet(small: bool) -> Network:
-    stack, thin, classes = _start(small, 224, 32)
-    stack.convolution(64 // thin, 7, 2).relu().max_pool(3, 2, 1)
-    stack.convolution(64 // thin, 1).relu().convolution(192 // thin, 3).relu()
+    stack, divisor, classes = _start(small, 224, 32)
+    stack.convolution(64 // divisor, 7, 2).relu().max_pool(3, 2, 1)
+    stack.convolution(64 // divisor, 1).relu().convolution(192 // divisor, 3).relu()
     stages = [stage[:1] if small else stage for stage in INCEPTIONS]
     for stage in stages:
         stack.max_pool(3, 2, 1)
         for widths in stage:
-            one, before_three, three, before_five, five, pooled = (width // thin for width in widths)
+            one, before_three, three, before_five, five, pooled = (width // divisor for width in widths)
             stack.concat(
                 stack.branch().convolution(one, 1).relu(),
                 stack.branch().convolution(before_three, 1).relu().convolution(three, 3).relu(),
@@ -110,12 +112,12 @@ NORMALISED_INCEPTIONS = (
 
 
 def googlenetbn(small: bool) -> Network:
-    stack, thin, classes = _start(small, 224, 32)
-    _normalised(stack, 64 // thin, 7, 2).relu().max_pool(3, 2, 1)
-    _normalised(stack, 192 // thin, 3).relu().max_pool(3, 2, 1)
+    stack, divisor, classes = _start(small, 224, 32)
+    _normalised(stack, 64 // divisor, 7, 2).relu().max_pool(3, 2, 1)
+    _normalised(stack, 192 // divisor, 3).relu().max_pool(3, 2, 1)
     modules = [NORMALISED_INCEPTIONS[index] for index in ((0, 2, 9) if small else range(10))]
     for widths in modules:
-        one, before_three, three, before_double, double, pooled = (width // thin for width in widths)
+        one, before_three, three, before_double, double, pooled = (width // divisor for width in widths)
         stride = 1 if one else 2
         single = _normalised(_normalised(stack.branch(), before_three, 1).relu(), three, 3, stride).relu()
         twice = _normalised(_normalised(stack.branch(), before_double, 1).relu(), double, 3).relu()
@@ -169,7 +171,16 @@ def linear_regression(small: bool) -> Network:
 NETWORKS: Dict[str, Callable[[bool], Network]] = {
     describe.__name__: describe
     for describe in (
-        *(alexnet, overfeat, vgg_a, googlenet, googlenetbn, nin, resnet50),
-        *(lstm, word2vec, mlp, linear_regression),
+        alexnet,
+        overfeat,
+        vgg_a,
+        googlenet,
+        googlenetbn,
+        nin,
+        resnet50,
+        lstm,
+        word2vec,
+        mlp,
+        linear_regression,
     )
 }

@@ -1,4 +1,4 @@
-"""Where a built-in runs. Asked for a GPU, it gets one or does not run."""
+"""Decides where a built-in runs. One that asks for a GPU is skipped if there is none."""
 
 from typing import Any, Callable, Dict
 
@@ -9,7 +9,11 @@ from ..protocol import Skip
 def placed(params: Dict[str, Any], can_use_gpu: Callable[[], bool]) -> Dict[str, Any]:
     """The parameters, with `device`, `size` and `cudnn` decided."""
     device, gpus = params["device"], params.get("gpus", 1)
-    needs_gpu = "cudnn = true" if params.get("cudnn") else "gpus = {}".format(gpus) if gpus > 1 else None
+    needs_gpu = None  # the parameter that requires a GPU, if any does
+    if params.get("cudnn"):
+        needs_gpu = "cudnn = true"
+    elif gpus > 1:
+        needs_gpu = "gpus = {}".format(gpus)
     if device == "auto":
         device = "gpu" if needs_gpu or (count_gpus() and can_use_gpu()) else "cpu"
     if device != "gpu" and needs_gpu:
