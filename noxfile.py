@@ -6,6 +6,8 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).parent
+PARALLEL = ("-n", "2", "--dist", "worksteal")
+OWN_SESSIONS = "frameworks or gpu or slurm or stacks or walkthroughs"
 nox.options.sessions = ["lint", "typecheck", "tests"]
 
 
@@ -26,9 +28,16 @@ add_sessions(builds=ROOT / "matrix/examples/cuda-upgrade.toml", install=install)
 
 @nox.session(reuse_venv=True)
 def tests(session):
-    """Run the tests. Those that need a Docker engine are skipped without one."""
+    """Run the unit tests and the core end-to-end tests. Those that need a Docker engine are skipped without one."""
     install(session, "test")
-    session.run("pytest", "-n", "2", *session.posargs)
+    session.run("pytest", *PARALLEL, "-m", f"not (slow or {OWN_SESSIONS})", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def e2e(session):
+    """Run the end-to-end tests that `tests` leaves out."""
+    install(session, "test")
+    session.run("pytest", *PARALLEL, "-m", "slow", *session.posargs)
 
 
 @nox.session(reuse_venv=True)
@@ -41,10 +50,11 @@ def lint(session):
 
 @nox.session(reuse_venv=True)
 def typecheck(session):
-    """Check the source with strict mypy."""
-    # mypy follows the mapped folders only through the links of a strict editable install.
+    """Check the source with strict mypy, and its imports with import-linter."""
+    # Both tools follow the mapped folders only through the links of a strict editable install.
     install(session, "typecheck", "--config-settings", "editable_mode=strict")
     session.run("mypy", "-p", "bumpbench")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session(reuse_venv=True)

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from filelock import FileLock
+from support import TESTS
 from support.user import COMMAND, User, lacking
 from support.wheels import build_index
 
@@ -21,6 +22,15 @@ def pytest_ignore_collect(collection_path, config):
     if config.option.markexpr == "gpu" and collection_path.suffix == ".py" and collection_path.stem != "test_gpu":
         return True
     return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """An end-to-end test is slow unless a marker puts it into another Nox session than `e2e`."""
+    elsewhere = {"core", "frameworks", "gpu", "slurm", "stacks", "walkthroughs"}
+    for item in items:
+        if item.path.is_relative_to(TESTS / "e2e") and not elsewhere & {marker.name for marker in item.iter_markers()}:
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

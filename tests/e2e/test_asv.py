@@ -79,6 +79,7 @@ def test_an_asv_suite_runs_unchanged(anywhere):
     }
 
 
+@pytest.mark.core
 def test_a_command_in_place_of_a_file(user):
     script = "import motor; print('Speed:', 900 // int(motor.__version__[0]), 'answer', motor.work())"
     options = "--metric", r"speed[items/s]=Speed: (\d+)", "--output", r"answer (\d+)", "--threshold=60%", "--check"

@@ -51,6 +51,7 @@ def hunter(user, hunting_ground):
     return user
 
 
+@pytest.mark.core
 def test_bisect_finds_each_step_around_a_broken_release(hunter):
     run = hunter("bisect", "pump", "1.0", "1.6", "-b", "bench.py", "--threshold=60%", "--check")
     steps = [(s["before"], s["after"], s["verdict"], s["between"], s["partly_fixed_in"]) for s in run.report["steps"]]
@@ -96,6 +97,7 @@ def test_bisect_says_what_is_wrong(hunter, span, status, words):
     assert (run.status, words in run.stderr + run.stdout) == (status, True), run.stderr + run.stdout
 
 
+@pytest.mark.core
 def test_blame_finds_a_transitive_culprit_and_a_bound_pair_and_proves_the_fix(hunter):
     hunter.write(
         "b.py",
@@ -120,6 +122,7 @@ def test_blame_builds_nothing_more_when_nothing_is_slower(hunter):
     assert (run.status, run.report["culprits"], list(run.cells)) == (0, [], ["old", "new"])
 
 
+@pytest.mark.core
 def test_explain_matches_a_moved_function_and_its_reproducer_runs(hunter):
     hunter.write("b.py", "import mill\ndef time_mill():\n    return mill.helper()")
     run = hunter("explain", "mill==1.0", "mill==2.0", "-b", "b.py")

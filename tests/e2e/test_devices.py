@@ -49,6 +49,7 @@ def gpu_user(user, libraries):
     return user
 
 
+@pytest.mark.core
 def test_the_queue_is_drained_inside_the_timed_span_and_throttled_turns_are_set_aside(gpu_user):
     gpu_user.write("bench.py", GATED)
     matrix = gpu_user.write("m.toml", '[[benchmark]]\nfile = "bench.py"')

@@ -241,6 +241,7 @@ def test_two_runs_share_a_cache_and_never_measure_at_once(user, tmp_path):
     assert first[-1] < second[0]
 
 
+@pytest.mark.core
 def test_a_run_refuses_to_continue_with_something_else(user):
     bench = user.write("bench.py", "import motor\ndef time_work():\n    motor.work()\n")
     arguments = ("compare", "motor==1.0.0", "motor==2.0.0", "-b", "bench.py")

@@ -22,13 +22,18 @@ def test_the_folder_opens_whole(user, folder):
 
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the run was started on Python 3.11")
+@pytest.mark.core
 def test_a_run_that_the_released_program_started_is_continued(user):
     shutil.copytree(GOLDEN / "started", user.folder, dirs_exist_ok=True)
     samples = user.folder / "out/samples.jsonl"
-    session, rest = samples.read_text().split("\n", 1)
-    # Only the machine that started a run may continue it, so put this machine in its place.
-    machine = user("run", "m.toml", "--backend", "current", "--budget=1s", out="here").records("session")[0]["machine"]
-    before = json.dumps(json.loads(session) | {"machine": machine}) + "\n" + rest
+    # A run continues only on its own machine and with the same packages, so give it those of a run made here.
+    here = user("run", "m.toml", "--backend", "current", "--budget=1s", out="here")
+    local = {
+        "session": {"machine": here.records("session")[0]["machine"]},
+        "cell": {"loaded": here.records("cell")[0]["loaded"]},
+    }
+    records = map(json.loads, samples.read_text().splitlines())
+    before = "".join(json.dumps(record | local.get(record["kind"], {})) + "\n" for record in records)
     samples.write_text(before)
     run = user("run", "m.toml", "--backend", "current")
     assert run.status == 0, run.stdout + run.stderr

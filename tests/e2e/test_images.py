@@ -25,6 +25,7 @@ def environments(built):
     return [line.split()[-1] for line in built.stdout.splitlines() if " ok " in line]
 
 
+@pytest.mark.core
 def test_unnamed_packages_agree_wherever_they_can(user):
     cells = planned(user, '[matrix]\nmotor = ["1.0.0", "2.0.0", "3.0.0"]')
     assert [cell["packages"]["gear"] for cell in cells] == ["1.5.0", "1.5.0", "2.0.0"]

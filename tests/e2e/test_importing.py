@@ -10,6 +10,7 @@ from support.imported_files import CAFFE, CLEAN, TORCH
 from bumpbench import api
 
 
+@pytest.mark.core
 def test_single_figures_give_the_exact_difference_and_no_verdict(user):
     run = user("report", user.write("t.csv", CLEAN), "--axis", "libs", "--check")
     assert run.status == 0

@@ -62,6 +62,7 @@ def test_jobs_end_with_the_run_and_a_run_without_rounds_starts_afresh(user, two_
     assert "1 benchmark failed" in user("run", "m.toml").stdout
 
 
+@pytest.mark.core
 def test_each_group_gets_a_gpu_and_cores_of_its_own(user, two_gpus):
     # Neither group gets past its import until the other is there too.
     meeting = """

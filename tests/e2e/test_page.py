@@ -28,6 +28,7 @@ def rows(browser):
     return browser.execute_script(script)
 
 
+@pytest.mark.core
 def test_the_page_filters_sorts_and_changes_its_theme(browser, large):
     def find(selector):
         return browser.find_element("css selector", selector)

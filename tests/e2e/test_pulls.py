@@ -77,6 +77,7 @@ def test_a_slow_bump_fails_the_check_names_the_package_and_leaves_the_checkout_a
     assert state(anywhere.folder) == before
 
 
+@pytest.mark.core
 def test_the_gate_has_thresholds_for_single_benchmarks_and_accepts_known_slowdowns(repository):
     repository.write("requirements.txt", "motor==1.0.0")
     repository.commit("bump")

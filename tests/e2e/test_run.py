@@ -17,6 +17,7 @@ def variables_matrix(user, bench, extra=""):
     user.write("m.toml", f'[matrix]\nenv.SIDE = ["a", "b"]\n[[benchmark]]\nfile = "bench.py"\n{extra}')
 
 
+@pytest.mark.core
 def test_a_slowdown_from_end_to_end(anywhere):
     anywhere.write("bench.py", BENCH)
     run = anywhere("compare", "motor==1.0.0", "motor==2.0.0", "-b", "bench.py", "--check")
@@ -52,6 +53,7 @@ def test_a_slowdown_from_end_to_end(anywhere):
     assert (run.markdown, run.report) == written
 
 
+@pytest.mark.core
 def test_faster_but_computing_something_else_is_the_headline(user):
     user.write("bench.py", BENCH)
     run = user("compare", "motor==1.0.0", "motor==3.0.0", "-b", "bench.py", "--check")
@@ -60,6 +62,7 @@ def test_faster_but_computing_something_else_is_the_headline(user):
     assert "7 became 8" in run.markdown
 
 
+@pytest.mark.core
 def test_cells_that_cannot_run_stay_in_the_table_and_the_others_go_on(user):
     user.write("bench.py", BENCH)
     user.write(
@@ -112,6 +115,7 @@ def test_a_package_imported_from_elsewhere_is_a_mismatch(anywhere):
     assert run.report["comparisons"] == []
 
 
+@pytest.mark.core
 def test_a_mismatch_is_still_one_when_the_run_continues(user):
     user.write("other/motor.py", "__version__ = '9.9'\ndef work(): pass")
     variables_matrix(user, "import os, sys\nif os.environ['SIDE'] == 'b': sys.path.insert(0, 'other')\n" + BENCH)
@@ -263,6 +267,7 @@ def test_credentials_in_the_hosts_environment_stay_out_of_cells(anywhere):
     assert anywhere("run", "m.toml", GITHUB_TOKEN="hunter2").status == 0
 
 
+@pytest.mark.core
 def test_a_users_noxfile_gets_the_sessions(user):
     user.write("noxfile.py", 'from bumpbench.sessions import add_sessions\n\nadd_sessions("m.toml")')
     user.write("m.toml", '[matrix]\nmotor = ["1.0.0", 3.10]\nlibs = [{ gear = "1.5.0" }]')

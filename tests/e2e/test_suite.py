@@ -11,6 +11,7 @@ from bumpbench.harness.workloads.networks import NETWORKS
 from bumpbench.matrix.loader import examples
 
 
+@pytest.mark.core
 def test_list_shows_every_built_in_parameter_and_example(user):
     shown = user("list").stdout
     parameters = {key for builtin in BUILTINS.values() for key in builtin.parameters}
