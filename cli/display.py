@@ -50,7 +50,8 @@ class TerminalProgress(Progress):
         if seconds_left is None and done:
             seconds_left = (now - self.since) / done * (total - done)
         left = f"about {duration(seconds_left)} left" if seconds_left and done < total else ""
-        words = ", ".join(filter(None, (f"{done:g} of {total:g} done" * (total > 1), detail, left)))
+        count = f"{done:g} of {total:g} done" if total > 1 else ""
+        words = ", ".join(filter(None, (count, detail, left)))
         if self.console.is_terminal:
             line = Grid.grid(padding=(0, 1))
             line.add_row(stage, ProgressBar(total, done, width=20), Text(words, no_wrap=True, overflow="ellipsis"))
@@ -97,7 +98,9 @@ def print_report(layout: "Layout") -> None:
             print_table(section.parts.columns, section.parts.rows, section.parts.numeric)
         for note in section.notes:
             screen.print(note, style="dim", soft_wrap=True)
-    for block in (block for block in layout.blocks if block.parts):
+    for block in layout.blocks:
+        if not block.parts:
+            continue
         screen.print(f"\n{block.title}", style="bold")
         for part in block.parts:
             if isinstance(part, Table):

@@ -20,13 +20,14 @@ FULL = (
 def _descendants(pid: int) -> Iterator[int]:
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         with suppress(OSError):
-            for child in map(int, listing.read_text().split()):
+            for child in map(int, listing.read_text(encoding="utf-8").split()):
                 yield from (child, *_descendants(child))
 
 
 def _failure(error: Exception) -> tuple[str, int]:
     if isinstance(error, EngineError):
-        return f"{error}.{' Start one, or set DOCKER_HOST.' * ('Docker' in str(error))}", 3
+        mend = " Start one, or set DOCKER_HOST." if "Docker" in str(error) else ""
+        return f"{error}.{mend}", 3
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"the disk is full{f' ({error.filename})' if error.filename else ''}. {FULL}", 3
     return str(error), 2 if isinstance(error, BadInput) else 3
@@ -44,7 +45,7 @@ def ending() -> Iterator[None]:
     except SystemExit as end:
         status = int(end.code or 0)
     if threading.active_count() > 1:
-        # Only an interrupted build or probe leaves threads. Python would wait for them, and they for their programs.
+        # An interrupted build or probe leaves threads that wait for child processes, and Python would wait for them.
         for pid in list(_descendants(os.getpid())):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

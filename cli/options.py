@@ -23,7 +23,7 @@ class ExecutorName(StrEnum):
     slurm = "slurm"
 
 
-class Sought(StrEnum):
+class BisectOn(StrEnum):
     speed = "speed"
     output = "output"
 
@@ -62,8 +62,8 @@ Bench = Annotated[
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What to measure, where no matrix file says."""
+class BenchmarkOptions:
+    """What to measure when there is no matrix file."""
 
     bench: Bench = None
     command: Annotated[list[str] | None, Argument(metavar="[-- COMMAND]", help="A command, in place of -b.")] = None
@@ -71,18 +71,22 @@ class Subject:
         list[str] | None, Option(metavar="'NAME[UNIT]=REGEX'", help="A figure that the command prints.")
     ] = None
     reader: Annotated[str | None, Option(metavar="FORMAT", help="The format of the command's results, or auto.")] = None
-    source: Annotated[str | None, Option(metavar="FILE", help="Where those are: stdout, stderr or a file.")] = None
+    source: Annotated[str | None, Option(metavar="FILE", help="Where the results are: stdout, stderr or a file.")] = (
+        None
+    )
     output: Annotated[str | None, Option(metavar="REGEX", help="What the command prints that must not change.")] = None
 
 
 @dataclass(frozen=True)
-class Placement:
+class ExecutorOptions:
+    """Where `run` measures."""
+
     executor: Annotated[ExecutorName, Option(help="Where groups of cells are measured.")] = ExecutorName.local
     detach: Annotated[bool, Option("--detach", help="Submit the jobs and return; the same command collects.")] = False
 
 
 @dataclass(frozen=True)
-class Branch:
+class BranchOptions:
     """Where `pr` looks for the change."""
 
     base: Annotated[str, Option(metavar="REF", help="The branch or commit that this one goes into.")]
@@ -94,7 +98,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Reporting:
+class ReportOptions:
     """The options of every command that writes a report."""
 
     out: Out = None
@@ -106,7 +110,7 @@ class Reporting:
 
 
 @dataclass(frozen=True)
-class Measuring(Reporting):
+class MeasureOptions(ReportOptions):
     """The options of every command that measures."""
 
     backend: Backend = BackendName.auto
@@ -119,8 +123,8 @@ class Measuring(Reporting):
     locks: Locks = None
 
 
-def measures(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of a command's dataclass arguments as options of its own."""
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take dataclasses of options. Typer sees each field as an option of the command."""
     declared = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         each.name: each.annotation for each in reversed(list(declared)) if is_dataclass(each.annotation)

@@ -1,53 +1,88 @@
-"""Results in Python. docs/importing.md has the columns.
+"""Measuring and reading results from Python. docs/importing.md has the columns of a report's tables.
 
 >>> from bumpbench import api
+>>> api.compare("numpy==2.2.6", "numpy==2.3.5", benchmarks=["bench.py"], budget="2m").conclusion
 >>> api.load("bumpbench-runs/last", axis="cuda").comparisons
+
+The functions print nothing and never exit. Each imports what it needs when it is called, because the commands import
+this package and `plan` must answer at once.
 """
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
-
-import pandas
+from typing import Unpack
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.reports import frames
-from bumpbench.reports.files import write_reports
-from bumpbench.reports.merging import Study, merged
-from bumpbench.reports.sources import Hints, read_sources
-from bumpbench.reports.view.conclusion import conclusion
-from bumpbench.reports.view.tables import Layout
+from bumpbench.options import BenchmarkOptions, ExecutorName, ExecutorOptions
+from bumpbench.study.progress import Progress
 
-__all__ = ["BadInput", "Report", "load"]
+from .keywords import Keywords, OneOrMore, PathName, command_line, measure_options, one_of, text, words
+from .report import Report
+
+__all__ = ["BadInput", "Progress", "Report", "compare", "load", "run"]
 
 
-@dataclass(frozen=True)
-class Report:
-    _study: Study
+def run(
+    file: PathName,
+    *,
+    executor: str = "local",
+    detach: bool = False,
+    progress: Progress | None = None,
+    repeat: str | None = None,
+    **options: Unpack[Keywords],
+) -> Report:
+    """Measure a matrix file or an example, as `bumpbench run` does. Raises BadInput.
 
-    @property
-    def samples(self) -> pandas.DataFrame:
-        """A row for each measured value."""
-        frame = frames.samples_frame(self._study)
-        return frame.astype(dict.fromkeys(frame.select_dtypes("category"), str))
+    `progress` is told how the work goes. `repeat` replaces the command line that the report shows. Ctrl-C while
+    measuring gives a report of what was measured, with the exit status 3.
+    """
+    from .inputs import read_matrix
+    from .measurement import measure
 
-    @property
-    def results(self) -> pandas.DataFrame:
-        """A row for each cell, benchmark and metric, also where there is no figure."""
-        return frames.results_frame(self._study.findings)
+    given = measure_options(options)
+    placement = ExecutorOptions(one_of(ExecutorName, "executor", executor), detach)
+    matrix = read_matrix(text(file), given.python, given.packages, given.image)
+    repeat = repeat or command_line(["run", text(file)], given, placement)
+    return measure(matrix, given, repeat, progress or Progress(), placement=placement)
 
-    @property
-    def comparisons(self) -> pandas.DataFrame:
-        return frames.comparisons_frame(self._study.findings)
 
-    @property
-    def conclusion(self) -> str:
-        return conclusion(Layout(self._study.findings))
+def compare(
+    old: OneOrMore,
+    new: OneOrMore,
+    benchmarks: OneOrMore | None = None,
+    *,
+    command: OneOrMore | None = None,
+    metric: str | Iterable[str] | None = None,
+    reader: str | None = None,
+    source: PathName | None = None,
+    output: str | None = None,
+    progress: Progress | None = None,
+    repeat: str | None = None,
+    **options: Unpack[Keywords],
+) -> Report:
+    """Compare two sets of requirements, as `bumpbench compare` does. Raises BadInput.
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write the reports that `bumpbench report` would."""
-        write_reports(self._study, Path(folder))
+    A side is requirements, or a requirements or lock file. `benchmarks` are files, folders and built-ins. `command` is
+    a line for the shell, or a list of a program and its arguments. The other keywords are as for `run`.
+    """
+    from .inputs import read_sides
+    from .measurement import measure
+
+    given = measure_options(options)
+    old, new = _side("old", old), _side("new", new)
+    subject = BenchmarkOptions(
+        words(benchmarks), words(command), words(metric), reader, None if source is None else text(source), output
+    )
+    matrix = read_sides(old, new, subject, given)
+    repeat = repeat or command_line(["compare", old, new], subject, given)
+    return measure(matrix, given, repeat, progress or Progress())
+
+
+def _side(name: str, requirements: OneOrMore) -> str:
+    entries = words(requirements) or []
+    if len(entries) > 1 and any(";" in entry for entry in entries):
+        raise BadInput(f"{name}: a requirement with a marker must stand alone. Put these in a requirements file.")
+    return " ".join(entries)
 
 
 def load(
@@ -60,6 +95,9 @@ def load(
     lower: Iterable[str] = (),
 ) -> Report:
     """Read run folders and result files as `bumpbench report` does. `threshold` is a fraction. Raises BadInput."""
+    from bumpbench.reports.merging import merged
+    from bumpbench.reports.sources import Hints, read_sources
+
     if not inputs:
         raise BadInput("there is nothing to read. Give a run folder or a result file.")
     hints = Hints(axis, unit, dict.fromkeys(higher, True) | dict.fromkeys(lower, False))

@@ -1,21 +1,21 @@
-"""`init`: a matrix file, Nox sessions and workflows that suit the repository."""
+"""What `init` writes: a matrix file, Nox sessions and workflows that suit the repository."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Literal
 
-from bumpbench.images.resolve.local_projects import source_files
 from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
-from bumpbench.pulls import projects
-from bumpbench.pulls.dependencies import read_recipe, usual_recipe
+from bumpbench.matrix.selection import OWN_FILE
 
-from . import pulls
-from .inputs import OWN_FILE
-from .pulling import project_python
+from . import projects
+from .branch import project_python
+from .dependencies import read_recipe, usual_recipe
 
 NOX_LINES = f'from bumpbench.sessions import add_sessions\n\nadd_sessions("{OWN_FILE}")\n'
 PLACEHOLDER = "OWNER/bumpbench@main"
@@ -23,6 +23,13 @@ WORKFLOWS = ("bumpbench-measure.yml", "bumpbench-comment.yml")
 BUILT_IN_FOR = {"torch": "mlp", "chainer": "mlp", "mxnet": "mlp", "cupy": "matmul", "numpy": "matmul"}
 ASV_FUNCTION = re.compile(r"^\s*(async )?def (time|timeraw|track|peakmem)_", re.MULTILINE)
 FIXTURE = re.compile(r"def test\w*\([^)]*\bbenchmark\b")
+SUITE_PATH = re.compile("bench|perf|asv", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    outcome: Literal["created", "extended", "kept"]
 
 
 def _quoted(value: object) -> str:
@@ -42,30 +49,30 @@ def _packages(here: Path) -> list[str]:
     return projects.declared(projects.read_toml(here / "pyproject.toml"), ())
 
 
-def _benchmarks(here: Path, names: set[str]) -> Iterator[tuple[str, list[str]]]:
+def _asv_suites(texts: Mapping[Path, str]) -> list[Path]:
+    """The files and packages that hold asv's functions."""
+    suites = []
+    for path, text in texts.items():
+        if ASV_FUNCTION.search(text) and SUITE_PATH.search(str(path)):
+            # A suite's modules import each other, so take the outermost package whose path looks like a suite's.
+            packages = [each for each in path.parents if each / "__init__.py" in texts and SUITE_PATH.search(str(each))]
+            suites.append(packages[-1] if packages else path)
+    return list(dict.fromkeys(suites))
+
+
+def _benchmarks(here: Path, sources: Iterable[Path], names: set[str]) -> Iterator[tuple[str, list[str]]]:
     """The keys of each [[benchmark]], and the packages that it adds."""
     texts = {
-        path.relative_to(here): path.read_text(errors="replace") for path in source_files(here) if path.suffix == ".py"
+        path.relative_to(here): path.read_text(encoding="utf-8", errors="replace")
+        for path in sources
+        if path.suffix == ".py"
     }
-    suites = {}
-    for path in (
-        path
-        for path, text in texts.items()
-        if ASV_FUNCTION.search(text) and re.search("bench|perf|asv", str(path), re.I)
-    ):
-        # The outermost package that it is in, since its modules import each other; but not the project's own.
-        packages = [
-            folder
-            for folder in path.parents
-            if folder / "__init__.py" in texts and re.search("bench|perf|asv", str(folder), re.I)
-        ]
-        suites[packages[-1] if packages else path] = ["asv-runner"] * any(
-            "asv_runner" in text for text in texts.values()
-        )
+    suites = _asv_suites(texts)
+    runner = ["asv-runner"] if any("asv_runner" in text for text in texts.values()) else []
     imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
-    yield from ((f"file = {_quoted(str(path))}{imports}", more) for path, more in suites.items())
+    yield from ((f"file = {_quoted(str(path))}{imports}", runner) for path in suites)
     if not suites and any(map(FIXTURE.search, texts.values())):
-        # The extra or group that has the plugin has what else the tests need.
+        # The extra or group that lists pytest-benchmark probably lists the tests' other dependencies too.
         project = projects.read_toml(here / "pyproject.toml")
         always = projects.declared(project, ())
         optional = (
@@ -84,11 +91,11 @@ def _benchmarks(here: Path, names: set[str]) -> Iterator[tuple[str, list[str]]]:
         yield f'use = "{built_in}"  # until you have a file of time_* functions: file = "bench.py"', []
 
 
-def _matrix_text(here: Path) -> str:
+def _matrix_text(here: Path, sources: Iterable[Path]) -> str:
     names = [
         family(name)[0] for entry in read_recipe(here, usual_recipe(here), ()).packages if (name := name_of(entry))
     ]
-    benchmarks = list(_benchmarks(here, set(names)))
+    benchmarks = list(_benchmarks(here, sources, set(names)))
     packages = dict.fromkeys([*_packages(here), *(package for _, more in benchmarks for package in more)])
     return "\n".join(
         [
@@ -113,30 +120,34 @@ def _own_action() -> str:
     return f"{found[1]}@{origin['vcs_info']['commit_id']}" if found and "vcs_info" in origin else PLACEHOLDER
 
 
-def _write(path: Path, text: str) -> None:
-    if path.exists():
-        print(f"Kept {path}, which is there already.")
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    print(f"Wrote {path}.")
-
-
-def init(workflow: bool, action: str | None) -> None:
+def workflow_action(workflow: bool, action: str | None) -> str | None:
+    """Where the workflows get bumpbench from. None if no workflows are wanted."""
     if action and not re.fullmatch(r"[\w./-]+@[\w./-]+", action):
         raise BadInput(f"--action: '{action}' is not OWNER/REPOSITORY@REF.")
-    _write(Path(OWN_FILE), _matrix_text(Path.cwd().resolve()))
-    noxfile = Path("noxfile.py")
-    if noxfile.exists() and b"add_sessions" not in noxfile.read_bytes():
-        with noxfile.open("a") as file:
-            file.write("\n\n" + NOX_LINES.replace("add_sessions\n", "add_sessions  # noqa: E402\n"))
-        print(f"Added the sessions to {noxfile}.")
-    else:
-        _write(noxfile, NOX_LINES)
-    action = action or (_own_action() if workflow else None)
-    for name in WORKFLOWS if action else ():
-        text = (Path(pulls.__file__).parent / "workflows" / name).read_text()
-        _write(Path(".github/workflows", name), text.replace(PLACEHOLDER, action or PLACEHOLDER))
-    if action == PLACEHOLDER:
-        print(f"In both workflows, replace {PLACEHOLDER} with the repository that you have bumpbench from.")
-    print("Next: `bumpbench run`, or `bumpbench pr --base main` on a branch that changes dependencies.")
+    return action or (_own_action() if workflow else None)
+
+
+def _create(path: Path, text: str) -> Written:
+    if path.exists():
+        return Written(path, "kept")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return Written(path, "created")
+
+
+def _add_sessions(noxfile: Path) -> Written:
+    if not noxfile.exists() or b"add_sessions" in noxfile.read_bytes():
+        return _create(noxfile, NOX_LINES)
+    with noxfile.open("a", encoding="utf-8") as file:
+        file.write("\n\n" + NOX_LINES.replace("add_sessions\n", "add_sessions  # noqa: E402\n"))
+    return Written(noxfile, "extended")
+
+
+def write_files(here: Path, sources: Iterable[Path], action: str | None) -> list[Written]:
+    """Set up the project in `here`, whose files are `sources`. No existing file is replaced."""
+    written = [_create(here / OWN_FILE, _matrix_text(here, sources)), _add_sessions(here / "noxfile.py")]
+    if action:
+        for name in WORKFLOWS:
+            text = (Path(__file__).parent / "workflows" / name).read_text(encoding="utf-8")
+            written.append(_create(here / ".github/workflows" / name, text.replace(PLACEHOLDER, action)))
+    return written

@@ -1,4 +1,4 @@
-"""The catalogue of built-in benchmarks: listing it, and checking a matrix against it."""
+"""Checking a matrix against the built-in benchmarks and the readers."""
 
 import re
 from dataclasses import replace
@@ -6,50 +6,20 @@ from dataclasses import replace
 from bumpbench.harness.workloads import BUILTINS, Parameter
 from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.loader import examples, load
 from bumpbench.matrix.model import Cell, Matrix, Param
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.schema import as_text
 from bumpbench.reports.importers import READERS
 
-from .display import print_table
-
-MEANINGS = {
-    "batch_size": "for each GPU; the published one by default",
-    "cudnn": "by default on wherever there is a GPU",
-    "size": "by default full on a GPU and small on a CPU",
-    "workspace": "MiB that cuDNN may use; the framework's own limit by default",
-    "shape": "like 32x650x2600",
-    "arch": "like compute_75",
-}
 # Packages that bring NumPy with them.
 WITH_NUMPY = {"numpy", "chainer", "mxnet", "cupy"}
 
 
-def _values(parameter: Parameter) -> str:
-    values = "|".join(map(as_text, parameter.choices)) or ("N" if parameter.kind is int else "TEXT")
-    return values if parameter.default is None else f"{values} ({as_text(parameter.default)})"
-
-
-def print_catalogue() -> None:
-    rows = [[name, builtin.summary, ", ".join(builtin.parameters)] for name, builtin in BUILTINS.items()]
-    print_table(["built-in", "measures", "parameters"], rows)
-    print()
-    kinds = {(key, _values(each)): None for builtin in BUILTINS.values() for key, each in builtin.parameters.items()}
-    rows = [[key, values, MEANINGS.get(key, "")] for key, values in sorted(kinds, key=lambda kind: kind[0])]
-    print_table(["parameter", "values (default)", ""], rows)
-    print()
-    rows = [
-        [name, load(path).title, path.read_text().splitlines()[0].removeprefix("# Needs: ")]
-        for name, path in examples().items()
-    ]
-    print_table(["example", "title", "needs"], rows)
-
-
 def check_benchmarks(matrix: Matrix) -> None:
     """Refuse unknown built-ins, parameters and values before anything is built."""
-    for reader in (each.reader for each in matrix.benchmarks if each.reader and each.reader not in READERS):
-        raise BadInput(f"{matrix.origin}: there is no reader '{reader}'. {suggest(reader, READERS)}")
+    for each in matrix.benchmarks:
+        if each.reader and each.reader not in READERS:
+            raise BadInput(f"{matrix.origin}: there is no reader '{each.reader}'. {suggest(each.reader, READERS)}")
     varied = {(key, type(value), value) for cell in matrix.cells for key, value in cell.params.items()}
     builtins = [benchmark for benchmark in matrix.benchmarks if benchmark.kind == "builtin"]
     for benchmark in builtins:
@@ -66,12 +36,13 @@ def check_benchmarks(matrix: Matrix) -> None:
                 _check_value(known[key], value, f"{matrix.origin}: matrix.param.{key}")
     if builtins and len(builtins) == len(matrix.benchmarks):
         taken = {key for benchmark in builtins for key in BUILTINS[benchmark.target].parameters}
-        for key in {key for key, _, _ in varied} - taken:
+        if unused := {key for key, _, _ in varied} - taken:
+            key = min(unused)
             raise BadInput(f"{matrix.origin}: matrix.param.{key}: no benchmark takes it. {suggest(key, taken)}")
 
 
 def with_numpy(matrix: Matrix) -> Matrix:
-    """Built-ins draw their data with NumPy, which PyTorch does not bring."""
+    """Add NumPy to the cells that lack it, if a built-in needs it to generate its data."""
     modules = {BUILTINS[each.target].module for each in matrix.benchmarks if each.kind == "builtin"}
 
     def completed(cell: Cell) -> Cell:
@@ -91,3 +62,12 @@ def _check_value(parameter: Parameter, value: Param, where: str) -> None:
         raise BadInput(f'{where}: {value!r} has the wrong form. Write it like "{parameter.form[1] or "TEXT"}".')
     elif type(value) is not parameter.kind or (isinstance(value, int) and value < 1):
         raise BadInput(f"{where}: {value!r} is not {'a whole number above zero' if parameter.kind is int else 'text'}.")
+
+
+def needs_several_gpus(matrix: Matrix) -> bool:
+    defaults = [BUILTINS[each.target].parameters.get("gpus") for each in matrix.benchmarks if each.kind == "builtin"]
+    counts = [
+        *(each.params.get("gpus") for each in matrix.benchmarks),
+        *(cell.params.get("gpus") for cell in matrix.cells),
+    ]
+    return any(count not in (None, 1) for count in (*counts, *(each.default for each in defaults if each)))

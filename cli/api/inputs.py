@@ -1,0 +1,135 @@
+"""From a command's options to a checked matrix."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bumpbench.harness.workloads import BUILTINS
+from bumpbench.matrix.cells import at
+from bumpbench.matrix.cuda.check import check_matrix
+from bumpbench.matrix.cuda.stack import check_has_cuda
+from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.loader import command_benchmark, file_benchmark
+from bumpbench.matrix.model import Benchmark, Matrix
+from bumpbench.matrix.requirements import Wanted
+from bumpbench.matrix.selection import OWN_FILE, extra_packages, unchecked_matrix
+from bumpbench.matrix.sides import two_sides
+from bumpbench.matrix.text import missing, parse_duration
+from bumpbench.matrix.thresholds import parse_accepted, parse_thresholds
+from bumpbench.options import BenchmarkOptions, MeasureOptions, ReportOptions
+from bumpbench.pulls.dependencies import read_file
+from bumpbench.pulls.locks import is_universal
+
+from .catalogue import check_benchmarks, with_numpy
+
+
+def default_file() -> tuple[str, str]:
+    """The matrix to run when none is named, and why."""
+    from bumpbench.images.gpus import selected_gpus
+
+    if Path(OWN_FILE).is_file():
+        return OWN_FILE, f"No file was named, so running {OWN_FILE} from this folder."
+    if gpus := selected_gpus(None):
+        return (
+            "cuda-upgrade",
+            f"No file was named and this machine has a GPU ({gpus[0].name}), so running the example cuda-upgrade.",
+        )
+    return "cpu-upgrade", "No file was named and this machine has no NVIDIA GPU, so running the example cpu-upgrade."
+
+
+def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
+    return checked(unchecked_matrix(file, python, packages, image))
+
+
+def read_benchmarks(subject: BenchmarkOptions, required: bool = True) -> list[Benchmark]:
+    benchmarks = [named_benchmark(name) for name in dict.fromkeys(subject.bench or ())]
+    if subject.command:
+        benchmarks.append(_command(subject.command, subject))
+    elif subject.metric or subject.reader or subject.source or subject.output:
+        raise BadInput("--metric, --reader, --source and --output are for a command. Add one at the end: -- COMMAND")
+    if required and not benchmarks:
+        raise BadInput(
+            "there is nothing to measure. Give -b with a Python file, a folder or a built-in, or -- COMMAND."
+        )
+    return benchmarks
+
+
+def _command(words: Sequence[str], subject: BenchmarkOptions) -> Benchmark:
+    metrics = {}
+    for written in subject.metric or ():
+        found = re.fullmatch(r"(\w+)\[(.+?)(?:, *(higher|lower))?\]=(.+)", written)
+        if not found:
+            raise BadInput(
+                f"--metric: '{written}' is not NAME[UNIT]=REGEX. Write it like 'speed[samples/s]=Speed: (\\S+)'."
+            )
+        metrics[found[1]] = {"unit": found[2], "better": found[3], "regex": found[4]}
+    keys = {"metrics": metrics, "reader": subject.reader, "source": subject.source, "output": subject.output}
+    # One word is a line for the shell, and several are a program with its arguments.
+    return command_benchmark(keys | {"command": words[0] if len(words) == 1 else shlex.join(words)}, Path.cwd())
+
+
+def read_sides(old: str, new: str, subject: BenchmarkOptions, given: MeasureOptions) -> Matrix:
+    benchmarks = read_benchmarks(subject)
+    packages = extra_packages(given.packages)
+    return checked(two_sides(old, new, benchmarks, given.python, packages, given.image, _project_file))
+
+
+def _project_file(text: str) -> str | Wanted:
+    """Read a side that names a pyproject.toml or a lock file. Any other text is returned as it is."""
+    path = Path(text.strip())
+    known = len(text) < 4096 and (path.name == "pyproject.toml" or is_universal(path))
+    return read_file(path.absolute()) if known else text
+
+
+def checked(matrix: Matrix) -> Matrix:
+    """Refuse what is wrong in the matrix, and mark the cells whose CUDA stack cannot work."""
+    check_benchmarks(matrix)
+    with at(matrix.origin):
+        for cell in matrix.cells:
+            check_has_cuda(cell)
+        return check_matrix(with_numpy(matrix))
+
+
+def named_benchmark(name: str) -> Benchmark:
+    path = Path(name)
+    if name in BUILTINS and not path.is_file():
+        return Benchmark("builtin", name, name)
+    if path.exists():
+        return file_benchmark(path.resolve())
+    if path.suffix or "/" in name:
+        raise BadInput(f"-b: {missing(path)}")
+    raise BadInput(f"-b: '{name}' is neither a file nor a built-in. {suggest(name, BUILTINS)}")
+
+
+def read_gate(given: ReportOptions) -> tuple[float | None, dict[str, float], dict[str, float]]:
+    """The threshold, those of single benchmarks, and the accepted slowdowns."""
+    if given.template:
+        from bumpbench.reports.markdown import own_template
+
+        own_template(given.template)  # so that a fault in it is found before anything is measured
+    with at("--accept"):
+        accept = parse_accepted(given.accept or ())
+    with at("--threshold"):
+        return *parse_thresholds(given.threshold or ()), accept
+
+
+def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
+    """The matrix with the thresholds, budget and tolerance of the options, which override the file's."""
+    threshold, thresholds, accept = read_gate(given)
+    with at("--budget"):
+        budget = matrix.budget if given.budget is None else parse_duration(given.budget)
+    return replace(
+        matrix,
+        threshold=threshold or matrix.threshold,
+        thresholds={**matrix.thresholds, **thresholds},
+        accept={**matrix.accept, **accept},
+        budget=budget,
+        tolerance=matrix.tolerance if given.tolerance is None else given.tolerance,
+    )
+
+
+def check_installs(given: MeasureOptions, command: str) -> None:
+    if given.backend == "current":
+        raise BadInput(f"--backend current installs nothing, and {command} must. Use venv or docker.")

@@ -1,0 +1,80 @@
+"""The one function through which every command and the API measure."""
+
+import datetime
+import itertools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from bumpbench.images.backends.interface import Backend
+from bumpbench.images.backends.registry import choose_backend
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Matrix
+from bumpbench.options import ExecutorOptions, MeasureOptions
+from bumpbench.reports.importers.commands import metrics_in
+from bumpbench.study.executors.choice import backend_for, choose_executor
+from bumpbench.study.measure.experiment import Executor, Experiment, Inquiry, Request
+from bumpbench.study.progress import Progress
+from bumpbench.study.store.folder import RunFolder
+
+from .catalogue import needs_several_gpus
+from .inputs import with_rules
+from .report import Report, write_report
+
+RUNS = Path("bumpbench-runs")
+
+
+@contextmanager
+def open_backend(name: str, matrix: Matrix, progress: Progress) -> Iterator[Backend]:
+    if sys.platform != "linux":
+        raise BadInput("bumpbench measures on Linux only. `plan` and `report` work here.")
+    backend, why = choose_backend(name, matrix)
+    with closing(backend):
+        progress.say(why)
+        yield backend
+
+
+def new_folder(parent: Path = RUNS) -> Path:
+    stamp = datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S")
+    names = (f"{stamp}-{number}" if number > 1 else stamp for number in itertools.count(1))
+    return next(parent / name for name in names if not os.path.exists(parent / name))
+
+
+def executor_for(matrix: Matrix, backend: Backend, placement: ExecutorOptions) -> Executor | None:
+    return choose_executor(matrix, backend, placement, needs_several_gpus(matrix))
+
+
+def measure(
+    matrix: Matrix,
+    given: MeasureOptions,
+    repeat: str,
+    progress: Progress,
+    inquiry: Inquiry | None = None,
+    placement: ExecutorOptions | None = None,
+) -> Report:
+    """Build, measure and write the report.
+
+    `repeat` is the command line that the report shows. `inquiry` is a search that follows the first comparison.
+    """
+    if not matrix.benchmarks:
+        raise BadInput(
+            f'{matrix.origin}: there is nothing to measure. Add a [[benchmark]] with use = "mlp" or a `file`.'
+        )
+    matrix = with_rules(matrix, given)
+    folder, earlier = RunFolder(given.out or new_folder()), RunFolder(given.locks) if given.locks else None
+    folder.check_writable()
+    name = backend_for(given.backend, matrix, placement) if placement else given.backend
+    with open_backend(name, matrix, progress) as backend:
+        executor = executor_for(matrix, backend, placement) if placement else None
+        request = Request(matrix, folder, repeat, given.only or (), earlier, inquiry, metrics_in, executor)
+        experiment = Experiment(request, backend, progress)
+        findings = experiment.run()
+    from bumpbench.reports.merging import Study
+    from bumpbench.reports.sources import ledger_samples
+
+    study = Study(findings, ledger_samples(experiment.ledger))
+    if placement and placement.detach and not experiment.ledger.end:
+        return Report(study, folder.path, pending=True)
+    return write_report(study, folder.path, folder.path, given)

@@ -1,0 +1,34 @@
+"""`bumpbench comment`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from bumpbench import options as o
+
+
+def command(
+    folder: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    pull: Annotated[int | None, Option("--pr", metavar="NUMBER", min=1, help="In Actions, the event's.")] = None,
+    repo: Annotated[str, Option(metavar="OWNER/NAME", envvar="GITHUB_REPOSITORY")] = "",
+    api_url: Annotated[str, Option(metavar="URL", envvar="GITHUB_API_URL")] = "https://api.github.com",
+    name: Annotated[str, Option(help="Tells apart the comments of several jobs.")] = "report",
+    template: o.Template = None,
+) -> None:
+    """Post a run's report on a pull request, or update it. The token is GITHUB_TOKEN."""
+    raise Exit(comment(folder, (api_url, repo, pull), name, template))
+
+
+def comment(folder: Path, place: tuple[str, str, int | None], name: str, template: Path | None) -> int:
+    """`place` is the API's URL, the repository and the pull request. Returns the exit status."""
+    from bumpbench.api.github import post_comment
+    from bumpbench.pulls.github import GitHubError
+
+    try:
+        print(post_comment(folder, *place, name, template))
+    except GitHubError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 3
+    return 0

@@ -1,0 +1,35 @@
+"""`bumpbench pr`."""
+
+from dataclasses import replace
+
+from typer import Exit
+
+from bumpbench import options as o
+
+
+@o.with_option_groups
+def command(given: o.MeasureOptions, subject: o.BenchmarkOptions, branch: o.BranchOptions) -> None:
+    """Compare a branch's dependencies with those of its base, and blame any slowdown."""
+    from bumpbench.terminal import refuse_stray_arguments
+
+    refuse_stray_arguments(subject)
+    raise Exit(pr(branch, subject, given))
+
+
+def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOptions) -> int:
+    from bumpbench.api.branches import NoChange, branch_matrix
+    from bumpbench.api.measurement import new_folder
+    from bumpbench.images.cache import cache_folder
+    from bumpbench.study.search.blame import blame
+    from bumpbench.terminal import measure_and_show
+
+    with branch_matrix(branch, subject, given) as matrix:
+        if isinstance(matrix, NoChange):
+            print(matrix.reason)
+            return 0
+        out = given.out or new_folder(cache_folder() / "runs")  # `pr` writes nothing into the checkout
+        status = measure_and_show(matrix, replace(given, out=out), blame)
+    from bumpbench.api.github import write_job_summary
+
+    write_job_summary(out, given.template)
+    return status

@@ -1,0 +1,19 @@
+"""A rough download size for a matrix, without asking an index."""
+
+from collections.abc import Sequence
+
+from bumpbench.matrix.model import Cell
+
+from . import rules, stack
+
+
+def typical_download_bytes(cells: Sequence[Cell]) -> int:
+    """Counts only the CUDA packages, which are far larger than all others."""
+    typical = rules.data()["megabytes"]
+    distinct = {
+        (name, cell.pins[name], stack.package_name(name, cell))
+        for cell in cells
+        if cell.status == "ok" and not (cell.image or cell.interpreter)
+        for name in typical.keys() & cell.pins.keys()
+    }
+    return int(sum(typical[name] for name, _, _ in distinct) * 10**6)

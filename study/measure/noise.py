@@ -1,0 +1,38 @@
+"""How small a change this machine can resolve, found by comparing a benchmark with itself."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from bumpbench.images.backends.venv import CurrentBackend
+from bumpbench.matrix.model import Benchmark, Cell, Matrix
+from bumpbench.study.progress import Progress
+from bumpbench.study.stats.sequential import MIN_ROUNDS, resolution
+from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.ledger import TIME
+
+from .experiment import Experiment, Request
+
+BENCHMARK = "python_loop"
+
+
+@dataclass(frozen=True)
+class Noise:
+    rounds: int
+    # The smallest change, as a fraction, that a minute of measuring resolves. None if there were too few rounds.
+    smallest_change: float | None
+
+
+def measure_noise(seconds: float, progress: Progress) -> Noise:
+    cells = tuple(Cell(name, {"side": name}) for name in ("old", "new"))
+    benchmarks = (Benchmark("builtin", BENCHMARK, BENCHMARK),)
+    # No interval fits within this threshold, so the comparison stays open until the budget ends it.
+    matrix = Matrix("doctor", "doctor", {"side": ("old", "new")}, cells, benchmarks, "side", 1e-9, budget=seconds)
+    with tempfile.TemporaryDirectory(prefix="bumpbench-") as folder:
+        experiment = Experiment(Request(matrix, RunFolder(Path(folder)), ""), CurrentBackend(matrix.access), progress)
+        experiment.run()
+    rounds = experiment.ledger.evidence("old", "new", BENCHMARK, TIME)
+    if len(rounds) < MIN_ROUNDS:
+        return Noise(len(rounds), None)
+    rounds_in_a_minute = int(60 * len(rounds) / experiment.ledger.measuring_seconds)
+    return Noise(len(rounds), resolution(rounds, rounds_in_a_minute))
