@@ -1,4 +1,4 @@
-"""SVG pictures. They take their ink from the reader's colour scheme, and need no script."""
+"""SVG pictures. They follow the reader's light or dark setting, and need no script."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -40,7 +40,9 @@ def _history_shapes(history: History) -> Iterator[str]:
             yield f'<text x="{left - 8}" y="{y(tick) + 4}" text-anchor="end">{tick:g}×</text>'
     points = " ".join(f"{places[release]:.1f},{y(ratio)}" for release, ratio in ratios.items())
     yield f'<polyline points="{points}" fill="none" stroke="#4080d0" stroke-width="1.5" stroke-dasharray="3 3"/>'
-    for step in (step for step in history.steps if {step.before, step.after} <= ratios.keys()):
+    for step in history.steps:
+        if step.before not in ratios or step.after not in ratios:
+            continue
         start, end = (f"{places[release]:.1f} {y(ratios[release])}" for release in (step.before, step.after))
         colour = "#d1442f" if step.verdict == "slower" else "#2d9a57"
         yield f'<path d="M{start}L{end}" stroke="{colour}" stroke-width="3"/>'
@@ -49,7 +51,7 @@ def _history_shapes(history: History) -> Iterator[str]:
         yield f'<text x="{x:.1f}" y="{above}" text-anchor="middle">{times(step.cost_ratio)}</text>'
     named = {release for step in history.steps for release in (step.before, step.after)}
     for index, level in enumerate(history.levels):
-        x, name = places[level.release], escape(level.release + " (yanked)" * level.yanked)
+        x, name = places[level.release], escape(f"{level.release} (yanked)" if level.yanked else level.release)
         if level.cost_ratio:
             tip = f"<title>{name}: {times(level.cost_ratio)}</title>"
             yield f'<circle cx="{x:.1f}" cy="{y(level.cost_ratio)}" r="4" fill="#4080d0">{tip}</circle>'
@@ -73,7 +75,7 @@ class Frame:
 
     @property
     def width(self) -> float:
-        """Room for the larger of its two times, so that what only one side runs is seen."""
+        """The larger of its old and new time, so that a function that only one side runs is still drawn."""
         own = (
             self.old - sum(each.old for each in self.callees.values()),
             self.new - sum(each.new for each in self.callees.values()),

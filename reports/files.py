@@ -34,13 +34,13 @@ def write_reports(study: Study, folder: Path, template: Path | None = None) -> L
     write_csv(comparisons_frame(findings), folder / "comparisons.csv")
     for picture in (part for block in layout.blocks for part in block.parts if isinstance(part, Picture)):
         write_whole(folder / picture.path, picture.svg)
-    if template:  # last, so that a fault in it costs nothing else
+    if template:  # last, so that the other files exist even if the template fails
         write_whole(folder / "report.md", markdown(layout, template))
     return layout
 
 
 def read_findings(folder: Path) -> Findings:
-    """From report.json. Whoever made the folder chose its text, which is why it is not report.md that is posted."""
+    """Reads report.json. Comments are rendered from it with all text escaped, since report.md may be a stranger's."""
     path = folder / "report.json"
     try:
         document = json.loads(read_text(path, MAX_RESULT_BYTES))

@@ -55,12 +55,12 @@ def samples_frame(study: Study) -> pandas.DataFrame:
     return frame.reset_index(drop=True)
 
 
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet does not take for a formula."""
+def _as_text(value: Any) -> Any:
+    """Quotes text that a spreadsheet would take for a formula."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value) else value
 
 
 def write_csv(frame: pandas.DataFrame, path: Path) -> None:
-    texts = {name: frame[name].map(_inert) for name in frame if not pandas.api.types.is_numeric_dtype(frame[name])}
-    safe = frame.assign(**{str(name): column for name, column in texts.items()}).rename(columns=_inert)
+    texts = {name: frame[name].map(_as_text) for name in frame if not pandas.api.types.is_numeric_dtype(frame[name])}
+    safe = frame.assign(**{str(name): column for name, column in texts.items()}).rename(columns=_as_text)
     write_whole(path, safe.to_csv(index=False, lineterminator="\n"))

@@ -19,16 +19,16 @@ from .view.summary import Line
 from .view.tables import Layout
 
 MARKS = {"slower": "✖", "faster": "✔", "same": "○", "inconclusive": "?"}
-# More rows than this are out of sight at first.
+# A heat map with more rows than this does not fit on a screen.
 TALL = 24
 LOG_CHARACTERS, MOST_LOGS = 6000, 200
-# Of a plot of samples, in its own pixels, and the most points that one cell gets in it.
+# The size of a plot of samples, and the most points that it draws for one cell.
 PLOT_WIDTH, PLOT_HEIGHT, MOST_POINTS = 300, 80, 48
 
 
 @dataclass(frozen=True)
 class Bar:
-    """Places from 0 to 100, with no change at 50."""
+    """Positions from 0 to 100. No change is at 50."""
 
     threshold: float  # half the band's width
     centre: float
@@ -37,7 +37,7 @@ class Bar:
 
 
 class Ruler:
-    """One scale for all rows: even near zero, where verdicts are decided, and ever tighter beyond."""
+    """One scale for all rows. It is linear near zero, where verdicts are decided, and compressed further out."""
 
     def __init__(self, lines: Sequence[Line], threshold: float) -> None:
         self.threshold, self.knee = threshold, 1.5 * math.log1p(threshold)
@@ -60,23 +60,24 @@ class Ruler:
 class HeatMap:
     title: str
     columns: Sequence[str]
-    # A line, or else why there is none.
+    # Each entry is a comparison, or the status that explains why there is none.
     rows: Sequence[tuple[str, Sequence[Line | str]]]
 
 
 def _heat_maps(layout: Layout, lines: Sequence[Line]) -> list[HeatMap]:
     """Cells down and benchmarks across, or the other way round where that is narrower."""
-    found = {(line.comparison.candidate, line.name): line for line in lines}
-    measured = {(line.comparison.benchmark, line.comparison.metric): line.name for line in lines}
-    names = {measured[key]: key[0] for key in layout.metrics if key in measured}
+    found = {(line.comparison.candidate, line.comparison.benchmark, line.comparison.metric): line for line in lines}
+    titles = {(line.comparison.benchmark, line.comparison.metric): line.name for line in lines}
+    metrics = [key for key in layout.metrics if key in titles]
+    names = [titles[key] for key in metrics]
 
-    def entry(old: str, new: str, name: str) -> Line | str:
-        lacking = (layout.unmeasured.get((names[name], cell)) for cell in (new, old))
-        return found.get((new, name)) or next((str(each.status) for each in lacking if each), "")
+    def entry(old: str, new: str, benchmark: str, metric: str) -> Line | str:
+        lacking = (layout.unmeasured.get((benchmark, cell)) for cell in (new, old))
+        return found.get((new, benchmark, metric)) or next((str(each.status) for each in lacking if each), "")
 
     pairs = [(old, new) for old, new in layout.pairs if old]
     places = [layout.place(layout.cells[new]) or "new against old" for _, new in pairs]
-    grid = [[entry(*pair, name) for name in names] for pair in pairs]
+    grid = [[entry(*pair, *key) for key in metrics] for pair in pairs]
     if len(names) > len(pairs):
         return [HeatMap("", places, list(zip(names, zip(*grid, strict=True), strict=True)))]
     if len(layout.row_axes) < 2 or (len(names) > 1 and len(pairs) <= TALL):
@@ -86,17 +87,13 @@ def _heat_maps(layout: Layout, lines: Sequence[Line]) -> list[HeatMap]:
     axes = [layout.cells[new].axes for _, new in pairs]
     keys = [(", ".join(f"{axis} {each[axis]}" for axis in down), each[across]) for each in axes]
     rows, columns = (list(dict.fromkeys(some)) for some in zip(*keys, strict=True))
-    grids = {
-        name: dict(zip(keys, entries, strict=True))
-        for name, entries in zip(names, zip(*grid, strict=True), strict=True)
-    }
-    # The benchmark of the worst change comes first.
-    return [
-        HeatMap(
-            f"{name}, by {across}", columns, [(row, [grids[name].get((row, c), "") for c in columns]) for row in rows]
-        )
-        for name in dict.fromkeys(line.name for line in lines)
-    ]
+    by_metric = dict(zip(metrics, zip(*grid, strict=True), strict=True))
+    maps = []
+    for key, title in titles.items():  # in the order of `lines`, so the worst change comes first
+        entries = dict(zip(keys, by_metric[key], strict=True))
+        body = [(row, [entries.get((row, column), "") for column in columns]) for row in rows]
+        maps.append(HeatMap(f"{title}, by {across}", columns, body))
+    return maps
 
 
 @dataclass(frozen=True)
@@ -126,7 +123,7 @@ def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
                 and len(samples.values) > 1
             }
             if row.comparison and row.comparison.schedule != "apart" and len(found) == 2:
-                # So that the two lines meet the same moments.
+                # Keep the rounds that both sides have, so that the two lines are aligned in time.
                 shared = numpy.intersect1d(found["old"][1].rounds, found["new"][1].rounds)
                 found = {side: (result, samples.within(shared)) for side, (result, samples) in found.items()}
             sides = {
@@ -135,7 +132,7 @@ def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
             }
             if not sides:
                 continue
-            # One stray turn must not flatten the rest, so spans are cut off where the medians leave room.
+            # The medians set the range, so that one outlier does not flatten the plot.
             medians = [span[1] for _, spans in sides.values() for span in spans]
             margin = max((max(medians) - min(medians)) / 8, max(medians) / 50)
             low, high = max(min(medians) - margin, min(medians) / 4), max(medians) + margin
@@ -155,10 +152,10 @@ def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
 
 
 def _logs(layout: Layout, folder: Path) -> dict[str, str]:
-    paths = list(dict.fromkeys(row[-1] for row in layout.problems().rows if row[-1]))[:MOST_LOGS]
+    paths = list(dict.fromkeys(each.log for each in layout.problem_list() if each.log))[:MOST_LOGS]
     inside = (name for name in paths if (folder / name).resolve().parent == (folder / "logs").resolve())
     return {
-        name: (folder / name).read_text(errors="replace")[-LOG_CHARACTERS:]
+        name: (folder / name).read_text(encoding="utf-8", errors="replace")[-LOG_CHARACTERS:]
         for name in inside
         if (folder / name).is_file()
     }

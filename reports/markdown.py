@@ -14,15 +14,15 @@ from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
 
 from .view import summary
-from .view.blocks import Picture, Table
+from .view.blocks import Entry, Picture, Table
 from .view.conclusion import conclusion
 from .view.figures import duration
 from .view.tables import Layout, Section, label
 
 TEMPLATES = Path(__file__).parent / "templates"
-# Rows that a reader takes in without folding, and changes that the list at the top shows.
+# The most rows shown without folding, the most changes listed at the top, and the first limit if nothing is judged.
 FEW_ROWS, LISTED, UNJUDGED_ROWS = 12, 15, 100
-# How much is said: the conclusion; the worst changes; causes and problems; every changed table; everything.
+# Levels of detail. Each adds to the last: the conclusion, the worst changes, causes and problems, changed tables, all.
 BARE, CHANGES, CAUSES, TABLES, WHOLE = range(5)
 LONGEST_BARE = 8000
 
@@ -40,17 +40,18 @@ def fenced(text: str, language: str = "sh") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def markdown_table(table: Table) -> str:
-    def entry(column: int, text: str) -> str:
-        if table.columns[column] == "log" and re.fullmatch(r"logs/[\w.-]+", text):
-            return f"[log]({text})"
-        alarming = table.columns[column] == "verdict" and re.fullmatch(r"slower|more|.+, output differs", text)
-        return f"**{escaped(text)}**" if alarming else escaped(text)
+def _markdown_entry(entry: Entry) -> str:
+    # report.json may come from a stranger's pull request, so only a plain path into logs/ becomes a link.
+    if entry.meaning == "log" and re.fullmatch(r"logs/[\w.-]+", entry):
+        return f"[log]({entry})"
+    return f"**{escaped(entry)}**" if entry.alarming else escaped(entry)
 
+
+def markdown_table(table: Table) -> str:
     lines = [
         [escaped(column) for column in table.columns],
         ["--:" if column in table.numeric else "---" for column in range(len(table.columns))],
-        *([entry(column, text) for column, text in enumerate(row)] for row in table.rows),
+        *([_markdown_entry(Entry.of(text)) for text in row] for row in table.rows),
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -82,28 +83,30 @@ def own_template(path: Path) -> jinja2.Template:
         raise BadInput(f"--template: {path}, line {error.lineno}: {error.message}") from None
 
 
+def _verdict(row: Sequence[str]) -> Entry:
+    return Entry.of(row[-1])
+
+
 def _split(sections: Sequence[Section]) -> tuple[list[Section], list[Section]]:
-    """Each section's rows that matter, and those that fold away."""
-    verdicts = [row[-1] for section in sections for row in section.table.rows]
-    # Single figures and plain measurements have no verdict to go by, so many more of them are shown.
-    few = len(verdicts) <= (FEW_ROWS if {"slower", "faster", "same"} & set(verdicts) else UNJUDGED_ROWS)
+    """The sections with their rows that are shown, and the sections with their rows that are folded away."""
+    verdicts = [_verdict(row) for section in sections for row in section.table.rows]
+    # Single figures and plain measurements have no verdict to select by, so many more of them are shown.
+    judged = any(each.meaning in ("slower", "faster", "same") and not each.output_differs for each in verdicts)
+    few = len(verdicts) <= (FEW_ROWS if judged else UNJUDGED_ROWS)
     shown, folded = [], []
     for section in sections:
-        quiet = [
-            row[-1] == "same" or (not few and not re.match(r"slower|faster|.*differs", row[-1]))
-            for row in section.table.rows
-        ]
-        if few and not all(quiet):  # a short table is read as a whole
-            quiet = [False] * len(quiet)
-        loud, calm = (
-            [row for row, is_quiet in zip(section.table.rows, quiet, strict=True) if is_quiet == wanted]
-            for wanted in (False, True)
-        )
-        if loud:
-            shown.append(replace(section, table=replace(section.table, rows=loud)))
-        if calm:
-            rest = replace(section, notes=(), parts=Table((), ())) if loud else section
-            folded.append(replace(rest, table=replace(section.table, rows=calm)))
+        rows = section.table.rows
+        changed = [row for row in rows if _verdict(row).changed]
+        if few:  # a short table stays whole, and folds only if every row is the same
+            all_same = not changed and all(_verdict(row).meaning == "same" for row in rows)
+            visible, hidden = ([], list(rows)) if all_same else (list(rows), [])
+        else:
+            visible, hidden = changed, [row for row in rows if not _verdict(row).changed]
+        if visible:
+            shown.append(replace(section, table=replace(section.table, rows=visible)))
+        if hidden:
+            rest = replace(section, notes=(), parts=Table((), ())) if visible else section
+            folded.append(replace(rest, table=replace(section.table, rows=hidden)))
     return shown, folded
 
 

@@ -20,7 +20,7 @@ LONGEST_QUOTE = 6000
 def write_reproducer(
     findings: Findings, explanation: Explanation, source: Benchmark, address: object, run: Path, harness: Path
 ) -> None:
-    """`harness` is the folder of the standard-library harness, which goes along to run the benchmark as it ran here."""
+    """`harness` is the harness's folder. It is copied, so that the reproducer times the benchmark the same way."""
     folder, code = run / "explain" / safe_name(explanation.benchmark), ""
     unwanted = shutil.ignore_patterns("__pycache__", ".*", run.name)
     shutil.copytree(harness, folder / "harness", ignore=unwanted, dirs_exist_ok=True)
@@ -28,7 +28,7 @@ def write_reproducer(
     if source.kind == "file" and target.is_dir():
         shutil.copytree(target, folder / target.name, ignore=unwanted, dirs_exist_ok=True)
     elif source.kind == "file":
-        code = shutil.copyfile(target, folder / target.name).read_text(errors="replace")
+        code = shutil.copyfile(target, folder / target.name).read_text(encoding="utf-8", errors="replace")
     entry = {"kind": source.kind, "name": explanation.benchmark, "target": target.name, "params": source.params}
     write_whole(folder / "benchmark.json", json.dumps([entry | {"address": address}]) + "\n")
     for cell in findings.cells:
@@ -43,7 +43,9 @@ def write_reproducer(
         "explanation": explanation,
         "outcome": size(found.cost_ratio) if found.verdict in ("slower", "faster") else found.verdict,
         "comparison": found,
-        "section": next(section for section in layout.sections() if section.title == explanation.benchmark),
+        "section": next(
+            each for each in layout.sections() if (each.benchmark, each.metric) == (found.benchmark, "time")
+        ),
         "functions": function_table(explanation.functions),
         "code": code.strip() if len(code) < LONGEST_QUOTE else "",
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
 ABSENT = {"", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "failed", "error", "oom"}
-# A number that can be read in one way only shows which mark the file has for decimals.
+# For each decimal mark, the numbers that make sense only with that mark, such as 1.25 or 1,234,567.
 SHOWS = {
     mark: re.compile(
         rf"[-+]?(\d*\{mark}(\d{{1,2}}|\d{{4,}}|\d+[eE].*)|(0|\d{{4,}}|[\d\s]+\{other}[\d{other}]+)\{mark}\d+|\d+(\{other}\d{{3}}){{2,}})"
@@ -16,7 +16,7 @@ SHOWS = {
 
 
 def decimal_mark(texts: Iterable[str], delimiter: str) -> str | None:
-    """None where a comma might as well be separating thousands."""
+    """The file's decimal mark, or None if its commas could mean either decimals or thousands."""
     distinct = {SPACES.sub("", text) for text in texts}
     if not any("," in text for text in distinct):
         return "."
@@ -27,7 +27,7 @@ def decimal_mark(texts: Iterable[str], delimiter: str) -> str | None:
 
 
 def number(text: str, mark: str | None) -> float:
-    """NaN for an absent one. Raises ValueError with the mend."""
+    """An absent number is NaN. The ValueError for a bad one says how to correct it."""
     plain = SPACES.sub("", text).replace("−", "-")
     if plain.lower() in ABSENT:
         return math.nan

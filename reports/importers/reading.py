@@ -13,11 +13,11 @@ class Series:
     unit: str
     values: Sequence[float]
     axes: Mapping[str, str] = field(default_factory=dict)
-    # For each value, its process. Values of one process are one repeat. Without these, each value is one.
+    # The process that gave each value. One process is one repeat; without this, each value is a repeat.
     rounds: Sequence[int] | None = None
-    # Where the format says so. Otherwise the unit does.
+    # None leaves the direction to the unit.
     higher_is_better: bool | None = None
-    # Shown beside the benchmark's time, and decides nothing.
+    # Shown beside the benchmark's time, and ignored by --check.
     part: bool = False
     settings: Mapping[str, object] = field(default_factory=dict)
     # Why there are no values.

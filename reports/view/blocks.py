@@ -2,6 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
+
+
+class Entry(str):
+    """A table's text with its meaning, so that no renderer has to parse the text. Templates use it as a string.
+
+    `meaning` is one of:
+    - a verdict: slower, faster, same, inconclusive; more or less, for memory
+    - accepted, for a known slowdown; drift, for a change spread over many releases
+    - a status, such as failed, skipped or mismatch
+    - a kind of content: log (a path in the run folder), bar (drawn with blocks), probe_only (a version that no
+      benchmark loaded)
+    """
+
+    meaning: str
+    output_differs: bool
+
+    def __new__(cls, text: str, meaning: str = "", output_differs: bool = False) -> Self:
+        entry = super().__new__(cls, text)
+        entry.meaning = meaning
+        entry.output_differs = output_differs
+        return entry
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """Tables hold plain strings too. Those have no meaning."""
+        return text if isinstance(text, cls) else cls(text)
+
+    @property
+    def changed(self) -> bool:
+        return self.meaning in ("slower", "faster", "accepted") or self.output_differs
+
+    @property
+    def alarming(self) -> bool:
+        return self.meaning in ("slower", "more") or self.output_differs
+
+
+def verdict_entry(verdict: str, output: str, qualifier: str = "") -> Entry:
+    """`qualifier` is "accepted" or "drift", and replaces the verdict as the meaning."""
+    text = f"{verdict} ({qualifier})" if qualifier else verdict
+    if output == "differs":
+        text += ", output differs"
+    return Entry(text, qualifier or verdict, output == "differs")
 
 
 @dataclass(frozen=True)
@@ -9,6 +52,9 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()  # columns, aligned to the right
+
+    def has(self, meaning: str) -> bool:
+        return any(Entry.of(entry).meaning == meaning for row in self.rows for entry in row)
 
 
 @dataclass(frozen=True)
@@ -23,6 +69,6 @@ class Block:
     """An answer of `bisect`, `blame` or `explain`: paragraphs, tables and pictures, in order."""
 
     title: str
-    # Its part of the report's conclusion.
+    # What this answer adds to the report's conclusion.
     sentence: str
     parts: Sequence[str | Table | Picture]

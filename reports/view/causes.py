@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from bumpbench.reports.charts import flame_graph, history_chart
-from bumpbench.study.answers import Blame, Culprit, Explanation, Function, History, Step
+from bumpbench.study.answers import Blame, Culprit, Explanation, Function, History, Level, Step
 from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import safe_name
 
-from .blocks import Block, Picture, Table
+from .blocks import Block, Entry, Picture, Table, verdict_entry
 from .figures import ABSENT, Scale, counted, interval, listed, percent, scale_for, size, times, titled, with_unit
 
 BAR = 24
@@ -36,7 +36,9 @@ def _where(step: Step) -> str:
 def _step_words(step: Step, on: str) -> str:
     if on == "output":
         return f"the output changes in {_where(step)}"
-    words = f"{size(step.cost_ratio)} in {_where(step)}" + ", with another output" * (step.output == "differs")
+    words = f"{size(step.cost_ratio)} in {_where(step)}"
+    if step.output == "differs":
+        words += ", with another output"
     mended = step.fixed_in or step.partly_fixed_in
     return f"{words} ({'fixed' if step.fixed_in else 'partly fixed'} in {mended})" if mended else words
 
@@ -52,14 +54,23 @@ def _history_sentence(history: History, threshold: float) -> str:
         found.append(
             f"no change {what} from {history.package} {history.levels[0].release} to {history.levels[-1].release}"
         )
-    return f"{_title(history)}: {'; '.join(found)}." + f" Pin {history.package}=={history.pin}." * bool(history.pin)
+    advice = f" Pin {history.package}=={history.pin}." if history.pin else ""
+    return f"{_title(history)}: {'; '.join(found)}.{advice}"
+
+
+def _release(level: Level) -> str:
+    return f"{level.release} (yanked)" if level.yanked else level.release
+
+
+def _bar(share: float) -> Entry:
+    return Entry("█" * max(1, round(BAR * share)), "bar")
 
 
 def _history_parts(history: History) -> Iterator[str | Table | Picture]:
     rows = [
         [
             *(step.before, step.after, times(step.cost_ratio), interval(step.low, step.high)),
-            step.verdict + " (drift)" * (step in history.drifts) + ", output differs" * (step.output == "differs"),
+            verdict_entry(step.verdict, step.output, "drift" if step in history.drifts else ""),
             "; ".join(
                 f"{listed(names)} {words}"
                 for names, words in ((step.between, "could not be measured"), (step.moved_too, "moved too"))
@@ -78,19 +89,18 @@ def _history_parts(history: History) -> Iterator[str | Table | Picture]:
         yield Picture(f"charts/{safe_name(_title(history))}.svg", caption, history_chart(history, caption))
     rows = [
         [
-            level.release + " (yanked)" * level.yanked,
+            _release(level),
             times(level.cost_ratio) if level.cost_ratio else ABSENT,
-            "█" * max(1, round(BAR * level.cost_ratio / max(ratios))) if level.cost_ratio else level.reason or "",
+            _bar(level.cost_ratio / max(ratios)) if level.cost_ratio else level.reason or "",
         ]
         for level in history.levels
         if level.cost_ratio or level.reason
     ]
     yield Table([history.package, "cost", ""], rows, (1,))
-    if left := [
-        each.release + " (yanked)" * each.yanked for each in history.levels if not (each.cost_ratio or each.reason)
-    ]:
-        hint = " A change that comes and goes among them needs --all." * (not history.problem)
-        yield f"Not measured: {', '.join(left)}.{hint}"
+    unmeasured = [_release(level) for level in history.levels if not (level.cost_ratio or level.reason)]
+    if unmeasured:
+        hint = "" if history.problem else " A change that comes and goes among them needs --all."
+        yield f"Not measured: {', '.join(unmeasured)}.{hint}"
 
 
 def _history(history: History, threshold: float) -> Block:
@@ -131,7 +141,7 @@ def _blame(blame: Blame) -> Block:
     sentence += f" because of {'; and of '.join(causes)}" if causes else ""
     sentence += f"; {blame.problem}." if blame.problem else "."
     if blame.fix:
-        left = f", which leaves {percent(blame.fix.cost_ratio)}" * (blame.fix.verdict == "slower")
+        left = f", which leaves {percent(blame.fix.cost_ratio)}" if blame.fix.verdict == "slower" else ""
         sentence += f" Pin {listed(blame.fix.pins)}{left}."
     rows = [
         [
@@ -158,12 +168,12 @@ def _calls(function: Function) -> str:
 
 
 def function_table(functions: Sequence[Function]) -> Table:
-    """Those that gained most, and a few that lost."""
+    """The functions that gained the most time, and a few that lost time."""
     most = max((abs(each.gain) for each in functions), default=0) or 1
     notable = [each for each in functions if abs(each.gain) > most / 200]
-    shown = [each for each in notable if each.gain > 0][:GAINERS] + [each for each in notable if each.gain < 0][
-        -LOSERS:
-    ]
+    gainers = [each for each in notable if each.gain > 0]
+    losers = [each for each in notable if each.gain < 0]
+    shown = gainers[:GAINERS] + losers[-LOSERS:]
     scale: Scale = scale_for("s", [most])
 
     def figure(seconds: float, sign: str = "") -> str:
@@ -198,7 +208,7 @@ def _explanation(explanation: Explanation, findings: Findings) -> Block:
     parts: list[str | Table | Picture] = [
         *_device_words(name, findings),
         "Each function's own time in one call of the benchmark, under the profiler, which makes short functions look "
-        "dearer. Operators, NumPy's ufuncs and Cython functions count as their caller's.",
+        "slower. Operators, NumPy's ufuncs and Cython functions count as their caller's.",
         function_table(functions),
     ]
     recounted = [each for each in functions if abs(each.calls[1] - each.calls[0]) >= max(1, min(each.calls) / 100)]
@@ -216,7 +226,9 @@ def _explanation(explanation: Explanation, findings: Findings) -> Block:
     verdict = next(
         (each.verdict for each in findings.comparisons if (each.benchmark, each.metric) == (name, "time")), ""
     )
-    top = {"slower": ("gained", functions[:1]), "faster": ("lost", functions[-1:])}.get(verdict, ("", ()))
-    return Block(
-        f"{name}: functions", "".join(f"In {name}, {each.name} {top[0]} the most time." for each in top[1]), parts
-    )
+    sentence = ""
+    if functions and verdict == "slower":
+        sentence = f"In {name}, {functions[0].name} gained the most time."
+    elif functions and verdict == "faster":
+        sentence = f"In {name}, {functions[-1].name} lost the most time."
+    return Block(f"{name}: functions", sentence, parts)

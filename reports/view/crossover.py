@@ -11,10 +11,12 @@ def crossovers(findings: Findings, benchmark: str) -> Iterator[str]:
         return
     cells, compared = {cell.id: cell.axes for cell in findings.cells}, findings.compare_axis
     comparisons = [each for each in findings.comparisons if (each.benchmark, each.metric) == (benchmark, "time")]
-    for axis in (axis for axis in findings.axes if axis.startswith("param.") and axis != compared):
+    for axis in findings.axes:
+        if not axis.startswith("param.") or axis == compared:
+            continue
         if not compared or not all(re.fullmatch(r"\d+(\.\d+)?", axes[axis]) for axes in cells.values()):
             continue
-        # By the values of all other axes: the verdict at each value of this one.
+        # For each combination of the other axes, the verdict at each value of this axis.
         lines: dict[tuple[tuple[str, str], ...], dict[str, str]] = {}
         for each in comparisons:
             axes = cells[each.candidate]

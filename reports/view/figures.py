@@ -46,17 +46,23 @@ def percent(ratio: float) -> str:
     change = 100 * (ratio - 1)
     if change >= 1e7:
         return "+∞"
+    if round(change, 1) == 0:
+        return "0.0%"
     text = f"{change:+,.0f}%" if abs(change) >= 100 else f"{change:+.1f}%"
-    return "0.0%" if text[1:] == "0.0%" else text.replace("-", "−")
+    return text.replace("-", "−")
 
 
 def difference(new: float, old: float, scale: Scale) -> str:
-    """From the rounded figures, so that a reader who divides them gets this very number."""
+    """Computed from the rounded figures, so that a reader who divides them gets the same number."""
     return percent(scale.rounded(new) / scale.rounded(old))
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:,.{2 if 0.1 <= ratio < 10 else 3 if ratio < 1 else 1 if ratio < 100 else 0}f}×"
+    if ratio < 0.1:
+        return f"{ratio:.3f}×"
+    if ratio < 10:
+        return f"{ratio:.2f}×"
+    return f"{ratio:.1f}×" if ratio < 100 else f"{ratio:,.0f}×"
 
 
 def size(ratio: float) -> str:
@@ -66,7 +72,7 @@ def size(ratio: float) -> str:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    """Of a cost ratio."""
+    """The interval of a cost ratio."""
     return f"{times(low)} to {times(high)}" if low and high else ABSENT
 
 
@@ -76,20 +82,24 @@ def listed(names: Sequence[str], most: int = 4) -> str:
 
 
 def exact_enough(scale: Scale, pairs: Sequence[tuple[float, float, float]]) -> Scale:
-    """With as few digits as keep each pair's difference: exactly as it is shown, or within its share of doubt."""
+    """`scale` with the fewest digits that keep every difference.
+
+    Each item is (new, old, tolerance). Rounding must leave the shown difference as it is, or move the ratio by less
+    than the tolerance.
+    """
     for digits in range(FEWEST_DIGITS if pairs else DIGITS, MOST_DIGITS):
         finer = replace(scale, digits=digits)
         if all(
             difference(new, old, finer) == percent(new / old)
-            or abs(finer.rounded(new) / finer.rounded(old) * old / new - 1) < doubt
-            for new, old, doubt in pairs
+            or abs(finer.rounded(new) / finer.rounded(old) * old / new - 1) < tolerance
+            for new, old, tolerance in pairs
         ):
             return finer
     return replace(scale, digits=MOST_DIGITS)
 
 
 def titled(benchmark: str, metric: str, between: str = ": ") -> str:
-    """A benchmark's name says enough for its time, or for its rate."""
+    """The benchmark's name, with the metric unless that is its time or throughput."""
     return benchmark if metric in ("time", "throughput") else f"{benchmark}{between}{metric}"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bumpbench.study.model import CellState, Comparison, Result
 
+from .blocks import Entry, verdict_entry
 from .figures import ABSENT, Scale, difference, exact_enough, percent
 
 
@@ -36,7 +37,7 @@ def compared_figures(row: Row) -> tuple[float, float] | None:
 
 
 def scale_of(rows: Sequence[Row], scale: Scale) -> Scale:
-    """Rounding may move a difference by a twentieth of its interval, and no more."""
+    """`scale` with enough digits that rounding moves no difference by more than a twentieth of its interval."""
     pairs = []
     for row in rows:
         if (found := row.comparison) and (figures := compared_figures(row)):
@@ -45,35 +46,43 @@ def scale_of(rows: Sequence[Row], scale: Scale) -> Scale:
 
 
 def entries(row: Row, metric: str, scale: Scale, compared: bool) -> list[str]:
+    """New, old, difference, interval and verdict; or, in a table that compares nothing, value and status."""
+
     def figure(result: Result) -> str:
         return scale.show(shown_value(result, result.value)) if result.value and result.metric == metric else ABSENT
 
+    if row.old is None and not compared:
+        return [figure(row.new), _trouble(row) or Entry("ok", "ok")]
     if row.old is None:
-        return [figure(row.new), *[ABSENT] * 3 * compared, _trouble(row) or ("no baseline" if compared else "ok")]
+        return [figure(row.new), ABSENT, ABSENT, ABSENT, _trouble(row) or "no baseline"]
     found = row.comparison
     if found is None:
         return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
     new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
     interval = ABSENT
     if found.low and found.high:
-        # Scaled to the figures, which differ from the cost ratio when the sides' batches do.
-        unit = new / old / shown_ratio(row.new, found.cost_ratio)
-        ends = sorted(unit * shown_ratio(row.new, end) for end in (found.low, found.high))
+        # If the sides have different batch sizes, the ratio of the shown figures is not the cost ratio.
+        correction = new / old / shown_ratio(row.new, found.cost_ratio)
+        ends = sorted(correction * shown_ratio(row.new, end) for end in (found.low, found.high))
         interval = f"{percent(ends[0])} to {percent(ends[1])}"
-    verdict = found.verdict + " (accepted)" * found.accepted + ", output differs" * (found.output == "differs")
+    verdict = verdict_entry(found.verdict, found.output, "accepted" if found.accepted else "")
     return [scale.show(new), scale.show(old), difference(new, old, scale), interval, verdict]
 
 
-def _trouble(row: Row) -> str | None:
+def _trouble(row: Row) -> Entry | None:
+    """Why a side has no figure. A reason that holds for the whole row is given once."""
     sides = {"new": row.new, "old": row.old}
-    texts = {
-        side: f"{result.status}: {_short(result.reason or '')}"
+    troubles = {
+        side: (result.status, _short(result.reason or ""))
         for side, result in sides.items()
         if result and result.status != "ok"
     }
-    if len(set(texts.values())) == 1 and (len(texts) == 2 or row.old is None):
-        return texts["new"]
-    return "; ".join(f"{side} {text}" for side, text in texts.items()) or None
+    if not troubles:
+        return None
+    status, reason = next(iter(troubles.values()))
+    if row.old is None or troubles.get("new") == troubles.get("old"):
+        return Entry(f"{status}: {reason}", status)
+    return Entry("; ".join(f"{side} {what}: {why}" for side, (what, why) in troubles.items()), status)
 
 
 def _short(reason: str, limit: int = 70) -> str:

@@ -17,7 +17,7 @@ class Line:
     comparison: Comparison
     name: str
     place: str
-    # As the benchmark's own table has them, the first two with their unit.
+    # The entries of the benchmark's own table. `new` and `old` also have their unit.
     new: str
     old: str
     difference: str
@@ -51,13 +51,14 @@ def lines(layout: Layout) -> list[Line]:
 
 
 def table(some: list[Line]) -> Table:
+    columns = ["new", "old", "difference", "interval", "verdict"]
     placed = any(line.place for line in some)
-    rows = [
-        [line.name, *[line.place or ABSENT] * placed, line.new, line.old, line.difference, line.interval, line.verdict]
-        for line in some
-    ]
-    columns = ["benchmark", *["where"] * placed, "new", "old", "difference", "interval", "verdict"]
-    return Table(columns, rows, range(1 + placed, 5 + placed))
+    labels = ["benchmark", "where"] if placed else ["benchmark"]
+    rows = []
+    for line in some:
+        names = [line.name, line.place or ABSENT] if placed else [line.name]
+        rows.append([*names, line.new, line.old, line.difference, line.interval, line.verdict])
+    return Table([*labels, *columns], rows, range(len(labels), len(labels) + 4))
 
 
 def geometric_mean(layout: Layout) -> str:
@@ -65,12 +66,15 @@ def geometric_mean(layout: Layout) -> str:
     findings, speeds = layout.findings, speed_comparisons(layout.findings)
     main = {each.benchmark: each.metric for each in reversed(speeds)}
     main |= {each.benchmark: each.metric for each in speeds if each.metric == "total"}
+    if len(main) < 2:
+        return ""
     ratios: dict[str, list[float]] = {}
-    for each in (each for each in speeds if main[each.benchmark] == each.metric):
-        ratios.setdefault(layout.cells[each.candidate].axes[findings.compare_axis or ""], []).append(each.cost_ratio)
-    means = [
-        percent(statistics.geometric_mean(some)) + f" for {value}" * (len(ratios) > 1) for value, some in ratios.items()
-    ]
-    return f"Geometric mean of the cost over {len(main)} benchmarks: {', '.join(means[:12])}; lower is better." * (
-        len(main) > 1
-    )
+    for each in speeds:
+        if main[each.benchmark] == each.metric:
+            candidate = layout.cells[each.candidate].axes[findings.compare_axis or ""]
+            ratios.setdefault(candidate, []).append(each.cost_ratio)
+    means = []
+    for candidate, some in ratios.items():
+        mean = percent(statistics.geometric_mean(some))
+        means.append(f"{mean} for {candidate}" if len(ratios) > 1 else mean)
+    return f"Geometric mean of the cost over {len(main)} benchmarks: {', '.join(means[:12])}; lower is better."

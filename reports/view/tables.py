@@ -1,28 +1,25 @@
 """Findings as tables of text, which Markdown and the terminal both draw."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import pandas
+from bumpbench.study.model import CellState, Findings, Result
 
-from bumpbench.matrix.cuda.stack import TOOLKIT
-from bumpbench.matrix.model import LIBRARIES
-from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Result
-
-from .blocks import Table
+from .blocks import Entry, Table
 from .causes import blocks
 from .crossover import crossovers
-from .figures import ABSENT, counted, duration, listed, percent, scale_for, titled, with_unit
+from .figures import ABSENT, duration, listed, percent, scale_for, titled, with_unit
+from .notes import comparison_notes
 from .rows import Row, entries, scale_of, shown_value
+from .versions import Versions, differing_versions, loaded_versions, versions_table
 
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
 PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
-# From this share of the synchronised time on, nothing was left in the queue when the last call returned.
+# If the host takes this share of the whole time or more, the device's queue was empty when the call returned.
 HOST_BOUND = 0.9
 LACKING = "no such figure"
 MEMORY_WORDS = {"slower": "more", "faster": "less"}
-ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
 
 
 @dataclass(frozen=True)
@@ -34,12 +31,33 @@ class Section:
     notes: Sequence[str]
     # Forward and backward, and the device's and the host's time.
     parts: Table
+    benchmark: str = ""
+    metric: str = ""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A cell that did not run, or a benchmark that failed in a cell that did."""
+
+    cell: str
+    benchmark: str | None  # None for the whole cell
+    status: str
+    reason: str
+    log: str | None
+
+
+def _names_its_keys(value: str) -> bool:
+    """A bundle's value, such as "cudnn=8.9", needs no axis name in front."""
+    return "=" in value[1:-1]
 
 
 def label(cell: CellState) -> str:
     if set(cell.axes) == {"side"}:
         return cell.id
-    return ", ".join(value if "=" in value[1:-1] else f"{axis} {value}" for axis, value in cell.axes.items()) or cell.id
+    return (
+        ", ".join(value if _names_its_keys(value) else f"{axis} {value}" for axis, value in cell.axes.items())
+        or cell.id
+    )
 
 
 class Layout:
@@ -50,8 +68,9 @@ class Layout:
         self.comparisons = {(c.benchmark, c.metric, c.baseline, c.candidate): c for c in findings.comparisons}
         self.metrics = list(dict.fromkeys((result.benchmark, result.metric) for result in findings.results))
         self.parts: dict[str, dict[str, None]] = {}
-        for result in (result for result in findings.results if result.part):
-            self.parts.setdefault(result.benchmark, {})[result.metric] = None
+        for result in findings.results:
+            if result.part:
+                self.parts.setdefault(result.benchmark, {})[result.metric] = None
         self.unmeasured = {(r.benchmark, r.cell): r for r in findings.results if r.status != "ok"}
         self.pairs: list[tuple[str | None, str]] = []
         for group in findings.groups:
@@ -71,7 +90,9 @@ class Layout:
             return None
         old = self.cells[compared[0][0]].axes[axis]
         new = "each value in its row" if axis in self.row_axes else self.cells[compared[0][1]].axes[axis]
-        return (old, new) if "=" in old[1:-1] else (f"{axis} {old}", new if axis in self.row_axes else f"{axis} {new}")
+        return (
+            (old, new) if _names_its_keys(old) else (f"{axis} {old}", new if axis in self.row_axes else f"{axis} {new}")
+        )
 
     def rows(self, benchmark: str, metric: str) -> list[Row]:
         def result(cell: str) -> Result:
@@ -91,7 +112,7 @@ class Layout:
         return [row for row in rows if any(each and each.reason != LACKING for each in (row.new, row.old))]
 
     def place(self, cell: CellState) -> str:
-        """What tells a row from the others."""
+        """The axis values that distinguish this cell's row from the other rows."""
         return (
             label(CellState(cell.id, {axis: cell.axes[axis] for axis in self.row_axes}, "ok")) if self.row_axes else ""
         )
@@ -110,7 +131,10 @@ class Layout:
 
     def machine(self) -> str:
         run, machine = self.findings, self.findings.machine
-        gpus = ", ".join(machine["gpus"]) + f", driver {machine['driver']}" * bool(machine["driver"]) or "no GPU"
+        gpus = ", ".join(machine["gpus"])
+        if machine["driver"]:
+            gpus += f", driver {machine['driver']}"
+        gpus = gpus or "no GPU"
         return (
             f"{machine['cpu']}, {machine['cores']} cores, {machine['memory_gib']} GiB, {machine['system']}; {gpus}. "
             f"Backend: {run.backend}. Started {run.started}, and measured for {duration(run.measuring_seconds)}."
@@ -125,7 +149,7 @@ class Layout:
 
     def section_keys(self) -> list[tuple[str, str]]:
         speeds = [key for key in self.metrics if key[1] not in TITLES and key[1] not in self.parts.get(key[0], ())]
-        # Where a benchmark did not run, its result stands under `time`, which may be no metric of that benchmark.
+        # A benchmark that did not run is recorded under `time`, even if it has no such metric. Hide that section.
         measured = {(r.benchmark, r.metric) for r in self.findings.results if r.value}
         others = {benchmark for benchmark, metric in measured if metric not in TITLES}
         order = {benchmark: n for n, benchmark in enumerate(dict.fromkeys(benchmark for benchmark, _ in speeds))}
@@ -150,10 +174,12 @@ class Layout:
             legend=f"{scale.unit}{a_call}; {'higher' if higher else 'lower'} is better" if measured else "",
             table=Table([*self.row_axes, *columns], body, range(first, first + len(columns) - 1)),
             notes=[*self._notes(rows, measured), *(crossovers(self.findings, benchmark) if metric == "time" else ())],
-            parts=self._parts(benchmark if metric == "time" else "", columns),
+            parts=self._parts(benchmark if metric == "time" else "", columns, compared),
+            benchmark=benchmark,
+            metric=metric,
         )
 
-    def _parts(self, benchmark: str, columns: Sequence[str]) -> Table:
+    def _parts(self, benchmark: str, columns: Sequence[str], compared: bool) -> Table:
         names = list(self.parts.get(benchmark, ()))
         rows = {metric: self.rows(benchmark, metric) for metric in names}
         values = [r.value for some in rows.values() for row in some for r in (row.old, row.new) if r and r.part]
@@ -166,7 +192,7 @@ class Layout:
             [
                 *(row.cell.axes[axis] for axis in self.row_axes),
                 PART_TITLES.get(metric, metric),
-                *entries(row, metric, scale, "old" in columns),
+                *entries(row, metric, scale, compared),
             ]
             for metric, row in sorted(found, key=lambda item: places[item[1].cell.id])
         ]
@@ -194,8 +220,9 @@ class Layout:
         yield from self._host_bound(measured)
         places: dict[str, list[str]] = {}
         for row in rows:
-            for note in _comparison_notes(row.comparison) if row.comparison else ():
-                places.setdefault(note, []).append(self.place(row.cell))
+            if row.comparison:
+                for note in comparison_notes(row.comparison):
+                    places.setdefault(note, []).append(self.place(row.cell))
         compared = sum(bool(row.comparison) for row in rows)
         for note, where in places.items():
             yield note if len(where) == compared and (compared > 1 or not where[0]) else f"{'; '.join(where)}: {note}"
@@ -204,32 +231,36 @@ class Layout:
         """First-call time and memory."""
         body = []
         for benchmark, metric in self.metrics:
-            for row in self.rows(benchmark, metric) if metric in TITLES else ():
-                new, old = (_plain(result, metric) for result in (row.new, row.old))
-                found = row.comparison
-                if found:
-                    new, old = with_unit(found.candidate_value, "B"), with_unit(found.baseline_value, "B")
-                judged = (
-                    [percent(found.cost_ratio), MEMORY_WORDS.get(found.verdict, found.verdict)] if found else ["", ""]
-                )
-                if (new, old) != (ABSENT, ABSENT):
-                    body.append(
-                        [benchmark, *(row.cell.axes[a] for a in self.row_axes), TITLES[metric], new, old, *judged]
-                    )
+            if metric not in TITLES:
+                continue
+            for row in self.rows(benchmark, metric):
+                if figures := _extra_entries(row, metric):
+                    body.append([benchmark, *(row.cell.axes[a] for a in self.row_axes), TITLES[metric], *figures])
         columns = ["benchmark", *self.row_axes, "metric", "new", "old", "difference", "verdict"]
         return Table(columns, body, range(len(columns) - 4, len(columns) - 1))
 
-    def problems(self) -> Table:
-        """Every cell that did not run, and every benchmark that failed in one that did."""
-        body = [
-            [label(cell), "all", cell.status, cell.reason or "", cell.log or ""]
+    def problem_list(self) -> list[Problem]:
+        problems = [
+            Problem(label(cell), None, cell.status, cell.reason or "", cell.log)
             for cell in self.findings.cells
             if cell.status != "ok"
         ]
-        body += [
-            [label(self.cells[result.cell]), result.benchmark, result.status, result.reason or "", result.log or ""]
-            for result in self.findings.results
-            if result.status == "failed" and self.cells[result.cell].status == "ok"
+        for result in self.findings.results:
+            cell = self.cells[result.cell]
+            if result.status == "failed" and cell.status == "ok":
+                problems.append(Problem(label(cell), result.benchmark, result.status, result.reason or "", result.log))
+        return problems
+
+    def problems(self) -> Table:
+        body = [
+            [
+                each.cell,
+                each.benchmark or "all",
+                Entry(each.status, each.status),
+                each.reason,
+                Entry(each.log or "", "log"),
+            ]
+            for each in self.problem_list()
         ]
         return Table(["cell", "benchmark", "status", "reason", "log"], body)
 
@@ -243,69 +274,40 @@ class Layout:
 
     def versions(self) -> Table:
         cells = [cell for cell in self.shown if cell.loaded]
-        frame = _frame({cell.id: cell.loaded for cell in cells})
-        used = {name for cell in cells for name in cell.used}
-        named = {axis.lower() for axis in self.findings.axes} | set(ALWAYS_SHOWN)
-        differing = set(frame.index[frame.nunique(axis="columns") > 1])
-        names = [name for name in dict.fromkeys(ALWAYS_SHOWN) if name in frame.index]
-        names += [name for name in frame.index if name not in names and (name in named or name in used & differing)]
-
-        def entry(cell: CellState, name: str) -> str:
-            idle = name in cell.loaded and name != "python" and name not in cell.used
-            return f"{cell.loaded.get(name, ABSENT)}{' †' if idle else ''}"
-
-        return self._by_cell(cells, names, [[entry(cell, name) for cell in cells] for name in names])
+        return self._by_cell(cells, loaded_versions(cells, self.findings.axes))
 
     def packages(self) -> Table:
         """Every package that is not the same in all cells."""
-        cells = [cell for cell in self.shown if cell.packages or cell.loaded]
-        frame = _frame({cell.id: cell.packages or cell.loaded for cell in cells})
-        frame = frame[frame.nunique(axis="columns") > 1]
-        return self._by_cell(cells, list(frame.index), frame.to_numpy().tolist())
+        cells = self._built_cells()
+        return self._by_cell(cells, differing_versions(cells))
 
     def differing_packages(self) -> int:
-        table = self.packages()
-        return len(table.columns) - 1 if table.columns[0] == "cell" else len(table.rows)
+        return len(differing_versions(self._built_cells()))
 
-    def _by_cell(self, cells: Sequence[CellState], names: Sequence[str], values: Sequence[Sequence[str]]) -> Table:
-        """Names down and cells across, or the other way round where that is narrower."""
+    def _built_cells(self) -> list[CellState]:
+        return [cell for cell in self.shown if cell.packages or cell.loaded]
+
+    def _by_cell(self, cells: Sequence[CellState], versions: Versions) -> Table:
         varied = [axis for axis in self.findings.axes if axis in self.row_axes or axis == self.findings.compare_axis]
         labels = [label(CellState(cell.id, {axis: cell.axes[axis] for axis in varied}, "ok")) for cell in cells]
-        if len(cells) <= max(4, len(names)) or not names:
-            return Table(["", *labels], [[name, *row] for name, row in zip(names, values, strict=True)])
-        return Table(
-            ["cell", *names], [[name, *row] for name, row in zip(labels, zip(*values, strict=True), strict=True)]
-        )
+        return versions_table(labels, versions)
 
 
-def _frame(columns: Mapping[str, Mapping[str, str]]) -> pandas.DataFrame:
-    return pandas.DataFrame({cell: dict(values) for cell, values in columns.items()}).sort_index().fillna(ABSENT)
+def _extra_entries(row: Row, metric: str) -> list[str]:
+    """New, old, difference and verdict of a first call or of memory. Empty if neither side has a figure."""
+    if found := row.comparison:
+        word = MEMORY_WORDS.get(found.verdict, found.verdict)
+        sizes = with_unit(found.candidate_value, "B"), with_unit(found.baseline_value, "B")
+        return [*sizes, percent(found.cost_ratio), Entry(word, word)]
+    new, old = _figure(row.new, metric), _figure(row.old, metric)
+    return [new or ABSENT, old or ABSENT, "", ""] if new or old else []
 
 
-def _plain(result: Result | None, metric: str) -> str:
-    return with_unit(result.value, result.unit) if result and result.value and result.metric == metric else ABSENT
+def _figure(result: Result | None, metric: str) -> str | None:
+    return with_unit(result.value, result.unit) if result and result.value and result.metric == metric else None
 
 
 def _common_settings(results: Sequence[Result]) -> str:
     first = results[0].settings if results else {}
     common = {key: value for key, value in first.items() if all(r.settings.get(key) == value for r in results)}
     return "; ".join(f"{key}: {str(v).lower() if isinstance(v, bool) else v}" for key, v in common.items())
-
-
-def _comparison_notes(comparison: Comparison) -> Iterator[str]:
-    if comparison.output_detail:
-        what = "The output differs" if comparison.output == "differs" else "The output is unchecked"
-        yield f"{what}: {comparison.output_detail}."
-    if comparison.verdict == "inconclusive" and comparison.metric not in MEMORY and comparison.schedule != "apart":
-        opening = f"Open after {counted(comparison.rounds, 'round')}"
-        if not comparison.seconds_to_settle:
-            yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."
-        elif comparison.low is None:
-            yield f"{opening}; a verdict needs six, so at least {duration(comparison.seconds_to_settle)} more."
-        else:
-            yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
-    elif comparison.estimator == "mean":
-        yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
-    if comparison.nodes:
-        yield f"Measured on {', then '.join(comparison.nodes)}."
-    yield from comparison.notes

@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 import itertools
+import math
 import re
 import unicodedata
 from array import array
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import known_unit
 
+from .interface import ResultFile
 from .numbers import decimal_mark, is_number, number
 from .reading import Reading, Series
 
@@ -28,7 +30,7 @@ FORM = "Give it the columns benchmark, value and unit, or a column for each benc
 
 
 def _tidy(text: str) -> str:
-    """Without stray spaces, and without what keeps a spreadsheet from reading it as a formula or a number."""
+    """Removes stray spaces, and the quoting ('1.10 or ="1.10") that makes a spreadsheet keep a value as text."""
     text = " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
     return re.sub(r"""^'(?=[-=+@\d])|^="(.*)"$""", r"\1", text)
 
@@ -57,7 +59,8 @@ def _header(text: str) -> tuple[str, int, list[str]]:
         widths = Counter(sum(map(bool, names)) for _, names in rows)
         widest = max(widths, key=lambda width: (widths[width] > 1, width), default=0)
         for line, names in rows:
-            if sum(map(bool, names)) >= widest - (not names[0]) and not all(map(is_number, names[1:])):
+            needed = widest if names[0] else widest - 1  # a header may leave its first column unnamed
+            if sum(map(bool, names)) >= needed and not all(map(is_number, names[1:])):
                 candidates.append((widths[widest], widest, delimiter, line, names))
                 break
     if not candidates:
@@ -133,10 +136,11 @@ class Sheet:
         return chosen
 
     def columns(self) -> dict[tuple[int, tuple[str, ...]], Column]:
-        """By the column of the figures, and the texts that say what they are."""
+        """Each series' texts. The key is the column of its figures, and the labels of its rows."""
         labels = [index for index in range(len(self.names)) if index in (*self.axes, *self.own.values())]
         labels = [index for index in labels if index not in (*self.values, self.own.get("round"))]
-        self.labels, turn = labels, self.own.get("round")
+        self.labels = labels
+        round_column = self.own.get("round")
         found: dict[tuple[int, tuple[str, ...]], Column] = {}
         for line, row in self.body():
             key = tuple([row[index] for index in labels])
@@ -144,9 +148,9 @@ class Sheet:
                 column = found.get((index, key)) or found.setdefault((index, key), Column())
                 column.texts.append(row[index].strip())
                 column.lines.append(line)
-                if turn is not None:
-                    column.rounds.append(row[turn].strip())
-        # A header that comes again, as it does where files were joined.
+                if round_column is not None:
+                    column.rounds.append(row[round_column].strip())
+        # Drop repeated headers, which appear where files were joined.
         header = [self.names[index].lower() for index in labels]
         return {key: column for key, column in found.items() if [_tidy(text).lower() for text in key[1]] != header}
 
@@ -175,7 +179,7 @@ def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, 
     values = _numbers(column, mark)
     if not benchmark:
         raise BadInput(f"line {column.lines[0]} names no benchmark. Fill that in, or remove the row.")
-    if not unit and any(value == value for value in values):
+    if not unit and not all(map(math.isnan, values)):
         raise BadInput(f"line {column.lines[0]}: in what unit is {benchmark}? Add a column 'unit', or give --unit.")
     numbering = {name: number for number, name in enumerate(dict.fromkeys(column.rounds))}
     axes = {
@@ -189,22 +193,33 @@ def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, 
 
 
 def table(text: str, unit: str | None = None, axis: str | None = None) -> Reading:
-    """`unit` is for figures that have none, and `axis` names a column that is no benchmark."""
+    """`unit` is for figures that have none, and `axis` names a column that is not a benchmark."""
     sheet = Sheet(text, unit, axis)
     columns = sheet.columns()
     if not columns:
         raise BadInput("the table has a header and no rows.")
     commas = any("," in text for column in columns.values() for text in column.texts)
     mark = decimal_mark((t for column in columns.values() for t in column.texts), sheet.delimiter) if commas else "."
-    # Spellings that differ in letter case, width or how an accent is stored are one, and the first stands for them.
+    # Labels that differ only in case, character width or Unicode form are the same. The first spelling is shown.
     spellings: dict[tuple[int, str], str] = {}
     series = []
     for (index, key), column in columns.items():
         texts = {}
         for place, written in zip(sheet.labels, map(_tidy, key), strict=True):
-            if mark == "," or sheet.delimiter == ";":  # a spreadsheet takes a version for a number too
+            if mark == "," or sheet.delimiter == ";":  # a spreadsheet writes the version 9.2 as 9,2
                 written = re.sub(r"^(\d+),(\d+)$", r"\1.\2", written)
             plain, exact = unicodedata.normalize("NFKC", written), place == sheet.own.get("unit")
             texts[place] = spellings.setdefault((place, plain if exact else plain.casefold()), written)
         series.append(_series(sheet, index, texts, column, mark))
     return Reading(series, notes=sheet.notes)
+
+
+class CsvImporter:
+    """Takes any text but JSON, and raises BadInput if that is not a table."""
+
+    name = "csv"
+
+    def read(self, file: ResultFile) -> Reading | None:
+        if file.text.lstrip().startswith(("{", "[\n", "[{")):
+            return None
+        return table(file.text, file.unit, file.axis)
