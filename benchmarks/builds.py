@@ -91,7 +91,9 @@ def planning(folder):
         "nccl": ["2.3.4", "2.7.8", "2.21.5", "2.27.7"],
     }
     matrix = folder / "many.toml"
-    matrix.write_text('packages = ["chainer==7.8.1"]\n[matrix]\n' + "".join(f"{a} = {v}\n" for a, v in axes.items()))
+    matrix.write_text(
+        'packages = ["chainer==7.8.1"]\n[matrix]\n' + "".join(f"{a} = {v}\n" for a, v in axes.items()), encoding="utf-8"
+    )
     seconds, printed = sorted(bumpbench("plan", matrix, "--json") for _ in range(3))[1]
     cells = json.loads(printed)["cells"]
     excluded = sum(cell["status"] == "excluded" for cell in cells)
@@ -106,7 +108,7 @@ def main():
         if shutil.disk_usage(folder).free < 30e9:
             sys.exit("The builds need 30 GB of free disk.")
         matrix, wheels = folder / "matrix.toml", folder / "wheels"
-        matrix.write_text(MATRIX)
+        matrix.write_text(MATRIX, encoding="utf-8")
         bumpbench("base-image", "--tag", BASE, "--apt", "python3-pip")
         planned = json.loads(bumpbench("plan", matrix, "--resolve", "--json", "--backend=docker")[1])
         cells = [[f"{name}=={version}" for name, version in cell["packages"].items()] for cell in planned["cells"]]

@@ -41,7 +41,8 @@ def bumpbench(folder, workload, backend, versions, *options):
     image = 'image.run = ["true {planted}"]' if backend == "docker" else ""
     matrix = folder / workload / "matrix.toml"
     matrix.write_text(
-        f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\n[[benchmark]]\nfile = "bench.py"'
+        f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\n[[benchmark]]\nfile = "bench.py"',
+        encoding="utf-8",
     )
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
@@ -49,8 +50,8 @@ def bumpbench(folder, workload, backend, versions, *options):
             sys.executable, "-m", "bumpbench", "run", matrix, "--backend", backend, "--out", out, *options, cwd=out
         )
         seconds = time.monotonic() - start
-        records = [json.loads(line) for line in Path(out, "samples.jsonl").read_text().splitlines()]
-        return seconds, json.loads(Path(out, "report.json").read_text()), records
+        records = [json.loads(line) for line in Path(out, "samples.jsonl").read_text(encoding="utf-8").splitlines()]
+        return seconds, json.loads(Path(out, "report.json").read_text(encoding="utf-8")), records
 
 
 def conditions(count):
@@ -170,7 +171,9 @@ def main():
     parser.add_argument("--log", type=Path, help="append each trial to this JSON Lines file")
     arguments = parser.parse_args()
     parts = arguments.part or PARTS
-    tools = ["bumpbench"] * ("ours" in parts) + (arguments.peer or PEERS) * ("peers" in parts)
+    tools = ["bumpbench"] if "ours" in parts else []
+    if "peers" in parts:
+        tools += arguments.peer or PEERS
     agenda = [
         (tool, kind, number, condition if tool == "bumpbench" else condition | {"backend": "venv"})
         for tool in tools
@@ -207,7 +210,7 @@ def main():
             trials.append({"tool": tool, "kind": kind, **condition, **found})
             print(f"{len(trials)} of {len(agenda)}: {trials[-1]}", file=sys.stderr, flush=True)
             if arguments.log:
-                with arguments.log.open("a") as log:
+                with arguments.log.open("a", encoding="utf-8") as log:
                     log.write(json.dumps(trials[-1]) + "\n")
         if trials:
             summarise(trials)

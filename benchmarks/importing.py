@@ -92,7 +92,7 @@ def asv_names(python, suite, scratch):
     )
     return {
         entry["name"] + (f"({', '.join(values)})" if values else "")
-        for entry in json.loads((scratch / "asv.json").read_text())
+        for entry in json.loads((scratch / "asv.json").read_text(encoding="utf-8"))
         for values in itertools.product(*entry["params"])
     }
 
@@ -126,7 +126,7 @@ def numpy_suite(_):
         sides = [f"numpy=={release}" for release in RELEASES]
         options = ["--only", ONLY, "--with=packaging", "--backend=venv", "--threshold=25%", "--out", scratch / "out"]
         done = subprocess.run([*COMMAND, "compare", *sides, "-b", suite, *options], stdout=subprocess.DEVNULL)
-        report = json.loads((scratch / "out/report.json").read_text())
+        report = json.loads((scratch / "out/report.json").read_text(encoding="utf-8"))
     compared = {each["benchmark"] for each in report["comparisons"]}
     functions = {name.partition("(")[0] for name in compared}
     print(f"{len(compared)} of them compared, of {len(functions)} functions: {report['conclusion']}")
@@ -137,7 +137,7 @@ def write_table(path, samples):
     """200 comparisons."""
     chance = random.Random(0)
     rows = (f"b{n % 50},12.{n // 50 % 4},{n // 200 % 2},{chance.gauss(5, 0.2):.5f},ms\n" for n in range(samples))
-    with path.open("w") as file:
+    with path.open("w", encoding="utf-8") as file:
         file.writelines(itertools.chain(["benchmark,cuda,libs,value,unit\n"], rows))
 
 
@@ -145,15 +145,15 @@ def write_run(path, samples):
     """The recorded run of the tests, with its rounds repeated under more names."""
     path.mkdir()
     recorded = Path(__file__).parent.parent / "tests/data/format-1"
-    (path / "run.json").write_text((recorded / "run.json").read_text())
-    records = [json.loads(line) for line in (recorded / "samples.jsonl").read_text().splitlines()]
+    (path / "run.json").write_text((recorded / "run.json").read_text(encoding="utf-8"), encoding="utf-8")
+    records = [json.loads(line) for line in (recorded / "samples.jsonl").read_text(encoding="utf-8").splitlines()]
     each = sum(
         len(side["seconds"]) for record in records if record["kind"] == "round" for side in record["cells"].values()
     )
     own = [record for record in records if "benchmark" in record]
     copies = (record | {"benchmark": f"time_{n}"} for n in range(math.ceil(samples / each)) for record in own)
     ordered = itertools.chain((r for r in records[:-1] if "benchmark" not in r), copies, records[-1:])
-    with (path / "samples.jsonl").open("w") as file:
+    with (path / "samples.jsonl").open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(record) + "\n" for record in ordered)
 
 

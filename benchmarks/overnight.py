@@ -25,9 +25,11 @@ BENCH = "def time_sum():\n    return sum(range({}))\ntime_sum.number, time_sum.w
 
 def write(folder, rows, work=2_000, more=""):
     """Two cells a row. The threshold is one that six rounds decide, so that every cell is the same work."""
-    (folder / "bench.py").write_text(BENCH.format(work))
+    (folder / "bench.py").write_text(BENCH.format(work), encoding="utf-8")
     axes = f'matrix.env.ROW = {list(range(rows))}\nmatrix.env.SIDE = ["a", "b"]'
-    (folder / "m.toml").write_text(f'{axes}\ncompare.threshold = "1000%"\nbenchmark.file = "bench.py"\n{more}')
+    (folder / "m.toml").write_text(
+        f'{axes}\ncompare.threshold = "1000%"\nbenchmark.file = "bench.py"\n{more}', encoding="utf-8"
+    )
 
 
 def start(folder, out, *options, variables=None):
@@ -46,7 +48,7 @@ def timed(folder, out, *options, variables=None):
 
 
 def rounds(path):
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
     return [line for line in lines if line.endswith("\n") and json.loads(line)["kind"] == "round"]
 
 
@@ -62,7 +64,7 @@ def soak(folder):
         process.wait()
         slowest, before = max(slowest, time.monotonic() - sent), rounds(out / "samples.jsonl")
         status, after = start(folder, out).wait(), rounds(out / "samples.jsonl")
-        report = json.loads((out / "report.json").read_text())
+        report = json.loads((out / "report.json").read_text(encoding="utf-8"))
         counted = report["comparisons"][0]["rounds"]
         if (
             status

@@ -20,8 +20,8 @@ def output(*command, cwd):
 def pyperf(pythons, bench, tuned):
     """Tuned: pinned, `--rigorous`, and told to ignore less than 2%."""
     with tempfile.TemporaryDirectory() as name:
-        Path(name, "bench.py").write_text(bench.read_text())
-        Path(name, "timed.py").write_text(PYPERF_SCRIPT)
+        Path(name, "bench.py").write_text(bench.read_text(encoding="utf-8"), encoding="utf-8")
+        Path(name, "timed.py").write_text(PYPERF_SCRIPT, encoding="utf-8")
         options = ["--inherit-environ=OPENBLAS_NUM_THREADS", *(["--affinity=0", "--rigorous"] if tuned else [])]
         for side, python in enumerate(pythons):
             output(python, "timed.py", "-q", "-o", f"{side}.json", *options, cwd=name)
@@ -39,9 +39,11 @@ def asv(pythons, bench, tuned):
         folder = Path(name)
         (folder / "suite").mkdir()
         (folder / "suite/__init__.py").touch()
-        (folder / "suite/bench.py").write_text(bench.read_text())
+        (folder / "suite/bench.py").write_text(bench.read_text(encoding="utf-8"), encoding="utf-8")
         settings = {"version": 1, "project": "p", "repo": ".", "benchmark_dir": "suite", "branches": ["main"]}
-        (folder / "asv.conf.json").write_text(json.dumps(settings | {"environment_type": "virtualenv"}))
+        (folder / "asv.conf.json").write_text(
+            json.dumps(settings | {"environment_type": "virtualenv"}), encoding="utf-8"
+        )
         git = ("git", "-c", "user.name=b", "-c", "user.email=b@example.org")
         output(*git, "init", "-b", "main", cwd=name)
         commits = []
@@ -51,7 +53,9 @@ def asv(pythons, bench, tuned):
         # Results are matched by the interpreter's path, so one path stands for each side in turn.
         link = folder / "env"
         tool = ("env", f"HOME={name}", sys.executable, "-m", "asv")
-        (folder / ".asv-machine.json").write_text(json.dumps({"version": 1, "here": {"machine": "here"}}))
+        (folder / ".asv-machine.json").write_text(
+            json.dumps({"version": 1, "here": {"machine": "here"}}), encoding="utf-8"
+        )
         options = ["--cpu-affinity=0", "--append-samples"] if tuned else []
         for _ in range(4 if tuned else 1):
             for python, commit in zip(pythons, commits, strict=True):

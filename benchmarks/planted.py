@@ -75,7 +75,7 @@ def write_inputs(folder):
         write_wheel(folder / "wheels", "planted", version, PACKAGE.format(*units))
     for name, code in WORKLOADS.items():
         (folder / name).mkdir()
-        (folder / name / "bench.py").write_text(code)
+        (folder / name / "bench.py").write_text(code, encoding="utf-8")
 
 
 @contextlib.contextmanager

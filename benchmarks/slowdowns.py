@@ -1,6 +1,6 @@
 """bisect, blame and explain on five real slowdowns between PyPI releases. docs/causes.md has the figures.
 
-The folder holds the benchmarks named below, which docs/causes.md describes: nox -s slowdowns -- FOLDER
+The benchmarks are in cases/: nox -s slowdowns -- [--part PART]
 """
 
 import argparse
@@ -61,11 +61,12 @@ def bumpbench(command):
         done = subprocess.run(words, capture_output=True, text=True)
         if not Path(out, "report.json").exists():
             sys.exit(done.stderr)
-        return json.loads(Path(out, "report.json").read_text()), time.monotonic() - start
+        return json.loads(Path(out, "report.json").read_text(encoding="utf-8")), time.monotonic() - start
 
 
-def judged(passed, what, found, report, seconds):
-    failures.extend([what] * (not passed))
+def print_outcome(passed, what, found, report, seconds):
+    if not passed:
+        failures.append(what)
     print(f"| {'ok' if passed else 'MISSED'} | {what} | {found} | {len(report['cells'])} | {seconds:.0f} |", flush=True)
 
 
@@ -76,7 +77,7 @@ def bisect(folder, name, span, expected, most_seconds=math.inf):
     found = ", ".join(f"{step.split()[1]} {ratio:.2f}×" for step, ratio in steps.items()) or "no step"
     if len(steps) == 1:
         passed &= len(report["cells"]) <= math.ceil(math.log2(len(report["histories"][0]["levels"]))) + 3
-    judged(passed and seconds <= most_seconds, f"bisect {span}, {name}", found, report, seconds)
+    print_outcome(passed and seconds <= most_seconds, f"bisect {span}, {name}", found, report, seconds)
 
 
 def blame(folder):
@@ -86,11 +87,11 @@ def blame(folder):
     with tempfile.TemporaryDirectory() as scratch:
         # Packages that a benchmark imports are suspected first, so this one imports them all.
         harder = Path(scratch, plain.name)
-        harder.write_text(f"import {', '.join(INNOCENT)}\n{plain.read_text()}")
+        harder.write_text(f"import {', '.join(INNOCENT)}\n{plain.read_text(encoding='utf-8')}", encoding="utf-8")
         for what, bench in (("blame of 22 changes", plain), ("the same, all of them imported", harder)):
             report, seconds = bumpbench(f"blame '{old}' '{new}' -b {bench}")
             named = [culprit["packages"] for culprit in report["culprits"]]
-            judged(named == [["markupsafe"]] and len(report["cells"]) <= 14, what, named, report, seconds)
+            print_outcome(named == [["markupsafe"]] and len(report["cells"]) <= 14, what, named, report, seconds)
 
 
 def explain(folder):
@@ -100,7 +101,7 @@ def explain(folder):
     ):
         report, seconds = bumpbench(f"explain {old} {new} -b {folder / name}")
         top = [function["name"] for function in report["explanations"][0]["functions"][:3]]
-        judged(any(guilty in each for each in top), f"explain {name}", "; ".join(top), report, seconds)
+        print_outcome(any(guilty in each for each in top), f"explain {name}", "; ".join(top), report, seconds)
 
 
 def timed(folder):
@@ -125,12 +126,13 @@ def ranges(folder):
 def main():
     parts = {part.__name__: part for part in (ranges, blame, explain, timed)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parent / "cases")
     parser.add_argument("--part", action="append", choices=parts, help="all of them by default")
     arguments = parser.parse_args()
     print("| | Command | Found | Environments | Seconds |\n|---|---|---|--:|--:|")
-    for name in (name for name in parts if name in (arguments.part or parts)):
-        parts[name](arguments.folder)
+    for name, part in parts.items():
+        if not arguments.part or name in arguments.part:
+            part(arguments.folder)
     sys.exit(bool(failures))
 
 
