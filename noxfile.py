@@ -15,11 +15,11 @@ def install(session, extras="conda", *options):
     """Install the checkout, unless this environment already has it as pyproject.toml now stands."""
     # Modules are compiled on first use, since most are never imported. Forbidden that, every command would compile.
     session.env["PYTHONDONTWRITEBYTECODE"] = ""
-    wanted = f"{ROOT} {extras}\n{(ROOT / 'pyproject.toml').read_text()}"
+    wanted = f"{ROOT} {extras}\n{(ROOT / 'pyproject.toml').read_text(encoding='utf-8')}"
     stamp = Path(session.virtualenv.location, "installed")
-    if options or not stamp.exists() or stamp.read_text() != wanted:
+    if options or not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
         session.install("--no-compile", "-e", f"{ROOT}[{extras}]", *options)
-        stamp.write_text(wanted)
+        stamp.write_text(wanted, encoding="utf-8")
 
 
 add_sessions = runpy.run_path(str(ROOT / "cli/sessions.py"))["add_sessions"]

@@ -13,6 +13,7 @@ from bumpbench.matrix.model import Archive
 
 def test_an_archive_that_cannot_be_had_fails_with_its_cause(tmp_path, monkeypatch):
     monkeypatch.setenv("BUMPBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("time.sleep", lambda seconds: None)  # the pauses between attempts
     with tarfile.open(tmp_path / "cut.tgz", "w:gz") as tar:
         tar.add(tarfile.__file__, "libcudnn.so.7")
     cut = (tmp_path / "cut.tgz").read_bytes()[:-2000]
