@@ -17,7 +17,8 @@ class CellError(Exception):
         self.status, self.reason, self.log = status, redacted(reason), redacted(log)
         super().__init__(self.reason)
         if "no space left on device" in f"{reason} {log[-2000:]}".lower() and type(self) is CellError:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the cache or the engine's disk")  # no cell's fault
+            # A full disk is not this cell's fault, so it ends the whole run.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the cache or the engine's disk")
 
 
 class EngineError(Exception):

@@ -27,7 +27,7 @@ def local_gpus() -> list[Gpu]:
     # Drivers before 510 do not know `compute_cap`.
     for fields in ("index,uuid,name,driver_version,compute_cap", "index,uuid,name,driver_version"):
         command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, encoding="utf-8")
         if not done.returncode:
             rows = csv.reader(done.stdout.splitlines(), skipinitialspace=True)
             # What the driver does not know reads "[N/A]".

@@ -1,4 +1,4 @@
-"""Axes times axes: expanding a matrix file into cells."""
+"""Expanding a matrix file into cells."""
 
 import hashlib
 import itertools

@@ -156,15 +156,17 @@ def _compare_axis(named: str | None, axes: Axes) -> str | None:
 def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     if [bool(table.use), bool(table.file), bool(table.command)].count(True) != 1:
         raise BadInput(f"{where}: give exactly one of `use`, `file` and `command`.")
-    for key in (key for key in ("metrics", "source", "reader", "output") if getattr(table, key) and not table.command):
-        raise BadInput(f"{where}.{key}: only a `command` has output to read. Remove the key.")
+    for key in ("metrics", "source", "reader", "output"):
+        if getattr(table, key) and not table.command:
+            raise BadInput(f"{where}.{key}: only a `command` has output to read. Remove the key.")
     if table.use:
         benchmark = Benchmark("builtin", table.use, table.name or table.use)
     elif table.command:
-        for key in (key for key in table.params if f"{{{key}}}" not in table.command):
-            raise BadInput(
-                f"{where}.params.{key}: the command has no {{{key}}} to put it in. Add that, or remove the key."
-            )
+        for key in table.params:
+            if f"{{{key}}}" not in table.command:
+                raise BadInput(
+                    f"{where}.params.{key}: the command has no {{{key}}} to put it in. Add that, or remove the key."
+                )
         metrics = {name: _pattern(name, metric, f"{where}.metrics.{name}") for name, metric in table.metrics.items()}
         benchmark = Benchmark("command", table.command, table.name or table.command, {}, str(folder), metrics)
         benchmark = replace(benchmark, source=table.source, reader=table.reader, output=table.output)
@@ -183,8 +185,8 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     return replace(benchmark, timeout=table.timeout, warmup=table.warmup, threshold=table.threshold)
 
 
-def command_benchmark(keys: Mapping[str, Any], folder: Path) -> Benchmark:
-    """From the keys of a [[benchmark]] that the command line gives."""
+def command_benchmark(keys: Mapping[str, object], folder: Path) -> Benchmark:
+    """A benchmark from command-line options, given as the keys of a [[benchmark]]. Errors name the options."""
     try:
         return _benchmark(_validate({"benchmark": [keys]}).benchmark[0], folder, "benchmark 1")
     except BadInput as error:

@@ -32,7 +32,7 @@ class Cell:
     id: str
     axes: Mapping[str, str]
     python: str = RUNNING_PYTHON
-    # Versions as written, under `cuda`, `cudnn`, `nccl`, `cupy` or a normalised PyPI name.
+    # Versions as written, under `cuda`, `cudnn`, `nccl`, `cupy` or a normalised PyPI name. `pins.pins_of` parses them.
     pins: Mapping[str, str] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
@@ -47,6 +47,7 @@ class Cell:
     # An existing image or interpreter is used as it is: its versions are checked, not installed.
     image: str | None = None
     interpreter: str | None = None
+    # Where the CUDA libraries come from: `auto`, `wheels`, `conda` or `image`.
     source: str = "auto"
     archives: tuple[Archive, ...] = ()
     allow: tuple[str, ...] = ()
@@ -69,7 +70,7 @@ class Pattern:
     unit: str
     higher_is_better: bool
     skip: int = 0
-    # `stdout`, `stderr` or a file; by default the benchmark's own source.
+    # `stdout`, `stderr` or a file; by default the benchmark's `source`.
     source: str | None = None
 
 

@@ -138,6 +138,6 @@ def _locked(path: Path, text: str) -> list[str]:
     except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
         raise BadInput(f"{path} is not a lock file that can be read: {error}.") from None
     raise BadInput(
-        f"{path.name} serves only as OLD or NEW, or for `pr`. Export this one's with "
+        f"{path.name} serves only as OLD or NEW, or for `pr`. Export its requirements with "
         "`uv export -o requirements.txt` or `poetry export -o requirements.txt`, and give that file."
     )

@@ -62,7 +62,7 @@ Source = Annotated[Literal["auto", "wheels", "conda", "image"], Lower]
 
 
 class Table(BaseModel):
-    """A table whose keys are forgiven their case, and whose unknown keys get the nearest spelling."""
+    """A table whose keys may be in any case. An unknown key is refused, with the nearest right spelling."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
     elsewhere: ClassVar[dict[str, str]] = {}

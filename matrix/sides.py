@@ -53,7 +53,7 @@ def two_sides(
     base: str | None = None,
     read: Callable[[str], str | Wanted] = str,
 ) -> Matrix:
-    """`read` may know more kinds of file than requirements."""
+    """A matrix of two cells. `read` turns a side that names a lock or a project file into its requirements."""
     return Matrix(
         title=f"{old} → {new}",
         origin="compare",

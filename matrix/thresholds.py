@@ -8,7 +8,7 @@ from typing import TypeVar
 from .text import parse_threshold
 
 Value = TypeVar("Value")
-ANY = 1e300  # a limit that every slowdown is within
+ANY = 1e300  # a cost ratio that no slowdown exceeds
 
 
 def rule_for(benchmark: str, rules: Mapping[str, Value]) -> Value | None:

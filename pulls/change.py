@@ -11,7 +11,8 @@ from bumpbench.matrix.pins import LocalPath, requirement_pin
 from bumpbench.matrix.requirements import Wanted, name_of, split_extras
 from bumpbench.matrix.sides import AXIS
 
-from .dependencies import Recipe, is_dependency_file, read_recipe, recipes, usual_recipe
+from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
+from .formats.interface import Recipe
 from .projects import is_package
 
 ROW = "cell"
@@ -27,7 +28,7 @@ class Trees:
     old_root: Path
 
     def present(self, entry: str) -> str:
-        """A folder of the base stands for the working tree's: both sides run the same code."""
+        """Replace a folder in the merge base with the same one in the working tree, so both sides run the same code."""
         pin = requirement_pin(entry)
         if isinstance(pin, LocalPath) and pin.path.is_relative_to(self.old_root) and pin.path.is_dir():
             return f"{self.root / pin.path.relative_to(self.old_root)}{pin.extras}"
@@ -85,8 +86,8 @@ def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
 def _sides(old: Cell, new: Cell, row: str | None) -> list[Cell]:
     before, after = ({*cell.packages, *cell.constraints} for cell in (old, new))
     moved = {name for entry in before ^ after if (name := name_of(entry))}
-    # The project's code is the working tree's on both sides, and so is what it declares. OLD overrules that, and
-    # takes from NEW whatever it had no word on.
+    # Both sides install the working tree's project, which declares the new requirements. So the old side forces its
+    # own versions of the packages that moved, and takes the new side's constraints for packages that it never named.
     has_code = any(isinstance(pin, LocalPath) and pin.path.is_dir() for pin in map(requirement_pin, old.packages))
     forced = [entry for entry in old.packages if has_code and name_of(entry) in moved and "@" not in entry]
     known = set(map(name_of, before))
@@ -112,15 +113,14 @@ def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence
     fresh = [cell for cell in after if identity(cell, DEPENDENCIES) not in had]
     gone = [cell for cell in before if identity(cell, DEPENDENCIES) not in has]
 
-    def forerunner(cell: Cell) -> Cell:
-        """The most alike; of those, one that it replaces, and then the last."""
+    def predecessor(cell: Cell) -> Cell:
+        """The old cell that shares most axis values. Ties go to a cell that the branch removed, then to the last."""
         return max(reversed(before), key=lambda other: (len(other.axes.items() & cell.axes.items()), other in gone))
 
-    rows = [
-        ", ".join(f"{axis} {value}" for axis, value in cell.axes.items()) if len(fresh) > 1 else None for cell in fresh
-    ]
-    return [
-        side
-        for cell, row in zip(fresh if before else (), rows, strict=False)
-        for side in _sides(forerunner(cell), cell, row)
-    ]
+    if not before:
+        return []
+    pairs = []
+    for cell in fresh:
+        row = ", ".join(f"{axis} {value}" for axis, value in cell.axes.items()) if len(fresh) > 1 else None
+        pairs += _sides(predecessor(cell), cell, row)
+    return pairs

@@ -10,7 +10,9 @@ from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.requirements import DISTRIBUTION_FILES
 from bumpbench.matrix.text import MAX_FILE_BYTES
 
-DEPENDENCY_FILES = (".txt", ".in", ".pip", ".toml", ".lock")
+from .formats.registry import FORMATS
+
+DEPENDENCY_FILES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
 
 
 def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes | None:
@@ -43,7 +45,7 @@ class Base:
     commit: str
 
     def changed(self) -> list[Path]:
-        """What the working tree has otherwise, new and removed files included."""
+        """The files in which the working tree differs from the base, new and removed ones included."""
         # Unlike `git diff`, this never refreshes the index. It may list a file that was only touched.
         tracked = _names(self.root, "diff-index", "--name-only", self.commit, "--")
         return [
@@ -74,7 +76,9 @@ class Base:
             (folder / path).write_bytes(contents[body:end])
             start = end + 1
         for place in {Path(), *(parent for path in blobs for parent in path.parents)}:
-            for own in (self.root / place).iterdir() if (self.root / place).is_dir() else ():
+            if not (self.root / place).is_dir():
+                continue
+            for own in (self.root / place).iterdir():
                 link = folder / place / own.name
                 if not link.exists() and (own.is_symlink() or not own.name.endswith(DEPENDENCY_FILES)):
                     link.symlink_to(os.readlink(own) if own.is_symlink() else own)
@@ -86,8 +90,12 @@ def _fetch_command(root: Path, ref: str, shallow: bool) -> str:
     if remote not in remotes:
         remote, branch = "origin" if "origin" in remotes else remotes[0], ref
     is_commit = len(ref) >= 7 and all(char in "0123456789abcdef" for char in ref)
-    wanted = [ref] if is_commit else [] if set(ref) & set("~^") else [f"+{branch}:refs/remotes/{remote}/{branch}"]
-    return shlex.join(["git", "fetch", *["--unshallow"] * shallow, remote, *wanted])
+    command = ["git", "fetch", "--unshallow", remote] if shallow else ["git", "fetch", remote]
+    if is_commit:
+        command.append(ref)
+    elif "~" not in ref and "^" not in ref:  # a relative ref, such as HEAD~3, cannot be fetched by name
+        command.append(f"+{branch}:refs/remotes/{remote}/{branch}")
+    return shlex.join(command)
 
 
 def find_base(folder: Path, ref: str) -> Base:

@@ -1,16 +1,17 @@
-"""uv.lock and poetry.lock. Each holds every platform's packages, so it bounds what the project asks for."""
+"""What uv.lock and poetry.lock have in common.
+
+They list the packages of every platform and group. So the project says what is installed, and the lock which versions.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
-
-from packaging.utils import canonicalize_name
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.requirements import Wanted, name_of, read_requirements
 
-from .projects import Table, python_marker, read_toml
+from .projects import Table, read_project, read_toml
 
 
 @dataclass(frozen=True)
@@ -22,53 +23,41 @@ class Locked:
     marker: str = ""
 
 
-def _uv(package: Table) -> Locked:
-    name, source = canonicalize_name(package["name"]), package["source"]
-    marker = " or ".join(f"({each})" for each in package.get("resolution-markers", ()))
-    if "git" in source:
-        url = urlsplit(source["git"])
-        inside = "".join(f"#subdirectory={folder}" for folder in parse_qs(url.query).get("subdirectory", ()))
-        return Locked(name, f"{name} @ git+{url.scheme}://{url.netloc}{url.path}@{url.fragment}{inside}", False, marker)
-    if "url" in source:
-        return Locked(name, f"{name} @ {source['url']}", False, marker)
-    if "registry" in source:
-        return Locked(name, f"{name}=={package['version']}", True, marker)
-    # What is `virtual` is never installed.
-    return Locked(name, "" if "virtual" in source else _path(next(iter(source.values()))), False)
-
-
-def _poetry(package: Table) -> Locked:
-    name, source = canonicalize_name(package["name"]), package.get("source", {})
-    markers = package.get("markers") or python_marker(package.get("python-versions", "*"))
-    marker = " or ".join(f"({each})" for each in (markers.values() if isinstance(markers, dict) else [markers]) if each)
-    if source.get("type") == "git":
-        inside = f"#subdirectory={source['subdirectory']}" if source.get("subdirectory") else ""
-        return Locked(name, f"{name} @ git+{source['url']}@{source['resolved_reference']}{inside}", False, marker)
-    if source.get("type") == "url":
-        return Locked(name, f"{name} @ {source['url']}", False, marker)
-    if source.get("type") in ("directory", "file"):
-        return Locked(name, _path(source["url"]), False)
-    return Locked(name, f"{name}=={package['version']}", True, marker)
-
-
-def _path(written: str) -> str:
-    return written if written.startswith("/") else f"./{written}"
+def path_entry(written: str) -> str:
+    """A lock's path, spelled so that it cannot be taken for a package's name."""
+    return written if Path(written).is_absolute() else f"./{written}"
 
 
 def is_universal(path: Path) -> bool:
-    return path.suffix == ".lock" and path.is_file() and path.read_bytes().count(b"[[package]]") > 0
+    """Whether the file is a lock for every platform, as uv and Poetry write them."""
+    return path.suffix == ".lock" and path.is_file() and b"[[package]]" in path.read_bytes()
 
 
-def read_lock(path: Path) -> Iterator[Locked]:
-    """A marker is kept only where it tells two versions of one package apart."""
+def locked_packages(path: Path, parse: Callable[[Table], Locked]) -> list[Locked]:
+    """Parse each `[[package]]`. A marker is kept only where it tells two versions of one package apart."""
     document = read_toml(path)
     try:
-        packages = [(_poetry if "metadata" in document else _uv)(package) for package in document.get("package", ())]
+        packages = [parse(package) for package in document.get("package", ())]
     except (KeyError, TypeError, AttributeError, StopIteration) as error:
         raise BadInput(
             f"{path} is not a lock file that can be read ({error!r}). Write it again with its tool."
         ) from None
     counts = Counter(package.name for package in packages)
+    found = []
     for each in packages:
-        tail = f" ; {each.marker}" if each.marker and counts[each.name] > 1 else ""
-        yield Locked(each.name, each.entry + tail, each.from_index)
+        marker = f" ; {each.marker}" if each.marker and counts[each.name] > 1 else ""
+        found.append(Locked(each.name, each.entry + marker, each.from_index))
+    return found
+
+
+def held_to_lock(packages: Sequence[Locked], folder: Path, extras: Collection[str]) -> Wanted:
+    """The project's dependencies at the lock's versions. Without a pyproject.toml, everything in the lock."""
+    project = read_project(folder, extras)
+    pinned = [each.entry for each in packages if each.from_index]
+    direct = {each.name: each.entry for each in packages if not each.from_index}
+    asked = [entry for entry in project.dependencies if name_of(entry) not in direct] if project else pinned
+    # A virtual package has no entry, and "./." is the project itself.
+    paths_and_urls = [entry for entry in direct.values() if entry not in ("", "./.")]
+    wanted = read_requirements([*asked, *paths_and_urls], folder)
+    wanted.constraints += pinned
+    return wanted

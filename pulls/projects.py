@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,27 @@ from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.text import read_text
 
 Table = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Project:
+    """What a pyproject.toml asks for, with some of its extras and groups chosen."""
+
+    dependencies: tuple[str, ...]
+    constraints: tuple[str, ...]
+
+
+def read_project(folder: Path, extras: Collection[str] = ()) -> Project | None:
+    """None if the folder has no pyproject.toml, or an empty one."""
+    path = folder / "pyproject.toml"
+    table = read_toml(path)
+    if not table:
+        return None
+    try:
+        constraints = table.get("tool", {}).get("uv", {}).get("constraint-dependencies", ())
+        return Project(tuple(declared(table, extras)), tuple(constraints))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise BadInput(f"the dependencies of {path} cannot be read ({error!r}).") from None
 
 
 def read_toml(path: Path) -> Table:
@@ -48,8 +70,11 @@ def poetry_range(written: str) -> str:
 
 def python_marker(written: str) -> str:
     """A range of Pythons, in Poetry's spelling, as a marker."""
-    bounds = re.findall(r"([<>=!~]+)([^,]+)", poetry_range(written))
-    return " and ".join(f"python_{'full_' * (v.count('.') > 1)}version {mark} '{v}'" for mark, v in bounds)
+    conditions = []
+    for operator, version in re.findall(r"([<>=!~]+)([^,]+)", poetry_range(written)):
+        variable = "python_full_version" if version.count(".") > 1 else "python_version"
+        conditions.append(f"{variable} {operator} '{version}'")
+    return " and ".join(conditions)
 
 
 def _poetry_entries(table: Table, wanted_optional: Collection[str]) -> Iterator[str]:
@@ -68,12 +93,18 @@ def _poetry_entries(table: Table, wanted_optional: Collection[str]) -> Iterator[
                 f"({each})" for each in (detail.get("markers"), python_marker(detail.get("python", "*"))) if each
             ]
             wanted = f" @ {url}" if url else poetry_range(detail.get("version", "*"))
-            yield f"{name}{extras}{wanted}{' ; ' * bool(markers)}{' and '.join(markers)}"
+            condition = f" ; {' and '.join(markers)}" if markers else ""
+            yield f"{name}{extras}{wanted}{condition}"
 
 
 def _group(groups: Table, name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
-    for entry in () if name in within else groups.get(name, ()):
-        yield from [entry] if isinstance(entry, str) else _group(groups, entry["include-group"], (*within, name))
+    if name in within:  # groups that include each other
+        return
+    for entry in groups.get(name, ()):
+        if isinstance(entry, str):
+            yield entry
+        else:
+            yield from _group(groups, entry["include-group"], (*within, name))
 
 
 def choices(project: Table) -> list[str]:

@@ -17,9 +17,9 @@ from bumpbench.images.lock import Lock, Target
 from bumpbench.images.resolve.interpreters import host_platform
 from bumpbench.images.sizes import Needs
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.model import Access, Cell
+from bumpbench.matrix.model import Access, Cell, Matrix
 
-from .interface import Built, Environment, harness_folder
+from .interface import Backend, Built, Environment, benchmark_folders, harness_folder
 from .venv import SECRET, HostProcess
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Image:
 
 class ApptainerBackend:
     name = KIND
+    missing_gpu_advice = None
 
     def __init__(self, access: Access, folders: Sequence[str]) -> None:
         if not shutil.which("apptainer"):
@@ -101,7 +102,7 @@ class ApptainerBackend:
                 str(folder / "image.sif"),
                 f"docker-archive:{archive.name}",
             ]
-            done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+            done = subprocess.run(command, capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL)
         if done.returncode:
             raise CellError(
                 "failed", f"apptainer could not convert {tag}: {''.join(done.stderr.splitlines()[-1:])}", done.stderr
@@ -121,8 +122,9 @@ class ApptainerBackend:
             "--no-home",
             "--no-mount=tmp,cwd",
             "--pwd=/",
-            *["--nv"] * bool(self.selected),
         ]
+        if self.selected:
+            options.append("--nv")
         # A folder under /tmp is bound after /tmp itself.
         options += [f"--bind={bind}" for bind in sorted(binds, key=lambda bind: not bind.endswith(":/tmp"))]
         variables = {"BUMPBENCH_SCRATCH": "/tmp", "PYTHONDONTWRITEBYTECODE": "1", "CUPY_CACHE_DIR": "/tmp/cupy", **data}
@@ -137,10 +139,10 @@ class ApptainerBackend:
         outcomes: dict[str, Environment | CellError] = {}
         for cell, lock in cells:
             try:
-                if isinstance(source := made.get(cell.id), CellError):
-                    raise source
-                if source:
-                    make_once(KIND, self._key(cell, lock), partial(self._convert, source.name))
+                if isinstance(docker_image := made.get(cell.id), CellError):
+                    raise docker_image
+                if docker_image:
+                    make_once(KIND, self._key(cell, lock), partial(self._convert, docker_image.name))
                 if not self.is_built(cell, lock):
                     mend = "Run `bumpbench build` where there is one, with this cache, or use --backend venv"
                     raise CellError("failed", f"its image must be built by a Docker engine, and none is here. {mend}")
@@ -155,5 +157,9 @@ class ApptainerBackend:
 
     def close(self) -> None:
         self.scratch.cleanup()
-        if docker := vars(self).get("docker"):
+        if docker := vars(self).get("docker"):  # reading the property would connect to the engine
             docker.close()
+
+
+def open_apptainer(matrix: Matrix) -> tuple[Backend, str]:
+    return ApptainerBackend(matrix.access, benchmark_folders(matrix)), "Using Apptainer."

@@ -1,4 +1,4 @@
-"""The one interface behind which Docker, virtualenvs and the running interpreter sit."""
+"""The interface that every backend implements."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
@@ -9,16 +9,21 @@ from bumpbench.images.errors import CellError
 from bumpbench.images.gpus import Gpu
 from bumpbench.images.lock import Lock, Target
 from bumpbench.images.sizes import Needs
-from bumpbench.matrix.model import Cell
+from bumpbench.matrix.model import Cell, Matrix
 
 Built = Callable[[Cell], None]
 
 
 def harness_folder() -> Path:
-    """Located, not imported: to a backend the harness is a folder of files."""
+    """The harness's folder, found without importing it. Backends only copy or mount its files."""
     spec = find_spec("bumpbench.harness")
     assert spec and spec.origin
     return Path(spec.origin).resolve().parent
+
+
+def benchmark_folders(matrix: Matrix) -> list[str]:
+    """The folders on the host that the benchmarks need to see."""
+    return sorted({folder for each in matrix.benchmarks for folder in (each.folder, each.imports) if folder})
 
 
 class Process(Protocol):
@@ -47,17 +52,21 @@ class Environment(Protocol):
 class Backend(Protocol):
     name: str
 
+    @property
+    def missing_gpu_advice(self) -> str | None:
+        """What to tell the user when a process sees none of `gpus()`. None if this backend cannot lose a GPU."""
+
     def target(self, cell: Cell) -> Target:
         """What to resolve the cell for. Raises CellError when this backend cannot hold it."""
 
     def is_built(self, cell: Cell, lock: Lock) -> bool: ...
 
     def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
-        """What building those that are not yet built would take."""
+        """The download and the disk space for the cells that are not built yet."""
 
     def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]: ...
 
     def gpus(self) -> Sequence[Gpu]:
-        """The GPUs that its processes are promised."""
+        """The GPUs that its processes should see."""
 
     def close(self) -> None: ...

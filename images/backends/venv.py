@@ -21,12 +21,12 @@ from bumpbench.images.resolve.uv import UvError, listed, uv
 from bumpbench.images.sizes import Needs, disk_size, download_size, parts_of
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
-from bumpbench.matrix.model import Access, Cell
+from bumpbench.matrix.model import Access, Cell, Matrix
 
-from .interface import Built, Environment, harness_folder
+from .interface import Backend, Built, Environment, harness_folder
 
 PARALLEL_BUILDS = 4
-# The code in a cell is other people's. What names a credential stays outside unless the matrix file passes it in.
+# Cells run third-party code, so variables that look like credentials are withheld unless the matrix file sets them.
 SECRET = re.compile(r"TOKEN$|SECRET|PASSWORD|_KEY$|^(PIP|UV)_.*INDEX", re.IGNORECASE)
 
 
@@ -80,6 +80,7 @@ class HostEnvironment:
 
 class VenvBackend:
     name = "venv"
+    missing_gpu_advice = None
 
     def __init__(self, access: Access) -> None:
         self.selected = selected_gpus(access.gpus)
@@ -161,6 +162,14 @@ class CurrentBackend(VenvBackend):
         if cell.image:
             raise CellError("skipped", "it needs an image, so the docker backend")
         return super().target(cell) if cell.interpreter else Target(platform.python_version(), existing=True)
+
+
+def open_venv(matrix: Matrix) -> tuple[Backend, str]:
+    return VenvBackend(matrix.access), "Using virtualenvs."
+
+
+def open_current(matrix: Matrix) -> tuple[Backend, str]:
+    return CurrentBackend(matrix.access), "Using the running interpreter."
 
 
 def _fill(folder: Path, interpreter: str, lock: Lock) -> None:

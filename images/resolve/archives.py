@@ -53,6 +53,6 @@ def _flatten(path: Path, folder: Path) -> None:
             target.unlink(missing_ok=True)
             if member.issym() or member.islnk():
                 target.symlink_to(os.path.basename(member.linkname))
-            elif source := tar.extractfile(member):
-                with source, target.open("wb") as file:
-                    shutil.copyfileobj(source, file)
+            elif content := tar.extractfile(member):
+                with content, target.open("wb") as file:
+                    shutil.copyfileobj(content, file)

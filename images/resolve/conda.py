@@ -38,7 +38,7 @@ def is_heavy(package: CondaPackage) -> bool:
 
 def specs(cell: Cell) -> list[str]:
     wanted = [f"python {cell.python}.*"]
-    for name in stack.from_source(cell, "conda"):
+    for name in stack.libraries_from(cell, "conda"):
         if name != "cuda":
             wanted.append(f"{name} {cell.pins[name]}.*")
             continue
@@ -51,7 +51,7 @@ def specs(cell: Cell) -> list[str]:
 
 
 def _gateway() -> tuple[Any, str]:
-    """To be used under `_solving`. With it comes the channel."""
+    """The shared gateway and the channel's name. Call this while holding `_solving`."""
     if not available():
         raise CellError("skipped", "it needs conda-forge packages. Install bumpbench with its `conda` extra")
     import rattler
@@ -122,7 +122,7 @@ def install(packages: Sequence[CondaPackage], folder: Path, runs_at: str | None 
 
     records = []
     for package in packages:
-        with tempfile.NamedTemporaryFile("w") as file:  # rattler reads a record only from a file
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:  # rattler reads a record only from a file
             json.dump(package.record, file)
             file.flush()
             record = rattler.PackageRecord.from_index_json(Path(file.name))

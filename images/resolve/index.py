@@ -48,7 +48,7 @@ class Release:
 
 
 def _config_folders() -> list[Path]:
-    """From the least to the most binding."""
+    """Settings in a later folder override those in an earlier one."""
     system = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
     return [*map(Path, system), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")]
 
@@ -59,7 +59,7 @@ def _pip_settings() -> dict[str, str]:
     own = [] if os.path.isfile(named) else [Path.home() / ".pip/pip.conf", user]
     parser = configparser.RawConfigParser(strict=False)
     if named != os.devnull:
-        parser.read([*system, "/etc/pip.conf", *own, Path(sys.prefix, "pip.conf"), named])
+        parser.read([*system, "/etc/pip.conf", *own, Path(sys.prefix, "pip.conf"), named], encoding="utf-8")
     items = [item for section in ("global", "install") if section in parser for item in parser.items(section)]
     items += [(key[4:], value) for key, value in os.environ.items() if key.startswith("PIP_") and value]
     return {key.lower().replace("_", "-"): value for key, value in items}
@@ -73,7 +73,7 @@ def _uv_tables() -> Iterator[dict[str, Any]]:
     files += [folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("pyproject.toml", "uv.toml")]
     for file in [Path(named)] if named else files:
         try:
-            table = tomllib.loads(file.read_text())
+            table = tomllib.loads(file.read_text(encoding="utf-8"))
         except (OSError, ValueError):
             continue
         table = table.get("tool", {}).get("uv", {}) if file.name == "pyproject.toml" else table
@@ -106,7 +106,7 @@ def indexes() -> Indexes:
     return _uv_indexes() or Indexes(
         default=pip.get("index-url"),
         extra=tuple(pip.get("extra-index-url", "").split()),
-        # pip passes over a folder that is not there; uv would stop.
+        # pip skips a folder that is not there; uv would stop.
         find_links=tuple(link for link in links.split() if "://" in link or os.path.exists(link)),
         trusted_hosts=tuple(pip.get("trusted-host", "").split()),
         certificate=pip.get("cert"),

@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from .uv import UvError, uv
 def version_of(interpreter: str) -> str:
     try:
         command = [interpreter, "-c", "import platform; print(platform.python_version())"]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip().rstrip("+")
+        return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.strip().rstrip("+")
     except (OSError, subprocess.CalledProcessError):
         raise CellError("failed", f"{interpreter} is not a Python that runs. Check the path") from None
 
@@ -26,19 +27,18 @@ def version_of(interpreter: str) -> str:
 def find_python(version: str) -> str | None:
     """The running interpreter, one of pyenv's, one that uv finds, or one that uv downloads."""
     if agree(version, platform.python_version()):
-        # Not the virtualenv that bumpbench runs in: that one may be gone tomorrow.
+        # Not the virtualenv that bumpbench runs in: cached environments must outlive it.
         return os.path.realpath(sys.executable)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
     found = [path for path in pyenv.glob("3.*") if path.name.replace(".", "").isdigit() and agree(version, path.name)]
     if found:
         return str(max(found, key=lambda path: release(path.name)) / "bin/python")
-    for install in (False, True):
-        try:
-            if install:
-                uv("python", "install", version, "--no-bin", downloads_python=True)
-            return uv("python", "find", "--system", "--no-project", version).strip()
-        except UvError:
-            continue
+    find = ("python", "find", "--system", "--no-project", version)
+    with suppress(UvError):
+        return uv(*find).strip()
+    with suppress(UvError):
+        uv("python", "install", version, "--no-bin", downloads_python=True)
+        return uv(*find).strip()
     return None
 
 

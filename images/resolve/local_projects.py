@@ -9,12 +9,14 @@ from pathlib import Path
 from bumpbench.images.cache import digest, file_sha256, make_once
 from bumpbench.matrix.requirements import split_extras
 
-NOT_SOURCE = ("__pycache__", "build", "dist", "node_modules", "bumpbench-runs")
+GENERATED_FOLDERS = ("__pycache__", "build", "dist", "node_modules", "bumpbench-runs")
 
 
-def _is_source(folder: Path) -> bool:
+def _holds_code(folder: Path) -> bool:
     made = (folder / "pyvenv.cfg").exists() or (folder / "run.json").exists()
-    return not (made or folder.name.startswith(".") or folder.name.endswith(".egg-info") or folder.name in NOT_SOURCE)
+    return not (
+        made or folder.name.startswith(".") or folder.name.endswith(".egg-info") or folder.name in GENERATED_FOLDERS
+    )
 
 
 def source_files(root: Path) -> list[Path]:
@@ -28,7 +30,7 @@ def source_files(root: Path) -> list[Path]:
         files += source_files(submodule)
     if not files:
         for folder, folders, found in os.walk(root):
-            folders[:] = [name for name in folders if _is_source(Path(folder, name))]
+            folders[:] = [name for name in folders if _holds_code(Path(folder, name))]
             files += [Path(folder, name) for name in found]
     made = {file.parent for file in files if file.name in ("run.json", "pyvenv.cfg") and file.parent != root}
     return sorted(
@@ -37,15 +39,15 @@ def source_files(root: Path) -> list[Path]:
 
 
 def snapshot(requirement: str, benchmarks: Collection[Path]) -> str:
-    """A local requirement as a URL named by its content. Benchmarks are left out, so editing one rebuilds nothing."""
+    """The URL of a copy that is named by its content. Benchmarks are not hashed, so editing one rebuilds nothing."""
     location, extras = split_extras(requirement)
     root = Path(location)
     if root.is_file():
         return f"{root.as_uri()}{extras}"
-    apart = {path for path in benchmarks if root in path.parents}
+    left_out = {path for path in benchmarks if root in path.parents}
     files = source_files(root)
     content = [
-        (str(file.relative_to(root)), file_sha256(file)) for file in files if apart.isdisjoint((file, *file.parents))
+        (str(file.relative_to(root)), file_sha256(file)) for file in files if left_out.isdisjoint((file, *file.parents))
     ]
 
     def copy(folder: Path) -> None:
@@ -55,6 +57,6 @@ def snapshot(requirement: str, benchmarks: Collection[Path]) -> str:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file, target)
         if (root / ".git").is_dir():  # for versions that come from tags
-            (folder / ".git").write_text(f"gitdir: {root / '.git'}\n")
+            (folder / ".git").write_text(f"gitdir: {root / '.git'}\n", encoding="utf-8")
 
     return f"{make_once('projects', digest(content), copy).as_uri()}{extras}"

@@ -34,7 +34,7 @@ def _pylock(arguments: Sequence[str], target: Target) -> str:
 
     def remember(folder: Path) -> None:
         folder.mkdir()
-        (folder / "pylock.toml").write_text(redacted(solved("--format=pylock.toml")))
+        (folder / "pylock.toml").write_text(redacted(solved("--format=pylock.toml")), encoding="utf-8")
 
     folders = [Path(unquote(urlparse(link).path)) for link in indexes().find_links if not link.startswith("http")]
     files = {str(path): path.stat() for folder in folders for path in folder.glob("*.*") if path.is_file()}
@@ -43,7 +43,7 @@ def _pylock(arguments: Sequence[str], target: Target) -> str:
         if "://" not in pins:
             state = {name: (status.st_size, status.st_mtime_ns) for name, status in files.items()}
             key = digest(pins, state, repr(indexes()), repr(target), datetime.date.today())
-            return (make_once("solutions", key, remember) / "pylock.toml").read_text()
+            return (make_once("solutions", key, remember) / "pylock.toml").read_text(encoding="utf-8")
     return solved("--format=pylock.toml")
 
 

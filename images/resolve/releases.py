@@ -17,7 +17,9 @@ from .solver_input import nearest, no_such_package
 def _listed(name: str) -> dict[Version, bool]:
     """Version -> whether it is yanked. Builds of one release, such as `+cpu`, count as one."""
     found: dict[Version, bool] = {}
-    for release in (each for each in releases(name) if each.native):
+    for release in releases(name):
+        if not release.native:
+            continue
         version = Version(release.version.public)
         found[version] = found.get(version, True) and release.yanked
     return found
@@ -36,7 +38,7 @@ def _known(name: str, cell: Cell, ends: tuple[str, str]) -> dict[Version, bool]:
     if name == "cuda":
         wheels = {version: gone for version, gone in _listed("cuda-toolkit").items() if version >= Version("11.8")}
         minors = {version.release[:2] for version in wheels}
-        return {Version(each): False for each in rules.data()["toolkit"] if stack.release(each) not in minors} | wheels
+        return {Version(each): False for each in rules.facts().toolkits if stack.release(each) not in minors} | wheels
     if name in ("cudnn", "nccl"):
         stack.check_has_cuda(Cell("", {}, pins={**cell.pins, name: ends[0]}))
         archived = [Version(archive.version) for archive in cell.archives if archive.library == name]

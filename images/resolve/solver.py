@@ -21,25 +21,25 @@ from bumpbench.matrix.requirements import name_of
 from . import conda
 from .index import releases, source_archive
 from .pylock import locked_packages
-from .solver_input import Wishes, check_releases, longer_releases, wishes
+from .solver_input import SolverInput, check_releases, longer_releases, solver_input
 from .uv import UvError, listed, uv
 
 PARALLEL_SOLVES = 6
 
 
 class Solver:
-    """Solves one cell, as often as alignment asks."""
+    """Solves one cell: first alone, then again to bring its versions in line with the other cells'."""
 
     def __init__(self, cell: Cell, target: Target, benchmarks: Collection[Path]) -> None:
         self.cell, self.target, self.benchmarks = cell, target, benchmarks
-        self.wishes: Wishes = wishes(cell, benchmarks)
+        self.input: SolverInput = solver_input(cell, benchmarks)
         self.wheels_only: list[str] = []
         # What this cell asks for and some other does not, which alignment must leave as it is.
         self.own: set[str | None] = set()
 
     @property
     def held(self) -> set[str | None]:
-        return {*self.wishes.pinned, *self.own, *self.cell.held}
+        return {*self.input.pinned, *self.own, *self.cell.held}
 
     def first(self) -> Lock:
         cell, target = self.cell, self.target
@@ -51,7 +51,7 @@ class Solver:
         except UvError as error:
             if not error.no_solution:
                 raise CellError("failed", error.reason, error.log) from None
-            check_releases(cell, self.wishes)
+            check_releases(cell, self.input)
             raise CellError("excluded", error.reason, error.log) from None
         lock = Lock(
             python=next((package.version for package in natives if package.name == "python"), target.python),
@@ -63,20 +63,20 @@ class Solver:
         return _with_libraries(lock, cell)
 
     def _solve_or_widen(self) -> tuple[Package, ...]:
-        if self.wishes.apart:  # the solver will not see it, so it will not say that it is missing
-            self.wishes = wishes(self.cell, self.benchmarks, longer_releases(self.cell))
+        if self.input.apart:  # the solver never sees these, so no failed solve would tell us to widen them
+            self.input = solver_input(self.cell, self.benchmarks, longer_releases(self.cell))
         try:
             return self.solve({})
         except UvError as error:
             if not (error.no_solution and (widened := longer_releases(self.cell))):
                 raise
-        self.wishes = wishes(self.cell, self.benchmarks, widened)
+        self.input = solver_input(self.cell, self.benchmarks, widened)
         return self.solve({})
 
     def _with_wheels(self, packages: tuple[Package, ...]) -> tuple[Package, ...]:
-        """An unpinned package whose newest release has wheels only for other Pythons steps back to one that fits."""
+        """If an unpinned package has wheels only for other Pythons, take an older release that has one for ours."""
         for package in packages:
-            if not package.source_only or package.url or package.name in self.wishes.pinned:
+            if not package.source_only or package.url or package.name in self.input.pinned:
                 continue
             if any(each.has_wheels and each.version == Version(package.version) for each in releases(package.name)):
                 self.wheels_only.append(package.name)
@@ -87,7 +87,7 @@ class Solver:
         return packages
 
     def solve(self, preferred: Mapping[str, str], fixed: Sequence[str] = ()) -> tuple[Package, ...]:
-        cell, wanted = self.cell, self.wishes
+        cell, wanted = self.cell, self.input
         if not wanted.requirements:
             return ()
         with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
@@ -117,7 +117,7 @@ class Solver:
         version = max(wanted.filter(release.version for release in releases(name)), default=None)
         link = source_archive(name, str(version)) if version else None
         if link is None:
-            check_releases(self.cell, self.wishes)
+            check_releases(self.cell, self.input)
             raise CellError("excluded", f"{entry} has no source archive on the index")
         return Package(name, str(version), tuple((link.hash_option or {}).get("sha256", ())), source_only=True)
 
@@ -156,16 +156,16 @@ def _with_libraries(lock: Lock, cell: Cell) -> Lock:
     if "cuda" in libraries:
         # A toolkit's third number counts updates; its runtime has a build number in that place.
         libraries["cuda"] = libraries["nvrtc"] = ".".join(map(str, stack.release(cell.pins["cuda"])[:2]))
-    for name in stack.from_source(cell, "wheels"):
+    for name in stack.libraries_from(cell, "wheels"):
         wheels |= stack.toolkit_wheels(cell.pins[name]) if name == "cuda" else {name: stack.package_name(name, cell)}
     libraries |= {name: lock.versions[wheel] for name, wheel in wheels.items()}
-    if "cuda" in stack.from_source(cell, "conda"):
+    if "cuda" in stack.libraries_from(cell, "conda"):
         libraries = dict.fromkeys(("cublas", "cufft", "curand", "cusolver", "cusparse"), "") | libraries
     folders = dict.fromkeys(stack.wheel_folder(name, cell.pins["cuda"]) for name in wheels)
     return replace(lock, libraries=libraries, wheel_folders=tuple(folders))
 
 
-def _recipe(cell: Cell, target: Target) -> str:
+def _solve_key(cell: Cell, target: Target) -> str:
     """Cells that differ only in variables and parameters share a solve."""
     return digest(repr(replace(cell, id="", axes={}, env={}, params={}, notes=())), repr(target))
 
@@ -179,20 +179,20 @@ def resolve_all(
     """Locks by cell id. `beside` are locks that cannot change, which the new ones should agree with."""
     outcomes: dict[str, Lock | CellError] = {}
     solvers: dict[str, Solver] = {}
-    recipes: dict[str, str] = {}
+    keys: dict[str, str] = {}
     for cell in cells:
         try:
             target = target_of(cell)
         except CellError as error:
             outcomes[cell.id] = error
             continue
-        recipe = recipes[cell.id] = _recipe(cell, target)
-        if recipe not in solvers:
-            solvers[recipe] = Solver(cell, target, () if target.existing else benchmarks)
+        key = keys[cell.id] = _solve_key(cell, target)
+        if key not in solvers:
+            solvers[key] = Solver(cell, target, () if target.existing else benchmarks)
 
-    asked = Counter(entry for solver in solvers.values() for entry in set(solver.wishes.requirements))
+    asked = Counter(entry for solver in solvers.values() for entry in set(solver.input.requirements))
     for solver in solvers.values():
-        solver.own = {name_of(entry) for entry in solver.wishes.requirements if asked[entry] < len(solvers)}
+        solver.own = {name_of(entry) for entry in solver.input.requirements if asked[entry] < len(solvers)}
 
     def attempt(solver: Solver) -> Lock | CellError:
         try:
@@ -202,16 +202,17 @@ def resolve_all(
 
     with thread_pool(PARALLEL_SOLVES) as pool:
         solved = dict(zip(solvers, pool.map(attempt, solvers.values()), strict=True))
-        locks = {recipe: lock for recipe, lock in solved.items() if isinstance(lock, Lock)}
+        locks = {key: lock for key, lock in solved.items() if isinstance(lock, Lock)}
         solved |= _aligned(locks, solvers, beside, pool)
-    return outcomes | {cell: solved[recipe] for cell, recipe in recipes.items()}
+    return outcomes | {cell: solved[key] for cell, key in keys.items()}
 
 
 def _aligned(
     locks: dict[str, Lock], solvers: Mapping[str, Solver], beside: Collection[Lock], pool: ThreadPoolExecutor
 ) -> dict[str, Lock]:
-    """Every solve took the newest version it could, so the lowest of them is the one that all may share.
+    """Give each unpinned package the same version in as many locks as possible.
 
+    Every solve took the newest version it could, so the lowest of them is the one that all may share.
     A cell that cannot go that low tries the next lowest, and so on.
     """
     tried: set[tuple[str, str, str]] = set()
@@ -222,16 +223,16 @@ def _aligned(
                 if not package.url:
                     seen.setdefault(package.name, set()).add(package.version)
         moves: dict[str, dict[str, str]] = {}
-        for recipe, lock in locks.items():
-            held = solvers[recipe].held
+        for key, lock in locks.items():
+            held = solvers[key].held
             for name, version in lock.versions.items():
                 if name in held or version not in seen.get(name, ()):
                     continue
-                lower = [v for v in seen[name] if Version(v) < Version(version) and (recipe, name, v) not in tried]
+                lower = [v for v in seen[name] if Version(v) < Version(version) and (key, name, v) not in tried]
                 if lower:
-                    moves.setdefault(recipe, {})[name] = min(lower, key=Version)
-                    tried.add((recipe, name, moves[recipe][name]))
+                    moves.setdefault(key, {})[name] = min(lower, key=Version)
+                    tried.add((key, name, moves[key][name]))
         if not moves:
             return locks
-        jobs = {recipe: pool.submit(solvers[recipe].preferring, locks[recipe], move) for recipe, move in moves.items()}
-        locks |= {recipe: job.result() for recipe, job in jobs.items()}
+        jobs = {key: pool.submit(solvers[key].preferring, locks[key], move) for key, move in moves.items()}
+        locks |= {key: job.result() for key, job in jobs.items()}

@@ -25,7 +25,7 @@ COMMON_NAMES = (*STACK, "python", "numpy", "scipy", "pandas", "chainer", "torch"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SolverInput:
     requirements: tuple[str, ...]
     constraints: tuple[str, ...]
     overrides: tuple[str, ...]
@@ -33,7 +33,7 @@ class Wishes:
     named: Mapping[str, str]
     # Named with a version, so `as_of` does not apply.
     pinned: frozenset[str]
-    # Asked for, but kept from the solver, which would have to run its setup.py on the host.
+    # Requirements that are locked without the solver, because it would have to run their setup.py on the host.
     apart: tuple[str, ...] = ()
 
 
@@ -42,9 +42,9 @@ def specifier(name: str, version: str) -> str:
     return parse_pin(version).specifier(name)
 
 
-def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[str] = ()) -> Wishes:
+def solver_input(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[str] = ()) -> SolverInput:
     """`widened` names the pins whose three-part version turned out to be the start of a longer one."""
-    wheels = stack.from_source(cell, "wheels")
+    wheels = stack.libraries_from(cell, "wheels")
     named = {stack.package_name(key, cell): key for key in cell.pins if key not in LIBRARIES or key in wheels}
     extras = {name: set[str]() for name in named}
     requirements, constraints = [], list(cell.constraints)
@@ -75,7 +75,7 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
         requirements = [*(entry for entry in requirements if entry not in apart), *stack.OLD_CUPY_NEEDS]
     constraints = [entry for entry in constraints if name_of(entry) not in named]
     exact = {name_of(entry) or "" for entry in (*cell.packages, *cell.force) if exact_version(entry.split(";")[0])}
-    return Wishes(
+    return SolverInput(
         tuple(requirements),
         tuple(constraints),
         tuple(overrides),
@@ -86,7 +86,7 @@ def wishes(cell: Cell, benchmarks: Collection[Path] = (), widened: Collection[st
 
 
 def longer_releases(cell: Cell) -> list[str]:
-    """The pins that match no release as they are, but do as a short version: CuPy 1.0.0 is 1.0.0.1."""
+    """The pins that match a release only as the start of its version: CuPy 1.0.0 was released as 1.0.0.1."""
     found = []
     for key, version in cell.pins.items():
         if key not in LIBRARIES and re.fullmatch(r"\d+(\.\d+){2,}", version):
@@ -96,7 +96,7 @@ def longer_releases(cell: Cell) -> list[str]:
     return found
 
 
-def check_releases(cell: Cell, wanted: Wishes) -> None:
+def check_releases(cell: Cell, wanted: SolverInput) -> None:
     """After a failed solve: raise if the cause is a package or release that does not exist."""
     for entry in (*wanted.requirements, *wanted.overrides, *wanted.apart):
         try:

@@ -65,7 +65,12 @@ def uv(*arguments: str | Path, downloads_python: bool = False) -> str:
         command.append("--no-index")
     for pause in (*RETRY_PAUSES, 0):
         done = subprocess.run(
-            command, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+            command,
+            env=_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
         )
         # uv retries a request by itself, but not for long, and not a download that broke off.
         if downloads_python or not (done.returncode and pause and NETWORK.search(done.stderr)):
@@ -80,5 +85,5 @@ def listed(option: str, lines: Iterable[str], folder: Path) -> list[str]:
     """An option of uv's that takes a file, with the lines written to one; nothing when there are no lines."""
     text = "".join(f"{line}\n" for line in lines)
     path = folder / f"{option.strip('-')}.txt"
-    path.write_text(text)
+    path.write_text(text, encoding="utf-8")
     return [option, str(path)] if text else []

@@ -17,7 +17,7 @@ from .rules import UNKNOWN, Row, Versions
 
 # Rules that are not rows of the data, and the word for all rules.
 OTHER_IDS = ("wheel-cuda", "driver", "capability", "all")
-SOURCES = {"wheels": "NVIDIA's wheels", "conda": "conda-forge"}
+SOURCE_NAMES = {"wheels": "NVIDIA's wheels", "conda": "conda-forge"}
 
 
 @cache
@@ -30,7 +30,7 @@ def versions_of(cell: Cell) -> dict[str, str]:
     versions = {**_named((*cell.packages, *cell.force)), "python": cell.python, "source": stack.source_of(cell)}
     for name, pin in pins_of(cell).items():
         versions[stack.family(name)[0]] = pin.exact or UNKNOWN
-    for name, final in rules.data()["final"].items():
+    for name, final in rules.facts().final.items():
         if versions.get(name) == UNKNOWN:
             versions[name] = final
     return versions
@@ -42,7 +42,7 @@ def _allowed(cell: Cell) -> int:
 
 def _subject(row: Row, versions: Versions) -> str:
     named = " with ".join(f"{key} {versions[key]}" for key in row.when if key != "source")
-    source = SOURCES.get(row.when.get("source", ""))
+    source = SOURCE_NAMES.get(row.when.get("source", ""))
     return f"{named} from {source}" if named and source else named or f"a stack from {source}"
 
 
@@ -52,7 +52,7 @@ def _violation(row: Row, versions: Versions) -> str:
 
 
 def _broken(cell: Cell, versions: Versions, found: rules.Masks) -> int:
-    """A rule on where a library can be had does not bind one that an archive brings."""
+    """The broken rules. Rules on what wheels or conda-forge offer do not apply to a library from an archive."""
     broken = found.applies & found.breaks
     if broken and cell.archives and (archived := stack.archives_of(cell)):
         rest = rules.combined({key: version for key, version in versions.items() if key not in archived})
@@ -92,7 +92,7 @@ def _misfit(cell: Cell) -> str | None:
         if built_for and not stack.agree(built_for, cuda):
             return f"{name} is built for cuda {built_for}, not {cuda} [wheel-cuda]"
     if stack.source_of(cell) == "image" and stack.release(cuda) < (11,):
-        for name in stack.from_source(cell, "wheels"):
+        for name in stack.libraries_from(cell, "wheels"):
             mend = f"Put {{{name}}} in the image's name or steps if they bring it, or add an [[archive]]"
             return f"{name} has no wheels for cuda {cuda} [wheel-cuda]. {mend}"
     return None
@@ -140,11 +140,12 @@ def _checked(cell: Cell) -> Cell:
 
 def _check_words(cells: Sequence[Cell]) -> None:
     ids = list(dict.fromkeys([*(row.id for row in rules.rows() if row.id), *OTHER_IDS]))
-    for name in {name for cell in cells for name in cell.allow} - set(ids):
+    if unknown := {name for cell in cells for name in cell.allow} - set(ids):
+        name = min(unknown)
         raise BadInput(f"allow: there is no rule '{name}'. {suggest(name, ids)}")
     if any(cell.source == "image" and cell.base == DEFAULT_BASE and not (cell.apt or cell.steps) for cell in cells):
         raise BadInput('source: "image" needs an [image] base that has CUDA, or steps that install it.')
-    toolkits = list(rules.data()["toolkit"])
+    toolkits = list(rules.facts().toolkits)
     for version in {cell.pins["cuda"] for cell in cells if "cuda" in cell.pins}:
         within_data = stack.release(toolkits[0]) < stack.release(version)[:2] < stack.release(toolkits[-1])
         if within_data and not any(stack.agree(version, known) for known in toolkits):
@@ -159,7 +160,9 @@ def _inert_notes(cells: Sequence[Cell]) -> Iterator[str]:
     counts: dict[tuple[str, str], int] = {}
     for cell in cells:
         for row in rules.selected(rules.combined(versions_of(cell)).applies):
-            for key in (key for key in row.keys if key in cell.pins):
+            for key in row.keys:
+                if key not in cell.pins:
+                    continue
                 varied.setdefault((key, row.because), set()).add(cell.pins[key])
                 counts[key, row.because] = counts.get((key, row.because), 0) + 1
     for (key, because), values in varied.items():
@@ -169,7 +172,7 @@ def _inert_notes(cells: Sequence[Cell]) -> Iterator[str]:
 
 
 def _spelling_notes(cells: Sequence[Cell]) -> Iterator[str]:
-    """Only the index can say that a name is wrong, but `plan` does not ask it."""
+    """Warn of axes that look misspelt. This is a guess, because `plan` does not ask the index."""
     for name in dict.fromkeys(name for cell in cells for name in cell.pins if name not in rules.all_keys()):
         for near in difflib.get_close_matches(name, rules.all_keys(), n=1, cutoff=0.8):
             yield f"The axis '{name}' is taken for a PyPI package. Did you mean '{near}'?"
@@ -191,18 +194,18 @@ def on_machine(cell: Cell, gpus: Mapping[str, str | None], driver: str) -> Cell:
     if cell.status != "ok" or "cuda" not in cell.pins or "all" in cell.allow:
         return cell
     cuda = "{}.{}".format(*stack.release(cell.pins["cuda"]))
-    series = {name: row for name, row in rules.data()["toolkit"].items() if stack.agree(name.split(".")[0], cuda)}
+    series = {name: row for name, row in rules.facts().toolkits.items() if stack.agree(name.split(".")[0], cuda)}
     if not series:
         return cell
-    toolkit = series.get(cuda) or list(series.values())[-1]  # one newer than the data needs at least as much
+    toolkit = series.get(cuda) or list(series.values())[-1]  # a newer release needs at least what the last does
     reasons, notes = [], []
     if driver and "driver" not in cell.allow:
-        oldest = toolkit.get("oldest", toolkit["driver"])
+        oldest = toolkit.oldest_driver
         if stack.release(driver) < stack.release(oldest):
             reasons.append(f"cuda {cuda} needs driver {oldest} or later, and this machine has {driver} [driver]")
-        elif stack.release(driver) < stack.release(toolkit["driver"]):
+        elif stack.release(driver) < stack.release(toolkit.driver):
             notes.append(f"Driver {driver} runs cuda {cuda} by minor-version compatibility, without its newer PTX.")
-    lowest, highest = map(stack.release, toolkit["capability"])
+    lowest, highest = map(stack.release, toolkit.capability)
     for name, capability in gpus.items():
         # Code for a capability runs on later ones of the same major version.
         if (
@@ -210,7 +213,7 @@ def on_machine(cell: Cell, gpus: Mapping[str, str | None], driver: str) -> Cell:
             and "capability" not in cell.allow
             and not lowest <= stack.release(capability) < (highest[0] + 1,)
         ):
-            span = " to ".join(toolkit["capability"])
+            span = " to ".join(toolkit.capability)
             reasons.append(
                 f"cuda {cuda} is for compute capability {span}, and the {name} has {capability} [capability]"
             )

@@ -1,6 +1,6 @@
 """The nearest combination that works, for a cell that cannot exist.
 
-Every rule hangs on CuPy, CUDA or a framework. Frameworks are left as they are, so once CuPy and CUDA are chosen each
+Every rule depends on CuPy, CUDA or a framework. Frameworks are left as they are, so once CuPy and CUDA are chosen each
 other key can be mended on its own.
 """
 
@@ -10,6 +10,7 @@ from functools import cache
 from . import rules, stack
 from .rules import Versions
 
+# The keys that the rules depend on, and those that can then be chosen one at a time.
 HUBS = ("cupy", "cuda")
 LEAVES = ("python", "numpy", "cudnn", "nccl")
 DOUBLE_CHANGES_TRIED = 6
@@ -36,8 +37,8 @@ def _hubs(cupy: str | None, cuda: str | None, source: str | None, applies: int) 
     for choice in itertools.product(*options):
         chosen = {key: version for key, (_, version) in zip(HUBS, choice, strict=True)}
         own = [rules.masks(key, version) for key, version in chosen.items()]
-        origin = source or (stack.default_source(chosen["cuda"]) if chosen["cuda"] else "wheels")
-        own.append(rules.masks("source", origin))
+        chosen_source = source or (stack.default_source(chosen["cuda"]) if chosen["cuda"] else "wheels")
+        own.append(rules.masks("source", chosen_source))
         active = applies & own[0].applies & own[1].applies & own[2].applies
         if not active & (own[0].breaks | own[1].breaks | own[2].breaks):
             changes = tuple((key, version) for key, version in chosen.items() if version and version != given[key])

@@ -15,7 +15,7 @@ from packaging.specifiers import SpecifierSet
 from .stack import release
 
 Versions = Mapping[str, str]
-# A package that is there, in a version that only the solver will know.
+# The version of a package that is installed but not pinned, so that only the solver will know it.
 UNKNOWN = ""
 SHORT_MEANS_NEWEST = 999
 
@@ -23,7 +23,7 @@ SHORT_MEANS_NEWEST = 999
 @dataclass(frozen=True)
 class Row:
     when: Versions
-    source: str
+    source: str  # the data file's key for a citation
     id: str = ""
     unless: Sequence[str] = ()
     because: str = ""
@@ -46,9 +46,47 @@ class Masks:
     strays: int
 
 
+@dataclass(frozen=True)
+class Toolkit:
+    """What one CUDA release needs of a machine."""
+
+    driver: str
+    # The oldest driver that runs it at all, by minor-version compatibility.
+    oldest_driver: str
+    # The lowest and the highest compute capability.
+    capability: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The compatibility data other than its rows."""
+
+    toolkits: Mapping[str, Toolkit]  # by CUDA release, the oldest first
+    # The versions that may be suggested in place of one that does not work.
+    known: Mapping[str, tuple[str, ...]]
+    # The first version of each key that is too new for the data.
+    beyond: Versions
+    # The last release of each project that has ended.
+    final: Versions
+    # The typical size of each download.
+    megabytes: Mapping[str, int]
+
+
 @cache
 def data() -> dict[str, Any]:
+    """compatibility.toml as it is written. `facts` and `rows` give it parsed."""
     return tomllib.loads((Path(__file__).parent / "compatibility.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def facts() -> Facts:
+    written = data()
+    toolkits = {
+        cuda: Toolkit(entry["driver"], entry.get("oldest", entry["driver"]), tuple(entry["capability"]))
+        for cuda, entry in written["toolkit"].items()
+    }
+    known = {key: tuple(versions) for key, versions in written["known"].items()}
+    return Facts(toolkits, known, written["beyond"], written["final"], written["megabytes"])
 
 
 @cache
@@ -73,7 +111,7 @@ def within(key: str, version: str, wanted: str) -> bool:
 
 
 def is_beyond(key: str, version: str) -> bool:
-    return key in data()["beyond"] and release(version) >= release(data()["beyond"][key])
+    return key in facts().beyond and release(version) >= release(facts().beyond[key])
 
 
 @cache
@@ -124,7 +162,7 @@ def _fits(key: str, version: str, wanted: str) -> bool:
 @cache
 def alternatives(key: str, version: str) -> tuple[tuple[int, str], ...]:
     """Known versions of a key with their distance from this one, the nearest first."""
-    known = list(data()["toolkit"]) if key == "cuda" else data()["known"].get(key, [])
+    known = tuple(facts().toolkits) if key == "cuda" else facts().known.get(key, ())
     place = sum(padded(each) < padded(version) for each in known)
     ranked = ((index - place + 1 if index >= place else place - index, each) for index, each in enumerate(known))
     return tuple(sorted((distance, each) for distance, each in ranked if padded(each) != padded(version)))

@@ -60,7 +60,7 @@ def default_source(cuda: str) -> str:
 
 
 def archives_of(cell: Cell) -> dict[str, Archive]:
-    """The libraries that an archive provides, ahead of any other source."""
+    """The libraries that an archive provides, whatever the cell's `source` says."""
     return {
         archive.library: archive
         for archive in cell.archives
@@ -70,7 +70,7 @@ def archives_of(cell: Cell) -> dict[str, Archive]:
     }
 
 
-def from_source(cell: Cell, source: str) -> list[str]:
+def libraries_from(cell: Cell, source: str) -> list[str]:
     """Which of `cuda`, `cudnn` and `nccl` the cell takes from that source."""
     if source_of(cell) == source:
         wanted = list(LIBRARIES)
@@ -92,7 +92,7 @@ def filled(text: str, cell: Cell) -> str:
 def cupy_wheel(cupy: str, cuda: str) -> str:
     major, minor = release(cuda)[:2]
     if release(cupy) < (4,):
-        return "cupy"  # source only
+        return "cupy"  # it has no wheels
     if major >= 12 or ((major, minor) >= (11, 2) and release(cupy) >= (11,)):
         return f"cupy-cuda{major}x"
     return f"cupy-cuda{major}{minor}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from requests import RequestException
 
-from bumpbench.images.backends.interface import Built, Environment
+from bumpbench.images.backends.interface import Backend, Built, Environment, benchmark_folders
 from bumpbench.images.cache import cached
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.gpus import Gpu, selected_gpus
@@ -16,7 +16,8 @@ from bumpbench.images.resolve.uv import UvError
 from bumpbench.images.sizes import Needs, Part, disk_size, download_size
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
-from bumpbench.matrix.model import Access, Cell
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Access, Cell, Matrix
 
 from .bases import Base, base_name, obtain
 from .containers import Container, Surroundings
@@ -29,6 +30,7 @@ PARALLEL_BUILDS = 8
 
 class DockerBackend:
     name = "docker"
+    missing_gpu_advice = "Podman does this silently; set cdi = true under [gpu], or use --backend venv"
 
     def __init__(self, access: Access, folders: Sequence[str]) -> None:
         self.client = connect()
@@ -39,6 +41,10 @@ class DockerBackend:
         self.surroundings = Surroundings(access, folders, self._find_gpus(access), user)
         self.bases: dict[str, Base | CellError] = {}
         self.containers: dict[str, Container] = {}
+
+    @property
+    def announcement(self) -> str:
+        return f"Using Docker {self.info.get('ServerVersion', '')}."
 
     def _find_gpus(self, access: Access) -> list[Gpu]:
         if is_local(self.client):
@@ -88,7 +94,9 @@ class DockerBackend:
         recipes = [self.recipe(cell, lock) for cell, lock in cells if not cell.image]
         plans = layered(recipes)
         layers: dict[str, Collection[Part]] = {}
-        for recipe in (recipe for recipe in recipes if not image_id(self.client, recipe.tag)):
+        for recipe in recipes:
+            if image_id(self.client, recipe.tag):
+                continue
             contents = [recipe.interpreter, *plans[recipe.tag]]
             layers |= zip(layer_tags(recipe, plans[recipe.tag]), contents, strict=True)
         missing = [parts for tag, parts in layers.items() if not image_id(self.client, tag)]
@@ -135,3 +143,11 @@ class DockerBackend:
         with thread_pool(PARALLEL_BUILDS) as pool:
             list(pool.map(Container.close, self.containers.values()))
         self.client.close()
+
+
+def open_docker(matrix: Matrix) -> tuple[Backend, str]:
+    try:
+        backend = DockerBackend(matrix.access, benchmark_folders(matrix))
+    except EngineError as error:
+        raise BadInput(f"--backend docker: {error}. Start one, set DOCKER_HOST, or use --backend venv.") from None
+    return backend, backend.announcement

@@ -77,9 +77,11 @@ def survey(client: docker.DockerClient, name: str, identity: str) -> Base:
         except (APIError, ContainerError) as error:
             raise CellError("failed", f"the image {name} has no shell that runs", str(error)) from None
         folder.mkdir()
-        (folder / "facts.json").write_text(json.dumps([line.split(None, 2) for line in printed.decode().splitlines()]))
+        (folder / "facts.json").write_text(
+            json.dumps([line.split(None, 2) for line in printed.decode().splitlines()]), encoding="utf-8"
+        )
 
-    facts = json.loads((make_once("bases", identity[-16:], look) / "facts.json").read_text())
+    facts = json.loads((make_once("bases", identity[-16:], look) / "facts.json").read_text(encoding="utf-8"))
     single = {words[0]: words[1] for words in facts if len(words) > 1}
     pythons = tuple((words[1], words[2]) for words in facts if words[:1] == ["python"])
     return Base(name, identity, single["machine"], single.get("glibc", ""), pythons)
@@ -93,7 +95,7 @@ def make_base(client: docker.DockerClient, tag: str, suite: str, packages: list[
     with tempfile.TemporaryDirectory(dir=cached("scratch")) as folder:
         tarball = Path(folder, "base.tar")
         command = ["mmdebstrap", "--variant=apt", f"--include={include}", suite, str(tarball)]
-        done = subprocess.run([*command, *filter(None, [mirror])], capture_output=True, text=True)
+        done = subprocess.run([*command, *filter(None, [mirror])], capture_output=True, encoding="utf-8")
         if done.returncode:
             errors = [line for line in done.stderr.splitlines() if line.startswith("E:")]
             raise CellError("failed", "mmdebstrap failed: " + " ".join(errors[:3]), done.stderr)

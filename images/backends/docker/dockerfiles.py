@@ -23,7 +23,7 @@ from bumpbench.matrix.model import Cell
 from .bases import Base
 from .engine import LABEL, build_image, image_id, quoted
 from .layers import plan_layers
-from .staging import ROOT, builds_on_host, site_packages, stage, stage_sources
+from .staging import ROOT, builds_on_host, site_packages, stage, stage_for_compiling
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -48,7 +48,7 @@ def render(name: str, **values: object) -> str:
 
 @cache
 def _templates_key() -> str:
-    return digest([path.read_text() for path in sorted(TEMPLATES.glob("*.j2"))])
+    return digest([path.read_text(encoding="utf-8") for path in sorted(TEMPLATES.glob("*.j2"))])
 
 
 def image_variables(lock: Lock) -> dict[str, str]:
@@ -110,8 +110,8 @@ def layered(recipes: Sequence[Recipe]) -> dict[str, list[frozenset[Part]]]:
 def layer_tags(recipe: Recipe, layers: Sequence[frozenset[Part]]) -> list[str]:
     tags = [recipe.foundation]
     for parts in layers:
-        from_source = any(isinstance(part, Package) and part.source_only for part in parts)
-        built_with = recipe.lock.build_constraints if from_source else ()
+        is_compiled = any(isinstance(part, Package) and part.source_only for part in parts)
+        built_with = recipe.lock.build_constraints if is_compiled else ()
         tags.append(f"bumpbench-layer:{digest(tags[-1], sorted(map(part_key, parts)), built_with)}")
     return tags
 
@@ -177,5 +177,5 @@ class Builder:
         return render("layer", parent=parent, has_code=has_code)
 
     def _top(self, recipe: Recipe, parent: str, compiled: Sequence[Package], folder: Path) -> str:
-        sources = stage_sources(compiled, recipe.target, recipe.lock, folder / "sources") if compiled else []
+        sources = stage_for_compiling(compiled, recipe.target, recipe.lock, folder / "sources") if compiled else []
         return render("cell", parent=parent, variables=image_variables(recipe.lock), sources=sources)

@@ -21,7 +21,7 @@ def _context_host() -> str | None:
     """The SDK reads DOCKER_HOST but not `docker context use`, which rootless and desktop engines rely on."""
     try:
         command = ["docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip() or None
+        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=10).stdout.strip() or None
     except (OSError, subprocess.TimeoutExpired):
         return None
 
@@ -56,20 +56,20 @@ def tar_stream(entries: Mapping[str, Path | str], owner: int = 0, follow_links: 
     """A tar of files, folders and texts, made as it is read: gigabytes need neither memory nor a temporary file."""
     pending = list(entries.items())
     while pending:
-        name, source = pending.pop()
+        name, content = pending.pop()
         info = tarfile.TarInfo(name)
         info.uid = owner
-        if isinstance(source, str):
-            info.size = len(source.encode())
-            yield info.tobuf() + source.encode() + bytes(-info.size % tarfile.BLOCKSIZE)
+        if isinstance(content, str):
+            info.size = len(content.encode())
+            yield info.tobuf() + content.encode() + bytes(-info.size % tarfile.BLOCKSIZE)
             continue
-        if source.is_symlink() and not follow_links:
-            info.type, info.linkname = tarfile.SYMTYPE, os.readlink(source)
-        elif source.is_dir():
+        if content.is_symlink() and not follow_links:
+            info.type, info.linkname = tarfile.SYMTYPE, os.readlink(content)
+        elif content.is_dir():
             info.type, info.mode = tarfile.DIRTYPE, 0o755
-            pending += [(f"{name}/{child.name}", child) for child in source.iterdir() if child.name != "__pycache__"]
-        elif source.is_file():
-            status = source.stat()
+            pending += [(f"{name}/{child.name}", child) for child in content.iterdir() if child.name != "__pycache__"]
+        elif content.is_file():
+            status = content.stat()
             # Readable by all whatever the umask, since containers do not run as root.
             info.mode = 0o755 if status.st_mode & 0o100 else 0o644
             info.size, info.mtime = status.st_size, int(status.st_mtime)
@@ -77,7 +77,7 @@ def tar_stream(entries: Mapping[str, Path | str], owner: int = 0, follow_links: 
             continue
         yield info.tobuf()
         if info.size:
-            with source.open("rb") as file:
+            with content.open("rb") as file:
                 yield from iter(lambda: file.read(2**20), b"")
             if padding := -info.size % tarfile.BLOCKSIZE:
                 yield bytes(padding)

@@ -55,8 +55,10 @@ def stage(parts: Iterable[Part], target: Target, lock: Lock, root: Path) -> None
         shutil.copytree(archives.unpacked(archive), root / "archives", symlinks=True, dirs_exist_ok=True)
 
 
-def _move_scripts(source: Path, folder: Path) -> None:
-    for script in source.iterdir() if source.is_dir() else ():
+def _move_scripts(scripts: Path, folder: Path) -> None:
+    if not scripts.is_dir():
+        return
+    for script in scripts.iterdir():
         folder.mkdir(exist_ok=True)
         if script.is_file():
             shebang = rb"\A(#![^\n]*python[^\n]*|#!/bin/sh\n'''exec'.*?\n' ''')"
@@ -75,25 +77,25 @@ def builds_on_host(package: Package, target: Target, lock: Lock) -> bool:
             _install([package.line], target, lock, Path(folder), "--no-deps")
         except UvError:
             return False
-        return all("-none-any" in wheel.read_text() for wheel in Path(folder).glob("*.dist-info/WHEEL"))
+        return all("-none-any" in wheel.read_text(encoding="utf-8") for wheel in Path(folder).glob("*.dist-info/WHEEL"))
 
 
-def stage_sources(packages: Sequence[Package], target: Target, lock: Lock, folder: Path) -> list[str]:
+def stage_for_compiling(packages: Sequence[Package], target: Target, lock: Lock, folder: Path) -> list[str]:
     """Put source trees and the tools that build them in a folder. Returns their names there."""
     folder.mkdir()
     tools = ["pip", "setuptools", "wheel"]
     names = []
     for package in packages:
-        source = fetch_source(package, folder)
-        names.append(source.name)
-        tools += _build_requirements(source)
+        code = fetch_code(package, folder)
+        names.append(code.name)
+        tools += _build_requirements(code)
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
         bounds = listed("--constraints", lock.build_constraints, Path(scratch))
         _install(tools, target, lock, folder / "tools", *bounds)
     return names
 
 
-def fetch_source(package: Package, folder: Path) -> Path:
+def fetch_code(package: Package, folder: Path) -> Path:
     link = None if package.url else source_archive(package.name, package.version)
     url = link.url if link else package.url
     if url is None or url.startswith("git+"):
@@ -109,15 +111,15 @@ def fetch_source(package: Package, folder: Path) -> Path:
     return target
 
 
-def _build_requirements(source: Path) -> list[str]:
+def _build_requirements(code: Path) -> list[str]:
     top = re.compile(r"[^/]+/pyproject\.toml")
-    if source.is_dir():
-        texts = [path.read_bytes() for path in source.glob("pyproject.toml")]
-    elif zipfile.is_zipfile(source):
-        with zipfile.ZipFile(source) as bundle:
+    if code.is_dir():
+        texts = [path.read_bytes() for path in code.glob("pyproject.toml")]
+    elif zipfile.is_zipfile(code):
+        with zipfile.ZipFile(code) as bundle:
             texts = [bundle.read(name) for name in bundle.namelist() if top.fullmatch(name)]
     else:
-        with tarfile.open(source) as tar:
+        with tarfile.open(code) as tar:
             texts = [file.read() for member in tar if top.fullmatch(member.name) and (file := tar.extractfile(member))]
     return [
         entry for text in texts for entry in tomllib.loads(text.decode()).get("build-system", {}).get("requires", [])

@@ -1,0 +1,29 @@
+"""`--backend auto`: Docker where it can hold the cells, and virtualenvs otherwise."""
+
+from bumpbench.images.errors import CellError, EngineError
+from bumpbench.matrix.model import DEFAULT_BASE, Matrix
+
+from .interface import Backend, benchmark_folders
+from .venv import VenvBackend, open_venv
+
+
+def open_best(matrix: Matrix) -> tuple[Backend, str]:
+    cells = [cell for cell in matrix.cells if cell.status == "ok"]
+    if any(cell.interpreter for cell in cells):
+        return open_venv(matrix)
+    from .docker.backend import DockerBackend
+
+    try:
+        backend = DockerBackend(matrix.access, benchmark_folders(matrix))
+    except EngineError as error:
+        return VenvBackend(matrix.access), f"Using virtualenvs: {error}."
+    # An image that the user named is never swapped for a virtualenv: its cells fail, and say why.
+    if all(cell.base == DEFAULT_BASE and not cell.image for cell in cells):
+        one_for_each_python = {cell.python: cell for cell in cells}
+        try:
+            for cell in one_for_each_python.values():
+                backend.target(cell)
+        except CellError as error:
+            backend.close()
+            return VenvBackend(matrix.access), f"Using virtualenvs: {error}."
+    return backend, backend.announcement

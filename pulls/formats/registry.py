@@ -1,0 +1,32 @@
+"""The dependency formats that bumpbench reads."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bumpbench.pulls.locks import Locked
+
+from .constraints import Constraints
+from .interface import Format
+from .poetry_lock import PoetryLock
+from .pylock import Pylock
+from .pyproject import Pyproject
+from .requirements import Requirements
+from .uv_lock import UvLock
+
+# The most exact comes first. Where several formats fit a file or a project, the first one is used.
+FORMATS: tuple[Format, ...] = (UvLock(), PoetryLock(), Constraints(), Pylock(), Requirements(), Pyproject())
+
+
+def format_by_name(name: str) -> Format | None:
+    return next((each for each in FORMATS if each.matches_name(name)), None)
+
+
+def format_of(path: Path) -> Format:
+    """A file that no format claims is read as a requirements file, since those can have any name."""
+    return next((each for each in FORMATS if each.can_read(path)), Requirements())
+
+
+def read_lock(path: Path) -> Iterator[Locked]:
+    """Every package in a uv.lock or a poetry.lock."""
+    lock = PoetryLock() if PoetryLock().can_read(path) else UvLock()
+    yield from lock.packages(path)

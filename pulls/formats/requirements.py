@@ -1,0 +1,30 @@
+"""pip's requirements files."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from bumpbench.matrix.requirements import Wanted, read_requirements
+
+from .constraints import CONSTRAINTS
+from .interface import Recipe
+
+# It also fits constraints files, which are registered ahead of this format.
+REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/.*)\.(txt|in|pip)$")
+
+
+class Requirements:
+    suffixes = (".txt", ".in", ".pip")
+    usual = ("requirements.txt", CONSTRAINTS)
+
+    def matches_name(self, name: str) -> bool:
+        return bool(REQUIREMENTS.search(name))
+
+    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
+        return () if changed in self.usual else (*usual, changed)
+
+    def can_read(self, path: Path) -> bool:
+        return self.matches_name(path.name)
+
+    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+        return read_requirements([f"-r {path.name}"], path.parent)

@@ -1,0 +1,60 @@
+import pytest
+
+from bumpbench.matrix.errors import BadInput
+from bumpbench.pulls.dependencies import is_dependency_file, read_file, recipes
+from bumpbench.pulls.formats.registry import read_lock
+
+UV = '[[package]]\nname = "a"\nversion = "1.0"\nsource = { registry = "https://index.example/simple" }\n'
+POETRY = '[[package]]\nname = "a"\nversion = "1.0"\n[metadata]\nlock-version = "2.0"\n'
+PROJECT = '[project]\nname = "p"\ndependencies = ["a>=1"]\n[project.optional-dependencies]\nmore = ["b"]\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "packages", "constraints"),
+    [
+        ("uv.lock", UV, ["a==1.0"], ["a==1.0"]),
+        ("poetry.lock", POETRY, ["a==1.0"], ["a==1.0"]),
+        ("renamed.lock", POETRY, ["a==1.0"], ["a==1.0"]),
+        ("requirements.lock", "a==1.0\n", ["a==1.0"], []),
+        ("pylock.toml", '[[packages]]\nname = "a"\nversion = "1.0"\n', ["a==1.0"], []),
+        ("requirements.txt", "a==1.0  # café\n", ["a==1.0"], []),
+        ("constraints.txt", "a==1.0\n", [], ["a==1.0"]),
+        ("pyproject.toml", PROJECT + '[tool.uv]\nconstraint-dependencies = ["c<2"]\n', ["a>=1"], ["c<2"]),
+    ],
+)
+def test_each_format_is_read(tmp_path, name, text, packages, constraints):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    wanted = read_file(tmp_path / name)
+    assert (wanted.packages, wanted.constraints) == (packages, constraints)
+
+
+@pytest.mark.parametrize("text", [UV, POETRY])
+def test_a_lock_bounds_what_its_project_asks_for(tmp_path, text):
+    (tmp_path / "any.lock").write_text(text)
+    (tmp_path / "pyproject.toml").write_text(PROJECT)
+    wanted = read_file(tmp_path / "any.lock", ["more"])
+    assert (wanted.packages, wanted.constraints) == (["a>=1", "b"], ["a==1.0"])
+    assert [each.entry for each in read_lock(tmp_path / "any.lock")] == ["a==1.0"]
+
+
+def test_a_damaged_project_is_named_when_its_lock_is_read(tmp_path):
+    (tmp_path / "uv.lock").write_text(UV)
+    (tmp_path / "pyproject.toml").write_text("project = 3\n")
+    with pytest.raises(BadInput, match=r"pyproject\.toml cannot be read"):
+        read_file(tmp_path / "uv.lock")
+
+
+def test_the_most_exact_recipe_comes_first_and_changed_files_follow(tmp_path):
+    for name in ("pyproject.toml", "requirements.txt", "uv.lock"):
+        (tmp_path / name).touch()
+    changed = ["requirements.in", "sub/poetry.lock", "requirements.txt", "constraints.txt", "pylock.gpu.toml", "a.txt"]
+    assert list(recipes(tmp_path, changed)) == [
+        ("uv.lock",),
+        ("requirements.txt", "constraints.txt"),
+        ("pyproject.toml", "constraints.txt"),
+        ("uv.lock", "constraints.txt"),
+        ("pylock.gpu.toml",),
+        ("sub/poetry.lock",),
+        ("uv.lock", "requirements.in"),
+    ]
+    assert [name for name in changed if not is_dependency_file(name)] == ["a.txt"]
