@@ -97,7 +97,6 @@ def test_bisect_says_what_is_wrong(hunter, span, status, words):
     assert (run.status, words in run.stderr + run.stdout) == (status, True), run.stderr + run.stdout
 
 
-@pytest.mark.core
 def test_blame_finds_a_transitive_culprit_and_a_bound_pair_and_proves_the_fix(hunter):
     hunter.write(
         "b.py",
