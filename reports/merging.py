@@ -11,7 +11,8 @@ from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result
 from bumpbench.study.results.findings import compared_outputs, findings
-from bumpbench.study.stats.sequential import FALSE_ALARMS, judge_apart
+from bumpbench.study.stats.error_budget import for_unpaired
+from bumpbench.study.stats.unpaired import judge_apart
 
 from .sources import Collector, Hints, Key, Source, Values, ledger_samples
 from .view.figures import ABSENT
@@ -210,7 +211,7 @@ class Merger:
         ]
         places = {cell: number for number, cell in enumerate(baselines)}
         pairs.sort(key=lambda pair: places[pair[1].cell])
-        alpha = FALSE_ALARMS / max(1, len(pairs))
+        alpha = for_unpaired(len(pairs))
         return paired + [
             self._apart(old, new, memory_threshold if new.metric in MEMORY else threshold, alpha) for old, new in pairs
         ]

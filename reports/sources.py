@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import Unit, known_unit
-from bumpbench.study.model import CellState, Findings, Result
-from bumpbench.study.results.findings import findings, intact, read_ledger
+from bumpbench.study.model import CellState, Findings, Machine, Result
+from bumpbench.study.results.findings import findings
 from bumpbench.study.store.folder import RunFolder
-from bumpbench.study.store.ledger import Ledger
+from bumpbench.study.store.ledger import Ledger, read_ledger
 
 from .importers import ASV_COMPANIONS, read_file
 from .importers.reading import Reading, Series
@@ -88,8 +88,7 @@ def _paths(path: Path) -> list[Path]:
     return [path]
 
 
-def _machine(found: Findings) -> str:
-    machine = found.machine
+def _machine(machine: Machine) -> str:
     return f"{machine['host']} ({', '.join([machine['cpu'], *dict.fromkeys(machine['gpus'])])})"
 
 
@@ -99,11 +98,11 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
         label, _, rest = written.partition("=") if "=" in written and not Path(written).exists() else ("", "", written)
         for path in _paths(Path(rest).expanduser()):
             if path.is_dir():
-                ledger = read_ledger(RunFolder(path), threshold)
-                ledger.session["thresholds"] = {**ledger.session.get("thresholds", {}), **hints.thresholds}
-                with intact(RunFolder(path)):
-                    found = findings(ledger)
-                sources.append(Source(path, label or path.resolve().name, bool(label), _machine(found), ledger, found))
+                ledger = read_ledger(RunFolder(path), threshold, hints.thresholds)
+                found = findings(ledger)
+                sources.append(
+                    Source(path, label or path.resolve().name, bool(label), _machine(ledger.machine), ledger, found)
+                )
             elif path.name not in ASV_COMPANIONS or not any(path.parent.rglob(ASV_COMPANIONS[1])):
                 reading: Reading = read_file(path, hints.unit, hints.axis)
                 name = label or reading.name or path.stem

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 # A name's two values; None where a side does not have it.
 Change = tuple[str | None, str | None]
@@ -41,6 +42,7 @@ class Level:
 
 @dataclass(frozen=True)
 class History:
+    kind: ClassVar[str] = "history"
     benchmark: str
     metric: str
     package: str
@@ -50,7 +52,7 @@ class History:
     drifts: tuple[Step, ...] = ()
     # The newest measured release that is as fast as any, where that is not the last.
     pin: str | None = None
-    # Why the answer is not whole.
+    # Why the answer is incomplete.
     problem: str | None = None
 
 
@@ -69,7 +71,7 @@ class Culprit:
     changes: Mapping[str, Change]
     # Their requirements let none of them move without the others.
     bound: bool = False
-    # What had to move for them, and is not slow without them.
+    # Packages that had to change with them, but are not slow without them.
     brings: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
 
@@ -87,6 +89,7 @@ class Fix:
 
 @dataclass(frozen=True)
 class Blame:
+    kind: ClassVar[str] = "blame"
     benchmark: str
     metric: str
     cost_ratio: float
@@ -115,6 +118,7 @@ class Function:
 
 @dataclass(frozen=True)
 class Explanation:
+    kind: ClassVar[str] = "explanation"
     benchmark: str
     # By the time that they gained, most first.
     functions: tuple[Function, ...] = ()

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from bumpbench.matrix.model import Status
 
@@ -10,9 +12,33 @@ from .answers import Blame, Explanation, History
 
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 Output = Literal["same", "differs", "unchecked"]
-Record = dict[str, Any]
 
 MEMORY = ("peak_memory", "gpu_memory")
+
+
+class Machine(TypedDict):
+    """A mapping, because users' templates read it as one."""
+
+    host: str
+    cpu: str
+    cores: int
+    memory_gib: int
+    system: str
+    gpus: list[str]
+    driver: str | None
+
+
+class Description(TypedDict):
+    """A call's result, as `harness/outputs.py` describes it."""
+
+    type: str
+    exact: NotRequired[str]
+    hash: NotRequired[str]
+    values: NotRequired[list[float]]
+    sums: NotRequired[list[float]]
+    precision: NotRequired[int]
+    items: NotRequired[list["Description"]]
+    opaque: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -22,6 +48,11 @@ class Metric:
     higher_is_better: bool = False
     # A part of the time of a call. It explains the verdict on the whole, and decides nothing.
     part: bool = False
+
+
+TIME = Metric("time", "s")
+FIRST_CALL = Metric("first_call", "s")
+PARTS = tuple(Metric(name, "s", part=True) for name in ("forward", "backward", "device_time", "host_time"))
 
 
 @dataclass(frozen=True)
@@ -62,7 +93,7 @@ class Result:
     higher_is_better: bool = False
     # Samples a call, for a model; or whatever else `rate_unit` counts.
     items: float | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
     log: str | None = None
     rate_unit: str = "samples/s"
     part: bool = False
@@ -109,7 +140,8 @@ class Findings:
     title: str
     command: str
     backend: str
-    machine: Mapping[str, Any]
+    # Empty for imported results.
+    machine: Machine | Mapping[str, None]
     started: str
     axes: tuple[str, ...]
     compare_axis: str | None
@@ -125,3 +157,8 @@ class Findings:
     histories: tuple[History, ...] = ()
     blames: tuple[Blame, ...] = ()
     explanations: tuple[Explanation, ...] = ()
+
+
+def differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    """The keys whose values differ. A missing key counts as None."""
+    return [key for key in {**old, **new} if old.get(key) != new.get(key)]

@@ -14,12 +14,14 @@ from bumpbench.images.cache import digest
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.lock import Lock
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Cell
 from bumpbench.study.measure.experiment import Experiment, Request
 from bumpbench.study.measure.machine import describe_machine
-from bumpbench.study.model import Record
 from bumpbench.study.progress import Progress
+from bumpbench.study.stats.error_budget import job_share
 from bumpbench.study.store.continuing import Changed
 from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.records import JobDone, JobStart, JobStopped, Session
 
 # What two nodes must share for their rounds to count for one comparison.
 HARDWARE = ("cpu", "gpus", "driver")
@@ -29,8 +31,9 @@ HARDWARE = ("cpu", "gpus", "driver")
 class Job:
     request: Request  # with the group's cells alone, and the folder as this job writes to it
     backend: str
-    # The run's own record, which gives the job the run's thresholds, and its part of the error rate.
-    session: Record
+    # The run's own record, which has its thresholds.
+    session: Session
+    error_share: float = 1.0
 
     @property
     def name(self) -> str:
@@ -39,17 +42,17 @@ class Job:
     def __call__(self) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         folder = self.request.folder
-        # Where a lost job is not quite dead, its successor waits for it.
+        # A job that was given up for lost may still be running. Its successor then waits for it.
         with FileLock(folder.samples.with_suffix(".lock")):
             folder.drop_torn_line()
             try:
                 with closing(choose_backend(self.backend, self.request.matrix)[0]) as backend:
-                    notes = JobExperiment(self.request, backend, Progress()).run_job(self.session)
-                folder.append({"kind": "done", "job": self.name, "batch": self.session["batch"], "notes": notes})
+                    notes = self._measure(Experiment(self.request, backend, Progress()))
+                folder.append(JobDone(self.name, self.session.batch, tuple(notes)))
             except KeyboardInterrupt:
-                os._exit(1)  # Python would wait for threads that wait for workers, which end when we do
+                os._exit(1)  # a normal exit would wait for threads, and those wait for workers that outlive them
             except (BadInput, CellError, Changed, EngineError) as error:
-                folder.append({"kind": "stopped", "job": self.name, "reason": str(error)})
+                folder.append(JobStopped(self.name, str(error)))
 
     def checkpoint(self) -> object:
         """submitit asks for this at a pre-emption or at the time limit. All that the job needs is in its file."""
@@ -57,30 +60,28 @@ class Job:
 
         return DelayedSubmission(self)
 
-
-class JobExperiment(Experiment):
-    def run_job(self, session: Record) -> list[str]:
-        machine, earlier = describe_machine(self.backend.gpus()), self.ledger.jobs.get(self.folder.part or "")
-        if self.watch.fingerprints != session["fingerprints"]:
+    def _measure(self, experiment: Experiment) -> list[str]:
+        state, session, gpus = experiment.state, self.session, experiment.backend.gpus()
+        machine, earlier = describe_machine(gpus), state.ledger.jobs.get(self.name)
+        if state.watch.fingerprints != session.fingerprints:
             raise BadInput("a benchmark has changed since the job was submitted")
         for key in HARDWARE:
-            if earlier and earlier["machine"][key] != machine[key]:
-                raise BadInput(
-                    f"its first node had the {key} {earlier['machine'][key]}, and this one has {machine[key]}"
-                )
-        self.ledger.add(session | {"fresh": False, "groups": self.matrix.groups()})
+            if earlier and (first := earlier.machine.get(key)) != machine.get(key):
+                raise BadInput(f"its first node had the {key} {first}, and this one has {machine.get(key)}")
+        state.ledger.add(replace(session, fresh=False, groups=tuple(state.matrix.groups())))
+        state.ledger.job_share = self.error_share
+        on_slurm = session.executor == "slurm"
         node = os.environ.get("SLURMD_NODENAME") or platform.node()
-        gpus = ", ".join(f"GPU {gpu.index}" for gpu in self.backend.gpus())
-        self.place = node if session["executor"] == "slurm" else gpus
-        self.record({"kind": "job", "job": self.folder.part, "machine": machine})
-        locks: dict[str, Lock | CellError] = {}
-        for cell in self.matrix.cells:
-            lock = self.folder.read_lock(cell.id) if cell.status == "ok" else None
-            locks[cell.id] = lock or CellError(
-                cell.status if cell.status != "ok" else "failed", cell.reason or "its lock is gone"
-            )
-        self.prepare(self.matrix.cells, locks)
-        return self.measure(claim=session["executor"] != "slurm")  # Slurm has given the job its cores and GPUs
+        state.place = node if on_slurm else ", ".join(f"GPU {gpu.index}" for gpu in gpus)
+        state.record(JobStart(self.name, machine))
+        cells = state.matrix.cells
+        experiment.preparation.prepare(cells, {cell.id: self._lock(cell) for cell in cells})
+        return experiment.measure(claim=not on_slurm)  # Slurm has given the job its cores and GPUs
+
+    def _lock(self, cell: Cell) -> Lock | CellError:
+        if cell.status != "ok":
+            return CellError(cell.status, cell.reason or "")
+        return self.request.folder.read_lock(cell.id) or CellError("failed", "its lock is gone")
 
 
 def jobs_of(experiment: Experiment, built: Mapping[str, object]) -> Iterator[Job]:
@@ -99,9 +100,9 @@ def jobs_of(experiment: Experiment, built: Mapping[str, object]) -> Iterator[Job
             compare_axis=matrix.compare_axis if whole[0] in built else None,
         )
         folder = RunFolder(request.folder.path.absolute(), digest(whole[0]))
-        share = max(1, len(group) - 1) / max(1, pairs)
         yield Job(
             replace(request, matrix=own, folder=folder, executor=None),
             experiment.backend.name,
-            session | {"share": share},
+            session,
+            job_share(len(group) - 1, pairs),
         )

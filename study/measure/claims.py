@@ -29,7 +29,7 @@ def _opened(name: str) -> int:
 @contextmanager
 def claimed(gpus: Sequence[Gpu], progress: Progress) -> Iterator[None]:
     """Wait until no other run measures on any of this process's cores, or on these GPUs."""
-    # All runs take them in one order, so none can wait for another that waits for it.
+    # All runs take the locks in the same order, so they cannot deadlock.
     names = [*(f"core-{core}" for core in sorted(os.sched_getaffinity(0))), *sorted(f"gpu-{gpu.uuid}" for gpu in gpus)]
     with ExitStack() as held:
         said = False

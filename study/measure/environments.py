@@ -1,4 +1,4 @@
-"""Cells to subjects: resolve, build, and ask each environment what it really holds."""
+"""Resolving and building cells."""
 
 import threading
 import time
@@ -13,8 +13,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.study.progress import Progress
 
-from .verify import loaded_versions, mismatches
-from .workers import Subject, workers
+from .workers import BuiltCell
 
 
 def lock_cells(
@@ -57,7 +56,7 @@ def with_locks(cells: Sequence[Cell], locks: Mapping[str, Lock | CellError]) -> 
 
 def build_cells(
     cells: Sequence[Cell], locks: Mapping[str, Lock | CellError], backend: Backend, progress: Progress
-) -> dict[str, Subject | CellError]:
+) -> dict[str, BuiltCell | CellError]:
     locked = with_locks(cells, locks)
     missing = {cell.id for cell, lock in locked if not backend.is_built(cell, lock)}
     total, start, counting = len(missing), time.monotonic(), threading.Lock()
@@ -72,28 +71,12 @@ def build_cells(
     if missing:
         progress.show("Building", 0, total, str(backend.needs(locked)))
     environments = backend.build(locked, built)
-    outcomes: dict[str, Subject | CellError] = {
+    outcomes: dict[str, BuiltCell | CellError] = {
         cell: error for cell, error in locks.items() if isinstance(error, CellError)
     }
     for cell, lock in locked:
         made = environments[cell.id]
         outcomes[cell.id] = (
-            made if isinstance(made, CellError) else Subject(cell, lock, made, backend.target(cell).existing)
+            made if isinstance(made, CellError) else BuiltCell(cell, lock, made, backend.target(cell).existing)
         )
     return {cell.id: outcomes[cell.id] for cell in cells}
-
-
-def probe(subject: Subject, backend: Backend) -> tuple[dict[str, str], CellError | None]:
-    """The versions that a process in the cell finds, and what is wrong with them."""
-    try:
-        with workers([subject]) as (worker,):
-            seen = worker.ask("probe", libraries=list(subject.lock.libraries))
-    except CellError as error:
-        return {}, error
-    loaded = loaded_versions(seen, subject.lock)
-    if wrong := mismatches(subject.cell, subject.lock, seen, subject.existing):
-        return loaded, CellError("mismatch", "; ".join(wrong))
-    if backend.name == "docker" and backend.gpus() and not seen["gpus"]:
-        mend = "Podman does this silently; set cdi = true under [gpu], or use --backend venv"
-        return loaded, CellError("failed", f"the container was promised a GPU and has none. {mend}")
-    return loaded, None

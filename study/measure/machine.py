@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bumpbench.images.gpus import Gpu
-from bumpbench.study.model import Record
+from bumpbench.study.model import Machine
 
 
-def describe_machine(gpus: Sequence[Gpu]) -> Record:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+def describe_machine(gpus: Sequence[Gpu]) -> Machine:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"), re.MULTILINE)
     return {
         "host": platform.node(),
         "cpu": model[1] if model else platform.machine(),

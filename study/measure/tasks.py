@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from bumpbench.harness.protocol import Message
 from bumpbench.images.cache import digest, file_sha256
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.model import Benchmark
-from bumpbench.study.model import Metric, Record
+from bumpbench.matrix.model import Benchmark, Status
+from bumpbench.study.model import Metric
+from bumpbench.study.store.records import parse_as
 
-from .workers import Subject, WorkerError, workers
+from .workers import BuiltCell, WorkerError, workers
 
 # From a command's output and the name of its format to its metrics. Raises BadInput.
 Reader = Callable[[str, str], dict[Metric, list[float]]]
@@ -22,11 +24,26 @@ OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output")
 
 
 @dataclass(frozen=True)
+class Found:
+    """A benchmark that a cell found in a file, or a module of it that did not load."""
+
+    name: str
+    address: list[object] = field(default_factory=list)
+    timeout: float | None = None
+    setup_timeout: float | None = None
+    warmup: float | None = None
+    error: str | None = None
+    status: Status = "ok"
+    log: str = ""
+
+
+@dataclass(frozen=True)
 class Task:
     """One benchmark, under the name that reports give it."""
 
     name: str
-    source: Benchmark
+    # The [[benchmark]] entry that it comes from.
+    entry: Benchmark
     timeout: float | None = None
     warmup: float | None = None
     # By cell: where a file's benchmark is, or why the file did not load.
@@ -35,33 +52,38 @@ class Task:
     setup_timeout: float | None = None
     reader: Reader | None = None
 
+    @property
+    def source(self) -> Benchmark:
+        """The released name of `entry`."""
+        return self.entry
+
     def read(self, cell: str, text: str | None) -> dict[Metric, list[float]]:
         """The metrics that the benchmark's built-in reader finds in a command's output."""
         try:
-            return self.reader(text, self.source.reader or "") if self.reader and text is not None else {}
+            return self.reader(text, self.entry.reader or "") if self.reader and text is not None else {}
         except BadInput as error:
             raise WorkerError(cell, "failed", f"its output cannot be read: {error}", (text or "")[-4000:]) from None
 
-    def request(self, subject: Subject) -> Record:
-        source, place = self.source, subject.environment.path
-        if subject.cell.id in self.errors:
-            raise self.errors[subject.cell.id]
-        if source.kind == "file" and subject.cell.id not in self.addresses:
-            raise WorkerError(subject.cell.id, "skipped", "this cell does not have the benchmark")
+    def request(self, built: BuiltCell) -> Message:
+        entry, place = self.entry, built.environment.path
+        if built.cell.id in self.errors:
+            raise self.errors[built.cell.id]
+        if entry.kind == "file" and built.cell.id not in self.addresses:
+            raise WorkerError(built.cell.id, "skipped", "this cell does not have the benchmark")
         return {
-            "kind": source.kind,
-            "target": place(source.target) if source.kind == "file" else source.target,
-            "folder": source.folder and place(source.folder),
-            "imports": source.imports and place(source.imports),
-            "address": self.addresses.get(subject.cell.id),
-            "cell": subject.cell.id,
-            **{key: getattr(source, key) for key in OPTIONAL_KEYS},
-            "params": {**source.params, **subject.cell.params},
-            "metrics": {name: asdict(pattern) for name, pattern in source.metrics.items()},
+            "kind": entry.kind,
+            "target": place(entry.target) if entry.kind == "file" else entry.target,
+            "folder": entry.folder and place(entry.folder),
+            "imports": entry.imports and place(entry.imports),
+            "address": self.addresses.get(built.cell.id),
+            "cell": built.cell.id,
+            **{key: getattr(entry, key) for key in OPTIONAL_KEYS},
+            "params": {**entry.params, **built.cell.params},
+            "metrics": {name: asdict(pattern) for name, pattern in entry.metrics.items()},
         }
 
 
-def source_name(benchmark: Benchmark) -> str:
+def entry_name(benchmark: Benchmark) -> str:
     return benchmark.name or Path(benchmark.target).name
 
 
@@ -84,34 +106,34 @@ def fingerprint(benchmark: Benchmark) -> str:
     )
 
 
-def discover(subject: Subject, benchmark: Benchmark) -> list[Record] | WorkerError:
+def discover(built: BuiltCell, benchmark: Benchmark) -> list[Found] | WorkerError:
     try:
-        with workers([subject]) as (worker,):
-            place = subject.environment.path
+        with workers([built]) as (worker,):
+            place = built.environment.path
             found = worker.ask(
                 "discover", path=place(benchmark.target), imports=benchmark.imports and place(benchmark.imports)
             )
-            return list(found["benchmarks"])
+            return [parse_as(Found, each) for each in found["benchmarks"]]
     except WorkerError as error:
         return error
 
 
-def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Record] | WorkerError]) -> list[Task]:
+def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerError]) -> list[Task]:
     """Everything that any cell finds in the file."""
     tasks: dict[str, Task] = {}
-    # By cell and by the start of the names that it hides: a module, or the whole file.
+    # What did not load, by cell and by the prefix of the names in it: a module's, or none for the whole file.
     broken: dict[tuple[str, str], WorkerError] = {}
     for cell, entries in found.items():
         if isinstance(entries, WorkerError):
             broken[cell, ""] = entries
             continue
         for entry in entries:
-            if "error" in entry:
-                broken[cell, f"{entry['name']}."] = WorkerError(cell, entry["status"], entry["error"], entry["log"])
+            if entry.error is not None:
+                broken[cell, f"{entry.name}."] = WorkerError(cell, entry.status, entry.error, entry.log)
             else:
-                limits = benchmark.timeout or entry["timeout"], benchmark.warmup or entry["warmup"]
-                task = Task(entry["name"], benchmark, *limits, setup_timeout=entry["setup_timeout"])
-                tasks.setdefault(task.name, task).addresses[cell] = entry["address"]
+                limits = benchmark.timeout or entry.timeout, benchmark.warmup or entry.warmup
+                task = Task(entry.name, benchmark, *limits, setup_timeout=entry.setup_timeout)
+                tasks.setdefault(task.name, task).addresses[cell] = entry.address
     for (cell, prefix), error in broken.items():
         stand_in = prefix[:-1] or os.path.basename(benchmark.target)
         hidden = [task for name, task in tasks.items() if f"{name.partition('(')[0]}.".startswith(prefix)]
@@ -127,8 +149,8 @@ def named_apart(tasks: Sequence[Task]) -> list[Task]:
     counts = Counter(task.name for task in tasks)
     renamed: list[Task] = []
     for task in tasks:
-        clash = Path(task.source.target).stem if counts[task.name] > 1 else ""
-        prefix = (task.source.name or clash) if task.source.kind == "file" else ""
+        clash = Path(task.entry.target).stem if counts[task.name] > 1 else ""
+        prefix = (task.entry.name or clash) if task.entry.kind == "file" else ""
         name = f"{prefix}.{task.name}" if prefix else task.name
         if any(name == other.name for other in renamed):
             raise BadInput(f"two benchmarks are called '{name}'. Give each [[benchmark]] a `name`.")

@@ -1,33 +1,63 @@
 """Is a cell what its label says? Compares what a process reported with the lock."""
 
+from dataclasses import dataclass, field
+
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from bumpbench.images.backends.interface import Backend
+from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
 from bumpbench.images.resolve.solver_input import specifier
 from bumpbench.matrix.cuda.stack import agree, family
 from bumpbench.matrix.model import LIBRARIES, Cell
 from bumpbench.matrix.requirements import name_of
-from bumpbench.study.model import Record
+from bumpbench.study.store.records import parse_as
+
+from .workers import BuiltCell, workers
 
 
-def loaded_versions(seen: Record, lock: Lock) -> dict[str, str]:
-    versions = {"python": seen["python"], **seen["packages"]}
-    versions |= {family(name)[0]: version for name, version in seen["packages"].items()}
+@dataclass(frozen=True)
+class Library:
+    """A native library that a process has mapped."""
+
+    name: str
+    version: str | None
+    path: str
+    # Whether it lies in a folder that was installed for the cell.
+    own: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a process reported about itself."""
+
+    python: str
+    packages: dict[str, str]
+    imported: tuple[str, ...]
+    # The file of each package that was imported from somewhere other than its installation.
+    shadowed: dict[str, str]
+    libraries: tuple[Library, ...]
+    # The loader's message for each library that did not load.
+    errors: dict[str, str] = field(default_factory=dict)
+    gpus: int = 0
+
+
+def loaded_versions(seen: Survey, lock: Lock) -> dict[str, str]:
+    versions = {"python": seen.python, **seen.packages}
+    versions |= {family(name)[0]: version for name, version in seen.packages.items()}
     libraries: dict[str, dict[str, None]] = {}
-    for library in seen["libraries"]:
-        # One that has no call for its version is known by the package whose folder it lies in.
-        packaged = lock.libraries.get(library["name"]) if library["own"] else None
-        libraries.setdefault(library["name"], {})[library["version"] or packaged or "unknown"] = None
+    for library in seen.libraries:
+        # A library that cannot report its version has that of the package which installed it.
+        packaged = lock.libraries.get(library.name) if library.own else None
+        libraries.setdefault(library.name, {})[library.version or packaged or "unknown"] = None
     return versions | {name: ", ".join(found) for name, found in libraries.items()}
 
 
-def used_names(seen: Record) -> list[str]:
+def used_names(seen: Survey) -> list[str]:
     """What was imported or mapped, as opposed to merely installed."""
-    return sorted(
-        {*(family(name)[0] for name in seen["imported"]), *(library["name"] for library in seen["libraries"])}
-    )
+    return sorted({*(family(name)[0] for name in seen.imported), *(library.name for library in seen.libraries)})
 
 
 def _satisfies(version: str, wanted: SpecifierSet) -> bool:
@@ -50,30 +80,44 @@ def _asked_of_existing(cell: Cell) -> dict[str, SpecifierSet]:
     return wanted | {name: SpecifierSet(specifier(name, version)) for name, version in pins.items()}
 
 
-def mismatches(cell: Cell, lock: Lock, seen: Record, existing: bool) -> list[str]:
+def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str]:
     """Each way in which the process is not what the cell says. `existing`: nothing was installed for it."""
     found = []
     python_is_label = not existing or any(axis == "python" or "python=" in value for axis, value in cell.axes.items())
-    if python_is_label and not agree(cell.python, seen["python"]):
-        found.append(f"python is {seen['python']}, not {cell.python}")
+    if python_is_label and not agree(cell.python, seen.python):
+        found.append(f"python is {seen.python}, not {cell.python}")
     versions = loaded_versions(seen, lock)
     locked = {name: SpecifierSet(f"=={version}" if version else "") for name, version in lock.versions.items()}
     for name, wanted in (_asked_of_existing(cell) if existing else locked).items():
         label = str(wanted).removeprefix("==")
-        version = seen["packages"].get(name) or versions.get(name)
+        version = seen.packages.get(name) or versions.get(name)
         if version is None:
             found.append(f"{name} is not installed")
-        elif name in seen["shadowed"]:
-            found.append(
-                f"{name} {version} was imported from {seen['shadowed'][name]} in place of the installed {label}"
-            )
+        elif name in seen.shadowed:
+            found.append(f"{name} {version} was imported from {seen.shadowed[name]} in place of the installed {label}")
         elif not _satisfies(version, wanted):
             found.append(f"{name} is {version}, not {label}")
-    for library in seen["libraries"]:
-        name, version = library["name"], library["version"]
+    for library in seen.libraries:
+        name, version = library.name, library.version
         expected = lock.libraries.get(name)
         if expected and version and not agree(expected, version):
-            found.append(f"{name} is {version}, not {expected} ({library['path']})")
-        elif expected is not None and not (expected and version) and not library["own"]:
-            found.append(f"{name} was loaded from {library['path']}, whose version cannot be verified")
-    return found + [f"{name} does not load: {error}" for name, error in seen.get("errors", {}).items()]
+            found.append(f"{name} is {version}, not {expected} ({library.path})")
+        elif expected is not None and not (expected and version) and not library.own:
+            found.append(f"{name} was loaded from {library.path}, whose version cannot be verified")
+    return found + [f"{name} does not load: {error}" for name, error in seen.errors.items()]
+
+
+def probe(built: BuiltCell, backend: Backend) -> tuple[dict[str, str], CellError | None]:
+    """The versions that a process in the cell finds, and what is wrong with them."""
+    try:
+        with workers([built]) as (worker,):
+            seen = parse_as(Survey, worker.ask("probe", libraries=list(built.lock.libraries)))
+    except CellError as error:
+        return {}, error
+    loaded = loaded_versions(seen, built.lock)
+    if wrong := mismatches(built.cell, built.lock, seen, built.existing):
+        return loaded, CellError("mismatch", "; ".join(wrong))
+    if backend.name == "docker" and backend.gpus() and not seen.gpus:
+        mend = "Podman does this silently; set cdi = true under [gpu], or use --backend venv"
+        return loaded, CellError("failed", f"the container was promised a GPU and has none. {mend}")
+    return loaded, None

@@ -1,4 +1,4 @@
-"""The host's end of the wire to a worker."""
+"""Starting workers, and sending them requests."""
 
 import math
 import random
@@ -16,7 +16,7 @@ from bumpbench.matrix.schema import as_text
 
 
 @dataclass(frozen=True)
-class Subject:
+class BuiltCell:
     """A cell that has an environment."""
 
     cell: Cell
@@ -39,12 +39,12 @@ class OutOfTime(Exception):
 
 
 class Worker:
-    def __init__(self, subject: Subject, variables: Mapping[str, str], timeout: float | None, deadline: float) -> None:
-        self.cell, self.timeout, self.deadline = subject.cell.id, timeout or DEFAULT_TIMEOUT, deadline
+    def __init__(self, built: BuiltCell, variables: Mapping[str, str], timeout: float | None, deadline: float) -> None:
+        self.cell, self.timeout, self.deadline = built.cell.id, timeout or DEFAULT_TIMEOUT, deadline
         self.closed = False
-        params = {f"BUMPBENCH_PARAM_{key.upper()}": as_text(value) for key, value in subject.cell.params.items()}
+        params = {f"BUMPBENCH_PARAM_{key.upper()}": as_text(value) for key, value in built.cell.params.items()}
         try:
-            self.process = subject.environment.start({**variables, **params, **subject.cell.env})
+            self.process = built.environment.start({**variables, **params, **built.cell.env})
         except CellError as error:
             raise WorkerError(self.cell, error.status, error.reason, error.log) from None
 
@@ -85,15 +85,15 @@ class Worker:
 
 @contextmanager
 def workers(
-    subjects: Sequence[Subject], timeout: float | None = None, deadline: float = math.inf, seed: int | None = None
+    built_cells: Sequence[BuiltCell], timeout: float | None = None, deadline: float = math.inf, seed: int | None = None
 ) -> Iterator[list[Worker]]:
     """Fresh processes. The seed decides their hashes, and the size of their environment, which moves the stack."""
     seed = seed or random.randrange(1, 2**32)
     variables = {"PYTHONHASHSEED": str(seed), "BUMPBENCH_PADDING": "x" * (seed % 4096)}
     started: list[Worker] = []
     try:
-        for subject in subjects:
-            started.append(Worker(subject, variables, timeout, deadline))
+        for built in built_cells:
+            started.append(Worker(built, variables, timeout, deadline))
         yield started
     finally:
         for worker in started:

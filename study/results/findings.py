@@ -2,56 +2,25 @@
 
 import statistics
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
 
-from pydantic import TypeAdapter
-
-from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
-from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Metric, Output, Result
+from bumpbench.study.model import FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Metric, Output, Result
 from bumpbench.study.stats.sequential import typical
-from bumpbench.study.store.folder import RunFolder
-from bumpbench.study.store.ledger import FIRST_CALL, TIME, Ledger
+from bumpbench.study.store.ledger import Ledger
 
 from .caveats import caveats
 from .good_release import with_pins
 from .outputs import compare_outputs
 
-# Below this share, the time that other processes took is not worth a word.
+# The report mentions the time that other processes took if it is above this share.
 NOTABLE_WAIT = 0.05
-
-Answer = TypeVar("Answer")
-
-
-@contextmanager
-def intact(folder: RunFolder) -> Iterator[None]:
-    """Each record has been checked by itself. This is for those that do not fit together."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise BadInput(
-            f"{folder.path} is damaged: its records do not fit together ({error!r}). Restore it from a copy."
-        ) from None
-
-
-def read_ledger(folder: RunFolder, threshold: float | None = None) -> Ledger:
-    folder.check_readable()
-    with intact(folder):
-        ledger = Ledger(folder.records())
-    if not ledger.session:
-        raise BadInput(f"{folder.path} holds no records. Run the command that made it again.")
-    if threshold:
-        ledger.session["threshold"] = threshold
-        ledger.session["command"] += f" --threshold {100 * threshold:g}%"
-    return ledger
 
 
 def findings(ledger: Ledger) -> Findings:
     session = ledger.session
-    cells = tuple(_cell(ledger, cell, axes) for cell, axes in session["cells"].items())
+    cells = tuple(_cell(ledger, cell, axes) for cell, axes in session.cells.items())
     comparisons = [
         comparison
         for benchmark in ledger.benchmarks
@@ -74,27 +43,27 @@ def findings(ledger: Ledger) -> Findings:
     results = [result for name in ledger.benchmarks for cell in cells for result in _results(ledger, cell, name)]
     results.sort(key=lambda result: (result.metric in (FIRST_CALL.name, *MEMORY), result.part))
     found = Findings(
-        title=session["title"],
-        command=session["command"],
-        backend=session["backend"],
-        machine=next((job["machine"] for job in ledger.jobs.values()), session["machine"]),
-        started=session["started"],
-        axes=tuple(session["axes"]),
-        compare_axis=session["compare_axis"],
-        groups=tuple(map(tuple, ledger.groups)),
-        threshold=session["threshold"],
-        memory_threshold=session["memory_threshold"],
+        title=session.title,
+        command=session.command,
+        backend=session.backend,
+        machine=ledger.machine,
+        started=session.started,
+        axes=session.axes,
+        compare_axis=session.compare_axis,
+        groups=ledger.groups,
+        threshold=session.threshold,
+        memory_threshold=session.memory_threshold,
         cells=cells,
         results=tuple(replace(r, value=figures.get((r.cell, r.benchmark, r.metric), r.value)) for r in results),
         comparisons=tuple(comparisons),
         measuring_seconds=ledger.measuring_seconds,
-        notes=(*session["notes"], *(ledger.end or {}).get("notes", ()), *_job_notes(ledger), *_load_note(ledger)),
+        notes=(*session.notes, *(ledger.end.notes if ledger.end else ()), *_job_notes(ledger), *_load_note(ledger)),
         interrupted=not ledger.finished,
-        histories=with_pins(_answers(ledger, "history", History), session["threshold"]),
-        blames=_answers(ledger, "blame", Blame),
-        explanations=_answers(ledger, "explanation", Explanation),
+        histories=with_pins([each for each in ledger.answers if isinstance(each, History)], session.threshold),
+        blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
+        explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
     )
-    return accepting(found, session.get("accept", {}))
+    return accepting(found, session.accept)
 
 
 def accepting(found: Findings, limits: Mapping[str, float]) -> Findings:
@@ -110,19 +79,15 @@ def accepting(found: Findings, limits: Mapping[str, float]) -> Findings:
     return replace(found, comparisons=tuple(comparisons), notes=(*found.notes, *notes))
 
 
-def _answers(ledger: Ledger, kind: str, shape: type[Answer]) -> tuple[Answer, ...]:
-    return tuple(TypeAdapter(shape).validate_python(record) for record in ledger.answers if record["kind"] == kind)
-
-
 def _job_notes(ledger: Ledger) -> Iterator[str]:
-    yield from dict.fromkeys(note for done in ledger.done.values() for note in done["notes"])
-    kinds = {", ".join([job["machine"]["cpu"], *job["machine"]["gpus"][:1]]) for job in ledger.jobs.values()}
+    yield from dict.fromkeys(note for done in ledger.done.values() for note in done.notes)
+    kinds = {", ".join([job.machine["cpu"], *job.machine["gpus"][:1]]) for job in ledger.jobs.values()}
     if len(kinds) > 1:
         yield f"The nodes differ ({'; '.join(sorted(kinds))}), so compare figures only within a row."
 
 
 def _load_note(ledger: Ledger) -> Iterator[str]:
-    wall, waited = (sum(summary[key] for summary in ledger.rounds) for key in ("wall", "waited"))
+    wall, waited = sum(each.wall for each in ledger.rounds), sum(each.waited for each in ledger.rounds)
     if waited > NOTABLE_WAIT * wall:
         yield f"Other processes held the core for {waited / wall:.0%} of the timed spans. That time is not counted."
     if throttled := ledger.throttled.total():
@@ -135,21 +100,18 @@ def _cell(ledger: Ledger, cell: str, axes: dict[str, str]) -> CellState:
     record = ledger.cells.get(cell)
     if record is None:
         return CellState(cell, axes, "skipped", "the run ended before this cell was built")
-    checks = [ledger.check(cell, benchmark) for benchmark in ledger.checks]
-    loaded = dict(record.get("loaded", {}))
-    for check in checks:
-        loaded |= check.get("loaded", {})
+    trials = [trial for benchmark in ledger.checks if (trial := ledger.trial(cell, benchmark))]
     return CellState(
         id=cell,
         axes=axes,
-        status=record["status"],
-        reason=record.get("reason"),
-        loaded=loaded,
-        used=tuple(sorted({name for check in checks for name in check.get("used", ())})),
-        packages=record.get("packages", {}),
-        notes=tuple(record.get("notes", ())),
-        environment=record.get("environment"),
-        log=record.get("log"),
+        status=record.status,
+        reason=record.reason,
+        loaded=record.loaded | {name: version for trial in trials for name, version in trial.loaded.items()},
+        used=tuple(sorted({name for trial in trials for name in trial.used or ()})),
+        packages=record.packages,
+        notes=record.notes,
+        environment=record.environment,
+        log=record.log,
     )
 
 
@@ -159,15 +121,14 @@ def _figure(cost: float, metric: Metric) -> float:
 
 def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result]:
     check = ledger.check(cell.id, benchmark)
-    blank = Result(cell.id, benchmark, TIME.name, "ok", items=check.get("items"), settings=check.get("settings", {}))
-    blank = replace(
-        blank, rate_unit=check.get("rate_unit", blank.rate_unit), throttled=ledger.throttled[cell.id, benchmark]
-    )
+    blank = Result(cell.id, benchmark, TIME.name, "ok", throttled=ledger.throttled[cell.id, benchmark])
+    if trial := ledger.trial(cell.id, benchmark):
+        blank = replace(blank, items=trial.items, settings=trial.settings, rate_unit=trial.rate_unit)
     if cell.status != "ok":
         yield replace(blank, status=cell.status, reason=cell.reason, log=cell.log)
-    elif check and check["status"] != "ok":
-        yield replace(blank, status=check["status"], reason=check["reason"], log=check.get("log"))
-    elif not check and ledger.session.get("inquiry") and not any(cell.id in group for group in ledger.groups):
+    elif check and check.status != "ok":
+        yield replace(blank, status=check.status, reason=check.reason, log=check.log)
+    elif not check and ledger.session.has_search and not any(cell.id in group for group in ledger.groups):
         return  # a search built this cell for another benchmark
     elif not ledger.samples[cell.id, benchmark, TIME.name]:
         throttled = any(name == benchmark for _, name in +ledger.throttled)
@@ -193,11 +154,11 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
 
 
 def compared_outputs(ledger: Ledger, old: str, new: str, benchmark: str) -> tuple[Output, str | None]:
-    check = ledger.check(new, benchmark)
-    if not {"source", "tolerance"} <= check.keys():  # its line was damaged and deleted
+    trial = ledger.trial(new, benchmark)
+    if trial is None:  # its line was damaged and deleted
         return "unchecked", None
-    given = ledger.session["tolerances"].get(check["source"])
-    tolerance = check["tolerance"] if given is None else given
+    given = ledger.session.tolerances.get(trial.entry)
+    tolerance = trial.tolerance if given is None else given
     return compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
 
 
@@ -210,10 +171,10 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
         numbers = ledger.shared_rounds(old, new, benchmark, metric)[: judgement.rounds]
         cost = typical([ledger.costs(old, benchmark, metric, number) for number in numbers], judgement.estimator)
         latest = ledger.rounds[numbers[-1]]
-        round_seconds = statistics.fmean(ledger.rounds[number]["elapsed"] for number in numbers)
+        round_seconds = statistics.fmean(ledger.rounds[number].elapsed for number in numbers)
         notes = [*caveats(ledger, old, new, benchmark)]
-        if latest["why"]:
-            notes.append(f"Whole processes took turns, which resolves less: {latest['why']}.")
+        if latest.why_processes:
+            notes.append(f"The sides were timed one after the other, so the interval is wider: {latest.why_processes}.")
         yield Comparison(
             benchmark=benchmark,
             metric=metric.name,
@@ -228,11 +189,11 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             baseline_value=_figure(cost, metric),
             candidate_value=_figure(cost * judgement.ratio, metric),
             estimator=judgement.estimator,
-            schedule=latest["schedule"],
+            schedule=latest.schedule,
             output_detail=None if metric.part else detail,
             seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
             notes=tuple(notes),
             part=metric.part,
             threshold=ledger.threshold(new, benchmark, metric),
-            nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number]["place"] for number in numbers)))),
+            nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number].place for number in numbers)))),
         )

@@ -1,8 +1,9 @@
 """`bisect`: the releases at which a benchmark's cost, or its output, changed."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from bumpbench.matrix.cuda.stack import family
@@ -11,15 +12,16 @@ from bumpbench.study.answers import History, Level, Step
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import NO_TIME, OutOfTime
 
-from .algorithms import StepSearch
-from .sampler import Lab, Lost, labs
+from .live import samplers
+from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
+from .steps import StepSearch
 
 
 @dataclass
 class Line:
     """A package's releases in order, each with its cell."""
 
-    lab: Lab
+    sampler: Sampler
     package: str
     releases: Sequence[str]
     cells: Sequence[Cell]
@@ -27,38 +29,38 @@ class Line:
     on: str = "speed"
 
     def working(self, places: Sequence[int]) -> list[int]:
-        works = self.lab.working([self.cells[place] for place in places])
+        works = self.sampler.working([self.cells[place] for place in places])
         return [place for place, it_does in zip(places, works, strict=True) if it_does]
 
-    def glance(self, places: Sequence[int]) -> None:
-        self.lab.glance([self.cells[place].id for place in places])
+    def measure_together(self, places: Sequence[int]) -> None:
+        self.sampler.measure_quickly([self.cells[place].id for place in places])
 
     def _ids(self, old: int, new: int) -> tuple[str, str]:
         return self.cells[old].id, self.cells[new].id
 
     def change(self, old: int, new: int) -> float:
         if self.on == "output":
-            return math.inf if self.lab.output(*self._ids(old, new)) == "differs" else 0.0
-        return self.lab.change(*self._ids(old, new), self.cut)
+            return math.inf if self.sampler.output(*self._ids(old, new)) == "differs" else 0.0
+        return measured_change(self.sampler, *self._ids(old, new), self.cut)
 
     def confirm(self, old: int, new: int) -> float | None:
-        judgement = self.lab.compare(*self._ids(old, new))
+        judgement = self.sampler.compare(*self._ids(old, new))
         if self.on == "output":
             return self.change(old, new) or None
         return math.log(judgement.ratio) if judgement.verdict in ("slower", "faster") else None
 
     def search(self) -> StepSearch:
-        return StepSearch(self, len(self.cells), self.cut)
+        return StepSearch(self, len(self.cells), self.cut, self.measure_together)
 
     def step(self, old: int, new: int) -> Step:
-        lab, ids = self.lab, self._ids(old, new)
-        found = lab.judgement(*ids)
+        sampler, ids = self.sampler, self._ids(old, new)
+        found = sampler.judgement(*ids)
         assert found
-        before, after = (lab.ledger.cells[cell]["packages"] for cell in ids)
+        before, after = (sampler.packages(cell) for cell in ids)
         moved = [name for name in sorted(before | after) if before.get(name) != after.get(name)]
         return Step(
-            *(lab.benchmark, lab.metric.name, self.package, self.releases[old], self.releases[new]),
-            *(found.ratio, found.low, found.high, found.verdict, lab.output(*ids)),
+            *(sampler.benchmark, sampler.metric.name, self.package, self.releases[old], self.releases[new]),
+            *(found.ratio, found.low, found.high, found.verdict, sampler.output(*ids)),
             between=tuple(self.releases[old + 1 : new]),
             moved_too=tuple(name for name in moved if family(name)[0] != self.package),
         )
@@ -76,21 +78,22 @@ def _with_fix(line: Line, search: StepSearch, old: int, new: int) -> Step:
 
 
 def _history(line: Line, search: StepSearch, yanked: Mapping[str, bool], problem: str | None) -> History:
-    lab, levels = line.lab, search.levels()
+    sampler, levels = line.sampler, search.levels()
     if line.on == "output":  # the search did not go by speed, but its rounds show it
         levels = {0: 0.0}
         for old, new in pairwise(sorted(search.measured)):
-            levels[new] = levels[old] + lab.known_change(line.cells[old].id, line.cells[new].id)
+            changes = sampler.quick_changes(line.cells[old].id, line.cells[new].id, math.inf)
+            levels[new] = levels[old] + statistics.median(changes or [0.0])
     steps = tuple(_with_fix(line, search, *pair) for pair in sorted(search.steps))
     drifts = tuple(replace(line.step(*pair), between=(), moved_too=()) for pair in sorted(search.drifts))
     return History(
-        *(lab.benchmark, lab.metric.name, line.package, line.on),
+        *(sampler.benchmark, sampler.metric.name, line.package, line.on),
         levels=tuple(
             Level(
                 release, None if trouble or place not in levels else math.exp(levels[place]), yanked[release], trouble
             )
             for place, release in enumerate(line.releases)
-            for trouble in [lab.trouble(line.cells[place].id)]
+            for trouble in [sampler.trouble(line.cells[place].id)]
         ),
         steps=steps,
         drifts=drifts,
@@ -98,32 +101,34 @@ def _history(line: Line, search: StepSearch, yanked: Mapping[str, bool], problem
     )
 
 
-def _follow(line: Line, yanked: Mapping[str, bool], everything: bool) -> None:
-    search, problem = line.search(), "the run ended before the search did"
+def follow(line: Line, yanked: Mapping[str, bool], everything: bool, keep: Callable[[History], None]) -> None:
+    """Search the line. `keep` gets as much of the answer as there is, however the search ends."""
+    search, problem = line.search(), UNFINISHED
     try:
-        while not (broken := [end for end in (0, -1) if line.lab.trouble(line.cells[end].id)]):
+        while not (broken := [end for end in (0, -1) if line.sampler.trouble(line.cells[end].id)]):
             try:
                 search.run(everything)
                 break
-            except Lost:  # that release is a hole now, and what has been measured is not measured again
+            except Lost:  # start again without that release; nothing is measured twice
                 search = line.search()
-        if any(NO_TIME in (line.lab.trouble(line.cells[end].id) or "") for end in broken):
+        if any(NO_TIME in (line.sampler.trouble(line.cells[end].id) or "") for end in broken):
             raise OutOfTime
         problem = "; ".join(
             f"{line.package} {line.releases[end]}, an end of the range, does not run it "
-            f"({line.lab.trouble(line.cells[end].id)}). Choose another end"
+            f"({line.sampler.trouble(line.cells[end].id)}). Choose another end"
             for end in broken
         )
     except OutOfTime:
-        problem = "the budget ended the search; the same command with the same --out continues it"
+        problem = OUT_OF_TIME
     finally:
-        line.lab.experiment.record({"kind": "history", **asdict(_history(line, search, yanked, problem or None))})
+        keep(_history(line, search, yanked, problem or None))
 
 
 def bisect(
     experiment: Experiment, package: str, yanked: Mapping[str, bool], cells: Sequence[Cell], on: str, everything: bool
 ) -> None:
     """`yanked` has every release, in the order of `cells`. The experiment has compared the first with the last."""
-    for lab in labs(experiment, cells[0].id, cells[-1].id):
-        if on == "speed" or lab.metric.name == "time":
-            _follow(Line(lab, package, list(yanked), cells, lab.cut(cells[0].id), on), yanked, everything)
+    for sampler in samplers(experiment, cells[0].id, cells[-1].id):
+        if on == "speed" or sampler.metric.name == "time":
+            line = Line(sampler, package, list(yanked), cells, sampler.cut(cells[0].id), on)
+            follow(line, yanked, everything, experiment.state.record)

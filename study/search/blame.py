@@ -1,8 +1,8 @@
 """`blame`: the smallest sets of package changes that bring a slowdown, and the pins that take it away."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from bumpbench.images.errors import CellError
 from bumpbench.images.resolve.releases import between
@@ -11,40 +11,42 @@ from bumpbench.matrix.model import STACK, Cell
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Culprit, Fix, Step
 from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.measure.workers import OutOfTime, Subject, workers
+from bumpbench.study.measure.workers import BuiltCell, OutOfTime, workers
 
-from .algorithms import LARGE, SHARE, CulpritSearch, Names
 from .bisect import Line
+from .culprits import LARGE, SHARE, CulpritSearch, Names
+from .live import samplers
 from .mixes import Difference, Side
-from .sampler import Lab, Lost, labs
+from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
 
 
 class Case:
     """One slowdown. `answer` is as much of the answer as there is."""
 
-    def __init__(self, lab: Lab, difference: Difference, ratio: float) -> None:
-        self.lab, self.difference, self.old = lab, difference, difference.old.cell.id
-        self.cut = lab.cut(self.old)
-        self.answer = Blame(lab.benchmark, lab.metric.name, ratio, tuple(difference.changes), difference.new.cell.id)
+    def __init__(self, sampler: Sampler, difference: Difference, ratio: float) -> None:
+        self.sampler, self.difference, self.old = sampler, difference, difference.old.cell.id
+        self.cut = sampler.cut(self.old)
+        self.answer = Blame(
+            sampler.benchmark, sampler.metric.name, ratio, tuple(difference.changes), difference.new.cell.id
+        )
 
     def _runs(self, cell: Cell) -> bool:
-        return self.lab.working([cell])[0]
+        return self.sampler.working([cell])[0]
 
     def change(self, moved: Names, cut: float) -> float | None:
         cell = self.difference.mix(moved)
-        return self.lab.change(self.old, cell.id, cut) if self._runs(cell) else None
+        return measured_change(self.sampler, self.old, cell.id, cut) if self._runs(cell) else None
 
     def confirm(self, moved: Names) -> bool:
         cell = self.difference.mix(moved)
-        return self._runs(cell) and self.lab.compare(self.old, cell.id).verdict == "slower"
+        return self._runs(cell) and self.sampler.compare(self.old, cell.id).verdict == "slower"
 
     def _share(self, ratio: float) -> float:
         return min(1.0, max(0.0, (ratio - 1) / (self.answer.cost_ratio - 1)))
 
     def solve(self) -> None:
-        lab, difference = self.lab, self.difference
-        checks = [lab.ledger.check(side.cell.id, lab.benchmark) for side in (difference.old, difference.new)]
-        loaded = {"python", "cuda", *(name for check in checks for name in check.get("used", ()))}
+        sampler, difference = self.sampler, self.difference
+        loaded = {"python", "cuda", *sampler.used(difference.old.cell.id), *sampler.used(difference.new.cell.id)}
         search = CulpritSearch(self, difference.needs, self.cut)
         try:
             search.run(frozenset(loaded & difference.changes.keys()))
@@ -62,10 +64,10 @@ class Case:
 
     def _culprit(self, search: CulpritSearch, units: Sequence[Names]) -> Culprit:
         names, moved = sorted(name for unit in units for name in unit), search.closed(units)
-        found = self.lab.judgement(self.old, self.difference.mix(moved).id)
+        found = self.sampler.judgement(self.old, self.difference.mix(moved).id)
         assert found
         return Culprit(
-            *(self.lab.benchmark, self.lab.metric.name, tuple(names), found.ratio, found.low, found.high),
+            *(self.sampler.benchmark, self.sampler.metric.name, tuple(names), found.ratio, found.low, found.high),
             share=self._share(found.ratio),
             changes={name: self.difference.changes[name] for name in names},
             bound=len(units) == 1 and len(names) > 1,
@@ -97,11 +99,11 @@ class Case:
             inner = list(between(name, first, last, ends[1]))[1:-1]
         except (BadInput, CellError):  # the index does not list these two, so neither what lies between
             return []
-        if not all(self.lab.working(ends)):
+        if not all(self.sampler.working(ends)):
             return []
         cells = [ends[0], *(self._at(moved, name, release) for release in inner), ends[1]]
         cut = max(self.cut, min(SHARE * math.log(ratio), LARGE))
-        line = Line(self.lab, name, [first, *inner, last], cells, cut)
+        line = Line(self.sampler, name, [first, *inner, last], cells, cut)
         steps = line.search()
         steps.run(may_screen=False)
         return [step for step in (line.step(*pair) for pair in steps.steps) if step.verdict == "slower"]
@@ -120,12 +122,12 @@ class Case:
         tied = {other for name in good for other in held if name in difference.needs[other]} - {*good, "python", *STACK}
         for pins, free in ((good, tied), ({}, set())):
             cell = difference.mix(rest, pins, free)
-            if cell.id == self.old:  # everything is held back, and OLD is no evidence about itself
+            if cell.id == self.old:  # everything is held back, so there is nothing to compare
                 self.answer = replace(self.answer, fix=Fix(_pins(held), 1.0, None, None, "is OLD"), unexplained=0.0)
                 return
             if self._runs(cell):
-                found = self.lab.compare(self.old, cell.id)
-                versions = held | pins | {name: self.lab.ledger.cells[cell.id]["packages"].get(name) for name in free}
+                found = self.sampler.compare(self.old, cell.id)
+                versions = held | pins | {name: self.sampler.packages(cell.id).get(name) for name in free}
                 fix = Fix(_pins(versions), found.ratio, found.low, found.high, found.verdict)
                 self.answer = replace(self.answer, fix=fix, unexplained=self._share(found.ratio))
                 return
@@ -138,41 +140,44 @@ def _pins(versions: dict[str, str | None]) -> tuple[str, ...]:
     return tuple(pin(*item) for item in versions.items())
 
 
-def _side(subject: Subject) -> Side:
-    with workers([subject]) as (worker,):
-        return Side(subject, worker.ask("requirements")["requires"])
+def _side(built: BuiltCell) -> Side:
+    with workers([built]) as (worker,):
+        return Side(built, worker.ask("requirements")["requires"])
 
 
-def _solve(lab: Lab, difference: Difference, ratio: float) -> None:
-    case, problem = Case(lab, difference, ratio), "the run ended before the search did"
+def solve(sampler: Sampler, difference: Difference, ratio: float, keep: Callable[[Blame], None]) -> None:
+    """Blame one slowdown. `keep` gets as much of the answer as there is, however the search ends."""
+    case, problem = Case(sampler, difference, ratio), UNFINISHED
     try:
-        while difference.changes and not any(lab.trouble(side.cell.id) for side in (difference.old, difference.new)):
+        while difference.changes and not any(
+            sampler.trouble(side.cell.id) for side in (difference.old, difference.new)
+        ):
             try:
                 case.solve()
                 problem = case.answer.problem or ""
                 break
-            except Lost:  # that mix is a hole now, and what has been measured is not measured again
-                case = Case(lab, difference, ratio)
+            except Lost:  # start again without that mix; nothing is measured twice
+                case = Case(sampler, difference, ratio)
         else:
             problem = "a side failed during the search" if difference.changes else "the sides have the same packages"
     except OutOfTime:
-        problem = "the budget ended the search; the same command with the same --out continues it"
+        problem = OUT_OF_TIME
     finally:
-        lab.experiment.record({"kind": "blame", **asdict(replace(case.answer, problem=problem or None))})
+        keep(replace(case.answer, problem=problem or None))
 
 
 def blame(experiment: Experiment) -> None:
     """Blame each slowdown that the experiment found between the two cells of a group."""
     for old, new in experiment.matrix.groups():
-        if {old, new} <= experiment.subjects.keys():
+        if {old, new} <= experiment.state.built.keys():
             _blame_pair(experiment, old, new)
 
 
 def _blame_pair(experiment: Experiment, old: str, new: str) -> None:
     difference = None
-    for lab in labs(experiment, new):
-        found = lab.judgement(old, new)
-        accepted = rule_for(lab.benchmark, experiment.matrix.accept) or 0
+    for sampler in samplers(experiment, new):
+        found = sampler.judgement(old, new)
+        accepted = rule_for(sampler.benchmark, experiment.matrix.accept) or 0
         if found and found.verdict == "slower" and found.ratio > accepted:
-            difference = difference or Difference(*(_side(experiment.subjects[cell]) for cell in (old, new)))
-            _solve(lab, difference, found.ratio)
+            difference = difference or Difference(*(_side(experiment.state.built[cell]) for cell in (old, new)))
+            solve(sampler, difference, found.ratio, experiment.state.record)

@@ -1,46 +1,46 @@
 """`explain`: profile both sides, apart from the timed rounds."""
 
 import random
-from dataclasses import asdict
 
 from bumpbench.study.answers import Explanation
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.tasks import Task
-from bumpbench.study.measure.verify import loaded_versions
-from bumpbench.study.measure.workers import Subject, WorkerError, workers
-from bumpbench.study.model import Record
+from bumpbench.study.measure.verify import Survey, loaded_versions
+from bumpbench.study.measure.workers import BuiltCell, WorkerError, workers
+from bumpbench.study.store.records import Trial, parse_as
 
-from .profiles import paired_stacks, ranked
+from .profiles import Profile, paired_stacks, ranked
 
 REPEATS, SECONDS = 3, 0.3
 # The functions that gained and lost most are kept, and as many of those whose calls changed.
 KEPT = 50
 
 
-def _profile(subject: Subject, task: Task, check: Record) -> tuple[list[Record], dict[str, str]]:
-    with workers([subject], task.timeout) as (worker,):
-        worker.ask("open", benchmark=task.request(subject), seed=random.getrandbits(32))
-        worker.ask("warm", calls=check["warm_calls"], seconds=task.warmup or 0, outputs=0)
-        profiled = worker.ask("profile", calls=max(1, min(100_000, round(SECONDS / max(check["seconds"], 1e-9)))))
-        seen = worker.ask("finish", loaded=True)
-    versions = loaded_versions(seen, subject.lock)
-    settings = {name: versions[name] for name in ("python", *(library["name"] for library in seen["libraries"]))}
-    settings |= seen["effective"] | profiled["dispatch"]
+def _profile(built: BuiltCell, task: Task, trial: Trial) -> tuple[Profile, dict[str, str]]:
+    with workers([built], task.timeout) as (worker,):
+        worker.ask("open", benchmark=task.request(built), seed=random.getrandbits(32))
+        worker.ask("warm", calls=trial.warm_calls, seconds=task.warmup or 0, outputs=0)
+        profiled = worker.ask("profile", calls=max(1, min(100_000, round(SECONDS / max(trial.seconds, 1e-9)))))
+        finish = worker.ask("finish", loaded=True)
+    seen = parse_as(Survey, finish)
+    versions = loaded_versions(seen, built.lock)
+    settings = {name: versions[name] for name in ("python", *(library.name for library in seen.libraries))}
+    settings |= finish["effective"] | profiled["dispatch"]
     return profiled["functions"], {
         key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.items()
     }
 
 
 def _explained(experiment: Experiment, task: Task, cells: list[str]) -> Explanation:
-    checks = [experiment.ledger.check(cell, task.name) for cell in cells]
-    if task.source.kind == "command" or any(check.get("cost") for check in checks):
+    trials = experiment.ledger.trials(cells, task.name)
+    if task.entry.kind == "command" or any(trial.cost for trial in trials.values()):
         return Explanation(task.name, problem="it runs in a process of its own, which cannot be profiled from here")
-    sides: list[list[list[Record]]] = [[], []]
+    sides: list[list[Profile]] = [[], []]
     settings: list[dict[str, str]] = [{}, {}]
     for done, side in enumerate([0, 1] * REPEATS):
         experiment.progress.show("Profiling", done, 2 * REPEATS, task.name)
         try:
-            profile, settings[side] = _profile(experiment.subjects[cells[side]], task, checks[side])
+            profile, settings[side] = _profile(experiment.state.built[cells[side]], task, trials[cells[side]])
         except WorkerError as error:
             return Explanation(task.name, problem=f"it failed under the profiler: {error.reason}")
         sides[side].append(profile)
@@ -59,4 +59,4 @@ def explain(experiment: Experiment) -> None:
     cells = [cell.id for cell in experiment.matrix.cells]
     for task in experiment.tasks:
         if all(experiment.ledger.runs(cell, task.name) for cell in cells):
-            experiment.record({"kind": "explanation", **asdict(_explained(experiment, task, cells))})
+            experiment.state.record(_explained(experiment, task, cells))

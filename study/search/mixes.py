@@ -12,9 +12,9 @@ from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.model import STACK, Cell
 from bumpbench.matrix.sides import AXIS
 from bumpbench.study.answers import Change
-from bumpbench.study.measure.workers import Subject
+from bumpbench.study.measure.workers import BuiltCell
 
-from .algorithms import Names
+from .culprits import Names
 
 NAMES_IN_AN_ID = 3
 
@@ -22,8 +22,8 @@ NAMES_IN_AN_ID = 3
 class Side:
     """`requires` is what each installed package declares."""
 
-    def __init__(self, subject: Subject, requires: Mapping[str, Sequence[str]]) -> None:
-        self.cell, lock = subject.cell, subject.lock
+    def __init__(self, built: BuiltCell, requires: Mapping[str, Sequence[str]]) -> None:
+        self.cell, lock = built.cell, built.lock
         parts = {name: self.cell.pins[name] for name in STACK if name in self.cell.pins}
         theirs = {stack.package_name(name, self.cell) for name in parts}
         theirs |= set(stack.toolkit_wheels(parts["cuda"]).values()) if "cuda" in parts else set()
@@ -59,15 +59,15 @@ class Difference:
         }
         # A requirement that an end does not meet was overruled there, so it is in every mix too.
         self.forced: set[str] = set()
-        drags: dict[str, set[str]] = {name: set() for name in self.changes}
+        requires_move: dict[str, set[str]] = {name: set() for name in self.changes}
         for own, other in ((old, new), (new, old)):
             for name, need in ((name, need) for name, needs in own.requires.items() for need in needs):
                 needed = canonicalize_name(need.name)
                 if not own.meets(need):
                     self.forced.add(needed)
-                elif name in drags and needed in drags and not other.meets(need):
-                    drags[name if own is new else needed].add(needed if own is new else name)
-        self.needs = {name: _reached(name, drags) for name in self.changes}
+                elif name in requires_move and needed in requires_move and not other.meets(need):
+                    requires_move[name if own is new else needed].add(needed if own is new else name)
+        self.needs = {name: _reached(name, requires_move) for name in self.changes}
 
     def mix(self, moved: Names, pins: Mapping[str, str] | None = None, free: Collection[str] = ()) -> Cell:
         """OLD with NEW's versions of `moved`, then with `pins`. The solver chooses the versions of `free`."""
@@ -110,10 +110,10 @@ class Difference:
         return f"{start}_{'_'.join(words)}"
 
 
-def _reached(start: str, drags: Mapping[str, set[str]]) -> Names:
+def _reached(start: str, requires_move: Mapping[str, set[str]]) -> Names:
     reached, waiting = {start}, [start]
     while waiting:
-        fresh = drags[waiting.pop()] - reached
+        fresh = requires_move[waiting.pop()] - reached
         reached |= fresh
         waiting += fresh
     return frozenset(reached)

@@ -4,12 +4,26 @@ import re
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
 from bumpbench.study.answers import Function
-from bumpbench.study.model import Record
 
-Profile = Sequence[Record]
-Place = tuple[str, str, str]
+# A function's module, qualified name and plain name.
+Place = tuple[str, ...]
+
+
+class ProfileEntry(TypedDict):
+    """One function, as `harness/profiling.py` reports it."""
+
+    place: Sequence[str]
+    calls: float
+    own: float
+    total: float
+    # Pairs of another entry's number and the seconds spent in calling it.
+    callees: Sequence[tuple[int, float]]
+
+
+Profile = Sequence[ProfileEntry]
 
 # Of the whole time. Thinner stacks count as their caller's own.
 THINNEST, DEEPEST = 0.002, 60

@@ -1,118 +1,75 @@
-"""Measuring on demand, for searches that choose their cells as they go."""
+"""What a search may ask for. `live.py` answers by measuring, and a test can answer from a script."""
 
-import math
 import statistics
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from bumpbench.matrix.model import Cell
-from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.measure.rounds import measure_round, plan
-from bumpbench.study.measure.tasks import Task
-from bumpbench.study.measure.workers import OutOfTime, WorkerError
 from bumpbench.study.model import Metric, Output
-from bumpbench.study.results.findings import compared_outputs
-from bumpbench.study.stats.sequential import Judgement, evidence, is_uneven
+from bumpbench.study.stats.sequential import Judgement
 
-from .algorithms import GLANCES, gauge
-
-# Workers side by side in one round of a search.
-TOGETHER = 8
-# A search has many comparisons to make, so one that is this close to call stays open.
-MOST_ROUNDS = 20
+# A search uses quick comparisons of two to nine rounds to choose its next step. Fresh rounds confirm what it finds.
+QUICK_ROUNDS = (2, 5, 9)
+OUT_OF_TIME = "the budget ended the search; the same command with the same --out continues it"
+UNFINISHED = "the run ended before the search did"
 
 
 class Lost(Exception):
     """A cell that had run the benchmark failed in a later round."""
 
 
-class Lab:
-    """One metric of one benchmark."""
+class Sampler(Protocol):
+    """One metric of one benchmark. Cells are named by id, and a change is the logarithm of a cost ratio.
 
-    def __init__(self, experiment: Experiment, benchmark: str, metric: Metric) -> None:
-        self.experiment, self.ledger, self.benchmark, self.metric = experiment, experiment.ledger, benchmark, metric
+    Whatever measures may raise Lost or OutOfTime.
+    """
 
-    @property
-    def task(self) -> Task:
-        return next(task for task in self.experiment.tasks if task.name == self.benchmark)
+    benchmark: str
+    metric: Metric
 
     def cut(self, cell: str) -> float:
         """The least change that counts."""
-        return math.log1p(self.ledger.threshold(cell, self.benchmark, self.metric))
-
-    def trouble(self, cell: str) -> str | None:
-        for record in (self.ledger.cells.get(cell, {}), self.ledger.check(cell, self.benchmark)):
-            if record.get("status", "ok") != "ok":
-                return f"{record['status']}: {record['reason']}"
-        return None
 
     def working(self, cells: Sequence[Cell]) -> list[bool]:
-        self.experiment.extend(cells)
-        self.experiment.try_once(self.task, [cell.id for cell in cells])
-        return [self.ledger.runs(cell.id, self.benchmark) for cell in cells]
+        """Build the cells, and say which of them run the benchmark."""
 
-    def _changes(self, old: str, new: str, cut: float) -> list[float]:
-        numbers = self.ledger.shared_rounds(old, new, self.benchmark, self.metric, glances=True)
-        rounds = [
-            evidence(*(self.ledger.costs(cell, self.benchmark, self.metric, number) for cell in (old, new)))
-            for number in numbers
-        ]
-        uneven = len(rounds) > 1 and all(is_uneven([each], 2 * cut) for each in rounds)
-        return [each.mean if uneven else each.paired for each in rounds]
+    def trouble(self, cell: str) -> str | None:
+        """Why the cell does not run the benchmark."""
 
-    def glance(self, cells: Sequence[str], rounds: int = GLANCES[0]) -> None:
-        """Give each pair of neighbours that many rounds. They steer the search, and are no evidence for a verdict."""
-        for start in range(0, len(cells) - 1, TOGETHER - 1):
-            some = cells[start : start + TOGETHER]
-            for _ in range(rounds - min(len(self._changes(*pair, 0)) for pair in pairwise(some))):
-                self._round(some)
+    def packages(self, cell: str) -> dict[str, str]:
+        """The versions in the cell's lock."""
 
-    def _round(self, cells: Sequence[str]) -> None:
-        experiment, task = self.experiment, self.task
-        experiment.progress.show("Searching", 0, 1, f"{task.name}: {', '.join(cells)}")
-        checks = {cell: self.ledger.check(cell, task.name) for cell in cells}
-        how = plan(task, checks, experiment.matrix.schedule, experiment.seconds_left / 4, brief=True)
-        first = any(not self.ledger.samples[cell, task.name, self.metric.name] for cell in cells)
-        subjects = [experiment.subjects[cell] for cell in cells]
-        try:
-            experiment.record(measure_round(subjects, task, how, first, experiment.deadline) | {"glance": True})
-        except WorkerError as error:
-            experiment.fail(task, error)
-            raise Lost from None
+    def used(self, cell: str) -> Sequence[str]:
+        """The packages and libraries that the benchmark loaded there."""
 
-    def change(self, old: str, new: str, cut: float) -> float:
-        def sample(rounds: int) -> list[float]:
-            self.glance([old, new], rounds)
-            return self._changes(old, new, cut) or [0.0]
+    def quick_changes(self, old: str, new: str, cut: float) -> list[float]:
+        """The change in each round so far. Nothing is measured."""
 
-        return gauge(sample, cut)
+    def measure_quickly(self, cells: Sequence[str], rounds: int = QUICK_ROUNDS[0]) -> None:
+        """Give each pair of neighbours at least that many rounds. They count for no verdict."""
 
-    def known_change(self, old: str, new: str) -> float:
-        return statistics.median(self._changes(old, new, math.inf) or [0.0])
-
-    def output(self, old: str, new: str) -> Output:
-        return compared_outputs(self.ledger, old, new, self.benchmark)[0]
+    def output(self, old: str, new: str) -> Output: ...
 
     def judgement(self, old: str, new: str) -> Judgement | None:
-        return self.ledger.judge(old, new, self.benchmark, self.metric)
+        """The verdict so far. Nothing is measured."""
 
     def compare(self, old: str, new: str) -> Judgement:
-        """A verdict, from rounds that the search has not seen."""
-        if [old, new] not in map(list, self.ledger.groups):
-            self.experiment.record({"kind": "pair", "old": old, "new": new, "benchmark": self.benchmark})
-            cut_short = self.experiment.scheduler(self.experiment.deadline, MOST_ROUNDS).run([(old, new)], [self.task])
-            if cut_short:
-                raise OutOfTime
-        judgement = self.judgement(old, new)
-        if judgement is None or self.trouble(old) or self.trouble(new):
-            raise Lost if self.trouble(old) or self.trouble(new) else OutOfTime
-        return judgement
+        """A verdict, from rounds that did not steer the search."""
 
 
-def labs(experiment: Experiment, *cells: str) -> list[Lab]:
-    """One for each metric that any of these cells has."""
-    return [
-        Lab(experiment, task.name, metric)
-        for task in experiment.tasks
-        for metric in dict.fromkeys(metric for cell in cells for metric in experiment.ledger.speeds(cell, task.name))
-    ]
+def quick_change(sample: Callable[[int], Sequence[float]], cut: float) -> float:
+    """A change, from as few rounds as put it on one side of the cut. `sample` gives at least that many rounds'."""
+    for rounds in QUICK_ROUNDS:
+        changes = sorted(sample(rounds))
+        inner = changes[1:-1] if len(changes) > 4 else changes
+        if max(map(abs, inner)) < cut / 2 or inner[0] > 2 * cut or inner[-1] < -2 * cut:
+            break
+    return statistics.median(changes)
+
+
+def measured_change(sampler: Sampler, old: str, new: str, cut: float) -> float:
+    def sample(rounds: int) -> list[float]:
+        sampler.measure_quickly([old, new], rounds)
+        return sampler.quick_changes(old, new, cut) or [0.0]
+
+    return quick_change(sample, cut)

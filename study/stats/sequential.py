@@ -12,16 +12,11 @@ from functools import cache
 
 from bumpbench.study.model import Verdict
 
-FALSE_ALARMS = 0.05
-MIN_ROUNDS = 6
-LATER_LOOKS_APART = 40
+from .error_budget import FALSE_ALARMS, LATER_LOOKS_APART, LOOKS, MIN_ROUNDS, for_estimator
+
 TRIM = 0.2
-# Every interval is widened by this much for what sets two installations of one lock apart in every round.
+# Two installations of the same lock can differ a little in every round. Every interval is widened by this much.
 INSTALLATION_BIAS = 0.002
-# Shares of a comparison's error rate, spent at these counts of rounds.
-LOOKS = {6: 0.12, 8: 0.08, 10: 0.10, 13: 0.10, 16: 0.10, 20: 0.08, 26: 0.08, 32: 0.06, 40: 0.06, 56: 0.04}
-LATER_LOOKS = 0.08  # at 80, 120, ...
-OTHER_COUNTS = 0.10
 FURTHEST_FORECAST = 2000
 
 
@@ -52,7 +47,7 @@ class Judgement:
     ratio: float
     low: float | None = None
     high: float | None = None
-    # For an inconclusive one, where any reasonable number would do.
+    # For an inconclusive one: about how many rounds would decide it. None if no reasonable number would.
     rounds_needed: int | None = None
 
 
@@ -62,22 +57,16 @@ def evidence(baseline: Sequence[float], candidate: Sequence[float]) -> Evidence:
     return Evidence(statistics.median(ratios), math.log(sum(candidate) / sum(baseline)))
 
 
-def share(rounds: int) -> float:
-    """The part of the error rate that a verdict after this many rounds may spend.
-
-    The shares of all counts sum to less than one. So a run may stop anywhere, and go on another day.
-    """
-    everywhere = OTHER_COUNTS * (MIN_ROUNDS - 1) / (rounds * (rounds - 1))
-    look, rest = divmod(rounds, LATER_LOOKS_APART)
-    later = LATER_LOOKS / (look * (look - 1)) if look > 1 and not rest else 0.0
-    return everywhere + later + LOOKS.get(rounds, 0.0)
-
-
 @cache
 def critical(freedom: int, alpha: float) -> float:
     from scipy.special import stdtrit
 
     return -float(stdtrit(freedom, alpha / 2))
+
+
+def load_distributions() -> None:
+    """Import SciPy, which takes a moment."""
+    critical(1, FALSE_ALARMS)
 
 
 def _kept(count: int) -> int:
@@ -90,8 +79,7 @@ def trimmed_mean(values: Sequence[float]) -> float:
 
 
 def _reach(error: float, rounds: int, alpha: float) -> float:
-    # Each of the two estimators gets half of what this count may spend.
-    return critical(_kept(rounds) - 1, alpha * share(rounds) / 2) * error + INSTALLATION_BIAS
+    return critical(_kept(rounds) - 1, for_estimator(alpha, rounds)) * error + INSTALLATION_BIAS
 
 
 def estimate(name: str, values: Sequence[float], alpha: float) -> Estimate:
@@ -150,30 +138,6 @@ def _forecast(paired: Estimate, mean: Estimate, rounds: int, threshold: float, a
         if count > rounds and _rule(after(paired, count), after(mean, count), threshold)[0] != "inconclusive":
             return count
     return None
-
-
-def judge_apart(
-    baseline: Sequence[float], candidate: Sequence[float], higher_is_better: bool, threshold: float, alpha: float
-) -> Judgement:
-    """Repeats that were not interleaved: Welch's interval for the logarithm of the ratio of their means."""
-    sides = baseline, candidate
-    means = [statistics.fmean(side) for side in sides]
-    centre, rounds = math.log(means[1] / means[0]) * (-1 if higher_is_better else 1), min(map(len, sides))
-    if rounds < 2:
-        return Judgement("inconclusive", "unpaired", rounds, math.exp(centre))
-    squares = [
-        math.fsum((value / mean - 1) ** 2 for value in side) / (len(side) * (len(side) - 1))
-        for side, mean in zip(sides, means, strict=True)
-    ]
-    spread = sum(square**2 / (len(side) - 1) for square, side in zip(squares, sides, strict=True))
-    freedom = max(1, int(sum(squares) ** 2 / spread)) if spread else rounds - 1
-    error = math.sqrt(sum(squares))
-    found = Estimate("unpaired", centre, error, critical(freedom, alpha) * error + INSTALLATION_BIAS)
-    verdict: Verdict = "same" if beyond(centre, threshold) + found.reach < 0 else "inconclusive"
-    if found.changed(threshold):
-        verdict = "slower" if centre > 0 else "faster"
-    ratio, low, high = (math.exp(max(-700, min(700, centre + side * found.reach))) for side in (0, -1, 1))
-    return Judgement(verdict, "unpaired", rounds, ratio, low, high)
 
 
 def is_uneven(rounds: Sequence[Evidence], threshold: float) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,9 +11,8 @@ from bumpbench.images.cache import digest
 from bumpbench.images.lock import Lock, requirements_text
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import missing
-from bumpbench.study.model import Record
 
-from .records import check_record
+from .records import Record, as_json, parse_record
 
 FORMAT = 1
 MARKER = "run.json"
@@ -53,7 +52,7 @@ class RunFolder:
         if not self.exists:
             raise BadInput(f"{self.path} is not a run folder: it has no {MARKER}.")
         try:
-            version = int(json.loads((self.path / MARKER).read_text())["format"])
+            version = int(json.loads((self.path / MARKER).read_text(encoding="utf-8"))["format"])
         except (ValueError, KeyError, TypeError, OverflowError):
             raise BadInput(f'{self.path / MARKER} is damaged. It should hold {{"format": {FORMAT}}}.') from None
         if version > FORMAT:
@@ -74,34 +73,45 @@ class RunFolder:
         if not self.exists:
             write_whole(self.path / MARKER, json.dumps({"format": FORMAT}) + "\n")
 
-    def records(self) -> Iterator[Record]:
-        for path in (path for path in (self.samples, *self.parts()) if path.exists()):
+    def _lines(self) -> Iterator[tuple[dict[str, object], Record | None]]:
+        for path in (self.samples, *self.parts()):
+            if not path.exists():
+                continue
             with path.open("rb") as lines:
                 for number, line in enumerate(lines, 1):
                     if not line.endswith(b"\n"):  # torn by a crash: that round never finished
                         break
                     try:
-                        record = dict(json.loads(line)) if line.strip() else {}
-                        check_record(record)
+                        data = dict(json.loads(line)) if line.strip() else {}
+                        record = parse_record(data)
                     except (ValueError, TypeError, RecursionError):
                         raise BadInput(
                             f"{path}: line {number} is damaged. Delete that line to keep the rest."
                         ) from None
-                    yield record
+                    yield data, record
 
-    def last_record(self) -> Record:
-        with suppress(OSError, ValueError, IndexError), self.samples.open("rb") as file:
+    def read(self) -> Iterator[Record]:
+        """The run's own records, and then those of its jobs."""
+        return (record for _, record in self._lines() if record)
+
+    def records(self) -> Iterator[dict[str, object]]:
+        """The same as plain JSON."""
+        return (data for data, _ in self._lines())
+
+    def last_record(self) -> Record | None:
+        with suppress(OSError, ValueError, TypeError, IndexError), self.samples.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
-            return dict(json.loads(file.read().splitlines()[-1]))
-        return {}
+            return parse_record(dict(json.loads(file.read().splitlines()[-1])))
+        return None
 
     def drop_torn_line(self) -> None:
         if self.samples.exists():
             with self.samples.open("r+b") as file:
                 file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
-    def append(self, record: Record) -> None:
-        line = memoryview(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+    def append(self, record: Record | Mapping[str, object]) -> None:
+        data = record if isinstance(record, Mapping) else as_json(record)
+        line = memoryview(json.dumps(data, separators=(",", ":")).encode() + b"\n")
         with self.samples.open("ab", buffering=0) as file:
             end = file.tell()
             try:
@@ -118,7 +128,7 @@ class RunFolder:
     def read_lock(self, cell: str) -> Lock | None:
         path = self.path / "locks" / f"{cell}.json"
         try:
-            return Lock.from_json(json.loads(path.read_text())) if path.exists() else None
+            return Lock.from_json(json.loads(path.read_text(encoding="utf-8"))) if path.exists() else None
         except (ValueError, KeyError, TypeError):
             raise BadInput(f"{path} is damaged. Restore it, or start a new run folder.") from None
 

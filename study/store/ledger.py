@@ -1,142 +1,208 @@
-"""A run's records, kept in order as they come, and the samples and comparisons that follow from them.
+"""A run's records, indexed, with the samples and verdicts that follow from them.
 
 The scheduler and the report read the same ledger, so a report rebuilt from the folder says what the run decided.
 """
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.model import MEMORY, Metric, Record, Sample
-from bumpbench.study.stats.sequential import FALSE_ALARMS, Evidence, Judgement, evidence, judge
+from bumpbench.study.answers import Blame, Explanation, History
+from bumpbench.study.model import FIRST_CALL, MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
+from bumpbench.study.stats.error_budget import ErrorBudget
+from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, judge
 
-# The share of the report's error rate that goes to memory and to the parts of a call; speed has the rest.
-MEMORY_SHARE = 0.1
-TIME = Metric("time", "s")
-FIRST_CALL = Metric("first_call", "s")
-PARTS = tuple(Metric(name, "s", part=True) for name in ("forward", "backward", "device_time", "host_time"))
-# The nth comparison that a search asks for may spend PATIENCE / ((n + PATIENCE - 1)(n + PATIENCE)), which sums to one.
-PATIENCE = 5
-ANSWERS = ("history", "blame", "explanation")
+from .folder import RunFolder
+from .records import (
+    Answer,
+    CellRecord,
+    Check,
+    End,
+    JobDone,
+    JobList,
+    JobStart,
+    MoreCells,
+    Pair,
+    Record,
+    Round,
+    RoundSide,
+    Session,
+    Trial,
+    parse_record,
+)
 
 _judge = lru_cache(maxsize=4096)(judge)
 
 
+class Inconsistent(ValueError):
+    """Records that are each valid do not fit together."""
+
+
+@dataclass(frozen=True)
+class RoundSummary:
+    """What the ledger keeps of a round besides its samples."""
+
+    elapsed: float
+    schedule: str
+    why_processes: str | None
+    quick: bool
+    place: str | None
+    # Summed over all its turns.
+    wall: float
+    waited: float
+
+
 class Ledger:
-    def __init__(self, records: Iterable[Record] = ()) -> None:
-        self.session: Record = {}
-        self.end: Record | None = None
+    def __init__(self, records: Iterable[Record | Mapping[str, object]] = ()) -> None:
+        self._session: Session | None = None
+        self.end: End | None = None
         self.measuring_seconds = 0.0
-        self.cells: dict[str, Record] = {}
+        self.cells: dict[str, CellRecord] = {}
         # Benchmark -> cell -> its latest check.
-        self.checks: dict[str, dict[str, Record]] = {}
-        self.rounds: list[Record] = []
+        self.checks: dict[str, dict[str, Check]] = {}
+        self.rounds: list[RoundSummary] = []
         # (cell, benchmark, metric) -> round -> sample
         self.samples: defaultdict[tuple[str, str, str], dict[int, Sample]] = defaultdict(dict)
-        self.outputs: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        self.outputs: defaultdict[tuple[str, str], list[Description]] = defaultdict(list)
         # (cell, benchmark) -> turns that were taken while the GPU was throttled
         self.throttled: Counter[tuple[str, str]] = Counter()
         self.other_gpu_processes = 0
         # (baseline, candidate, benchmark) -> its place among the comparisons that a search has asked for
         self.asked: dict[tuple[str, str, str], int] = {}
-        self.answers: list[Record] = []
-        # By a job's name: its latest start, and its latest end.
-        self.jobs: dict[str, Record] = {}
-        self.done: dict[str, Record] = {}
+        self.answers: list[Answer] = []
+        # The jobs that were handed out; and by a job's name, its latest start and its latest end.
+        self.job_names: tuple[str, ...] | None = None
+        self.jobs: dict[str, JobStart] = {}
+        self.done: dict[str, JobDone] = {}
+        # Of the error budget, where this is the ledger of one job.
+        self.job_share = 1.0
         self._parts: set[tuple[str, str, str]] = set()
         self._evidence: defaultdict[tuple[str, str, str, str], dict[int, Evidence]] = defaultdict(dict)
-        self._counts: tuple[int, int] | None = None
-        for record in records:
-            self.add(record)
+        self._budget: ErrorBudget | None = None
+        for each in records:
+            if record := parse_record(each) if isinstance(each, Mapping) else each:
+                self.add(record)
+
+    @property
+    def has_session(self) -> bool:
+        return self._session is not None
+
+    @property
+    def session(self) -> Session:
+        """The latest one."""
+        if self._session is None:
+            raise Inconsistent("its first record is missing")
+        return self._session
+
+    @session.setter
+    def session(self, session: Session) -> None:
+        self._session, self._budget = session, None
 
     def add(self, record: Record) -> None:
-        kind = record.get("kind")
-        self.measuring_seconds += record.get("elapsed", 0.0)
-        if kind == "round":
+        if isinstance(record, Round):
             self._add_round(record)
             return
-        self._counts = None
-        if kind == "session":
-            self.session, self.end, self.asked, self.answers = dict(record), None, {}, []
-            if record["fresh"]:
-                self.cells, self.checks = {}, {}
-        elif kind == "end":
-            self.end = record
-        elif kind == "more":
-            self.session["cells"] = self.session["cells"] | record["cells"]
-        elif kind == "jobs":
-            self.session["jobs"] = record["jobs"]
-        elif kind == "pair":
-            self.asked.setdefault((record["old"], record["new"], record["benchmark"]), len(self.asked) + 1)
-        elif kind in ("job", "done"):
-            (self.jobs if kind == "job" else self.done)[record["job"]] = record
-        elif kind in ANSWERS:
-            self.answers.append(record)
-        elif kind == "cell":
-            self.cells[record["id"]] = record
-        elif kind == "check":
-            self.checks.setdefault(record["benchmark"], {})[record["cell"]] = record
-            self.outputs[record["cell"], record["benchmark"]] = list(record.get("outputs", ()))
+        self._budget = None
+        match record:
+            case Session():
+                self.session, self.end, self.asked, self.answers, self.job_names = record, None, {}, [], None
+                if record.fresh:
+                    self.cells, self.checks = {}, {}
+            case End():
+                self.end = record
+            case MoreCells():
+                if any(axes.keys() != set(self.session.axes) for axes in record.cells.values()):
+                    raise Inconsistent("a search's cells do not have the run's axes")
+                self.session = replace(self.session, cells=self.session.cells | record.cells)
+            case Pair():
+                if not {record.old, record.new} <= self.session.cells.keys():
+                    raise Inconsistent("a search compares a cell that the run does not have")
+                self.asked.setdefault((record.old, record.new, record.benchmark), len(self.asked) + 1)
+            case JobList():
+                self.job_names = record.jobs
+            case JobStart():
+                self.jobs[record.job] = record
+            case JobDone():
+                self.done[record.job] = record
+            case History() | Blame() | Explanation():
+                self.answers.append(record)
+            case CellRecord():
+                self.cells[record.id] = record
+            case Check():
+                self._add_check(record)
 
-    def _add_round(self, record: Record) -> None:
-        number, benchmark = len(self.rounds), record["benchmark"]
-        wall = waited = 0.0
-        # The turns that are paired with a throttled one go with it.
-        aside = {turn for side in record["cells"].values() for turn in side.get("throttled", ())}
-        for cell, side in record["cells"].items():
-            turns = zip(side["seconds"], side["waited"], strict=True)
-            values = {"time": [max(seconds - wait, 1e-9) / side["calls"] for seconds, wait in turns]}
-            values |= {name: [statistics.fmean(turn) for turn in read] for name, read in side["metrics"].items()}
-            if aside:
-                values = {
-                    name: [v for turn, v in enumerate(series) if turn not in aside] for name, series in values.items()
-                }
-                self.throttled[cell, benchmark] += len(side.get("throttled", ()))
-            for name, parts in side.get("parts", {}).items():
-                values[name] = [max(seconds, 1e-9) for turn, seconds in parts if turn not in aside]
-                if (cell, benchmark, name) not in self._parts:
-                    self._parts.add((cell, benchmark, name))
-                    self._counts = None
-            self.other_gpu_processes = max(self.other_gpu_processes, side.get("other_gpu_processes", 0))
-            values |= {name: [side[name]] for name in (FIRST_CALL.name, *MEMORY) if side.get(name)}
-            for metric, series in ((metric, series) for metric, series in values.items() if series):
-                self.samples[cell, benchmark, metric][number] = Sample(cell, benchmark, metric, number, tuple(series))
-            self.outputs[cell, benchmark] += side.get("outputs", ())
-            wall, waited = wall + sum(side["seconds"]), waited + sum(side["waited"])
-        summary = {key: record[key] for key in ("elapsed", "schedule", "why")}
+    def _add_check(self, check: Check) -> None:
+        self.checks.setdefault(check.benchmark, {})[check.cell] = check
+        self.outputs[check.cell, check.benchmark] = []
+        if isinstance(check, Trial):
+            self.outputs[check.cell, check.benchmark] += check.outputs
+            self.measuring_seconds += check.elapsed
+
+    def _add_round(self, record: Round) -> None:
+        number, benchmark, sides = len(self.rounds), record.benchmark, record.cells.values()
+        self.measuring_seconds += record.elapsed
+        # A throttled turn is set aside on every side, so that the turns stay paired.
+        aside = {turn for side in sides for turn in side.throttled}
+        for cell, side in record.cells.items():
+            for metric, series in _series(side, aside).items():
+                if series:
+                    self.samples[cell, benchmark, metric][number] = Sample(cell, benchmark, metric, number, series)
+            if new_parts := {(cell, benchmark, name) for name in side.parts} - self._parts:
+                self._parts |= new_parts
+                self._budget = None
+            self.throttled[cell, benchmark] += len(side.throttled)
+            self.other_gpu_processes = max(self.other_gpu_processes, side.other_gpu_processes)
+            self.outputs[cell, benchmark] += side.outputs
+        wall, waited = sum(sum(side.seconds) for side in sides), sum(sum(side.waited) for side in sides)
         self.rounds.append(
-            summary
-            | {"wall": wall, "waited": waited, "glance": record.get("glance", False), "place": record.get("place")}
+            RoundSummary(
+                record.elapsed, record.schedule, record.why_processes, record.quick, record.place, wall, waited
+            )
         )
 
     @property
-    def groups(self) -> list[list[str]]:
-        return list(self.session.get("groups", ()))
+    def machine(self) -> Machine:
+        """Where it was measured: the first job's node, if there were jobs."""
+        return next((job.machine for job in self.jobs.values()), self.session.machine)
+
+    @property
+    def groups(self) -> tuple[tuple[str, ...], ...]:
+        return self.session.groups
 
     @property
     def finished(self) -> bool:
-        """Jobs can finish a run although nobody was there to write its end."""
-        if self.end and not self.end["interrupted"] and not self.session.get("executor"):
-            return True
-        batch, wanted = self.session.get("batch"), self.session.get("jobs")
-        return wanted is not None and all(self.done.get(job, {}).get("batch") == batch for job in wanted)
+        """Jobs can finish a run although no command was waiting to write its end."""
+        if self.job_names is not None:
+            return all(job in self.done and self.done[job].batch == self.session.batch for job in self.job_names)
+        return bool(self.end and not self.end.interrupted and not self.session.executor)
 
-    def regroup(self, groups: list[list[str]]) -> None:
+    def regroup(self, groups: Iterable[Sequence[str]]) -> None:
         """Compare the same samples in another way."""
-        self.session["groups"], self.asked, self._counts = groups, {}, None
+        self.session, self.asked = replace(self.session, groups=tuple(map(tuple, groups))), {}
 
     @property
     def benchmarks(self) -> list[str]:
-        """Those that some cell of the latest session has met."""
-        return [name for name, checks in self.checks.items() if checks.keys() & self.session["cells"].keys()]
+        """Those that were tried in a cell of the latest session."""
+        return [name for name, checks in self.checks.items() if checks.keys() & self.session.cells.keys()]
 
-    def check(self, cell: str, benchmark: str) -> Record:
-        return self.checks.get(benchmark, {}).get(cell, {})
+    def check(self, cell: str, benchmark: str) -> Check | None:
+        return self.checks.get(benchmark, {}).get(cell)
+
+    def trial(self, cell: str, benchmark: str) -> Trial | None:
+        check = self.check(cell, benchmark)
+        return check if isinstance(check, Trial) else None
+
+    def trials(self, cells: Iterable[str], benchmark: str) -> dict[str, Trial]:
+        """Of those cells that have had one."""
+        return {cell: trial for cell in cells if (trial := self.trial(cell, benchmark))}
 
     def runs(self, cell: str, benchmark: str) -> bool:
-        return self.cells.get(cell, {}).get("status") == self.check(cell, benchmark).get("status") == "ok"
+        record, check = self.cells.get(cell), self.check(cell, benchmark)
+        return bool(record and check and record.status == check.status == "ok")
 
     def pairs(self, group: Sequence[str], benchmark: str) -> Iterator[tuple[str, str]]:
         if self.runs(group[0], benchmark):
@@ -144,36 +210,45 @@ class Ledger:
 
     def speeds(self, cell: str, benchmark: str) -> list[Metric]:
         """The metrics that keep a comparison open."""
-        check = self.check(cell, benchmark)
-        return [*[TIME] * check.get("timed", True), *(Metric(**entry) for entry in check.get("metrics", ()))]
+        trial = self.trial(cell, benchmark)
+        if trial is None:
+            return [TIME]
+        return [TIME, *trial.metrics] if trial.timed else list(trial.metrics)
 
     def memories(self, cell: str, benchmark: str) -> list[Metric]:
-        check = self.check(cell, benchmark)
-        return [Metric(name, "B") for name in MEMORY if check.get(name) and check.get("timed", True)]
+        trial = self.trial(cell, benchmark)
+        if trial is None or not trial.timed:
+            return []
+        return [
+            Metric(name, "B") for name, size in zip(MEMORY, (trial.peak_memory, trial.gpu_memory), strict=True) if size
+        ]
 
     def parts(self, cell: str, benchmark: str) -> list[Metric]:
         return [metric for metric in PARTS if (cell, benchmark, metric.name) in self._parts]
 
-    def _alpha(self, metric: Metric) -> float:
-        if self._counts is None:
+    @property
+    def error_budget(self) -> ErrorBudget:
+        if self._budget is None:
             pairs = [(new, name) for group in self.groups for name in self.checks for _, new in self.pairs(group, name)]
-            others = sum(max(1, len(self.memories(*pair))) + len(self.parts(*pair)) for pair in pairs)
-            self._counts = sum(len(self.speeds(*pair)) for pair in pairs), others
-        if metric.part or metric.name in MEMORY:
-            return FALSE_ALARMS * MEMORY_SHARE / max(1, self._counts[1])
-        return FALSE_ALARMS * (1 - MEMORY_SHARE) / max(1, self._counts[0])
+            self._budget = ErrorBudget(
+                speeds=sum(len(self.speeds(*pair)) for pair in pairs),
+                others=sum(max(1, len(self.memories(*pair))) + len(self.parts(*pair)) for pair in pairs),
+                has_search=self.session.has_search,
+                job_share=self.job_share,
+            )
+        return self._budget
 
     def costs(self, cell: str, benchmark: str, metric: Metric, number: int) -> Sequence[float]:
         values = self.samples[cell, benchmark, metric.name][number].values
         return [1 / value for value in values] if metric.higher_is_better else values
 
     def shared_rounds(
-        self, old: str, new: str, benchmark: str, metric: Metric = TIME, glances: bool = False
+        self, old: str, new: str, benchmark: str, metric: Metric = TIME, quick: bool = False
     ) -> list[int]:
-        """Only rounds that measured both cells count for their comparison, and not the glances that suggested it."""
+        """The rounds that measured both cells. A search's quick rounds are left out unless they are asked for."""
         other = self.samples[old, benchmark, metric.name]
         shared = (number for number in self.samples[new, benchmark, metric.name] if number in other)
-        return [number for number in shared if glances or not self.rounds[number]["glance"]]
+        return [number for number in shared if quick or not self.rounds[number].quick]
 
     def evidence(self, old: str, new: str, benchmark: str, metric: Metric) -> tuple[Evidence, ...]:
         known = self._evidence[old, new, benchmark, metric.name]
@@ -183,19 +258,54 @@ class Ledger:
         return tuple(known.values())
 
     def threshold(self, cell: str, benchmark: str, metric: Metric) -> float:
-        session = self.session
+        session, trial = self.session, self.trial(cell, benchmark)
         if metric.name in MEMORY:
-            return float(session["memory_threshold"])
-        own = session.get("source_thresholds", {}).get(self.check(cell, benchmark).get("source"))
-        return float(rule_for(benchmark, session.get("thresholds", {})) or own or session["threshold"])
+            return session.memory_threshold
+        own = session.entry_thresholds.get(trial.entry) if trial else None
+        return rule_for(benchmark, session.thresholds) or own or session.threshold
 
     def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
-        known = self.evidence(old, new, benchmark, metric)
-        threshold = self.threshold(new, benchmark, metric)
+        known, budget = self.evidence(old, new, benchmark, metric), self.error_budget
         if place := self.asked.get((old, new, benchmark)):
-            share = PATIENCE / ((place + PATIENCE - 1) * (place + PATIENCE))
-            alpha = FALSE_ALARMS * share / len(self.speeds(new, benchmark))
+            alpha = budget.for_search(place, len(self.speeds(new, benchmark)))
         else:
-            alpha = self._alpha(metric) * self.session.get("share", 1)  # a job sees only its own group
-        # A search's comparisons have one half of the report's error rate, and the matrix's the other.
-        return _judge(known, threshold, alpha / 2 if self.session.get("inquiry") else alpha) if known else None
+            alpha = budget.for_other() if metric.part or metric.name in MEMORY else budget.for_speed()
+        return _judge(known, self.threshold(new, benchmark, metric), alpha) if known else None
+
+
+def _series(side: RoundSide, aside: set[int]) -> dict[str, tuple[float, ...]]:
+    """By metric, the values of one side of a round."""
+    turns = zip(side.seconds, side.waited, strict=True)
+    by_turn = {TIME.name: list(enumerate(max(seconds - waited, 1e-9) / side.calls for seconds, waited in turns))}
+    by_turn |= {name: list(enumerate(map(statistics.fmean, read))) for name, read in side.metrics.items()}
+    by_turn |= {name: [(turn, max(seconds, 1e-9)) for turn, seconds in parts] for name, parts in side.parts.items()}
+    series = {name: tuple(value for turn, value in values if turn not in aside) for name, values in by_turn.items()}
+    once = zip((FIRST_CALL.name, *MEMORY), (side.first_call, side.peak_memory, side.gpu_memory), strict=True)
+    return series | {name: (value,) for name, value in once if value}
+
+
+def damaged(folder: RunFolder, cause: str) -> BadInput:
+    return BadInput(f"{folder.path} is damaged: {cause}. Restore it from a copy.")
+
+
+def open_ledger(folder: RunFolder) -> Ledger:
+    """Empty if the folder has no records yet."""
+    try:
+        return Ledger(folder.read())
+    except Inconsistent as error:
+        raise damaged(folder, str(error)) from None
+
+
+def read_ledger(
+    folder: RunFolder, threshold: float | None = None, thresholds: Mapping[str, float] | None = None
+) -> Ledger:
+    """The ledger of an earlier run, judged with other thresholds if any are given."""
+    folder.check_readable()
+    ledger = open_ledger(folder)
+    if not ledger.has_session:
+        raise BadInput(f"{folder.path} holds no records. Run the command that made it again.")
+    session = replace(ledger.session, thresholds={**ledger.session.thresholds, **(thresholds or {})})
+    if threshold:
+        session = replace(session, threshold=threshold, command=f"{session.command} --threshold {100 * threshold:g}%")
+    ledger.session = session
+    return ledger

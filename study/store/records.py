@@ -1,153 +1,322 @@
-"""The shape of a run folder's records, so that a damaged one is refused with its line and not met half-way."""
+"""The records of a run folder. Each line is parsed once, here, into a frozen type. docs/run-folder.md has the format."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
-from typing import Annotated, Any, NotRequired
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr, TypeAdapter
+from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from bumpbench.matrix.model import Status
 from bumpbench.study.answers import Blame, Explanation, History
-from bumpbench.study.model import Metric, Record
+from bumpbench.study.model import Description, Machine, Metric
 
 Positive = Annotated[float, Field(strict=True, gt=1e-100, lt=1e100)]
 Seconds = Annotated[float, Field(strict=True, ge=0, lt=1e100)]
+Count = Annotated[int, Field(strict=True, ge=0, lt=10**18)]
 Texts = dict[StrictStr, StrictStr]
-Count = Annotated[int, Field(strict=True, ge=0)]
+Settings = dict[StrictStr, object]
+ExecutorName = Literal["gpus", "slurm"]
+Value = TypeVar("Value")
 
 
-class Machine(TypedDict):
-    host: StrictStr
-    cpu: StrictStr
-    cores: StrictInt
-    memory_gib: StrictInt
-    system: StrictStr
-    gpus: list[StrictStr]
-    driver: StrictStr | None
+def stored(default: Value, key: str | None = None, *, optional: bool = False) -> Value:
+    """A field that has another `key` in the file, or is `optional`: left out of the file while it has its default."""
+    metadata = {"optional": optional, **({"alias": key} if key else {})}
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)  # type: ignore[return-value]
+    return field(default=default, metadata=metadata)
 
 
-class Session(TypedDict):
+class Stored:
+    """A record, or a part of one."""
+
+    kind: ClassVar[str]
+
+    if not TYPE_CHECKING:
+        # Released programs read records by their keys in the file. This is hidden from mypy so that our code cannot.
+        def __getitem__(self, key):
+            return as_json(self)[key]
+
+        def get(self, key, default=None):
+            return as_json(self).get(key, default)
+
+
+@with_config(ConfigDict(extra="allow"))
+class Definition(TypedDict):
+    """The fields that make a cell what it is; `matrix/identity.py` lists them. Only these three are read by name."""
+
+    pins: Texts
+    packages: list[StrictStr]
+    params: Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session(Stored):
+    """Written each time a command starts or continues the run."""
+
+    kind = "session"
     fresh: StrictBool
+    executor: ExecutorName | None = None
+    # A hash of what there is to measure, and a number that rises whenever finished jobs must run again.
+    work: StrictStr | None = None
+    batch: StrictInt = 0
     title: StrictStr
     command: StrictStr
     started: StrictStr
     backend: StrictStr
     machine: Machine
-    axes: list[StrictStr]
+    axes: tuple[StrictStr, ...]
     compare_axis: StrictStr | None
     cells: dict[StrictStr, Texts]
-    groups: list[Annotated[list[StrictStr], Field(min_length=1)]]
+    groups: tuple[Annotated[tuple[StrictStr, ...], Field(min_length=1)], ...]
     threshold: Positive
     memory_threshold: Positive
+    # By the name of the [[benchmark]] entry.
     tolerances: dict[StrictStr, Seconds | None]
+    entry_thresholds: dict[StrictStr, Positive] = stored({}, "source_thresholds")
     fingerprints: Texts
-    notes: list[StrictStr]
-    thresholds: NotRequired[dict[StrictStr, Positive]]
+    # By a benchmark's name or a glob.
+    thresholds: dict[StrictStr, Positive] = stored({})
+    accept: dict[StrictStr, Positive] = stored({})
+    notes: tuple[StrictStr, ...]
+    has_search: StrictBool = stored(False, "inquiry")
+
+    def check_consistent(self) -> None:
+        if any(axes.keys() != set(self.axes) for axes in self.cells.values()):
+            raise ValueError("its cells and its axes disagree")
+        if self.compare_axis not in (None, *self.axes):
+            raise ValueError("it compares along an unknown axis")
+        if self.compare_axis is None and any(len(group) > 1 for group in self.groups):
+            raise ValueError("a group is compared along no axis")
+        if any(cell not in self.cells for group in self.groups for cell in group):
+            raise ValueError("a group has an unknown cell")
 
 
-class Outcome(TypedDict):
-    status: Status
-    reason: NotRequired[StrictStr | None]
-    log: NotRequired[StrictStr | None]
-    loaded: NotRequired[Texts]
+@dataclass(frozen=True, kw_only=True)
+class CellRecord(Stored):
+    """A cell after it was built and verified, or the reason why it was not."""
 
-
-class Cell(Outcome):
+    kind = "cell"
     id: StrictStr
+    status: Status
+    definition: Definition
+    lock: StrictStr | None = None
     packages: Texts
-    notes: list[StrictStr]
-    definition: dict[StrictStr, Any]
+    environment: StrictStr | None = None
+    loaded: Texts = stored({})
+    notes: tuple[StrictStr, ...]
+    reason: StrictStr | None = stored(None, optional=True)
+    log: StrictStr | None = stored(None, optional=True)
 
 
-class Check(Outcome):
-    cell: StrictStr
-    benchmark: StrictStr
-    source: NotRequired[StrictStr]
-    tolerance: NotRequired[Seconds | None]
-    items: NotRequired[Positive | None]
-    settings: NotRequired[dict[StrictStr, Any]]
-    used: NotRequired[list[StrictStr]]
-    metrics: NotRequired[list[Metric]]
-    elapsed: NotRequired[Seconds]
+@dataclass(frozen=True, kw_only=True)
+class Check(Stored):
+    """Whether a benchmark runs in a cell. Where it ran, this is a `Trial`."""
+
+    kind = "check"
+    cell: StrictStr = ""
+    benchmark: StrictStr = ""
+    status: Status = "ok"
+    reason: StrictStr | None = stored(None, optional=True)
+    log: StrictStr | None = stored(None, optional=True)
 
 
-class Side(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Trial(Check):
+    """What running a benchmark alone showed about it."""
+
+    # One call, once warm; the first call; and importing and setting up.
+    seconds: Seconds
+    first_call: Seconds
+    start_seconds: Seconds
+    elapsed: Seconds = 0.0
+    warm_calls: Count
+    # The number of calls up to the first much slower one, or 0.
+    spike_after: Count
+    threaded: StrictBool
+    gpu: StrictBool
+    # Whether a turn must be a single call or, if the benchmark fixes their number, `calls` of them.
+    single: StrictBool
+    calls: Count | None = None
+    # Whether the time of a call is one of its metrics.
+    timed: StrictBool = True
+    # For a call that times itself in a new process: the seconds that it takes with that process's start.
+    cost: Seconds = 0.0
+    metrics: tuple[Metric, ...] = ()
+    outputs: tuple[Description, ...] = ()
+    tolerance: Seconds | None = None
+    items: Positive | None = None
+    rate_unit: StrictStr = "samples/s"
+    settings: Settings = stored({})
+    effective: Settings | None = None
+    peak_memory: Count
+    gpu_memory: Count | None = None
+    available_memory: Count
+    # What the process imported or mapped, and the versions. Unknown for a command, which has its own processes.
+    used: tuple[StrictStr, ...] | None = stored(None, optional=True)
+    loaded: Texts = stored({}, optional=True)
+    # The name of the [[benchmark]] entry that it comes from.
+    entry: StrictStr = stored("", "source")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundSide(Stored):
+    """One cell's part of a round."""
+
     calls: Annotated[int, Field(strict=True, gt=0, lt=10**12)]
-    seconds: Annotated[list[Seconds], Field(min_length=1)]
-    waited: list[Seconds]
-    metrics: dict[StrictStr, list[Annotated[list[Positive], Field(min_length=1)]]]
-    first_call: NotRequired[Seconds]
-    peak_memory: NotRequired[Seconds]
-    gpu_memory: NotRequired[Seconds]
-    parts: NotRequired[dict[StrictStr, list[tuple[Count, Seconds]]]]
+    # For each turn: its wall time, and how much of that other processes held the core.
+    seconds: Annotated[tuple[Seconds, ...], Field(min_length=1)]
+    waited: tuple[Seconds, ...]
+    # For each turn, the figures that the benchmark reported.
+    metrics: dict[StrictStr, tuple[Annotated[tuple[Positive, ...], Field(min_length=1)], ...]]
+    first_call: Seconds | None = stored(None, optional=True)
+    outputs: tuple[Description, ...] = stored((), optional=True)
+    warm_calls: Count | None = stored(None, optional=True)
+    # For each part of a call, pairs of a turn's number and seconds.
+    parts: dict[StrictStr, tuple[tuple[Count, Seconds], ...]] = stored({}, optional=True)
+    # The numbers of the turns in which the GPU was throttled.
+    throttled: tuple[Count, ...] = stored((), optional=True)
+    peak_memory: Seconds | None = stored(None, optional=True)
+    gpu_memory: Seconds | None = stored(None, optional=True)
+    other_gpu_processes: Count = stored(0, optional=True)
 
 
-class Round(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Round(Stored):
+    """One benchmark measured once in each of some cells, in fresh processes."""
+
+    kind = "round"
     benchmark: StrictStr
+    at: float = 0.0
     elapsed: Seconds
     schedule: StrictStr
-    why: StrictStr | None
-    cells: dict[StrictStr, Side]
+    # Why whole processes ran one after the other, if they did.
+    why_processes: StrictStr | None = stored(None, "why")
+    pinned: StrictBool = False
+    cells: dict[StrictStr, RoundSide]
+    # A quick round chooses a search's next step, and counts for no verdict.
+    quick: StrictBool = stored(False, "glance", optional=True)
+    # The node or GPU, in a run that has several.
+    place: StrictStr | None = stored(None, optional=True)
+
+    def __post_init__(self) -> None:
+        sides = self.cells.values()
+        if len({len(series) for side in sides for series in (side.seconds, side.waited, *side.metrics.values())}) > 1:
+            raise ValueError("its sides have different numbers of turns")
+        for name in {name for side in sides for name in side.parts}:
+            if len({tuple(turn for turn, _ in side.parts[name]) for side in sides if name in side.parts}) > 1:
+                raise ValueError(f"its sides timed '{name}' in different turns")
 
 
-class End(TypedDict):
-    interrupted: StrictBool
-    notes: list[StrictStr]
+@dataclass(frozen=True)
+class MoreCells(Stored):
+    """Cells that a search added: their ids and axes."""
+
+    kind = "more"
+    cells: dict[StrictStr, Texts]
 
 
-class Jobs(TypedDict):
-    jobs: list[StrictStr]
+@dataclass(frozen=True)
+class Pair(Stored):
+    """A comparison that a search asked for."""
+
+    kind = "pair"
+    old: StrictStr
+    new: StrictStr
+    benchmark: StrictStr
 
 
-class Job(TypedDict):
+@dataclass(frozen=True)
+class JobList(Stored):
+    kind = "jobs"
+    jobs: tuple[StrictStr, ...]
+
+
+@dataclass(frozen=True)
+class JobStart(Stored):
+    kind = "job"
     job: StrictStr
     machine: Machine
 
 
-class Done(TypedDict):
+@dataclass(frozen=True)
+class JobDone(Stored):
+    kind = "done"
     job: StrictStr
     batch: StrictInt
-    notes: list[StrictStr]
+    notes: tuple[StrictStr, ...]
 
 
-SHAPES = {
-    "jobs": Jobs,
-    "job": Job,
-    "done": Done,
-    "session": Session,
-    "cell": Cell,
-    "check": Check,
-    "round": Round,
-    "end": End,
-    "history": History,
-    "blame": Blame,
-    "explanation": Explanation,
+@dataclass(frozen=True)
+class JobStopped(Stored):
+    kind = "stopped"
+    job: StrictStr
+    reason: StrictStr
+
+
+@dataclass(frozen=True)
+class End(Stored):
+    kind = "end"
+    interrupted: StrictBool
+    notes: tuple[StrictStr, ...]
+    # How long the measuring took, and the CPU time that bumpbench itself used meanwhile.
+    wall_seconds: Seconds | None = stored(None, optional=True)
+    own_cpu_seconds: Seconds | None = stored(None, optional=True)
+
+
+Answer = History | Blame | Explanation
+JobRecord = JobList | JobStart | JobDone | JobStopped
+Record = Session | CellRecord | Check | Round | MoreCells | Pair | JobRecord | End | Answer
+KINDS: dict[str, type[Record]] = {
+    each.kind: each
+    for each in (
+        *(Session, CellRecord, Check, Round, MoreCells, Pair, End),
+        *(JobList, JobStart, JobDone, JobStopped, History, Blame, Explanation),
+    )
 }
 
 
 @cache
-def _adapter(kind: str) -> TypeAdapter[Any]:
-    return TypeAdapter(SHAPES[kind])
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
 
 
-def check_record(record: Record) -> None:
-    """Raises ValueError. Kinds and fields that are not known here pass."""
-    kind = record.get("kind")
-    if isinstance(kind, str) and kind in SHAPES:
-        _adapter(kind).validate_python(record)
-    if kind == "session":
-        cells = record["cells"]
-        if any(axes.keys() != set(record["axes"]) for axes in cells.values()) or record["compare_axis"] not in (
-            None,
-            *record["axes"],
-        ):
-            raise ValueError("its cells and its axes disagree")
-        if record["compare_axis"] is None and any(len(group) > 1 for group in record["groups"]):
-            raise ValueError("a group is compared along no axis")
-        if any(cell not in cells for group in record["groups"] for cell in group):
-            raise ValueError("a group has an unknown cell")
-    if (
-        kind == "round"
-        and len({len(side[key]) for side in record["cells"].values() for key in ("seconds", "waited")}) > 1
-    ):
-        raise ValueError("its sides have different numbers of turns")
+def parse_as(shape: type[Value], data: object) -> Value:
+    """Raises ValueError. Fields that are not known here are ignored."""
+    parsed: Value = _adapter(shape).validate_python(data)
+    return parsed
+
+
+def parse_record(data: Mapping[str, object]) -> Record | None:
+    """None for a kind of record that is not known here. Raises ValueError."""
+    kind = data.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        return None
+    if kind == Check.kind and not {"cell", "benchmark", "status"} <= data.keys():
+        raise ValueError("a check needs a cell, a benchmark and a status")
+    ran = kind == Check.kind and (data["status"] == "ok" or "seconds" in data)
+    record = parse_as(Trial if ran else KINDS[kind], data)
+    if isinstance(record, Session):
+        record.check_consistent()
+    return record
+
+
+def as_json(record: object) -> dict[str, Any]:
+    """The record as it stands in the file."""
+    assert is_dataclass(record)
+    data = {"kind": kind} if (kind := getattr(record, "kind", None)) else {}
+    for each in fields(record):
+        value = getattr(record, each.name)
+        if not (each.metadata.get("optional") and value in (each.default, {})):
+            data[each.metadata.get("alias", each.name)] = _plain(value)
+    return data
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return list(map(_plain, value))
+    return as_json(value) if is_dataclass(value) else value

@@ -1,0 +1,90 @@
+"""Running jobs on a Slurm cluster."""
+
+import json
+import math
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from bumpbench.images.errors import EngineError
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Slurm
+from bumpbench.study.store.folder import write_whole
+
+from .jobs import Job
+
+ENDINGS = {signal.SIGINT, signal.SIGTERM}
+
+
+class Cluster:
+    longest_pause = 30.0
+
+    def __init__(self, run: Path, settings: Slurm | None = None) -> None:
+        self.folder, self.settings = run.absolute() / "slurm", settings or Slurm()
+        self.file = self.folder / "jobs.json"
+        # Left by `bumpbench cancel`, so that a run that is waiting does not take its jobs for lost.
+        self.cancelled = self.folder / "cancelled"
+        try:
+            self.ids = (
+                {name: str(job) for name, job in json.loads(self.file.read_text(encoding="utf-8")).items()}
+                if self.file.exists()
+                else {}
+            )
+        except (ValueError, AttributeError):
+            raise BadInput(
+                f"{self.file} is damaged. Cancel the run's jobs with scancel, then delete that file."
+            ) from None
+
+    def start(self, jobs: Sequence[Job]) -> list[Job]:
+        import submitit
+
+        if self.cancelled.exists():
+            raise KeyboardInterrupt
+        given, minutes = self.settings, math.ceil(self.settings.seconds / 60)
+        executor = submitit.SlurmExecutor(self.folder, max_num_timeout=20)
+        options = {
+            "partition": given.partition,
+            "account": given.account,
+            "mem": given.memory,
+            "cpus_per_task": given.cpus,
+        }
+        options["gres"] = f"gpu:{given.gpus}" if given.gpus else None
+        executor.update_parameters(
+            job_name="bumpbench",
+            time=minutes,
+            signal_delay_s=min(90, 6 * minutes),
+            additional_parameters=dict(given.options),
+            **{key: value for key, value in options.items() if value},
+        )
+        signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)  # until their ids are kept, nothing could cancel the jobs
+        try:
+            with executor.batch():
+                submitted = [executor.submit(job) for job in jobs]
+            self.ids |= {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
+            write_whole(self.file, json.dumps(self.ids))
+        except submitit.core.utils.FailedJobError as error:
+            raise BadInput(
+                f"Slurm refused the jobs: {' '.join(str(error).split())}. Check [slurm] in the matrix file."
+            ) from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
+        return list(jobs)
+
+    def alive(self) -> set[str]:
+        """By squeue, since submitit asks sacct, which a cluster without accounting does not answer."""
+        command = ["squeue", "--noheader", "--array", "--all", f"--user={os.getuid()}", "--format=%i"]
+        for pause in (2, 10, 60, 0) if self.ids else ():
+            done = subprocess.run(command, capture_output=True, text=True)
+            if not done.returncode:
+                return {name for name, job in self.ids.items() if job in done.stdout.split()}
+            if not pause:
+                raise EngineError(f"Slurm does not answer ({done.stderr.strip()}), and its jobs go on by themselves")
+            time.sleep(pause)
+        return set()
+
+    def cancel(self) -> None:
+        if ids := [self.ids[name] for name in self.alive()]:
+            subprocess.run(["scancel", *ids], capture_output=True)

@@ -1,0 +1,112 @@
+"""The sampler that builds and measures the cells that a search asks for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from bumpbench.matrix.model import Cell
+from bumpbench.study.measure.experiment import Experiment
+from bumpbench.study.measure.plan import plan
+from bumpbench.study.measure.rounds import measure_round
+from bumpbench.study.measure.scheduler import Scheduler
+from bumpbench.study.measure.tasks import Task
+from bumpbench.study.measure.workers import OutOfTime, WorkerError
+from bumpbench.study.model import Metric, Output
+from bumpbench.study.results.findings import compared_outputs
+from bumpbench.study.stats.sequential import Judgement, evidence, is_uneven
+from bumpbench.study.store.records import Pair
+
+from .sampler import QUICK_ROUNDS, Lost
+
+# Workers side by side in one round of a search.
+TOGETHER = 8
+# A search has many comparisons to make, so one that is undecided after this many rounds stays so.
+MOST_ROUNDS = 20
+
+
+class LiveSampler:
+    """One metric of one benchmark."""
+
+    def __init__(self, experiment: Experiment, benchmark: str, metric: Metric) -> None:
+        self.experiment, self.ledger, self.benchmark, self.metric = experiment, experiment.ledger, benchmark, metric
+
+    @property
+    def task(self) -> Task:
+        return next(task for task in self.experiment.tasks if task.name == self.benchmark)
+
+    def cut(self, cell: str) -> float:
+        return math.log1p(self.ledger.threshold(cell, self.benchmark, self.metric))
+
+    def trouble(self, cell: str) -> str | None:
+        for record in (self.ledger.cells.get(cell), self.ledger.check(cell, self.benchmark)):
+            if record and record.status != "ok":
+                return f"{record.status}: {record.reason}"
+        return None
+
+    def working(self, cells: Sequence[Cell]) -> list[bool]:
+        self.experiment.preparation.extend(cells)
+        self.experiment.trials.try_once(self.task, [cell.id for cell in cells])
+        return [self.ledger.runs(cell.id, self.benchmark) for cell in cells]
+
+    def packages(self, cell: str) -> dict[str, str]:
+        return self.ledger.cells[cell].packages
+
+    def used(self, cell: str) -> Sequence[str]:
+        trial = self.ledger.trial(cell, self.benchmark)
+        return (trial.used or ()) if trial else ()
+
+    def quick_changes(self, old: str, new: str, cut: float) -> list[float]:
+        numbers = self.ledger.shared_rounds(old, new, self.benchmark, self.metric, quick=True)
+        rounds = [
+            evidence(*(self.ledger.costs(cell, self.benchmark, self.metric, number) for cell in (old, new)))
+            for number in numbers
+        ]
+        uneven = len(rounds) > 1 and all(is_uneven([each], 2 * cut) for each in rounds)
+        return [each.mean if uneven else each.paired for each in rounds]
+
+    def measure_quickly(self, cells: Sequence[str], rounds: int = QUICK_ROUNDS[0]) -> None:
+        for start in range(0, len(cells) - 1, TOGETHER - 1):
+            some = cells[start : start + TOGETHER]
+            for _ in range(rounds - min(len(self.quick_changes(*pair, 0)) for pair in pairwise(some))):
+                self._round(some)
+
+    def _round(self, cells: Sequence[str]) -> None:
+        state, task = self.experiment.state, self.task
+        state.progress.show("Searching", 0, 1, f"{task.name}: {', '.join(cells)}")
+        how = plan(
+            task, self.ledger.trials(cells, task.name), state.matrix.schedule, state.seconds_left / 4, brief=True
+        )
+        first = any(not self.ledger.samples[cell, task.name, self.metric.name] for cell in cells)
+        try:
+            record = measure_round([state.built[cell] for cell in cells], task, how, first, state.deadline)
+        except WorkerError as error:
+            state.fail(task, error)
+            raise Lost from None
+        state.record(replace(record, quick=True))
+
+    def output(self, old: str, new: str) -> Output:
+        return compared_outputs(self.ledger, old, new, self.benchmark)[0]
+
+    def judgement(self, old: str, new: str) -> Judgement | None:
+        return self.ledger.judge(old, new, self.benchmark, self.metric)
+
+    def compare(self, old: str, new: str) -> Judgement:
+        state = self.experiment.state
+        if (old, new) not in self.ledger.groups:
+            state.record(Pair(old, new, self.benchmark))
+            if Scheduler(state, state.deadline, MOST_ROUNDS).run([(old, new)], [self.task]):
+                raise OutOfTime
+        judgement = self.judgement(old, new)
+        if judgement is None or self.trouble(old) or self.trouble(new):
+            raise Lost if self.trouble(old) or self.trouble(new) else OutOfTime
+        return judgement
+
+
+def samplers(experiment: Experiment, *cells: str) -> list[LiveSampler]:
+    """One for each metric that any of these cells has."""
+    return [
+        LiveSampler(experiment, task.name, metric)
+        for task in experiment.tasks
+        for metric in dict.fromkeys(metric for cell in cells for metric in experiment.ledger.speeds(cell, task.name))
+    ]
