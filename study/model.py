@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NotRequired
+from typing import Literal, Never, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -141,7 +141,7 @@ class Findings:
     command: str
     backend: str
     # Empty for imported results.
-    machine: Machine | Mapping[str, None]
+    machine: Machine | Mapping[str, Never]
     started: str
     axes: tuple[str, ...]
     compare_axis: str | None

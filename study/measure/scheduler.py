@@ -51,7 +51,7 @@ class Scheduler:
         total = sum(bool(contest.cells) for contest in contests)
         cut_short = False
         while waiting := [contest for contest in contests if contest.cells]:
-            # Under a budget every contest gets its first rounds before any gets more. Otherwise each is finished in turn.
+            # Under a budget all get their first rounds before any gets more. Otherwise each is finished in turn.
             contest = min(waiting, key=self._claim) if self.budgeted else waiting[0]
             how = self._plan(contest, waiting)
             self._show(contest, waiting, total, how)

@@ -6,6 +6,7 @@ The scheduler and the report read the same ledger, so a report rebuilt from the 
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -288,12 +289,19 @@ def damaged(folder: RunFolder, cause: str) -> BadInput:
     return BadInput(f"{folder.path} is damaged: {cause}. Restore it from a copy.")
 
 
-def open_ledger(folder: RunFolder) -> Ledger:
-    """Empty if the folder has no records yet."""
+@contextmanager
+def intact(folder: RunFolder) -> Iterator[None]:
+    """Names the folder if its records do not fit together."""
     try:
-        return Ledger(folder.read())
+        yield
     except Inconsistent as error:
         raise damaged(folder, str(error)) from None
+
+
+def open_ledger(folder: RunFolder) -> Ledger:
+    """Empty if the folder has no records yet."""
+    with intact(folder):
+        return Ledger(folder.read())
 
 
 def read_ledger(

@@ -1,9 +1,10 @@
-"""The records of a run folder. Each line is parsed once, here, into a frozen type. docs/run-folder.md has the format."""
+"""The records of a run folder, each parsed once into a frozen type. docs/run-folder.md has the format."""
+# ruff: noqa: RUF009  # `stored` is a `field`
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar, cast
 
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, TypeAdapter, with_config
 from typing_extensions import TypedDict
@@ -279,13 +280,13 @@ KINDS: dict[str, type[Record]] = {
 
 
 @cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
+def _adapter(shape: Hashable) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
 def parse_as(shape: type[Value], data: object) -> Value:
     """Raises ValueError. Fields that are not known here are ignored."""
-    parsed: Value = _adapter(shape).validate_python(data)
+    parsed: Value = _adapter(cast(Hashable, shape)).validate_python(data)
     return parsed
 
 
