@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table as Grid
 from rich.text import Text
 
-from bumpbench.reports.view.blocks import Table
+from bumpbench.reports.view.blocks import Entry, Table
 from bumpbench.reports.view.figures import duration
 from bumpbench.study.progress import Progress
 
@@ -73,7 +73,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], numeric: 
             column, justify="right" if index in numeric else "left", no_wrap=index in numeric, overflow="fold"
         )
     for row in rows:
-        grid.add_row(*(Text(entry, style=STYLES.get(entry.split(",")[0].split(":")[0], "")) for entry in row))
+        grid.add_row(*(Text(entry, style=STYLES.get(Entry.of(entry).meaning, "")) for entry in row))
     screen = console()
     with screen.capture() as drawn:
         screen.print(grid)
@@ -108,11 +108,12 @@ def print_report(layout: "Layout") -> None:
                 print()
             elif isinstance(part, str):
                 screen.print(part, style="dim", soft_wrap=True)
-    if problems := layout.problems().rows:
+    if problems := layout.problem_list():
         screen.print("\nNot measured", style="bold")
-    for cell, benchmark, status, reason, log in problems:
-        where = cell if benchmark == "all" else f"{cell}, {benchmark}"
-        screen.print(f"{where}: {status}: {reason}{f' (see {log})' if log else ''}", soft_wrap=True)
+    for each in problems:
+        where = f"{each.cell}, {each.benchmark}" if each.benchmark else each.cell
+        log = f" (see {each.log})" if each.log else ""
+        screen.print(f"{where}: {each.status}: {each.reason}{log}", soft_wrap=True)
     screen.print()
     for note in layout.findings.notes:
         screen.print(note, soft_wrap=True)

@@ -9,13 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from bumpbench.images.backends.registry import BACKENDS
 
-class BackendName(StrEnum):
-    auto = "auto"
-    docker = "docker"
-    venv = "venv"
-    current = "current"
-    apptainer = "apptainer"
+BackendName = StrEnum("BackendName", list(BACKENDS))  # type: ignore[misc]
 
 
 class ExecutorName(StrEnum):
@@ -113,7 +109,7 @@ class ReportOptions:
 class MeasureOptions(ReportOptions):
     """The options of every command that measures."""
 
-    backend: Backend = BackendName.auto
+    backend: Backend = BackendName["auto"]
     image: Image = None
     python: Python = None
     packages: With = None

@@ -12,7 +12,7 @@ from bumpbench.images.backends.interface import Backend
 from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
-from bumpbench.study.measure.experiment import Inquiry
+from bumpbench.study.measure.experiment import Search
 from bumpbench.study.progress import Progress
 from bumpbench.study.results.gate import speed_comparisons
 
@@ -72,13 +72,13 @@ def show(report: Report, run: Path | None) -> int:
 def measure_and_show(
     matrix: Matrix,
     given: MeasureOptions,
-    inquiry: Inquiry | None = None,
+    search: Search | None = None,
     chosen_file: str | None = None,
     placement: ExecutorOptions | None = None,
 ) -> int:
     """Returns the exit status."""
     with closing(TerminalProgress()) as progress:
-        report = measurement.measure(matrix, given, repeat_command(chosen_file), progress, inquiry, placement)
+        report = measurement.measure(matrix, given, repeat_command(chosen_file), progress, search, placement)
     return show(report, report.folder)
 
 

@@ -15,7 +15,7 @@ from bumpbench.matrix.model import Matrix
 from bumpbench.options import ExecutorOptions, MeasureOptions
 from bumpbench.reports.importers.commands import metrics_in
 from bumpbench.study.executors.choice import backend_for, choose_executor
-from bumpbench.study.measure.experiment import Executor, Experiment, Inquiry, Request
+from bumpbench.study.measure.experiment import Executor, Experiment, Request, Search
 from bumpbench.study.progress import Progress
 from bumpbench.study.store.folder import RunFolder
 
@@ -51,12 +51,12 @@ def measure(
     given: MeasureOptions,
     repeat: str,
     progress: Progress,
-    inquiry: Inquiry | None = None,
+    search: Search | None = None,
     placement: ExecutorOptions | None = None,
 ) -> Report:
     """Build, measure and write the report.
 
-    `repeat` is the command line that the report shows. `inquiry` is a search that follows the first comparison.
+    `repeat` is the command line that the report shows. `search` is a search that follows the first comparison.
     """
     if not matrix.benchmarks:
         raise BadInput(
@@ -68,7 +68,7 @@ def measure(
     name = backend_for(given.backend, matrix, placement) if placement else given.backend
     with open_backend(name, matrix, progress) as backend:
         executor = executor_for(matrix, backend, placement) if placement else None
-        request = Request(matrix, folder, repeat, given.only or (), earlier, inquiry, metrics_in, executor)
+        request = Request(matrix, folder, repeat, given.only or (), earlier, search, metrics_in, executor)
         experiment = Experiment(request, backend, progress)
         findings = experiment.run()
     from bumpbench.reports.merging import Study

@@ -15,7 +15,7 @@ from bumpbench.matrix.model import Benchmark, Matrix
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.selection import cell_to_bisect, one_cell_matrix, unchecked_matrix, with_release
 from bumpbench.options import MeasureOptions
-from bumpbench.study.measure.experiment import Experiment, Inquiry
+from bumpbench.study.measure.experiment import Experiment, Search
 from bumpbench.study.results.findings import findings
 from bumpbench.study.search.bisect import bisect as bisect_releases
 from bumpbench.study.search.explain import explain as explain_functions
@@ -42,7 +42,7 @@ def bisection(
     pre: bool,
     everything: bool,
     on: str,
-) -> tuple[Matrix, Inquiry]:
+) -> tuple[Matrix, Search]:
     """The matrix of the first and last release, and the search between them.
 
     `span` is the package and those two releases. `stack` is a matrix file and the cell to take from it.
@@ -83,4 +83,4 @@ def explain_with_reproducers(experiment: Experiment) -> None:
         if each.problem or each.benchmark not in compared:
             continue
         task, folder = tasks[each.benchmark], Path(experiment.folder.path)
-        write_reproducer(found, each, task.source, task.addresses.get("new"), folder, harness_folder())
+        write_reproducer(found, each, task.entry, task.addresses.get("new"), folder, harness_folder())

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def command(
     file: o.File,
     cell: o.Cells = None,
-    backend: o.Backend = BackendName.auto,
+    backend: o.Backend = BackendName["auto"],
     image: o.Image = None,
     python: o.Python = None,
     packages: o.With = None,
@@ -31,6 +31,7 @@ def build(matrix: "Matrix", backend: str, wanted: list[str], earlier: Path | Non
     from bumpbench.api import environments
     from bumpbench.display import print_table
     from bumpbench.matrix.selection import chosen_cells
+    from bumpbench.reports.view.blocks import Entry
     from bumpbench.terminal import backend_with_progress
 
     cells, kept = chosen_cells(matrix, wanted), environments.earlier_locks(earlier, matrix)
@@ -39,6 +40,6 @@ def build(matrix: "Matrix", backend: str, wanted: list[str], earlier: Path | Non
     rows = []
     for each in outcomes:
         log = f" (see {each.log})" if each.log else ""
-        rows.append([each.cell, each.status, each.product or each.reason + log])
+        rows.append([each.cell, Entry(each.status, each.status), each.product or each.reason + log])
     print_table(["cell", "status", "environment or reason"], rows)
     return environments.exit_status(outcomes)

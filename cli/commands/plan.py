@@ -19,7 +19,7 @@ def command(
     file: o.File,
     as_json: o.Json = False,
     resolve: Annotated[bool, Option("--resolve", help="Also ask the solver, which needs the index.")] = False,
-    backend: o.Backend = BackendName.auto,
+    backend: o.Backend = BackendName["auto"],
     image: o.Image = None,
     python: o.Python = None,
     packages: o.With = None,
@@ -81,13 +81,14 @@ def _size(plan: "Plan") -> str:
 
 def _print_cells(matrix: "Matrix", cells: Sequence["PlannedCell"]) -> None:
     from bumpbench.display import print_table
+    from bumpbench.reports.view.blocks import Entry
     from bumpbench.reports.view.figures import counted
 
     print(matrix.title)
     print_table(
         ["#", *matrix.axes, "status"],
         [
-            [str(number), *cell.axes.values(), ": ".join(filter(None, (cell.status, cell.reason)))]
+            [str(number), *cell.axes.values(), Entry(": ".join(filter(None, (cell.status, cell.reason))), cell.status)]
             for number, cell in enumerate(cells, 1)
         ],
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bumpbench.study.store.folder import RunFolder
 
-from .supervise import Cluster
+from .slurm import Cluster
 
 
 @dataclass(frozen=True)

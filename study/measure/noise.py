@@ -6,10 +6,11 @@ from pathlib import Path
 
 from bumpbench.images.backends.venv import CurrentBackend
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
+from bumpbench.study.model import TIME
 from bumpbench.study.progress import Progress
-from bumpbench.study.stats.sequential import MIN_ROUNDS, resolution
+from bumpbench.study.stats.error_budget import MIN_ROUNDS
+from bumpbench.study.stats.sequential import resolution
 from bumpbench.study.store.folder import RunFolder
-from bumpbench.study.store.ledger import TIME
 
 from .experiment import Experiment, Request
 

@@ -9,9 +9,9 @@ from packaging.version import InvalidVersion, Version
 from bumpbench.images.backends.interface import Backend
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
-from bumpbench.images.resolve.solver_input import specifier
 from bumpbench.matrix.cuda.stack import agree, family
 from bumpbench.matrix.model import LIBRARIES, Cell
+from bumpbench.matrix.pins import pins_of
 from bumpbench.matrix.requirements import name_of
 from bumpbench.study.store.records import parse_as
 
@@ -76,8 +76,8 @@ def _asked_of_existing(cell: Cell) -> dict[str, SpecifierSet]:
             continue
         if not requirement.marker:
             wanted[name_of(entry) or ""] = requirement.specifier
-    pins = {name: version for name, version in cell.pins.items() if name not in LIBRARIES}
-    return wanted | {name: SpecifierSet(specifier(name, version)) for name, version in pins.items()}
+    pins = {name: pin for name, pin in pins_of(cell).items() if name not in LIBRARIES}
+    return wanted | {name: SpecifierSet(pin.specifier(name)) for name, pin in pins.items()}
 
 
 def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str]:
@@ -117,7 +117,7 @@ def probe(built: BuiltCell, backend: Backend) -> tuple[dict[str, str], CellError
     loaded = loaded_versions(seen, built.lock)
     if wrong := mismatches(built.cell, built.lock, seen, built.existing):
         return loaded, CellError("mismatch", "; ".join(wrong))
-    if backend.name == "docker" and backend.gpus() and not seen.gpus:
-        mend = "Podman does this silently; set cdi = true under [gpu], or use --backend venv"
-        return loaded, CellError("failed", f"the container was promised a GPU and has none. {mend}")
+    if backend.missing_gpu_advice and backend.gpus() and not seen.gpus:
+        reason = f"the container was promised a GPU and has none. {backend.missing_gpu_advice}"
+        return loaded, CellError("failed", reason)
     return loaded, None

@@ -8,6 +8,7 @@ from bumpbench.images.errors import CellError
 from bumpbench.images.resolve.releases import between
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import STACK, Cell
+from bumpbench.matrix.pins import parse_pin
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Culprit, Fix, Step
 from bumpbench.study.measure.experiment import Experiment
@@ -134,10 +135,7 @@ class Case:
 
 
 def _pins(versions: dict[str, str | None]) -> tuple[str, ...]:
-    def pin(name: str, version: str | None) -> str:
-        return f"no {name}" if not version else f"{name} @ {version}" if "://" in version else f"{name}=={version}"
-
-    return tuple(pin(*item) for item in versions.items())
+    return tuple(parse_pin(value).requirement(name) if value else f"no {name}" for name, value in versions.items())
 
 
 def _side(built: BuiltCell) -> Side:

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from bumpbench.images.cache import digest
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.model import STACK, Cell
+from bumpbench.matrix.pins import parse_pin
 from bumpbench.matrix.sides import AXIS
 from bumpbench.study.answers import Change
 from bumpbench.study.measure.workers import BuiltCell
@@ -78,7 +79,7 @@ class Difference:
                 return end.cell
         values = {name: value for name, value in chosen.items() if value and name not in free}
         parts = {name: values.pop(name) for name in ("python", *STACK) if name in values}
-        lines = {name: f"{name} @ {value}" if "://" in value else f"{name}=={value}" for name, value in values.items()}
+        lines = {name: parse_pin(value).requirement(name) for name, value in values.items()}
         kept = [name for name in free if all(self.changes[name])]
         name = self._name(moved, pins or {}, digest(self.old.cell.id, chosen, sorted(free)))
         old, new = self.old.cell, self.new.cell

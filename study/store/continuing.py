@@ -12,7 +12,7 @@ from bumpbench.images.resolve.local_projects import snapshot
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import DEFINING, RUN_TIME
 from bumpbench.matrix.model import Cell, Matrix
-from bumpbench.matrix.requirements import split_extras
+from bumpbench.matrix.pins import LocalPath, Url, requirement_pin
 from bumpbench.study.measure.tasks import entry_name, files_of, fingerprint
 from bumpbench.study.model import differing
 
@@ -26,10 +26,10 @@ def definition(cell: Cell, matrix: Matrix) -> Definition:
     files = [Path(benchmark.target) for benchmark in matrix.benchmarks if benchmark.kind == "file"]
 
     def content(entry: str) -> str:
-        if not entry.startswith("/"):
-            return digest(entry) if "://" in entry else entry
-        path = Path(split_extras(entry)[0])
-        return file_sha256(path)[:16] if path.is_file() else snapshot(entry, files).rsplit("/", 1)[1]
+        pin = requirement_pin(entry)
+        if isinstance(pin, LocalPath):
+            return file_sha256(pin.path)[:16] if pin.path.is_file() else snapshot(entry, files).rsplit("/", 1)[1]
+        return digest(entry) if isinstance(pin, Url) else entry
 
     fields = {name: value for name, value in asdict(cell).items() if name in DEFINING}
     fields |= {"env": digest(cell.env), "packages": list(map(content, cell.packages))}

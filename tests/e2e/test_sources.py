@@ -210,8 +210,8 @@ def test_a_container_without_its_promised_gpu_fails_its_cell(engine, cache, monk
     from bumpbench.images.backends.docker import containers
     from bumpbench.images.lock import Lock
     from bumpbench.matrix.model import Cell
-    from bumpbench.study.measure.environments import probe
-    from bumpbench.study.measure.workers import Subject
+    from bumpbench.study.measure.verify import probe
+    from bumpbench.study.measure.workers import BuiltCell
 
     monkeypatch.setenv("BUMPBENCH_CACHE", str(cache))
     monkeypatch.setattr(docker_backend, "selected_gpus", lambda _: [Gpu("0", "GPU-a", "card", "580")])
@@ -219,7 +219,7 @@ def test_a_container_without_its_promised_gpu_fails_its_cell(engine, cache, monk
     backend, cell = docker_backend.DockerBackend(Access(), []), Cell("cell", {}, image=LOCAL_BASE)
     try:
         environment = backend.build([(cell, Lock("3"))], lambda _: None)["cell"]
-        error = probe(Subject(cell, Lock("3"), environment, existing=True), backend)[1]
+        error = probe(BuiltCell(cell, Lock("3"), environment, existing=True), backend)[1]
     finally:
         backend.close()
     assert error.status == "failed"

@@ -7,8 +7,9 @@ import pytest
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
 from bumpbench.matrix.model import Benchmark
-from bumpbench.study.measure.rounds import TRIAL_WARM_SECONDS, plan
+from bumpbench.study.measure.plan import plan
 from bumpbench.study.measure.tasks import Task
+from bumpbench.study.measure.trial import TRIAL_WARM_SECONDS
 
 TASK = Task("work", Benchmark("builtin", "work", "work"))
 

@@ -5,9 +5,10 @@ import random
 import pytest
 from support import GOLDEN
 
+from bumpbench.study.model import TIME
 from bumpbench.study.stats.sequential import evidence, judge
 from bumpbench.study.store.folder import RunFolder
-from bumpbench.study.store.ledger import TIME, Ledger
+from bumpbench.study.store.ledger import Ledger
 
 RECORDED = GOLDEN / "format-1"
 

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bumpbench.study.search.algorithms import CulpritSearch, StepSearch, gauge
+from bumpbench.study.search.culprits import CulpritSearch
+from bumpbench.study.search.sampler import quick_change
+from bumpbench.study.search.steps import StepSearch
 from bumpbench.study.stats.sequential import Evidence, judge
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -31,7 +33,7 @@ class Noisy:
             known.extend(self.draw(truth) for _ in range(rounds - len(known)))
             return known
 
-        return gauge(sample, cut)
+        return quick_change(sample, cut)
 
     def judged(self, truth, threshold):
         return judge([Evidence(each, each) for each in (self.draw(truth) for _ in range(20))], threshold, 0.004)
@@ -46,7 +48,7 @@ class Releases(Noisy):
         self.built.update(places)
         return [place for place in places if place not in self.holes]
 
-    def glance(self, places):
+    def measure_together(self, places):
         assert self.holes.isdisjoint(places)
 
     def change(self, old, new):

@@ -6,7 +6,8 @@ import random
 import pytest
 from scipy import stats
 
-from bumpbench.study.stats.sequential import Evidence, estimate, evidence, judge, share, trimmed_mean
+from bumpbench.study.stats.error_budget import share
+from bumpbench.study.stats.sequential import Evidence, estimate, evidence, judge, trimmed_mean
 
 THRESHOLD = 0.02
 

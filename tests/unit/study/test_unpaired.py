@@ -2,7 +2,7 @@
 
 import random
 
-from bumpbench.study.stats.sequential import judge_apart
+from bumpbench.study.stats.unpaired import judge_apart
 
 
 def test_the_unpaired_interval_holds_the_truth_as_often_as_it_says():
