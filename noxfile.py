@@ -88,7 +88,7 @@ def overhead(session):
 
 @nox.session(reuse_venv=True)
 def slowdowns(session):
-    """Run bisect, blame and explain on real slowdowns: nox -s slowdowns -- FOLDER"""
+    """Run bisect, blame and explain on real slowdowns."""
     install(session)
     session.run("python", "benchmarks/slowdowns.py", *session.posargs)
 

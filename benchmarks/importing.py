@@ -144,7 +144,7 @@ def write_table(path, samples):
 def write_run(path, samples):
     """The recorded run of the tests, with its rounds repeated under more names."""
     path.mkdir()
-    recorded = Path(__file__).parent.parent / "tests/data/format-1"
+    recorded = Path(__file__).parent.parent / "tests/golden/format-1"
     (path / "run.json").write_text((recorded / "run.json").read_text(encoding="utf-8"), encoding="utf-8")
     records = [json.loads(line) for line in (recorded / "samples.jsonl").read_text(encoding="utf-8").splitlines()]
     each = sum(

@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from cluster import cluster
+from support.cluster import cluster
 
 KILLS = 50
 # With short rounds, the orchestrator's own share of the time is at its largest.

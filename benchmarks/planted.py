@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-write_wheel = runpy.run_path(str(Path(__file__).parent.parent / "tests/wheels.py"))["write_wheel"]
+write_wheel = runpy.run_path(str(Path(__file__).parent.parent / "tests/support/wheels.py"))["write_wheel"]
 
 NUMPY = "numpy==2.2.6"
 BASELINE = "1.0.0"

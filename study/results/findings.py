@@ -24,7 +24,7 @@ def findings(ledger: Ledger) -> Findings:
     comparisons = [
         comparison
         for benchmark in ledger.benchmarks
-        for group in ledger.groups
+        for group in ledger.session.groups
         for old, new in ledger.pairs(group, benchmark)
         for comparison in _comparisons(ledger, old, new, benchmark)
     ]
@@ -50,7 +50,7 @@ def findings(ledger: Ledger) -> Findings:
         started=session.started,
         axes=session.axes,
         compare_axis=session.compare_axis,
-        groups=ledger.groups,
+        groups=session.groups,
         threshold=session.threshold,
         memory_threshold=session.memory_threshold,
         cells=cells,
@@ -128,7 +128,7 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
         yield replace(blank, status=cell.status, reason=cell.reason, log=cell.log)
     elif check and check.status != "ok":
         yield replace(blank, status=check.status, reason=check.reason, log=check.log)
-    elif not check and ledger.session.has_search and not any(cell.id in group for group in ledger.groups):
+    elif not check and ledger.session.has_search and not any(cell.id in group for group in ledger.session.groups):
         return  # a search built this cell for another benchmark
     elif not ledger.samples[cell.id, benchmark, TIME.name]:
         throttled = any(name == benchmark for _, name in +ledger.throttled)

@@ -93,7 +93,7 @@ class LiveSampler:
 
     def compare(self, old: str, new: str) -> Judgement:
         state = self.experiment.state
-        if (old, new) not in self.ledger.groups:
+        if (old, new) not in self.ledger.session.groups:
             state.record(Pair(old, new, self.benchmark))
             if Scheduler(state, state.deadline, MOST_ROUNDS).run([(old, new)], [self.task]):
                 raise OutOfTime

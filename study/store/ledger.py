@@ -171,8 +171,8 @@ class Ledger:
         return next((job.machine for job in self.jobs.values()), self.session.machine)
 
     @property
-    def groups(self) -> tuple[tuple[str, ...], ...]:
-        return self.session.groups
+    def groups(self) -> list[list[str]]:
+        return list(map(list, self.session.groups))
 
     @property
     def finished(self) -> bool:
@@ -230,7 +230,12 @@ class Ledger:
     @property
     def error_budget(self) -> ErrorBudget:
         if self._budget is None:
-            pairs = [(new, name) for group in self.groups for name in self.checks for _, new in self.pairs(group, name)]
+            pairs = [
+                (new, name)
+                for group in self.session.groups
+                for name in self.checks
+                for _, new in self.pairs(group, name)
+            ]
             self._budget = ErrorBudget(
                 speeds=sum(len(self.speeds(*pair)) for pair in pairs),
                 others=sum(max(1, len(self.memories(*pair))) + len(self.parts(*pair)) for pair in pairs),

@@ -10,17 +10,18 @@ import pytest
 from support import GOLDEN
 
 NAMES = json.loads((GOLDEN / "released_names.json").read_bytes())
-FRAMEWORKS = {"chainer", "mxnet", "torch"}
+FRAMEWORKS = {"chainer", "cupy", "cupyx", "mxnet", "torch"}
 
 
 @pytest.fixture
-def import_module(monkeypatch):
-    """Import a module, with an empty stand-in for any framework that only a cell would have."""
+def missing_names(monkeypatch):
+    """The released names that a module lacks. It is imported with an empty stand-in for any framework that only a cell would have."""
     before = set(sys.modules)
 
     def attempt(name):
         try:
-            return importlib.import_module(name)
+            module = importlib.import_module(name)
+            return [each for each in NAMES[name] if not hasattr(module, each)]
         except ModuleNotFoundError as error:
             if error.name.split(".")[0] not in FRAMEWORKS:
                 raise
@@ -36,9 +37,8 @@ def import_module(monkeypatch):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_public_name_is_importable_from_its_old_module(name, import_module):
-    module = import_module(name)
-    assert [each for each in NAMES[name] if not hasattr(module, each)] == []
+def test_every_public_name_is_importable_from_its_old_module(name, missing_names):
+    assert missing_names(name) == []
 
 
 def test_the_released_program_prints_what_it_did(capsys, monkeypatch):

@@ -62,7 +62,8 @@ class Releases(Noisy):
 def searched(count, factors, seed, holes=(), everything=False):
     """`factors` maps a release to what it multiplies the cost by."""
     levels = list(itertools.accumulate(math.log(factors.get(place, 1)) for place in range(count)))
-    search = StepSearch(Releases(levels, set(holes), seed), count, CUT)
+    releases = Releases(levels, set(holes), seed)
+    search = StepSearch(releases, count, CUT, releases.measure_together)
     search.run(everything)
     return search
 
@@ -83,7 +84,7 @@ EITHER = SLOWER | SLOWER.map(lambda factor: 1 / factor)
 def test_one_step_takes_few_environments(history):
     search = searched(*history)
     assert (search.steps, search.drifts) == ([(place - 1, place) for place in history[1]], [])
-    assert 2 + len(search.ground.built) <= math.ceil(math.log2(history[0])) + 3
+    assert 2 + len(search.sampler.built) <= math.ceil(math.log2(history[0])) + 3
 
 
 @seeded
@@ -160,14 +161,14 @@ def test_independent_and_interacting_culprits(names, causes):
     effects = {tuple(sorted(itertools.islice(supply, size))): added for size, added in causes}
     found, search = blamed(effects, len(causes))
     assert found == sorted(effects)
-    assert search.ground.truth(search.rest()) == 0
+    assert search.sampler.truth(search.rest()) == 0
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_one_culprit_among_24_takes_at_most_seven_mixes(name):
     found, search = blamed({(name,): 16}, 1)
     assert found == [(name,)]
-    assert len(search.ground.built - {frozenset(NAMES)}) <= 7
+    assert len(search.sampler.built - {frozenset(NAMES)}) <= 7
 
 
 def test_requirements_tie_packages_together():
