@@ -15,7 +15,7 @@ FRAMEWORKS = {"chainer", "cupy", "cupyx", "mxnet", "torch"}
 
 @pytest.fixture
 def missing_names(monkeypatch):
-    """The released names that a module lacks. It is imported with an empty stand-in for any framework that only a cell would have."""
+    """The released names that a module lacks. A framework that only a cell would have gets an empty stand-in."""
     before = set(sys.modules)
 
     def attempt(name):
