@@ -4,9 +4,10 @@ import os
 import resource
 import time
 from itertools import repeat
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 
 from .frameworks.interface import Device
+from .queued import queued_turn
 from .workload import Workload
 
 BATCH_SECONDS = 0.002
@@ -31,33 +32,14 @@ class Settled(NamedTuple):
     spike_after: int  # calls up to the first spike after warm-up, or 0 if there was none
 
 
-def single_call(workload: Workload, synchronize: Callable[[], None]) -> Tuple[float, Any]:
+def single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float, Any]:
     if workload.prepare:
         workload.prepare()
-    synchronize()
+    wait(None)
     start = time.perf_counter()
     result = workload.call()
-    synchronize()
+    wait(result)
     return time.perf_counter() - start, result
-
-
-def queued_turn(workload: Workload, device: Device, calls: int) -> Dict[str, float]:
-    """Seconds until the queue is empty, until the last call returned, and between two events in the queue."""
-    if workload.prepare:
-        workload.prepare()
-    call, loop, clock, stopwatch = workload.call, repeat(None, calls), time.perf_counter, device.stopwatch
-    device.synchronize()
-    if stopwatch:
-        stopwatch.start()
-    start = clock()
-    for _ in loop:
-        call()
-    returned = clock()
-    if stopwatch:
-        stopwatch.stop()
-    device.synchronize()
-    spans = {"time": clock() - start, "host_time": returned - start}
-    return dict(spans, device_time=stopwatch.seconds()) if stopwatch else spans
 
 
 def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[float, float]:
@@ -66,11 +48,11 @@ def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[floa
     The second figure can be known only if the thread never slept or blocked. Otherwise it is zero.
     """
     if workload.self_timed:
-        return sum(single_call(workload, lambda: None)[1] for _ in range(calls)), 0.0
-    if device:
-        return queued_turn(workload, device, calls)["time"], 0.0
+        return sum(single_call(workload, lambda result: None)[1] for _ in range(calls)), 0.0
     if workload.prepare:
         workload.prepare()
+    if device:
+        return queued_turn(workload, device, calls)["time"], 0.0
     call, loop, clock = workload.call, repeat(None, calls), time.perf_counter
     sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
     cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)

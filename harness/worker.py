@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import Any, Dict, List, Optional
 
-from . import devices, timing
+from . import devices, queued, timing
 from .frameworks.interface import Device
 from .probes import memory
 from .protocol import Message, Refusal, Skip, decode, encode
@@ -63,7 +63,7 @@ class Worker:
         workload = self.workload
         described = []
         second_call = 0.0
-        first_call, result = timing.single_call(workload, self.synchronize_any)
+        first_call, result = timing.single_call(workload, queued.wait_for)
         cost, read = first_call, workload.read() if workload.read else {}
         if workload.read:
             outputs = 0
@@ -72,12 +72,13 @@ class Worker:
         else:
             self.device = devices.in_use()
         if self.device and self.device.gpu:
-            workload = self.workload = self.watch_gpu(workload)
+            self.monitor = queued.GpuWatch()
+            workload = self.workload = self.monitor.flushing(workload) if self.flush_l2 else workload
         for index in range(min(outputs, 2 if workload.repeatable else 1)):
             from .outputs import describe
 
             if index:
-                second_call, result = timing.single_call(workload, self.synchronize_any)
+                second_call, result = timing.single_call(workload, queued.wait_for)
             with self.peak.ignoring():
                 described.append(describe(workload.output(result) if workload.output else result))
         del result
@@ -101,23 +102,6 @@ class Worker:
             cost=cost if workload.self_timed else 0,
         )
 
-    def watch_gpu(self, workload: Workload) -> Workload:
-        """Start monitoring the GPU. Returns the workload, with an L2 flush before each call if that was asked for."""
-        from .probes import driver, nvml
-
-        self.monitor = nvml.Monitor()
-        flushes = [driver.l2_flusher(gpu) for gpu in driver.active_gpus()] if self.flush_l2 else []
-        if not flushes:
-            return workload
-        steps = [workload.prepare, *flushes] if workload.prepare else flushes
-        settings = dict(workload.settings, flush_l2=True)
-        return workload._replace(prepare=lambda: [step() for step in steps], settings=settings)
-
-    def synchronize_any(self) -> None:
-        device = devices.in_use()
-        if device:
-            device.synchronize()
-
     def pin(self, cores: List[int]) -> Message:
         allowed = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, {allowed[core % len(allowed)] for core in cores})
@@ -130,7 +114,9 @@ class Worker:
         throttled = bool(self.monitor and self.monitor.throttled())
         parts, waited = {}, 0.0
         if device and device.gpu:
-            spans = timing.queued_turn(workload, device, calls)
+            if workload.prepare:
+                workload.prepare()
+            spans = queued.queued_turn(workload, device, calls)
             seconds = spans.pop("time")
             parts = {name: span / calls for name, span in spans.items()}
         else:
@@ -152,7 +138,7 @@ class Worker:
     def finish(self, loaded: bool) -> Message:
         reply: Message = {"peak_memory": memory.of_children() + (0 if self.workload.launcher else self.peak.read())}
         if self.monitor:
-            reply["gpu_processes"] = self.monitor.processes()
+            reply.update(self.monitor.finish())
         if self.device and self.device.peak_memory:
             reply["gpu_memory"] = self.device.peak_memory()
         if loaded:

@@ -32,6 +32,7 @@ class _Side:
     peak_memory: int | None = None
     gpu_memory: int | None = None
     other_gpu_processes: int = 0
+    gpu_state: dict[str, float] = field(default_factory=dict)
 
 
 def measure_round(built_cells: Sequence[BuiltCell], task: Task, how: Plan, outputs: bool, deadline: float) -> Round:
@@ -98,4 +99,5 @@ def _finish(team: Sequence[Worker], sides: Mapping[str, _Side]) -> None:
     for cell, reply in replies.items():
         side = sides[cell]
         side.peak_memory, side.gpu_memory = reply["peak_memory"], reply.get("gpu_memory")
+        side.gpu_state = reply.get("gpu_state", {})
         side.other_gpu_processes = max(0, reply.get("gpu_processes", 0) - own)

@@ -182,6 +182,8 @@ class RoundSide(Stored):
     peak_memory: Seconds | None = stored(None, optional=True)
     gpu_memory: Seconds | None = stored(None, optional=True)
     other_gpu_processes: Count = stored(0, optional=True)
+    # Clocks, power and the like, by name.
+    gpu_state: dict[StrictStr, float] = stored({}, optional=True)
 
 
 @dataclass(frozen=True, kw_only=True)
