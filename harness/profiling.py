@@ -55,3 +55,8 @@ def cpu_dispatch() -> Dict[str, str]:
             found = [feature for feature in known["__cpu_dispatch__"] if known["__cpu_features__"].get(feature)]
             return {"CPU baseline": " ".join(known["__cpu_baseline__"]), "CPU dispatch": " ".join(found) or "none"}
     return {}
+
+
+def report(workload: Workload, device: Optional[Device], calls: int) -> Dict[str, Any]:
+    """The reply to the verb `profile`."""
+    return {"functions": profile(workload, device, calls), "dispatch": cpu_dispatch()}
