@@ -9,7 +9,7 @@ class Workload(NamedTuple):
     settings: Dict[str, Any]
     # How much one call processes, in what `rate_unit` counts: samples, for a model.
     items: Optional[float] = None
-    # Runs untimed before every call; a turn is then a single call.
+    # Runs untimed before every call.
     prepare: Optional[Callable[[], Any]] = None
     teardown: Optional[Callable[[], Any]] = None
     # False when calls build on each other, as training steps do, so that only the first result is comparable.
@@ -31,3 +31,7 @@ class Workload(NamedTuple):
     calls: Optional[int] = None
     # The work is done in other processes, so this one's memory does not count.
     launcher: bool = False
+    # The clock to read instead of the wall clock, in seconds.
+    timer: Optional[Callable[[], float]] = None
+    # Called once, after the first call. It returns the Workload for all later calls.
+    warmed: Optional[Callable[[], Any]] = None

@@ -6,31 +6,16 @@ import importlib
 import inspect
 import math
 import os
-from typing import Any, Callable, Dict, List, Sequence
+from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from ..protocol import Refusal, Skip
 from ..workload import Workload
+from . import lazy
 from .asv_discovery import Entry
+from .asv_hooks import Hooks
 from .importing import import_benchmarks
 
 Call = Callable[[], Any]
-
-
-def _run_to_completion(call: Call, function: Any) -> Call:
-    """Make the call exhaust a generator or await a coroutine. Merely calling one runs none of its body."""
-    if inspect.isgeneratorfunction(function):
-        return lambda: list(call())
-    if not (inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)):
-        return call
-    import asyncio
-
-    async def drained() -> List[Any]:
-        return [item async for item in call()]
-
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
-    start = drained if inspect.isasyncgenfunction(function) else call
-    return lambda: loop.run_until_complete(start())
 
 
 def _bound(function: Callable[..., Any], values: Sequence[Any], params: Dict[str, Any]) -> Call:
@@ -43,9 +28,15 @@ def _bound(function: Callable[..., Any], values: Sequence[Any], params: Dict[str
     return functools.partial(function, *values, **keywords) if values or keywords else function
 
 
-def _run(steps: Sequence[Call]) -> None:
-    for step in steps:
-        step()
+def _timer(entry: Entry) -> Optional[Callable[[], float]]:
+    """asv's `timer`. Something else of that name, such as a decorator that the module imports, is not a clock."""
+    timer: Any = entry.attribute("timer") or getattr(entry.module, "timer", None)
+    if timer is None or inspect.isclass(timer):
+        return None
+    try:
+        return timer if isinstance(timer(), (int, float)) else None
+    except TypeError:
+        return None
 
 
 def _with_returned_metric(call: Call, name: str, unit: str, workload: Workload) -> Workload:
@@ -96,7 +87,7 @@ def _adapted_to_kind(entry: Entry, workload: Workload) -> Workload:
         os.environ.update({str(key): str(value) for key, value in entry.attribute("env", {}).items()})
         code, setup = code if isinstance(code, tuple) else (code, "")
         timed = timed_in_new_process(code, setup, entry.attribute("number") or 1)
-        return workload._replace(call=timed, prepare=None, calls=None, self_timed=True, launcher=True)
+        return workload._replace(call=timed, calls=None, self_timed=True, launcher=True)
     return workload
 
 
@@ -106,25 +97,25 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     values = entry.combinations()[index]
     if values in list(entry.attribute("skip_params", ())):
         raise Skip("these parameters are among its skip_params")
-    settings = dict(zip(map(str, entry.attribute("param_names", ())), entry.labels()[index]))
+    settings: Dict[str, Any] = dict(zip(map(str, entry.attribute("param_names", ())), entry.labels()[index]))
     if entry.hooks("setup_cache"):
         from .asv_setup_cache import cached_values
 
         values = (*cached_values(entry, benchmark), *values)
     setups, teardowns = ([_bound(each, values, params) for each in entry.hooks(hook)] for hook in ("setup", "teardown"))
-    teardowns.reverse()
-    try:
-        _run(setups)
-    except NotImplementedError as error:
-        raise Skip(str(error) or "its setup raised NotImplementedError") from None
     call = _bound(entry.function, values, params)
     settings.update(item for step in (*setups, call) for item in getattr(step, "keywords", {}).items())
-    number = int(entry.attribute("number", 0))
-    workload = Workload(
-        _run_to_completion(call, entry.function),
-        settings,
-        prepare=functools.partial(_run, teardowns + setups) if number and entry.kind == "time" else None,
-        teardown=functools.partial(_run, teardowns),
-        calls=number or None,
-    )
-    return _adapted_to_kind(entry, workload)
+    hooks = Hooks(setups, teardowns[::-1], settings)
+    try:
+        hooks.set_up()
+    except NotImplementedError as error:
+        raise Skip(str(error) or "its setup raised NotImplementedError") from None
+    number = int(entry.attribute("number", 0))  # read now, since `setup` may set it
+    workload = Workload(call, settings, teardown=hooks.tear_down, calls=number or None)
+    if entry.kind != "time":
+        return _adapted_to_kind(entry, workload._replace(call=lambda: lazy.finish(call())))
+    timer = _timer(entry)
+    if timer:
+        settings["timer"] = getattr(timer, "__name__", type(timer).__name__)
+    prepare = hooks.before_each_call(number, benchmark.get("setup_once", False))
+    return lazy.finishing(workload._replace(prepare=prepare, timer=timer))

@@ -10,6 +10,7 @@ import traceback
 from typing import Any, Dict, Tuple
 
 from ..protocol import Refusal, Skip
+from . import lazy
 from .asv_discovery import Entry
 
 FILE, SKIPPED = "bumpbench-cache.pickle", 77
@@ -20,8 +21,8 @@ def _fill(entry: Entry) -> int:
     try:
         for setup in entry.hooks("setup"):
             if inspect.isfunction(setup) and not inspect.signature(setup).parameters:
-                setup()
-        value = entry.hooks("setup_cache")[-1]()
+                lazy.awaited(setup())
+        value = lazy.awaited(entry.hooks("setup_cache")[-1]())
         with open(FILE + ".draft", "wb") as file:
             pickle.dump(value, file)
         os.rename(FILE + ".draft", FILE)

@@ -1,5 +1,6 @@
 """Importing the user's file, or the modules of their folder."""
 
+import functools
 import importlib
 import importlib.machinery
 import importlib.util
@@ -10,6 +11,7 @@ import types
 from typing import Any, Iterator, List, Optional
 
 
+@functools.lru_cache(maxsize=None)
 def import_benchmarks(path: str, module: str) -> Any:
     """Import a file, or a module of a folder, so that it finds its neighbours as it would when run."""
     folder, name = os.path.split(path)
