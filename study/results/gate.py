@@ -2,6 +2,8 @@
 
 from bumpbench.study.model import MEMORY, Comparison, Findings
 
+from .coverage import Coverage, coverage
+
 
 def speed_comparisons(findings: Findings) -> list[Comparison]:
     """The matrix's own, without those of a search."""
@@ -9,12 +11,43 @@ def speed_comparisons(findings: Findings) -> list[Comparison]:
     return [each for each in findings.comparisons if each.decisive and (each.baseline, each.candidate) in pairs]
 
 
-def exit_status(findings: Findings, check: bool, check_memory: bool = False) -> int:
-    gated = [each for each in findings.comparisons if each.decisive or (check_memory and each.metric in MEMORY)]
-    if (check or check_memory) and any(
-        (each.verdict == "slower" and not each.accepted) or each.output == "differs" for each in gated
-    ):
-        return 1
+def rules_out_slowdown(comparison: Comparison, threshold: float) -> bool:
+    """`threshold` is for a comparison that has none of its own."""
+    if comparison.accepted or comparison.verdict in ("same", "faster"):
+        return True
+    return comparison.high is not None and comparison.high <= 1 + (comparison.threshold or threshold)
+
+
+def _went_wrong(findings: Findings, covered: Coverage) -> bool:
+    """Whether the run failed at its own job, with or without a gate."""
     statuses = {cell.status for cell in findings.cells} | {result.status for result in findings.results}
-    measured = any(result.status == "ok" for result in findings.results)
-    return 3 if statuses & {"failed", "mismatch"} or not measured or findings.interrupted else 0
+    if findings.interrupted or statuses & {"failed", "mismatch"}:
+        return True
+    if not any(result.status == "ok" for result in findings.results):
+        return True
+    if findings.histories:  # a bisection measures what it needs, and says what it could not find
+        return False
+    kinds = {gap.kind for gap in covered.gaps}
+    compared_nothing = bool(kinds) and not findings.comparisons and findings.backend != "imported"
+    return "no_evidence" in kinds or compared_nothing
+
+
+def _is_judged(findings: Findings, covered: Coverage) -> bool:
+    """Whether a gate has the evidence to pass on."""
+    if findings.histories:
+        return not any(history.problem for history in findings.histories)
+    return bool(covered.judged) and covered.complete
+
+
+def exit_status(findings: Findings, check: bool, check_memory: bool = False, strict: bool = False) -> int:
+    """docs/commands.md has the table."""
+    gated = [each for each in findings.comparisons if each.decisive or (check_memory and each.metric in MEMORY)]
+    has_gate = check or check_memory or strict
+    if has_gate and any((each.verdict == "slower" and not each.accepted) or each.output == "differs" for each in gated):
+        return 1
+    covered = coverage(findings)
+    if _went_wrong(findings, covered) or (has_gate and not _is_judged(findings, covered)):
+        return 3
+    if strict and not all(rules_out_slowdown(each, findings.threshold) for each in gated):
+        return 3
+    return 0
