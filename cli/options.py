@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,6 +35,7 @@ Accept = Annotated[
 ]
 Template = Annotated[Path | None, Option(metavar="FILE", help="Your own Jinja2 template for the Markdown.")]
 Check = Annotated[bool, Option("--check", help="Exit with 1 if something is slower or its output differs.")]
+Strict = Annotated[bool, Option("--strict", help="As --check, and exit with 3 unless every slowdown is ruled out.")]
 CheckMemory = Annotated[bool, Option("--check-memory", help="As --check, and more memory counts too.")]
 Backend = Annotated[BackendName, Option(help="Where cells run. auto takes Docker if it can, otherwise virtualenvs.")]
 Image = Annotated[str | None, Option(metavar="NAME", help="The base image.")]
@@ -103,6 +104,7 @@ class ReportOptions:
     check_memory: CheckMemory = False
     accept: Accept = None
     template: Template = None
+    strict: Strict = field(default=False, kw_only=True)  # so that MeasureOptions keeps its order
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     def spread(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+            values[name] = group(**{each.name: values.pop(each.name) for each in fields(group)})
         command(**values)
 
     spread.__name__, spread.__doc__ = command.__name__, command.__doc__

@@ -10,6 +10,7 @@ from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result
+from bumpbench.study.results.effects import plain_effects
 from bumpbench.study.results.findings import compared_outputs, findings
 from bumpbench.study.stats.error_budget import for_unpaired
 from bumpbench.study.stats.unpaired import judge_apart
@@ -261,4 +262,5 @@ def merged(
         blames=(),
         explanations=(),
     )
-    return Study(found, merger.samples)
+    keeps_axis = len(sources) == 1 and runs and runs[0].compare_axis == merger.axis
+    return Study(found if keeps_axis else replace(found, effects=plain_effects(found)), merger.samples)

@@ -36,7 +36,12 @@ class Description(TypedDict):
     hash: NotRequired[str]
     values: NotRequired[list[float]]
     sums: NotRequired[list[float]]
+    peaks: NotRequired[list[float]]
     precision: NotRequired[int]
+    # The bits after the point, for a type with fewer than float16 has.
+    mantissa: NotRequired[int]
+    # An object's attributes, by name.
+    fields: NotRequired[dict[str, "Description"]]
     items: NotRequired[list["Description"]]
     opaque: NotRequired[bool]
 
@@ -79,6 +84,8 @@ class CellState:
     notes: tuple[str, ...] = ()
     environment: str | None = None
     log: str | None = None
+    # The address of each package's changelog, where its metadata has one.
+    changelogs: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,8 @@ class Result:
     part: bool = False
     # Turns that were set aside because the GPU was throttled.
     throttled: int = 0
+    # Skipped although it could have run: the measuring ended first, or every turn was set aside.
+    unreached: bool = False
 
 
 @dataclass(frozen=True)
@@ -136,6 +145,28 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Effect:
+    """The change between two neighbouring values of an axis that is not the compared one. It decides no gate."""
+
+    benchmark: str
+    metric: str
+    axis: str
+    before: str
+    after: str
+    cost_ratio: float
+    # The two cells, and the values of the other axes, which they share.
+    baseline: str
+    candidate: str
+    where: Mapping[str, str]
+    threshold: float
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict = "inconclusive"
+    # A ratio of imported figures, which was never meant to get a verdict.
+    plain: bool = True
+
+
+@dataclass(frozen=True)
 class Findings:
     title: str
     command: str
@@ -157,6 +188,7 @@ class Findings:
     histories: tuple[History, ...] = ()
     blames: tuple[Blame, ...] = ()
     explanations: tuple[Explanation, ...] = ()
+    effects: tuple[Effect, ...] = ()
 
 
 def differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

@@ -30,6 +30,7 @@ class Keywords(TypedDict, total=False):
     only: str | Iterable[str] | None
     check: bool
     check_memory: bool
+    strict: bool
     packages: OneOrMore | None
     python: str | None
     image: str | None
@@ -82,6 +83,7 @@ def measure_options(given: Keywords) -> MeasureOptions:
         threshold=words(given.get("threshold")),
         check=given.get("check", False),
         check_memory=given.get("check_memory", False),
+        strict=given.get("strict", False),
         accept=words(given.get("accept")),
         template=_path(given.get("template")),
         backend=one_of(BackendName, "backend", given.get("backend", "auto")),

@@ -33,10 +33,11 @@ class Report:
 
     @property
     def exit_status(self) -> int:
-        """What the command would exit with: 1 if `check` fails, 3 if something failed to run, otherwise 0."""
+        """What the command would exit with: 1 if `check` fails, 3 if something failed or was not judged, else 0."""
         from bumpbench.study.results.gate import exit_status
 
-        return 0 if self.pending else exit_status(self.findings, self._options.check, self._options.check_memory)
+        given = self._options
+        return 0 if self.pending else exit_status(self.findings, given.check, given.check_memory, given.strict)
 
     @property
     def layout(self) -> "Layout":

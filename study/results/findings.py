@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
+from bumpbench.study.measure.workers import NO_TIME
 from bumpbench.study.model import FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Metric, Output, Result
 from bumpbench.study.stats.sequential import typical
 from bumpbench.study.store.ledger import Ledger
 
 from .caveats import caveats
+from .effects import measured_effects
 from .good_release import with_pins
 from .outputs import compare_outputs
 
@@ -63,7 +65,7 @@ def findings(ledger: Ledger) -> Findings:
         blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
     )
-    return accepting(found, session.accept)
+    return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept)
 
 
 def accepting(found: Findings, limits: Mapping[str, float]) -> Findings:
@@ -127,7 +129,7 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
     if cell.status != "ok":
         yield replace(blank, status=cell.status, reason=cell.reason, log=cell.log)
     elif check and check.status != "ok":
-        yield replace(blank, status=check.status, reason=check.reason, log=check.log)
+        yield replace(blank, status=check.status, reason=check.reason, log=check.log, unreached=check.reason == NO_TIME)
     elif not check and ledger.session.has_search and not any(cell.id in group for group in ledger.session.groups):
         return  # a search built this cell for another benchmark
     elif not ledger.samples[cell.id, benchmark, TIME.name]:
@@ -135,7 +137,7 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
         reason = (
             "the GPU was throttled in every turn" if throttled else "the run ended before a round of it was measured"
         )
-        yield replace(blank, status="skipped", reason=reason)
+        yield replace(blank, status="skipped", reason=reason, unreached=True)
     else:
         key = cell.id, benchmark
         for metric in (*ledger.speeds(*key), *ledger.parts(*key), FIRST_CALL, *ledger.memories(*key)):
@@ -164,6 +166,7 @@ def compared_outputs(ledger: Ledger, old: str, new: str, benchmark: str) -> tupl
 
 def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
     output, detail = compared_outputs(ledger, old, new, benchmark)
+    shared_notes: list[str] | None = None
     for metric in (*ledger.speeds(new, benchmark), *ledger.parts(new, benchmark), *ledger.memories(new, benchmark)):
         judgement = ledger.judge(old, new, benchmark, metric)
         if judgement is None:
@@ -172,7 +175,9 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
         cost = typical([ledger.costs(old, benchmark, metric, number) for number in numbers], judgement.estimator)
         latest = ledger.rounds[numbers[-1]]
         round_seconds = statistics.fmean(ledger.rounds[number].elapsed for number in numbers)
-        notes = [*caveats(ledger, old, new, benchmark)]
+        if shared_notes is None:
+            shared_notes = list(caveats(ledger, old, new, benchmark))
+        notes = shared_notes.copy()
         if latest.why_processes:
             notes.append(f"The sides were timed one after the other, so the interval is wider: {latest.why_processes}.")
         yield Comparison(

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 FALSE_ALARMS = 0.05
 # For memory and for the parts of a call. Speed has the rest.
 MEMORY_SHARE = 0.1
+# For the changes along the other axes of a matrix.
+EFFECTS_SHARE = 0.1
 # The nth comparison that a search asks for gets PATIENCE / ((n + PATIENCE - 1)(n + PATIENCE)), which sums to one.
 PATIENCE = 5
 
@@ -40,6 +42,9 @@ class ErrorBudget:
 
     def for_other(self) -> float:
         return self._half * self.job_share * MEMORY_SHARE / max(1, self.others)
+
+    def for_effect(self, count: int) -> float:
+        return FALSE_ALARMS * EFFECTS_SHARE / max(1, count)
 
     def for_search(self, place: int, metrics: int) -> float:
         """For one of the `metrics` of the comparison that a search asked for in that place, counted from 1."""
