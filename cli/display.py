@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bumpbench.reports.view.tables import Layout
 
 SECONDS_BETWEEN_LINES = 15  # in a log, where a line cannot be redrawn
+# The most lines between a report's title and its conclusion; and of a longer report, the rows and notes shown.
+SCREENFUL, SHORT_TABLE, FEW = 42, 12, 3
 STYLES = {"slower": "bold red", "faster": "green", "inconclusive": "yellow", "failed": "red", "mismatch": "red"}
 
 
@@ -66,57 +68,98 @@ class TerminalProgress(Progress):
         self.live.stop()
 
 
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[int] = ()) -> None:
+def _table_lines(table: Table, most_rows: int | None = None) -> list[str]:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for index, column in enumerate(columns):
-        grid.add_column(
-            column, justify="right" if index in numeric else "left", no_wrap=index in numeric, overflow="fold"
-        )
-    for row in rows:
+    for index, column in enumerate(table.columns):
+        numeric = index in table.numeric
+        grid.add_column(column, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+    for row in table.rows[:most_rows]:
         grid.add_row(*(Text(entry, style=STYLES.get(Entry.of(entry).meaning, "")) for entry in row))
     screen = console()
     with screen.capture() as drawn:
         screen.print(grid)
-    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+    lines = [line.rstrip() for line in drawn.get().splitlines()]
+    left_out = len(table.rows) - len(table.rows[:most_rows])
+    return [*lines, f"… and {left_out} more in the report"] if left_out else lines
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[int] = ()) -> None:
+    print("\n".join(_table_lines(Table(columns, rows, numeric))))
+
+
+def _styled(text: str, style: str) -> str:
+    screen = console()
+    with screen.capture() as drawn:
+        screen.print(text, style=style, soft_wrap=True, end="")
+    return drawn.get()
+
+
+def _first(lines: Sequence[str], most: int | None) -> list[str]:
+    if most is None or len(lines) <= most + 1:
+        return list(lines)
+    return [*lines[:most], f"… and {len(lines) - most} more in the report"]
+
+
+def _section_lines(layout: "Layout") -> Iterator[str]:
+    for section in layout.sections():
+        yield from ("", _styled(section.title, "bold") + (f" ({section.legend})" if section.legend else ""))
+        if section.settings:
+            yield _styled(section.settings, "dim")
+        yield from _table_lines(section.table)
+        if section.parts.rows:
+            yield from ("", *_table_lines(section.parts))
+        yield from (_styled(note, "dim") for note in section.notes)
+
+
+def _answer_lines(layout: "Layout", most_rows: int | None) -> Iterator[str]:
+    for block in (block for block in layout.blocks if block.parts):
+        yield from ("", _styled(block.title, "bold"))
+        for part in block.parts:
+            if isinstance(part, Table):
+                yield from (*_table_lines(part, most_rows), "")
+            elif isinstance(part, str):
+                yield _styled(part, "dim")
+
+
+def _body(layout: "Layout", short: bool) -> list[str]:
+    """The lines between the title and the conclusion. `short` has one table for all, and a few lines of the rest."""
+    from bumpbench.reports.view import compact
+    from bumpbench.reports.view.overview import overview
+
+    few, top = (FEW if short else None), overview(layout)
+    answers = _first(list(_answer_lines(layout, SHORT_TABLE if short else None)), 2 * SHORT_TABLE if short else None)
+    if not short:
+        lines = list(_section_lines(layout))
+    elif layout.sections():
+        lines = ["", *_table_lines(compact.table(layout, layout.sections()), FEW if answers else SHORT_TABLE)]
+    else:
+        lines = []
+    if top.effects.rows:
+        lines += ["", _styled("Along the other axes", "bold"), *_table_lines(top.effects, FEW)]
+    lines += answers
+    problems = [
+        f"{each.cell}{f', {each.benchmark}' if each.benchmark else ''}: {each.status}: {each.reason}"
+        + (f" (see {each.log})" if each.log else "")
+        for each in layout.problem_list()
+    ]
+    if problems:
+        lines += ["", _styled("Not measured", "bold"), *_first(problems, few)]
+    notes = [*layout.findings.notes, *top.confined, *layout.caveats()]
+    if short:
+        notes += [f"{section.title}: {note}" for section in layout.sections() for note in section.notes]
+    return [*lines, "", *_first(notes, few), *filter(None, (top.mean, top.outputs))]
 
 
 def print_report(layout: "Layout") -> None:
-    from bumpbench.reports.view.conclusion import conclusion
-    from bumpbench.reports.view.summary import geometric_mean
+    """At most a screenful. The conclusion comes last, where the eye is."""
+    from bumpbench.reports.view.overview import overview
 
-    screen = console()
-    screen.print(f"\n{layout.findings.title}", style="bold")
+    could_fit = sum(len(section.table.rows) for section in layout.sections()) < SCREENFUL
+    body = _body(layout, short=not could_fit)
+    if could_fit and len(body) > SCREENFUL:
+        body = _body(layout, short=True)
+    print("\n" + _styled(layout.findings.title, "bold"))
     if sides := layout.sides():
-        screen.print("Old is {}; new is {}.".format(*sides))
-    for section in layout.sections():
-        screen.print(Text.assemble("\n", (section.title, "bold"), f" ({section.legend})" if section.legend else ""))
-        if section.settings:
-            screen.print(section.settings, style="dim", soft_wrap=True)
-        print_table(section.table.columns, section.table.rows, section.table.numeric)
-        if section.parts.rows:
-            print()
-            print_table(section.parts.columns, section.parts.rows, section.parts.numeric)
-        for note in section.notes:
-            screen.print(note, style="dim", soft_wrap=True)
-    for block in layout.blocks:
-        if not block.parts:
-            continue
-        screen.print(f"\n{block.title}", style="bold")
-        for part in block.parts:
-            if isinstance(part, Table):
-                print_table(part.columns, part.rows, part.numeric)
-                print()
-            elif isinstance(part, str):
-                screen.print(part, style="dim", soft_wrap=True)
-    if problems := layout.problem_list():
-        screen.print("\nNot measured", style="bold")
-    for each in problems:
-        where = f"{each.cell}, {each.benchmark}" if each.benchmark else each.cell
-        log = f" (see {each.log})" if each.log else ""
-        screen.print(f"{where}: {each.status}: {each.reason}{log}", soft_wrap=True)
-    screen.print()
-    for note in layout.findings.notes:
-        screen.print(note, soft_wrap=True)
-    if mean := geometric_mean(layout):
-        screen.print(mean, soft_wrap=True)
-    screen.print(conclusion(layout), style="bold", soft_wrap=True)
+        print("Old is {}; new is {}.".format(*sides))
+    print("\n".join(_first(body, SCREENFUL)))
+    print(_styled(overview(layout).conclusion, "bold"))

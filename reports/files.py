@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -17,17 +18,27 @@ from .importers import MAX_RESULT_BYTES
 from .markdown import markdown
 from .merging import Study
 from .view.blocks import Picture
-from .view.conclusion import conclusion
+from .view.overview import overview
 from .view.tables import Layout
+
+
+def _document(layout: Layout) -> dict[str, Any]:
+    findings, top, covered = layout.findings, overview(layout), layout.coverage
+    document: dict[str, Any] = {"format": FORMAT, "conclusion": top.conclusion, **asdict(findings)}
+    differences = {id(line.comparison): line.difference for line in top.lines}
+    for comparison, entry in zip(findings.comparisons, document["comparisons"], strict=True):
+        entry["difference"] = differences.get(id(comparison))
+    document["judged"] = len(covered.judged)
+    document["not_judged"] = [asdict(gap) for gap in covered.gaps]
+    document["steps"] = [asdict(step) for history in findings.histories for step in history.steps]
+    document["culprits"] = [asdict(culprit) for blame in findings.blames for culprit in blame.culprits]
+    return document
 
 
 def write_reports(study: Study, folder: Path, template: Path | None = None) -> Layout:
     findings = study.findings
     layout = Layout(findings)
-    document = {"format": FORMAT, "conclusion": conclusion(layout), **asdict(findings)}
-    document["steps"] = [asdict(step) for history in findings.histories for step in history.steps]
-    document["culprits"] = [asdict(culprit) for blame in findings.blames for culprit in blame.culprits]
-    write_whole(folder / "report.json", json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+    write_whole(folder / "report.json", json.dumps(_document(layout), indent=1, ensure_ascii=False) + "\n")
     write_whole(folder / "report.md", markdown(layout))
     write_whole(folder / "report.html", page(study, layout, folder))
     write_csv(samples_frame(study), folder / "samples.csv")

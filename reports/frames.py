@@ -14,41 +14,52 @@ from bumpbench.study.store.folder import write_whole
 from .merging import Study
 
 COMPARISON_FIELDS = ("baseline_value", "candidate_value", "cost_ratio", "low", "high", "rounds", "verdict", "output")
+OWN_COLUMNS = ("benchmark", "metric", "value", "unit", "status", "reason", "baseline", "round", *COMPARISON_FIELDS)
 
 
 def _frame(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> pandas.DataFrame:
     return pandas.DataFrame(list(rows), columns=list(dict.fromkeys(columns)))
 
 
+def _axis_columns(findings: Findings) -> dict[str, dict[str, str]]:
+    """For each cell, its axis values by column. An axis that is named like one of our columns gets a prefix."""
+    return {cell.id: {_column(axis): value for axis, value in cell.axes.items()} for cell in findings.cells}
+
+
+def _column(axis: str) -> str:
+    return f"axis.{axis}" if axis in OWN_COLUMNS else axis
+
+
 def results_frame(findings: Findings) -> pandas.DataFrame:
-    axes = {cell.id: cell.axes for cell in findings.cells}
-    columns = "benchmark", "metric", *findings.axes, "value", "unit", "status", "reason"
-    return _frame(({**axes[each.cell], **vars(each)} for each in findings.results), columns)
+    axes = _axis_columns(findings)
+    columns = "benchmark", "metric", *map(_column, findings.axes), "value", "unit", "status", "reason"
+    return _frame(({**vars(each), **axes[each.cell]} for each in findings.results), columns)
 
 
 def comparisons_frame(findings: Findings) -> pandas.DataFrame:
     """The axes are the candidate's, and `baseline` is the other side's value of the compared one."""
-    axes = {cell.id: cell.axes for cell in findings.cells}
+    axes, compared = _axis_columns(findings), _column(findings.compare_axis or "")
     units = {(each.cell, each.benchmark, each.metric): each.unit for each in findings.results}
     rows = (
         {
-            **axes[each.candidate],
             **vars(each),
-            "baseline": axes[each.baseline].get(findings.compare_axis or "", each.baseline),
+            **axes[each.candidate],
+            "baseline": axes[each.baseline].get(compared, each.baseline),
             "unit": units.get((each.candidate, each.benchmark, each.metric)),
         }
         for each in findings.comparisons
     )
-    return _frame(rows, ("benchmark", "metric", *findings.axes, "baseline", "unit", *COMPARISON_FIELDS))
+    return _frame(rows, ("benchmark", "metric", *map(_column, findings.axes), "baseline", "unit", *COMPARISON_FIELDS))
 
 
 def samples_frame(study: Study) -> pandas.DataFrame:
     found = study.findings
-    axes = {cell.id: cell.axes for cell in found.cells}
+    axes = _axis_columns(found)
     kept = [
         (r, each) for r in found.results if r.value and (each := study.samples.get((r.cell, r.benchmark, r.metric)))
     ]
-    labels = _frame(({**axes[r.cell], **vars(r)} for r, _ in kept), ("benchmark", "metric", *found.axes, "unit"))
+    columns = "benchmark", "metric", *map(_column, found.axes), "unit"
+    labels = _frame(({**vars(r), **axes[r.cell]} for r, _ in kept), columns)
     frame = labels.astype("category").loc[numpy.repeat(labels.index, [len(each.values) for _, each in kept])]
     for place, (column, name) in enumerate((("round", "rounds"), ("value", "values")), len(labels.columns) - 1):
         frame.insert(place, column, numpy.concatenate([getattr(each, name) for _, each in kept] or [[]]))

@@ -11,9 +11,9 @@ from markupsafe import Markup
 from .markdown import TEMPLATES, templates
 from .merging import Study
 from .sources import Values
-from .view import summary
-from .view.conclusion import conclusion
+from .view import compact
 from .view.figures import titled, with_unit
+from .view.overview import overview
 from .view.rows import shown_value
 from .view.summary import Line
 from .view.tables import Layout
@@ -163,7 +163,10 @@ def _logs(layout: Layout, folder: Path) -> dict[str, str]:
 
 def page(study: Study, layout: Layout, folder: Path) -> str:
     """`folder` has the logs."""
-    lines = summary.lines(layout)
+    top = overview(layout)
+    lines = top.lines
+    # A long map of one column would only repeat the table of differences.
+    has_map = len(lines) > 1 and not (compact.is_wanted(layout) and len(layout.pairs) == 1)
     return (
         templates()
         .overlay(autoescape=True)
@@ -171,11 +174,12 @@ def page(study: Study, layout: Layout, folder: Path) -> str:
         .render(
             run=layout.findings,
             layout=layout,
-            conclusion=conclusion(layout),
-            mean=summary.geometric_mean(layout),
+            overview=top,
+            conclusion=top.conclusion,
+            mean=top.mean,
             lines=lines,
             ruler=Ruler(lines, layout.findings.threshold),
-            heat_maps=_heat_maps(layout, lines) if lines else [],
+            heat_maps=_heat_maps(layout, lines) if has_map else [],
             plots=list(_plots(study, layout)),
             logs=_logs(layout, folder),
             marks=MARKS,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
 
-from .view import summary
+from .view import compact, summary
 from .view.blocks import Entry, Picture, Table
-from .view.conclusion import conclusion
 from .view.figures import duration
+from .view.overview import overview
 from .view.tables import Layout, Section, label
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -25,11 +25,14 @@ FEW_ROWS, LISTED, UNJUDGED_ROWS = 12, 15, 100
 # Levels of detail. Each adds to the last: the conclusion, the worst changes, causes and problems, changed tables, all.
 BARE, CHANGES, CAUSES, TABLES, WHOLE = range(5)
 LONGEST_BARE = 8000
+PLAIN = re.compile(r"(?![-+] )[a-zA-Z\d.,%×−–µ/+ ]*")
 
 
 def escaped(value: object) -> str:
     """Text that stays text in GitHub's Markdown: no markup, no HTML, no mention and no issue link."""
     text = " ".join(str(value).split())
+    if PLAIN.fullmatch(text):  # a shortcut for the many figures of a large report
+        return text
     # An underscore inside a word is no emphasis, and most benchmarks have one in their name.
     text = re.sub(r"([\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_])|^#(?!\w)|^[-+](?= ))", r"\\\1", text)
     return re.sub(r"([@#])(?=\w)", "\\1\u200b", text)
@@ -110,21 +113,50 @@ def _split(sections: Sequence[Section]) -> tuple[list[Section], list[Section]]:
     return shown, folded
 
 
+@dataclass(frozen=True)
+class Compact:
+    """One table for many benchmarks, cut into the rows that are shown and the two kinds that are folded away."""
+
+    first: Table
+    more: Table
+    unchanged: Table
+    parts: Sequence[Section]
+    notes: Sequence[str]
+
+
+def _compact(layout: Layout) -> Compact:
+    sections = layout.sections()
+    whole = compact.table(layout, sections)
+    changed = [row for row in whole.rows if _verdict(row).changed]
+    unchanged = [row for row in whole.rows if not _verdict(row).changed]
+    if not layout.coverage.judged:  # there are no verdicts to select by
+        changed, unchanged = list(whole.rows), []
+    return Compact(
+        first=replace(whole, rows=changed[:LISTED]),
+        more=replace(whole, rows=changed[LISTED:]),
+        unchanged=replace(whole, rows=unchanged),
+        parts=[section for section in sections if section.parts.rows],
+        notes=[f"{section.title}: {note}" for section in sections for note in section.notes],
+    )
+
+
 def _values(layout: Layout) -> dict[str, Any]:
-    lines = summary.lines(layout)
-    changed = [line for line in lines if line.changed]
+    top = overview(layout)
+    changed = [line for line in top.lines if line.changed]
     shown, folded = _split(layout.sections())
     is_long = sum(len(section.table.rows) for section in shown) > FEW_ROWS
     return {
         "run": layout.findings,
         "layout": layout,
-        "conclusion": conclusion(layout),
-        "mean": summary.geometric_mean(layout),
-        "lines": lines,
+        "overview": top,
+        "conclusion": top.conclusion,
+        "mean": top.mean,
+        "lines": top.lines,
         "changes": summary.table(changed[:LISTED]),
         "unlisted": len(changed[LISTED:]),
         "shown": shown,
         "folded": folded,
+        "compact": _compact(layout) if compact.is_wanted(layout) else None,
         "is_long": is_long and bool(changed),
         "detail": WHOLE,
         "files": True,

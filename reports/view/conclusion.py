@@ -1,18 +1,20 @@
-"""The one line at the top of a report."""
+"""The paragraph at the top of a report. Its first sentence has the largest finding, and how much was judged."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from bumpbench.matrix.units import known_unit
-from bumpbench.study.model import MEMORY, Comparison
+from bumpbench.study.model import MEMORY, Comparison, Effect
+from bumpbench.study.results.coverage import Gap
 from bumpbench.study.results.gate import speed_comparisons
 
+from . import effects
 from .crossover import crossovers
-from .figures import counted, percent, titled
-from .rows import shown_value
-from .tables import TITLES, Layout
+from .figures import LARGE, counted, factor, listed, percent, titled
+from .rows import change_word, shown_difference, shown_ratio, shown_value
+from .tables import TITLES, Layout, label
 
 NAMES_SHOWN = 4
+LONGEST_REASON = 160
 
 
 def _named(layout: Layout, comparison: Comparison) -> str:
@@ -21,27 +23,20 @@ def _named(layout: Layout, comparison: Comparison) -> str:
     return f"{name} ({place})" if place else name
 
 
-def _difference(layout: Layout, comparison: Comparison) -> str:
-    new, old = (
-        layout.results[comparison.benchmark, comparison.metric, c] for c in (comparison.candidate, comparison.baseline)
-    )
-    unit = new.rate_unit if new.items else {"s": "time", "B": "memory"}.get(new.unit, new.unit)
-    return (
-        f"{percent(shown_value(new, comparison.candidate_value) / shown_value(old, comparison.baseline_value))} {unit}"
-    )
+def _size(layout: Layout, found: Comparison | Effect) -> str:
+    """Such as "11× slower" or "slower: +4.2% time". The figure is the one in the tables."""
+    new, old = (layout.results[found.benchmark, found.metric, cell] for cell in (found.candidate, found.baseline))
+    if isinstance(found, Effect):
+        ratio = shown_ratio(new, found.cost_ratio)
+    else:
+        ratio = shown_value(new, found.candidate_value) / shown_value(old, found.baseline_value)
+    difference = shown_difference(new, ratio, with_unit=True)
+    return difference if factor(ratio) >= LARGE else f"{change_word(new, ratio)}: {difference}"
 
 
-def _size(layout: Layout, comparison: Comparison) -> str:
-    result = layout.results[comparison.benchmark, comparison.metric, comparison.candidate]
-    factor, word = _factor(comparison), str(comparison.verdict)
-    if not (result.higher_is_better or known_unit(result.unit)) or result.unit == "B":  # a count or a size
-        word = "worse" if word == "slower" else "better"
-    return f"{factor:.1f}× {word}" if factor >= 2 else f"{word}: {_difference(layout, comparison)}"
-
-
-def _factor(comparison: Comparison) -> float:
-    """The size of a change, whichever its direction."""
-    return max(comparison.cost_ratio, 1 / comparison.cost_ratio)
+def _with_extent(layout: Layout, found: Comparison | Effect, sentence: str) -> list[str]:
+    values = effects.only_with(layout, found)
+    return [sentence, f"That occurs only with {values}."] if values else [sentence]
 
 
 def _outputs(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
@@ -53,45 +48,102 @@ def _outputs(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
     yield f"{opening}: {_named(layout, first)}."
     others = list(dict.fromkeys(each.benchmark for each in differing if each.benchmark != first.benchmark))
     if others:
-        more = f" and {len(others) - NAMES_SHOWN} more" if len(others) > NAMES_SHOWN else ""
-        yield f"The output also differs in {', '.join(others[:NAMES_SHOWN])}{more}."
+        yield f"The output also differs in {listed(others, NAMES_SHOWN)}."
 
 
-def _speed(layout: Layout) -> Iterator[str]:
-    findings = layout.findings
-    speeds = speed_comparisons(findings)
-    counts = Counter(comparison.verdict for comparison in speeds)
-    thresholds = {each.threshold or findings.threshold for each in speeds}
+def _largest(speeds: Sequence[Comparison]) -> list[Comparison]:
+    """The worst slowdown, and before it the best gain if that is larger. Of single figures, the largest difference."""
+    slower, faster = ([each for each in speeds if each.verdict == word] for word in ("slower", "faster"))
+    single = [each for each in speeds if each.schedule == "apart" and each.low is None]
+    worst = max(slower, key=lambda each: (not each.accepted, each.cost_ratio), default=None)
+    best = min(faster, key=lambda each: each.cost_ratio, default=None)
+    widest = max(single, key=lambda each: factor(each.cost_ratio), default=None)
+    if widest and len(single) < len(speeds) and factor(widest.cost_ratio) <= 1 + (widest.threshold or 0):
+        widest = None
+    tops = sorted(filter(None, (worst, best, widest)), key=lambda each: -factor(each.cost_ratio))
+    return [each for each in tops if each is worst or each is tops[0]]
+
+
+def _comparison_words(layout: Layout, top: Comparison) -> list[str]:
+    accepted = ", which is accepted" if top.accepted else ""
+    single = ", by single figures" if top.low is None else ""
+    sides = layout.sides()
+    # Without it, a reader could not tell this change from one along another axis.
+    with_new = f"With {sides[1]}, " if sides and layout.findings.compare_axis not in layout.row_axes else ""
+    opening = with_new if layout.findings.effects or layout.findings.backend == "imported" else ""
+    return _with_extent(layout, top, f"{opening}{_named(layout, top)} is {_size(layout, top)}{accepted}{single}.")
+
+
+def _effect_words(layout: Layout, top: Effect) -> list[str]:
+    name, place = titled(top.benchmark, top.metric, " "), effects.place(layout, top)
+    where = f", with {place}" if place else ""
+    return _with_extent(layout, top, f"{name} is {_size(layout, top)} {effects.step(top)}{where}.")
+
+
+def _no_finding(layout: Layout, speeds: Sequence[Comparison]) -> str:
+    """What to say where no comparison is slower or faster. Only a complete judgement may say "no change"."""
+    findings, covered = layout.findings, layout.coverage
+    judged = [each for each in covered.judged if each.decisive]
+    if not any(result.value for result in findings.results):
+        return "Nothing could be measured."
+    if not covered.judged:
+        return "Too little was measured for a verdict." if speeds else "Measured, but nothing could be compared."
+    if not judged:
+        return "Only memory was compared."
+    if not covered.complete or findings.interrupted:
+        return "The comparison is incomplete."
+    if any(each.verdict == "inconclusive" for each in judged):
+        return "No change found so far." if any(each.verdict == "same" for each in judged) else "Inconclusive."
+    thresholds = {each.threshold or findings.threshold for each in judged}
     threshold = f"{100 * thresholds.pop():g}%" if len(thresholds) == 1 else "the thresholds"
+    along = f" along {findings.compare_axis}" if effects.changes(findings) else ""
+    return f"No change in speed beyond {threshold}{along}."
+
+
+def _findings(layout: Layout) -> Iterator[str]:
+    """Largest first, whichever axis they lie on. A changed output comes before any change in speed."""
+    speeds = speed_comparisons(layout.findings)
     yield from _outputs(layout, speeds)
-    if findings.blames:
-        pass  # their own sentences say what is slower
-    elif counts["slower"] or counts["faster"]:
-        slower = [comparison for comparison in speeds if comparison.verdict == "slower"]
-        changed = slower or [comparison for comparison in speeds if comparison.verdict == "faster"]
-        top = max(changed, key=lambda each: (not each.accepted, _factor(each)))
-        accepted = ", which is accepted" if top.accepted else ""
-        yield f"{_named(layout, top)} is {_size(layout, top)}{accepted}."
-    elif speeds and all(each.schedule == "apart" and each.low is None for each in speeds):
-        top = max(speeds, key=_factor)
+    if not layout.findings.blames:  # whose own sentences say what is slower
+        found = [(factor(each.cost_ratio), _comparison_words(layout, each)) for each in _largest(speeds)]
+        found = found or [(1.0, [_no_finding(layout, speeds)])]
+        if top := next(filter(effects.is_news, effects.changes(layout.findings)), None):
+            found.append((factor(top.cost_ratio), _effect_words(layout, top)))
+        for _, sentences in sorted(found, key=lambda item: -item[0]):
+            yield from sentences
+    counts = Counter(each.verdict for each in layout.coverage.judged if each.decisive)
+    if counts.total() > 1:
+        words = (word for word in ("slower", "faster", "same", "inconclusive") if counts[word])
+        yield f"Of {counts.total()} comparisons: {', '.join(f'{counts[word]} {word}' for word in words)}."
+
+
+def _gap_words(layout: Layout, gaps: Sequence[Gap]) -> str:
+    """Names the cells if no benchmark was judged in them, and otherwise the benchmarks."""
+    judged = {each.candidate for each in layout.coverage.judged}
+    names: dict[str, None] = {}
+    for gap in gaps:
+        cell = layout.cells[gap.candidate]
+        place = layout.place(cell)
+        if place and judged and cell.id not in judged:
+            names[place] = None
+        else:
+            names[f"{gap.benchmark} ({place})" if place and judged else gap.benchmark] = None
+    reasons = {gap.reason for gap in gaps}
+    reason = reasons.pop().rstrip(".") if len(reasons) == 1 else ""
+    if len(reason) > LONGEST_REASON:
+        reason = f"{reason[:LONGEST_REASON].rstrip()}…"
+    return listed(list(names), NAMES_SHOWN) + (f" ({reason})" if reason else "")
+
+
+def _not_judged(layout: Layout) -> Iterator[str]:
+    gaps = layout.coverage.gaps
+    if gaps and all(gap.kind == "single_figures" for gap in gaps) and not layout.coverage.judged:
         yield "Single figures allow no verdict."
-        yield f"The largest difference: {_named(layout, top)}, {_difference(layout, top)}."
         return
-    elif counts["inconclusive"]:
-        yield "No change found so far." if len(speeds) > 1 else "Inconclusive."
-    elif speeds:
-        yield f"No change in speed beyond {threshold}."
-    elif findings.comparisons:
-        yield "Only memory was compared."
-    elif any(result.value for result in findings.results):
-        yield "Measured, but nothing could be compared."
-    else:
-        yield "Nothing could be measured."
-    if len(speeds) > 1:
-        tally = ", ".join(
-            f"{counts[word]} {word}" for word in ("slower", "faster", "same", "inconclusive") if counts[word]
-        )
-        yield f"Of {len(speeds)} comparisons: {tally}."
+    if unexpected := [gap for gap in gaps if gap.kind != "expected"]:
+        yield f"Not judged: {_gap_words(layout, unexpected)}."
+    if expected := [gap for gap in gaps if gap.kind == "expected"]:
+        yield f"Could not run here: {_gap_words(layout, expected)}."
 
 
 def _rest(layout: Layout) -> Iterator[str]:
@@ -102,25 +154,41 @@ def _rest(layout: Layout) -> Iterator[str]:
     if grown:
         top = max(grown, key=lambda comparison: comparison.cost_ratio)
         yield f"More memory: {_named(layout, top)} {percent(top.cost_ratio)}."
-    for status, number in Counter(cell.status for cell in findings.cells if cell.status != "ok").items():
-        yield f"{counted(number, 'cell')} {'mismatched' if status == 'mismatch' else status}."
+    gaps = () if findings.histories else layout.coverage.gaps
+    if gaps:
+        yield from _not_judged(layout)
+    for status in dict.fromkeys(cell.status for cell in findings.cells if cell.status != "ok"):
+        cells = [label(cell) for cell in findings.cells if cell.status == status]
+        names = f": {cells[0]}" if len(cells) == 1 and not gaps else ""
+        yield f"{counted(len(cells), 'cell')} {'mismatched' if status == 'mismatch' else status}{names}."
     unmeasured = [r for r in findings.results if r.status != "ok" and layout.cells[r.cell].status == "ok"]
-    for status in ("failed", "skipped"):
-        reasons = {result.reason for result in unmeasured if result.status == status}
-        if names := {result.benchmark for result in unmeasured if result.status == status}:
-            why = f": {reasons.pop()}" if status == "skipped" and len(reasons) == 1 else ""
-            yield f"{counted(len(names), 'benchmark')} {status}{why}."
+    if failed := {result.benchmark for result in unmeasured if result.status == "failed"}:
+        yield f"{counted(len(failed), 'benchmark')} failed."
+    named = {gap.benchmark for gap in gaps}
+    if skipped := [each for each in unmeasured if each.status == "skipped" and each.benchmark not in named]:
+        reasons = {each.reason for each in skipped}
+        why = f": {reasons.pop()}" if len(reasons) == 1 else ""
+        yield f"{counted(len({each.benchmark for each in skipped}), 'benchmark')} skipped{why}."
     if findings.interrupted:
         yield "The run is unfinished."
 
 
+def _with_coverage(layout: Layout, sentence: str) -> str:
+    covered = layout.coverage
+    if not covered.total:
+        return sentence
+    return f"{sentence.removesuffix('.')} ({len(covered.judged)} of {counted(covered.total, 'comparison')} judged)."
+
+
 def conclusion(layout: Layout) -> str:
+    findings = layout.findings
     answers = [block.sentence for block in layout.blocks if block.sentence]
     if len(answers) > NAMES_SHOWN:
         answers[NAMES_SHOWN:] = [f"{len(answers) - NAMES_SHOWN} more answers are below."]
-    if not (layout.findings.histories or layout.findings.blames):
-        return " ".join([*_speed(layout), *answers, *_rest(layout)])
-    rest = [] if layout.findings.histories else list(_speed(layout))
+    if not (findings.histories or findings.blames):
+        first, *others = _findings(layout)
+        return " ".join([_with_coverage(layout, first), *others, *answers, *_rest(layout)])
+    rest = [] if findings.histories else list(_findings(layout))
     rest += _rest(layout)
     # An answer may end in a version, and "2.1.3. 2 cells failed" is hard to read.
     if rest and rest[0][:1].isdigit():

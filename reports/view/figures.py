@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 ABSENT = "–"
 FEWEST_DIGITS, DIGITS, MOST_DIGITS = 3, 4, 7
+# From this factor on, a change reads as "2.0× slower" and not as a percentage.
+LARGE = 2
 SCALES = {
     "s": (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)),
     "B": (("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("B", 1.0)),
@@ -53,7 +55,7 @@ def percent(ratio: float) -> str:
 
 
 def difference(new: float, old: float, scale: Scale) -> str:
-    """Computed from the rounded figures, so that a reader who divides them gets the same number."""
+    """What a reader gets who divides the rounded figures."""
     return percent(scale.rounded(new) / scale.rounded(old))
 
 
@@ -65,10 +67,21 @@ def times(ratio: float) -> str:
     return f"{ratio:.1f}×" if ratio < 100 else f"{ratio:,.0f}×"
 
 
+def factor(ratio: float) -> float:
+    """The size of a change, whichever its direction."""
+    return max(ratio, 1 / ratio)
+
+
+def multiple(number: float) -> str:
+    if number < 1:
+        return f"{number:.2g}×"
+    return f"{number:.1f}×" if number < 9.95 else f"{number:,.0f}×"
+
+
 def size(ratio: float) -> str:
     """A cost ratio in words."""
-    factor, word = (ratio, "slower") if ratio > 1 else (1 / ratio, "faster")
-    return f"{factor:.1f}× {word}" if factor >= 2 else f"{factor - 1:.{0 if factor >= 1.1 else 1}%} {word}"
+    change, word = factor(ratio), "slower" if ratio > 1 else "faster"
+    return f"{multiple(change)} {word}" if change >= LARGE else f"{change - 1:.{0 if change >= 1.1 else 1}%} {word}"
 
 
 def interval(low: float | None, high: float | None) -> str:

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bumpbench.study.model import CellState, Comparison, Result
+from bumpbench.matrix.units import known_unit
+from bumpbench.study.model import CellState, Comparison, Effect, Result
 
 from .blocks import Entry, verdict_entry
-from .figures import ABSENT, Scale, difference, exact_enough, percent
+from .figures import ABSENT, LARGE, Scale, exact_enough, factor, multiple, percent
+
+# Dividing the rounded figures gives the difference to within half of its last digit.
+ROUNDING = 0.0005
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,34 @@ def shown_ratio(result: Result, cost_ratio: float) -> float:
     return 1 / cost_ratio if result.items or result.higher_is_better else cost_ratio
 
 
+def change_word(result: Result, ratio: float) -> str:
+    """`ratio`, here and below, is new over old, of the figures as shown."""
+    worse = shown_ratio(result, ratio) > 1
+    if result.unit == "B" or not (result.higher_is_better or known_unit(result.unit)):  # a size or a count
+        return "worse" if worse else "better"
+    return "slower" if worse else "faster"
+
+
+def shown_difference(result: Result, ratio: float, with_unit: bool = False) -> str:
+    """The one figure of a comparison, wherever it is shown: "−4.4%", or "11× slower"."""
+    if factor(ratio) >= LARGE:
+        return f"{multiple(factor(ratio))} {change_word(result, ratio)}"
+    unit = result.rate_unit if result.items else {"s": "time", "B": "memory"}.get(result.unit, result.unit)
+    return f"{percent(ratio)} {unit}" if with_unit else percent(ratio)
+
+
+def shown_interval(result: Result, ratio: float, found: Comparison | Effect) -> str:
+    """In the same terms as the difference."""
+    if not (found.low and found.high):
+        return ABSENT
+    # If the sides have different batch sizes, the ratio of the shown figures is not the cost ratio.
+    correction = ratio / shown_ratio(result, found.cost_ratio)
+    ends = [correction * shown_ratio(result, end) for end in (found.low, found.high)]
+    if factor(ratio) < LARGE:
+        return " to ".join(map(percent, sorted(ends)))
+    return " to ".join(map(multiple, sorted(end if ratio > 1 else 1 / end for end in ends)))
+
+
 def compared_figures(row: Row) -> tuple[float, float] | None:
     """New and old, as they are shown."""
     if not (row.comparison and row.old):
@@ -37,11 +69,11 @@ def compared_figures(row: Row) -> tuple[float, float] | None:
 
 
 def scale_of(rows: Sequence[Row], scale: Scale) -> Scale:
-    """`scale` with enough digits that rounding moves no difference by more than a twentieth of its interval."""
-    pairs = []
-    for row in rows:
-        if (found := row.comparison) and (figures := compared_figures(row)):
-            pairs.append((*figures, min(0.01, (found.high / found.low - 1) / 20) if found.high and found.low else 0))
+    """`scale` with enough digits that a reader can recompute each difference."""
+    pairs = [
+        (new, old, ROUNDING / max(1, new / old) if factor(new / old) < LARGE else 0.01)
+        for new, old in filter(None, map(compared_figures, rows))
+    ]
     return exact_enough(scale, pairs)
 
 
@@ -59,14 +91,9 @@ def entries(row: Row, metric: str, scale: Scale, compared: bool) -> list[str]:
     if found is None:
         return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
     new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
-    interval = ABSENT
-    if found.low and found.high:
-        # If the sides have different batch sizes, the ratio of the shown figures is not the cost ratio.
-        correction = new / old / shown_ratio(row.new, found.cost_ratio)
-        ends = sorted(correction * shown_ratio(row.new, end) for end in (found.low, found.high))
-        interval = f"{percent(ends[0])} to {percent(ends[1])}"
     verdict = verdict_entry(found.verdict, found.output, "accepted" if found.accepted else "")
-    return [scale.show(new), scale.show(old), difference(new, old, scale), interval, verdict]
+    change = shown_difference(row.new, new / old), shown_interval(row.new, new / old, found)
+    return [scale.show(new), scale.show(old), *change, verdict]
 
 
 def _trouble(row: Row) -> Entry | None:

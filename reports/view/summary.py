@@ -7,8 +7,7 @@ from bumpbench.study.model import Comparison
 from bumpbench.study.results.gate import speed_comparisons
 
 from .blocks import Table
-from .figures import ABSENT, percent, scale_for, titled
-from .rows import Row, compared_figures, entries, scale_of
+from .figures import ABSENT, percent
 from .tables import Layout
 
 
@@ -30,24 +29,23 @@ class Line:
         return self.comparison.verdict in ("slower", "faster") or self.comparison.output == "differs"
 
 
-def _line(layout: Layout, found: Comparison) -> Line:
-    new, old = (layout.results[found.benchmark, found.metric, cell] for cell in (found.candidate, found.baseline))
-    row = Row(layout.cells[found.candidate], new, old, found)
-    scale = scale_of([row], scale_for(new.rate_unit if new.items else new.unit, compared_figures(row) or ()))
-    after, before, difference, interval, verdict = entries(row, found.metric, scale, True)
-    name = titled(found.benchmark, found.metric)
-    shown = f"{after} {scale.unit}", f"{before} {scale.unit}", difference, interval, verdict
-    return Line(found, name, layout.place(row.cell), *shown, bool(new.items or new.higher_is_better))
-
-
 def lines(layout: Layout) -> list[Line]:
     ranks = {"slower": 0, "faster": 2, "inconclusive": 3, "same": 4}
 
-    def order(each: Comparison) -> tuple[int, float]:
+    def order(line: Line) -> tuple[int, float]:
+        each = line.comparison
         rank = min(ranks[each.verdict], 1 if each.output == "differs" else 4)
         return rank, each.cost_ratio if each.verdict == "faster" else -each.cost_ratio
 
-    return [_line(layout, each) for each in sorted(speed_comparisons(layout.findings), key=order)]
+    found = []
+    for section in layout.sections():
+        for row, entries in zip(section.rows, section.table.rows, strict=True):
+            if row.comparison:
+                new, old, *rest = entries[len(layout.row_axes) :]
+                shown = f"{new} {section.unit}", f"{old} {section.unit}", rest[0], rest[1], rest[2]
+                higher = bool(row.new.items or row.new.higher_is_better)
+                found.append(Line(row.comparison, section.title, layout.place(row.cell), *shown, higher))
+    return sorted(found, key=order)
 
 
 def table(some: list[Line]) -> Table:

@@ -1,16 +1,18 @@
 """Findings as tables of text, which Markdown and the terminal both draw."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bumpbench.study.model import CellState, Findings, Result
+from bumpbench.study.results.coverage import coverage
 
 from .blocks import Entry, Table
 from .causes import blocks
 from .crossover import crossovers
 from .figures import ABSENT, duration, listed, percent, scale_for, titled, with_unit
-from .notes import comparison_notes
+from .notes import HOST_IS_BOTTLENECK, SMALL_MODEL, Note, sorted_notes, table_notes
 from .rows import Row, entries, scale_of, shown_value
 from .versions import Versions, differing_versions, loaded_versions, versions_table
 
@@ -18,6 +20,7 @@ TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call"
 PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
 # If the host takes this share of the whole time or more, the device's queue was empty when the call returned.
 HOST_BOUND = 0.9
+WEB_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w./%#?=&+~:-]*)?", re.ASCII)
 LACKING = "no such figure"
 MEMORY_WORDS = {"slower": "more", "faster": "less"}
 
@@ -33,6 +36,9 @@ class Section:
     parts: Table
     benchmark: str = ""
     metric: str = ""
+    # What the table's rows show, and the unit of their figures.
+    rows: Sequence[Row] = ()
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,12 @@ def _names_its_keys(value: str) -> bool:
     return "=" in value[1:-1]
 
 
+def named_values(axes: Mapping[str, str]) -> str:
+    return ", ".join(value if _names_its_keys(value) else f"{axis} {value}" for axis, value in axes.items())
+
+
 def label(cell: CellState) -> str:
-    if set(cell.axes) == {"side"}:
-        return cell.id
-    return (
-        ", ".join(value if _names_its_keys(value) else f"{axis} {value}" for axis, value in cell.axes.items())
-        or cell.id
-    )
+    return cell.id if set(cell.axes) == {"side"} else named_values(cell.axes) or cell.id
 
 
 class Layout:
@@ -81,6 +86,8 @@ class Layout:
         values = {axis: {cell.axes[axis] for cell in self.shown} for axis in findings.axes}
         # An axis with one value, or with one candidate, says the same in every row.
         self.row_axes = [axis for axis in values if len(values[axis]) > (2 if axis == findings.compare_axis else 1)]
+        self.varied_axes = [axis for axis in values if len(values[axis]) > 1]
+        self.coverage = coverage(findings)
 
     def sides(self) -> tuple[str, str] | None:
         """What `old` and `new` stand for."""
@@ -113,9 +120,7 @@ class Layout:
 
     def place(self, cell: CellState) -> str:
         """The axis values that distinguish this cell's row from the other rows."""
-        return (
-            label(CellState(cell.id, {axis: cell.axes[axis] for axis in self.row_axes}, "ok")) if self.row_axes else ""
-        )
+        return named_values({axis: cell.axes[axis] for axis in self.row_axes})
 
     def method(self) -> str:
         findings = self.findings
@@ -141,11 +146,17 @@ class Layout:
         )
 
     def sections(self) -> list[Section]:
-        return self._sections
+        return self._sections_and_caveats[0]
+
+    def caveats(self) -> list[str]:
+        """The notes that hold for several sections. They stand here once, and in none of those sections."""
+        return self._sections_and_caveats[1]
 
     @cached_property
-    def _sections(self) -> list[Section]:
-        return [self._section(*key) for key in self.section_keys()]
+    def _sections_and_caveats(self) -> tuple[list[Section], list[str]]:
+        sections = [self._section(*key) for key in self.section_keys()]
+        own, shared = sorted_notes([(each.title, self._notes(each)) for each in sections])
+        return [replace(each, notes=notes) for each, notes in zip(sections, own, strict=True)], shared
 
     def section_keys(self) -> list[tuple[str, str]]:
         speeds = [key for key in self.metrics if key[1] not in TITLES and key[1] not in self.parts.get(key[0], ())]
@@ -173,14 +184,18 @@ class Layout:
             settings=_common_settings(measured),
             legend=f"{scale.unit}{a_call}; {'higher' if higher else 'lower'} is better" if measured else "",
             table=Table([*self.row_axes, *columns], body, range(first, first + len(columns) - 1)),
-            notes=[*self._notes(rows, measured), *(crossovers(self.findings, benchmark) if metric == "time" else ())],
+            notes=(),
             parts=self._parts(benchmark if metric == "time" else "", columns, compared),
             benchmark=benchmark,
             metric=metric,
+            rows=rows,
+            unit=scale.unit,
         )
 
     def _parts(self, benchmark: str, columns: Sequence[str], compared: bool) -> Table:
         names = list(self.parts.get(benchmark, ()))
+        if not names:
+            return Table((), ())
         rows = {metric: self.rows(benchmark, metric) for metric in names}
         values = [r.value for some in rows.values() for row in some for r in (row.old, row.new) if r and r.part]
         scale = scale_of([row for some in rows.values() for row in some], scale_for("s", filter(None, values)))
@@ -199,33 +214,20 @@ class Layout:
         first = len(self.row_axes) + 1
         return Table([*self.row_axes, f"part ({scale.unit})", *columns], body, range(first, first + len(columns) - 1))
 
-    def _host_bound(self, measured: Sequence[Result]) -> Iterator[str]:
-        cells = {}
-        for result in measured:
-            host = self.results.get((result.benchmark, "host_time", result.cell))
-            if result.metric == "time" and host and (host.value or 0) >= HOST_BOUND * (result.value or 0):
-                cells[result.cell] = label(self.cells[result.cell])
-        if cells:
-            where = (
-                "" if len(cells) == len({result.cell for result in measured}) else f" in {'; '.join(cells.values())}"
-            )
-            yield (
-                f"The host is the bottleneck{where}, unless the call itself waits for the device: "
-                "its queue was already empty when the call returned."
-            )
+    def _is_host_bound(self, result: Result) -> bool:
+        host = self.results.get((result.benchmark, "host_time", result.cell))
+        return bool(result.metric == "time" and host and (host.value or 0) >= HOST_BOUND * (result.value or 0))
 
-    def _notes(self, rows: Sequence[Row], measured: Sequence[Result]) -> Iterator[str]:
-        if any(result.settings.get("size") == "small" for result in measured):
-            yield "This is the small model, shrunk for a CPU: the framework's overhead weighs more than at full size."
-        yield from self._host_bound(measured)
-        places: dict[str, list[str]] = {}
-        for row in rows:
-            if row.comparison:
-                for note in comparison_notes(row.comparison):
-                    places.setdefault(note, []).append(self.place(row.cell))
-        compared = sum(bool(row.comparison) for row in rows)
-        for note, where in places.items():
-            yield note if len(where) == compared and (compared > 1 or not where[0]) else f"{'; '.join(where)}: {note}"
+    def _notes(self, section: Section) -> list[Note]:
+        measured = {r.cell: r for row in section.rows for r in (row.old, row.new) if r and r.value}
+        notes = table_notes([(self.place(row.cell), row.comparison) for row in section.rows if row.comparison])
+        if any(result.settings.get("size") == "small" for result in measured.values()):
+            notes.append(Note(SMALL_MODEL))
+        if bound := [label(self.cells[cell]) for cell, result in measured.items() if self._is_host_bound(result)]:
+            notes.append(Note(HOST_IS_BOTTLENECK, () if len(bound) == len(measured) else tuple(bound)))
+        if section.metric == "time":
+            notes += [Note(sentence) for sentence in crossovers(self.findings, section.benchmark)]
+        return notes
 
     def extras(self) -> Table:
         """First-call time and memory."""
@@ -247,7 +249,7 @@ class Layout:
         ]
         for result in self.findings.results:
             cell = self.cells[result.cell]
-            if result.status == "failed" and cell.status == "ok":
+            if result.status != "ok" and cell.status == "ok":
                 problems.append(Problem(label(cell), result.benchmark, result.status, result.reason or "", result.log))
         return problems
 
@@ -263,6 +265,13 @@ class Layout:
             for each in self.problem_list()
         ]
         return Table(["cell", "benchmark", "status", "reason", "log"], body)
+
+    def changelogs(self) -> dict[str, str]:
+        """For each package that differs, the address of its changelog, from the last cell that has one."""
+        links = {name: link for cell in self.shown for name, link in cell.changelogs.items()}
+        differing = differing_versions(self._built_cells()) if links else {}
+        # report.json may come from a stranger's pull request, so only a plain web address becomes a link.
+        return {name: links[name] for name in differing if WEB_ADDRESS.fullmatch(links.get(name, ""))}
 
     def cell_notes(self) -> dict[str, str]:
         """Each note, with the cells that it is about."""
