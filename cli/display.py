@@ -135,7 +135,7 @@ def _body(layout: "Layout", short: bool) -> list[str]:
     else:
         lines = []
     if top.effects.rows:
-        lines += ["", _styled("Along the other axes", "bold"), *_table_lines(top.effects, FEW)]
+        lines += ["", _styled("Along the other axes", "bold"), *_table_lines(top.effects, FEW + 1)]
     lines += answers
     problems = [
         f"{each.cell}{f', {each.benchmark}' if each.benchmark else ''}: {each.status}: {each.reason}"

@@ -17,10 +17,10 @@ from bumpbench.study.stats.unpaired import judge_apart
 
 from .sources import Collector, Hints, Key, Source, Values, ledger_samples
 from .view.figures import ABSENT
+from .view.notes import SINGLE
 
 APART = "The sides were not measured in turns, so whatever else changed between them counts as a difference."
 COUNTERS = ("run", "repeat", "rep", "trial", "iteration", "sample")
-SINGLE = "Single figures have no interval, so no verdict."
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def _named(layout: Layout, comparison: Comparison) -> str:
     return f"{name} ({place})" if place else name
 
 
-def _size(layout: Layout, found: Comparison | Effect) -> str:
+def _size(layout: Layout, found: Comparison | Effect, where: str = "") -> str:
     """Such as "11× slower" or "slower: +4.2% time". The figure is the one in the tables."""
     new, old = (layout.results[found.benchmark, found.metric, cell] for cell in (found.candidate, found.baseline))
     if isinstance(found, Effect):
@@ -31,7 +31,7 @@ def _size(layout: Layout, found: Comparison | Effect) -> str:
     else:
         ratio = shown_value(new, found.candidate_value) / shown_value(old, found.baseline_value)
     difference = shown_difference(new, ratio, with_unit=True)
-    return difference if factor(ratio) >= LARGE else f"{change_word(new, ratio)}: {difference}"
+    return f"{difference}{where}" if factor(ratio) >= LARGE else f"{change_word(new, ratio)}{where}: {difference}"
 
 
 def _with_extent(layout: Layout, found: Comparison | Effect, sentence: str) -> list[str]:
@@ -66,18 +66,26 @@ def _largest(speeds: Sequence[Comparison]) -> list[Comparison]:
 
 def _comparison_words(layout: Layout, top: Comparison) -> list[str]:
     accepted = ", which is accepted" if top.accepted else ""
-    single = ", by single figures" if top.low is None else ""
-    sides = layout.sides()
-    # Without it, a reader could not tell this change from one along another axis.
-    with_new = f"With {sides[1]}, " if sides and layout.findings.compare_axis not in layout.row_axes else ""
-    opening = with_new if layout.findings.effects or layout.findings.backend == "imported" else ""
-    return _with_extent(layout, top, f"{opening}{_named(layout, top)} is {_size(layout, top)}{accepted}{single}.")
+    single = ", by single figures" if top.low is None and not layout.only_single_figures else ""
+    sides, findings, where = layout.sides(), layout.findings, ""
+    # Without the new value, a reader could not tell this change from one along another axis.
+    if sides and findings.compare_axis not in layout.row_axes and (findings.effects or findings.backend == "imported"):
+        where = f" with {sides[1]}"
+    return _with_extent(layout, top, f"{_named(layout, top)} is {_size(layout, top, where)}{accepted}{single}.")
 
 
 def _effect_words(layout: Layout, top: Effect) -> list[str]:
     name, place = titled(top.benchmark, top.metric, " "), effects.place(layout, top)
-    where = f", with {place}" if place else ""
-    return _with_extent(layout, top, f"{name} is {_size(layout, top)} {effects.step(top)}{where}.")
+    where = f" {effects.step(top)}, with {place}" if place else f" {effects.step(top)}"
+    return _with_extent(layout, top, f"{name} is {_size(layout, top, where)}.")
+
+
+def _suspicion(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
+    """A large slowdown that has no verdict yet."""
+    still_open = (each for each in speeds if each.verdict == "inconclusive" and each.schedule != "apart")
+    top = max(still_open, key=lambda each: each.cost_ratio, default=None)
+    if top and top.cost_ratio >= LARGE:
+        yield f"{_named(layout, top)} looks {_size(layout, top)}, but has no verdict yet."
 
 
 def _no_finding(layout: Layout, speeds: Sequence[Comparison]) -> str:
@@ -111,6 +119,7 @@ def _findings(layout: Layout) -> Iterator[str]:
             found.append((factor(top.cost_ratio), _effect_words(layout, top)))
         for _, sentences in sorted(found, key=lambda item: -item[0]):
             yield from sentences
+        yield from _suspicion(layout, speeds)
     counts = Counter(each.verdict for each in layout.coverage.judged if each.decisive)
     if counts.total() > 1:
         words = (word for word in ("slower", "faster", "same", "inconclusive") if counts[word])
@@ -137,13 +146,17 @@ def _gap_words(layout: Layout, gaps: Sequence[Gap]) -> str:
 
 def _not_judged(layout: Layout) -> Iterator[str]:
     gaps = layout.coverage.gaps
-    if gaps and all(gap.kind == "single_figures" for gap in gaps) and not layout.coverage.judged:
+    if layout.only_single_figures:
         yield "Single figures allow no verdict."
-        return
-    if unexpected := [gap for gap in gaps if gap.kind != "expected"]:
-        yield f"Not judged: {_gap_words(layout, unexpected)}."
+        gaps = tuple(gap for gap in gaps if gap.kind != "single_figures")
+    by_kind: dict[str, list[Gap]] = {}
+    for gap in gaps:
+        if gap.kind != "expected":
+            by_kind.setdefault(gap.kind, []).append(gap)
+    if by_kind:
+        yield f"Not judged: {'; '.join(_gap_words(layout, some) for some in by_kind.values())}."
     if expected := [gap for gap in gaps if gap.kind == "expected"]:
-        yield f"Could not run here: {_gap_words(layout, expected)}."
+        yield f"Left out: {_gap_words(layout, expected)}."
 
 
 def _rest(layout: Layout) -> Iterator[str]:

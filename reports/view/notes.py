@@ -7,6 +7,7 @@ from bumpbench.study.model import MEMORY, Comparison
 
 from .figures import counted, duration, listed
 
+SINGLE = "Single figures have no interval, so no verdict."
 SMALL_MODEL = "This is the small model, shrunk for a CPU: the framework's overhead weighs more than at full size."
 HOST_IS_BOTTLENECK = (
     "The host is the bottleneck, unless the call itself waits for the device: "

@@ -12,7 +12,7 @@ from .blocks import Entry, Table
 from .causes import blocks
 from .crossover import crossovers
 from .figures import ABSENT, duration, listed, percent, scale_for, titled, with_unit
-from .notes import HOST_IS_BOTTLENECK, SMALL_MODEL, Note, sorted_notes, table_notes
+from .notes import HOST_IS_BOTTLENECK, SINGLE, SMALL_MODEL, Note, sorted_notes, table_notes
 from .rows import Row, entries, scale_of, shown_value
 from .versions import Versions, differing_versions, loaded_versions, versions_table
 
@@ -88,6 +88,8 @@ class Layout:
         self.row_axes = [axis for axis in values if len(values[axis]) > (2 if axis == findings.compare_axis else 1)]
         self.varied_axes = [axis for axis in values if len(values[axis]) > 1]
         self.coverage = coverage(findings)
+        kinds = {gap.kind for gap in self.coverage.gaps}
+        self.only_single_figures = "single_figures" in kinds and not self.coverage.judged
 
     def sides(self) -> tuple[str, str] | None:
         """What `old` and `new` stand for."""
@@ -221,12 +223,15 @@ class Layout:
     def _notes(self, section: Section) -> list[Note]:
         measured = {r.cell: r for row in section.rows for r in (row.old, row.new) if r and r.value}
         notes = table_notes([(self.place(row.cell), row.comparison) for row in section.rows if row.comparison])
+        if self.only_single_figures:  # the conclusion says so
+            notes = [note for note in notes if note.text != SINGLE]
         if any(result.settings.get("size") == "small" for result in measured.values()):
             notes.append(Note(SMALL_MODEL))
         if bound := [label(self.cells[cell]) for cell, result in measured.items() if self._is_host_bound(result)]:
             notes.append(Note(HOST_IS_BOTTLENECK, () if len(bound) == len(measured) else tuple(bound)))
         if section.metric == "time":
-            notes += [Note(sentence) for sentence in crossovers(self.findings, section.benchmark)]
+            own = replace(self.findings, comparisons=tuple(row.comparison for row in section.rows if row.comparison))
+            notes += [Note(sentence) for sentence in crossovers(own, section.benchmark)]
         return notes
 
     def extras(self) -> Table:
