@@ -1,11 +1,12 @@
 """Removing the images, environments and downloads that bumpbench made, and nothing else."""
 
+import re
 import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 
 from .backends.docker.bases import LOCAL_BASE
 from .backends.docker.engine import LABEL, connect
@@ -28,21 +29,30 @@ class RemovedFiles:
 
 def remove_images(base: bool, dry_run: bool) -> RemovedImages:
     """`base` includes the local base image. Raises EngineError if no engine answers."""
-    # The name is checked as well as the label, because a user's image inherits the label of the one it is built from.
     names = (*REPOSITORIES, LOCAL_BASE) if base else REPOSITORIES
     with closing(connect()) as client:
-        images = client.api.images(filters={"label": LABEL})
-        tags = [tag for image in images for tag in image.get("RepoTags") or () if tag.startswith(names)]
+        # By name, because a user's image inherits the label of the one it is built from. Podman adds a registry.
+        tags = [
+            tag
+            for image in client.api.images()
+            for tag in image.get("RepoTags") or ()
+            if re.sub(r"^(localhost|docker\.io/library)/", "", tag).startswith(names)
+        ]
+        # An interrupted build leaves its last step without a name.
+        unnamed = client.api.images(filters={"label": f"{LABEL}=layer", "dangling": True})
+        tags += [image["Id"] for image in unnamed]
         if dry_run:
             return RemovedImages(len(tags))
-        stopped = {"label": f"{LABEL}=container", "status": ["created", "exited", "dead"]}
-        for container in client.api.containers(all=True, filters=stopped):
-            with suppress(APIError):
-                client.api.remove_container(container["Id"])
+        for container in client.api.containers(all=True, filters={"label": f"{LABEL}=container"}):
+            if container["State"] != "running":
+                with suppress(APIError):
+                    client.api.remove_container(container["Id"])
         in_use = 0
         for tag in tags:
             try:
                 client.api.remove_image(tag)
+            except NotFound:  # it went with the image that was built on it
+                continue
             except APIError:
                 in_use += 1
     return RemovedImages(len(tags) - in_use, in_use)

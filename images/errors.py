@@ -6,6 +6,9 @@ import re
 
 from bumpbench.matrix.model import Status
 
+# The names of variables that look like credentials.
+SECRET = re.compile(r"TOKEN$|SECRET|PASSWORD|_KEY$|^(PIP|UV)_.*INDEX", re.IGNORECASE)
+
 
 def redacted(text: str) -> str:
     """Take the credentials out of any URL."""

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from .backends.docker.dockerfiles import Recipe, image_variables, render, setup_steps
+from .backends.docker.dockerfiles import Recipe, image_variables, needs_compiler, render, setup_steps
 from .backends.docker.staging import ROOT, builds_on_host, stage, stage_for_compiling
 from .backends.interface import harness_folder
 from .errors import CellError
@@ -28,6 +28,8 @@ def export_image(recipe: Recipe, folder: Path) -> None:
         "base": recipe.base.name,
         "python": found[1] if found and not recipe.interpreter else f"{ROOT}/conda/bin/python",
         "variables": image_variables(lock),
+        "on_conda": lock.on_conda,
+        "compiler": needs_compiler(lock, compiled),
         "env": recipe.cell.env,
         "sources": stage_for_compiling(compiled, target, lock, folder / "sources") if compiled else [],
         **setup_steps(recipe.cell),

@@ -1,5 +1,6 @@
 """A lock: everything that goes into one environment, to the byte."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
@@ -7,6 +8,52 @@ from typing import Any, Self
 from bumpbench.matrix.model import Archive
 
 from .cache import digest
+from .errors import SECRET, redacted
+
+
+@dataclass(frozen=True)
+class Image:
+    """What was found in the image of the user's own Dockerfile."""
+
+    id: str
+    user: str
+    uid: int
+    python: str  # the path of the one that is measured
+    path: str  # the PATH, with that Python's folder first
+    site_path: str
+    packages: Mapping[str, str]
+    # The packages whose files are listed, so that they can be moved to another image, and those that fit any Python.
+    listed: tuple[str, ...]
+    pure: tuple[str, ...]
+    # All else, with its kind after its name: `libc6 (deb)`, `OMP_NUM_THREADS (env)`.
+    system: Mapping[str, str]
+    libraries: Mapping[str, str]  # of CUDA
+
+    @classmethod
+    def described(cls, identity: str, user: str, variables: Mapping[str, str], facts: Mapping[str, Any]) -> Self:
+        """`facts` is what harness/probes/image.py printed."""
+        packages = facts["packages"]
+        settings = {
+            f"{name} (env)": "(hidden)" if SECRET.search(name) else redacted(value) or '""'
+            for name, value in variables.items()
+        }
+        return cls(
+            id=identity,
+            user=user,
+            uid=facts["uid"],
+            python=facts["executable"],
+            path=f"{os.path.dirname(facts['executable'])}:{variables.get('PATH', '/usr/local/bin:/usr/bin:/bin')}",
+            site_path=facts["site_path"],
+            packages={name: each["version"] for name, each in packages.items()},
+            listed=tuple(name for name, each in packages.items() if each["listed"]),
+            pure=tuple(name for name, each in packages.items() if each["pure"]),
+            system=facts["system"] | settings,
+            libraries=facts["libraries"],
+        )
+
+    @property
+    def beside_packages(self) -> dict[str, str]:
+        return {f"{name} (library)": version for name, version in self.libraries.items()} | dict(self.system)
 
 
 @dataclass(frozen=True)
@@ -21,6 +68,7 @@ class Target:
     needs_python: bool = False
     # Nothing is installed: the environment is there already.
     existing: bool = False
+    image: Image | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +100,11 @@ class CondaPackage:
     # The channel's entry for it, from which it installs without a new solve.
     record: Mapping[str, Any] = field(compare=False)
 
+    @property
+    def label(self) -> str:
+        """Two builds of one version can differ in speed, so the build string is a part of it."""
+        return f"{self.version} {self.record.get('build', '')}".strip()
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -64,11 +117,18 @@ class Lock:
     libraries: Mapping[str, str] = field(default_factory=dict)
     # Folders under site-packages whose `lib` the loader must search.
     wheel_folders: tuple[str, ...] = ()
+    # Whether the conda packages are an environment that `packages` add to, and not just a Python and libraries.
+    on_conda: bool = False
+    image: Image | None = None
 
     @property
     def key(self) -> str:
         built = self.build_constraints if any(package.source_only for package in self.packages) else ()
         others = [item.sha256 for item in self.conda] + [item.sha256 for item in self.archives]
+        if self.on_conda:
+            others.append("on conda")
+        if self.image:
+            others.append(self.image.id)
         return digest(self.python, [package.key for package in self.packages], others, built, self.wheel_folders)
 
     @property
@@ -77,9 +137,11 @@ class Lock:
 
     @property
     def all_versions(self) -> dict[str, str]:
+        if self.image:
+            return {"python": self.python, **self.image.packages, **self.image.beside_packages}
         return (
             self.versions
-            | {f"{package.name} (conda)": package.version for package in self.conda}
+            | {f"{package.name} (conda)": package.label for package in self.conda}
             | {f"{archive.library} (archive)": archive.version for archive in self.archives}
         )
 
@@ -96,7 +158,13 @@ class Lock:
             build_constraints=tuple(data["build_constraints"]),
             libraries=data["libraries"],
             wheel_folders=tuple(data["wheel_folders"]),
+            on_conda=data.get("on_conda", False),
+            image=_image(data["image"]) if data.get("image") else None,
         )
+
+
+def _image(data: Mapping[str, Any]) -> Image:
+    return Image(**{**data, "listed": tuple(data["listed"]), "pure": tuple(data["pure"])})
 
 
 def requirements_text(packages: Iterable[Package]) -> str:

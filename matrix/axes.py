@@ -9,13 +9,14 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from .conda import axis_spec
 from .errors import BadInput, suggest
 from .model import STACK, Param
 from .pins import Range, parse_pin
 from .schema import as_list, as_param, as_text
 
-PREFIXES = ("env", "param")
-PLACES = ("image", "interpreter", "source")
+PREFIXES = ("env", "param", "conda", "arg")
+PLACES = ("image", "interpreter", "source", "dockerfile")
 SOURCES = ("auto", "wheels", "conda", "image")
 
 
@@ -61,7 +62,7 @@ def read_axes(table: Mapping[str, Any]) -> Axes:
         where = f"matrix.{axis}"
         if values == []:
             raise BadInput(f"{where}: the axis is empty. Give it at least one value, or remove it.")
-        if axis in ("packages", "title", "as_of", "build_constraints"):
+        if axis in ("packages", "channels", "title", "as_of", "build_constraints"):
             raise BadInput(f"{where}: this key belongs at the top of the file, above [matrix].")
         axis = axis.lower() if axis.lower() in (*STACK, *PLACES, "python") else axis
         axes[axis] = [_choice(axis, value, where) for value in as_list(values)]
@@ -86,7 +87,7 @@ def _choice(axis: str, value: object, where: str) -> Choice:
         try:
             written[name] = as_text(item)
             settings[name] = as_param(item) if name.startswith("param.") else _checked(key, name, written[name])
-        except ValueError as error:
+        except (ValueError, BadInput) as error:
             raise BadInput(f"{where}: {error}") from None
     if isinstance(value, dict):
         return Choice(" ".join(f"{key}={written[normal_key(key)]}" for key in entries) or "none", settings, written)
@@ -94,8 +95,10 @@ def _choice(axis: str, value: object, where: str) -> Choice:
 
 
 def _checked(key: str, name: str, value: str) -> str:
-    if name.startswith("env."):
+    if name.startswith(("env.", "arg.")):
         check_variable(name[4:])
+    elif name.startswith("conda."):
+        axis_spec(name[6:], value)
     elif name == "python":
         check_python(value)
     elif name == "source" and value not in SOURCES:

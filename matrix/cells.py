@@ -6,17 +6,19 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .axes import PLACES, Axes, Choice, Condition, check_python, check_variable, matches, normal_key, read_condition
+from .conda import axis_spec, checked_spec, overruled
 from .cuda.stack import filled
+from .dockerfiles import built_with, read_dockerfile
 from .errors import BadInput, suggest
 from .model import STACK, Archive, Cell, Param
 from .requirements import Wanted, exact_version, name_of, read_requirements
-from .schema import ArchiveTable, MatrixFile, OverrideTable, as_text
+from .schema import ArchiveTable, ImageTable, MatrixFile, OverrideTable, as_text
 from .text import missing
 
 MAX_CELLS = 100_000
@@ -58,8 +60,11 @@ def expand(file: MatrixFile, axes: Axes, folder: Path) -> tuple[Cell, ...]:
             if matches(override.when, written):
                 _check_keeps_labels(override, written)
                 cell = _overridden(cell, override)
+        cell = _with_dockerfile(cell, choices, file.image, folder)
         reason = next((reason for condition, reason in excludes if matches(condition, written)), None)
         cells.append(replace(cell, status="excluded", reason=reason) if reason else cell)
+    if (file.image.target or file.image.args or file.image.context) and not any(cell.dockerfile for cell in cells):
+        raise BadInput("image: `target`, `args` and `context` are for a Dockerfile. Add `dockerfile`, or remove them.")
     for cell in {(cell.base, *cell.pins): cell for cell in cells}.values():
         if unknown := re.search(r"\{(.*?)\}", filled(cell.base, cell)):
             raise BadInput(
@@ -79,6 +84,8 @@ def _common(file: MatrixFile, folder: Path) -> Cell:
     with at("env"):
         for name in file.env:
             check_variable(name)
+    with at("conda"):
+        conda = tuple(map(checked_spec, file.conda))
     return Cell(
         id="default",
         axes={},
@@ -95,7 +102,28 @@ def _common(file: MatrixFile, folder: Path) -> Cell:
         source=file.source,
         archives=tuple(_archive(table, folder, f"archive {n}") for n, table in enumerate(file.archive, 1)),
         allow=tuple(file.allow),
+        conda=conda,
+        channels=tuple(file.channels),
     )
+
+
+def _with_dockerfile(cell: Cell, choices: Sequence[Choice], image: ImageTable, folder: Path) -> Cell:
+    settings = {key: str(value) for choice in choices for key, value in choice.settings.items()}
+    args = {name: filled(value, cell) for name, value in image.args.items()}
+    args |= {key[4:]: value for key, value in settings.items() if key.startswith("arg.")}
+    name = settings.get("dockerfile", image.dockerfile)
+    with at("dockerfile"):
+        if name is None:
+            if any(key.startswith("arg.") for key in settings):
+                raise BadInput("an `arg` axis needs one. Add it under [image].")
+            return cell
+        if cell.image or cell.interpreter or cell.conda or cell.apt or cell.steps:
+            raise BadInput("it is built as written, so its cell takes no image, interpreter, conda, apt or run.")
+        context = (folder / image.context).resolve() if image.context else None
+        if context and not context.is_dir():
+            raise BadInput(f"its context {context} is not a folder.")
+        file = read_dockerfile((folder / os.path.expanduser(name)).resolve(), folder.resolve(), context)
+        return replace(cell, dockerfile=built_with(file, image.target, args))
 
 
 def _archive(table: ArchiveTable, folder: Path, where: str) -> Archive:
@@ -110,6 +138,8 @@ def _archive(table: ArchiveTable, folder: Path, where: str) -> Archive:
 def _override(table: OverrideTable, axes: Axes, folder: Path, where: str) -> Override:
     when = read_condition(table.when, axes, f"{where}.when")
     with at(where):
+        for spec in table.conda:
+            checked_spec(spec)
         read_requirements([*(entry for entry in table.force if entry not in STACK), *table.build_constraints], folder)
         if table.python:
             check_python(table.python)
@@ -131,13 +161,16 @@ def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
     pins, env = dict(common.pins), dict(common.env)
     params: dict[str, Param] = {}
     places: dict[str, str] = {}
+    conda = []
     for choice in choices.values():
         for key, value in choice.settings.items():
             if key.startswith("param."):
                 params[key[6:]] = value
             elif key.startswith("env."):
                 env[key[4:]] = str(value)
-            else:
+            elif key.startswith("conda."):
+                conda.append(axis_spec(key[6:], str(value)))
+            elif not key.startswith("arg."):
                 (places if key in PLACES else pins)[key] = str(value)
     interpreter = places.get("interpreter")
     if interpreter and "/" in interpreter:
@@ -155,6 +188,7 @@ def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
         image=places.get("image"),
         interpreter=interpreter,
         source=places.get("source", common.source),
+        conda=overruled(common.conda, conda),
     )
 
 
@@ -191,6 +225,7 @@ def _overridden(cell: Cell, override: Override) -> Cell:
         base=table.base or cell.base,
         source=table.source or cell.source,
         allow=(*cell.allow, *table.allow),
+        conda=(*cell.conda, *table.conda),
     )
 
 

@@ -11,13 +11,13 @@ DEFINING = tuple(field.name for field in fields(Cell) if field.name not in ANNOT
 # These apply when the cell runs, so they are no part of its lock.
 RUN_TIME = ("env", "params")
 # The system under the packages. A lock does not record it.
-SYSTEM = ("base", "image", "apt")
+SYSTEM = ("base", "image", "apt", "dockerfile")
 # What a pull request can change about a cell.
-DEPENDENCIES = ("python", "pins", "packages", "constraints", "force", *SYSTEM)
+DEPENDENCIES = ("python", "pins", "packages", "constraints", "force", "conda", "channels", *SYSTEM)
 # A difference in one of these can change the speed although every package is the same.
 BESIDE_PACKAGES = (*RUN_TIME, *SYSTEM, "interpreter", "steps")
 # The order of their entries means nothing.
-UNORDERED = ("packages", "constraints", "force")
+UNORDERED = ("conda", "packages", "constraints", "force")
 
 
 def identity(cell: Cell, names: Iterable[str] = DEFINING) -> Hashable:

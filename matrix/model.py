@@ -26,6 +26,22 @@ class Archive:
 
 
 @dataclass(frozen=True)
+class Dockerfile:
+    """The user's own build."""
+
+    path: str
+    text: str
+    context: str
+    target: str | None = None
+    args: tuple[tuple[str, str], ...] = ()
+    # On the old side of a branch: files of the context, each with the path of the base's copy, or None if it had none.
+    replaced: tuple[tuple[str, str | None], ...] = ()
+    # In a mix of `blame`: the id of another image, and the Python packages that are taken from it.
+    donor: str | None = None
+    taken: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Cell:
     """One value of each axis, with everything needed to build its environment."""
 
@@ -56,6 +72,16 @@ class Cell:
     status: Status = "ok"
     reason: str | None = None
     notes: tuple[str, ...] = ()
+    # Match specs, or the URLs of locked packages. With any, the cell is a conda environment under its `packages`.
+    conda: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()  # none means conda-forge
+    # Built as it is written, and then used like an existing image.
+    dockerfile: Dockerfile | None = None
+
+    @property
+    def is_existing(self) -> bool:
+        """Whether its environment is the user's own, so that its versions are checked and not installed."""
+        return bool(self.image or self.interpreter or self.dockerfile)
 
     @property
     def minor_python(self) -> str:

@@ -29,6 +29,10 @@ class Wanted:
     packages: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     pins: dict[str, str] = field(default_factory=dict)
+    # Of a conda environment: its match specs, its channels, and the variables that it sets.
+    conda: list[str] = field(default_factory=list)
+    channels: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 @cache

@@ -87,6 +87,7 @@ class Table(BaseModel):
 
 class OverrideTable(Table):
     when: dict[str, Any] = {}
+    conda: Texts = []
     force: Texts = []
     packages: Texts = []
     build_constraints: Texts = []
@@ -113,6 +114,10 @@ class ImageTable(Table):
     base: Text = DEFAULT_BASE
     apt: Texts = []
     run: Texts = []
+    dockerfile: Text | None = None
+    context: Text | None = None
+    target: Text | None = None
+    args: dict[str, Text] = {}
 
 
 class GpuTable(Table):
@@ -189,6 +194,8 @@ class MatrixFile(Table):
 
     title: Text | None = None
     python: Text = RUNNING_PYTHON
+    conda: Texts = []
+    channels: Texts = []
     packages: Texts = []
     build_constraints: Texts = []
     as_of: Annotated[str, BeforeValidator(as_day)] | None = None

@@ -1,11 +1,15 @@
 """Two cells without a matrix file: the OLD and NEW of the command line."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .axes import check_python
 from .cells import at
+from .conda import with_python
+from .dockerfiles import is_dockerfile, read_dockerfile
 from .model import DEFAULT_BASE, RUNNING_PYTHON, Benchmark, Cell, Matrix
 from .requirements import Wanted, name_of, read_requirements
 
@@ -23,14 +27,25 @@ def split_requirements(text: str) -> list[str]:
     return re.findall(r"(?:-[rce]\s+)?\S+", re.sub(r",(?=[A-Za-z])(?![^\[]*\])", " ", tight))
 
 
+def names_dockerfile(text: str) -> bool:
+    """Packages have such names too, so the file must exist or be spelled with Docker's capital."""
+    name = text.strip()
+    return is_dockerfile(name) and (os.path.isfile(name) or bool(re.search("Dockerfile|Containerfile", name)))
+
+
 def side(name: str, text: str | Wanted, common: Sequence[str], python: str | None, base: str | None) -> Cell:
+    if isinstance(text, str) and names_dockerfile(text):
+        with at(name.upper()):
+            file = read_dockerfile(Path(text.strip()).resolve(), Path.cwd().resolve())
+        return replace(side(name, "", common, python, base), dockerfile=file)
     with at(name.upper()):
         own = text if isinstance(text, Wanted) else read_requirements(split_requirements(text), Path.cwd())
     with at("--with"):
         shared = read_requirements(common, Path.cwd())
     named = {name_of(entry) for entry in own.packages} - {None}
     pins = {**shared.pins, **own.pins}
-    version = pins.pop("python", python or RUNNING_PYTHON)
+    pins_python = pins.pop("python", None)
+    version = pins_python or python or RUNNING_PYTHON
     with at("python"):
         check_python(version)
     return Cell(
@@ -41,6 +56,9 @@ def side(name: str, text: str | Wanted, common: Sequence[str], python: str | Non
         packages=(*own.packages, *(entry for entry in shared.packages if name_of(entry) not in named)),
         constraints=(*own.constraints, *shared.constraints),
         base=base or DEFAULT_BASE,
+        conda=with_python(own.conda, pins_python or python),
+        channels=tuple(own.channels),
+        env=own.variables,
     )
 
 

@@ -83,6 +83,8 @@ def export(
                 raise lock
             if cell.image:
                 raise CellError("skipped", f"it is the existing image {cell.image}")
+            if cell.dockerfile:
+                raise CellError("skipped", f"it has a Dockerfile already: {cell.dockerfile.path}")
             write_benchmarks(matrix, cell, folder, out, progress.say)
             export_image(backend.recipe(cell, lock), folder)
         except (CellError, UvError) as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
-from bumpbench.images.errors import CellError, EngineError
+from bumpbench.images.errors import SECRET, CellError, EngineError
 from bumpbench.images.gpus import Gpu, selected_gpus
 from bumpbench.images.lock import Lock, Target
 from bumpbench.images.resolve.interpreters import host_platform
@@ -20,7 +20,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Access, Cell, Matrix
 
 from .interface import Backend, Built, Environment, benchmark_folders, harness_folder
-from .venv import SECRET, HostProcess
+from .venv import HostProcess
 
 if TYPE_CHECKING:
     from .docker.backend import DockerBackend
@@ -74,9 +74,11 @@ class ApptainerBackend:
         )
 
     def target(self, cell: Cell) -> Target:
-        if cell.image or cell.interpreter:
-            raise CellError("skipped", "it names an existing environment, so it needs the docker or the venv backend")
-        return self.docker.target(cell) if self.docker else Target(cell.python, platform=host_platform())
+        if cell.is_existing:
+            raise CellError("skipped", "it names its own environment, so it needs the docker or the venv backend")
+        if self.docker:
+            return self.docker.target(cell)
+        return Target(cell.python, platform=host_platform(), needs_python=bool(cell.conda))
 
     def is_built(self, cell: Cell, lock: Lock) -> bool:
         return is_made(KIND, self._key(cell, lock))

@@ -1,6 +1,7 @@
 """`--backend auto`: Docker where it can hold the cells, and virtualenvs otherwise."""
 
 from bumpbench.images.errors import CellError, EngineError
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import DEFAULT_BASE, Matrix
 
 from .interface import Backend, benchmark_folders
@@ -12,13 +13,17 @@ def open_best(matrix: Matrix) -> tuple[Backend, str]:
     if any(cell.interpreter for cell in cells):
         return open_venv(matrix)
     from .docker.backend import DockerBackend
+    from .docker.connection import RemoteEngineError, is_local
 
     try:
         backend = DockerBackend(matrix.access, benchmark_folders(matrix))
+    except RemoteEngineError as error:
+        raise BadInput(f"{error}. Mend that, or measure on this machine with --backend venv.") from None
     except EngineError as error:
         return VenvBackend(matrix.access), f"Using virtualenvs: {error}."
     # An image that the user named is never swapped for a virtualenv: its cells fail, and say why.
-    if all(cell.base == DEFAULT_BASE and not cell.image for cell in cells):
+    # Nor is another machine swapped for this one.
+    if is_local(backend.client) and all(cell.base == DEFAULT_BASE and not cell.is_existing for cell in cells):
         one_for_each_python = {cell.python: cell for cell in cells}
         try:
             for cell in one_for_each_python.values():

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
-from bumpbench.images.errors import CellError
+from bumpbench.images.errors import SECRET, CellError
 from bumpbench.images.gpus import Gpu, selected_gpus
 from bumpbench.images.lock import Lock, Target, loader_variables
 from bumpbench.images.resolve import archives, conda
@@ -26,8 +25,6 @@ from bumpbench.matrix.model import Access, Cell, Matrix
 from .interface import Backend, Built, Environment, harness_folder
 
 PARALLEL_BUILDS = 4
-# Cells run third-party code, so variables that look like credentials are withheld unless the matrix file sets them.
-SECRET = re.compile(r"TOKEN$|SECRET|PASSWORD|_KEY$|^(PIP|UV)_.*INDEX", re.IGNORECASE)
 
 
 class HostProcess:
@@ -64,6 +61,7 @@ class HostEnvironment:
     isolated: bool
 
     def start(self, variables: Mapping[str, str]) -> HostProcess:
+        # Cells run third-party code, so credentials are withheld unless the matrix file sets them.
         merged = {key: value for key, value in os.environ.items() if not SECRET.search(key)}
         if self.isolated:
             merged = {key: value for key, value in merged.items() if not key.startswith("PYTHON")}
@@ -95,9 +93,9 @@ class VenvBackend:
     def target(self, cell: Cell) -> Target:
         if interpreter := self.existing(cell):
             return Target(version_of(interpreter), interpreter, existing=True)
-        if cell.image or cell.apt or cell.steps or stack.source_of(cell) == "image":
+        if cell.image or cell.dockerfile or cell.apt or cell.steps or stack.source_of(cell) == "image":
             raise CellError("skipped", "it needs an image, so the docker backend")
-        interpreter = None if stack.source_of(cell) == "conda" else find_python(cell.python)
+        interpreter = None if cell.conda or stack.source_of(cell) == "conda" else find_python(cell.python)
         if interpreter:
             return Target(version_of(interpreter), interpreter)
         if not conda.available() and stack.source_of(cell) != "conda":
@@ -135,14 +133,15 @@ class VenvBackend:
             return HostEnvironment(interpreter, interpreter, self.variables, isolated=False)
         natives = [archives.unpacked(archive) for archive in lock.archives]
         if lock.conda:
-            key = digest([package.sha256 for package in lock.conda])
-            natives.append(make_once("conda", key, lambda folder: conda.install(lock.conda, folder)))
+            natives.append(conda.prefix(lock.conda))
         interpreter = str(natives[-1] / "bin/python") if lock.conda else find_python(lock.python)
         if interpreter is None:
             raise CellError("skipped", f"the lock is for Python {lock.python}, which is not here. Install it")
         folder = make_once("envs", self._key(lock), lambda folder: _fill(folder, interpreter, lock))
         site = str(next(folder.glob("lib/*/site-packages")))
         variables = loader_variables(lock, site, [str(native / "lib") for native in natives])
+        if lock.on_conda:
+            variables |= {"CONDA_PREFIX": str(natives[-1]), "PATH": f"{natives[-1]}/bin:{os.environ.get('PATH', '')}"}
         return HostEnvironment(str(folder), str(folder / "bin/python"), self.variables | variables, isolated=True)
 
     def gpus(self) -> Sequence[Gpu]:
@@ -159,7 +158,9 @@ class CurrentBackend(VenvBackend):
         return cell.interpreter or sys.executable
 
     def target(self, cell: Cell) -> Target:
-        if cell.image:
+        if cell.conda:
+            raise CellError("skipped", "it has conda packages, so it needs the venv or the docker backend")
+        if cell.image or cell.dockerfile:
             raise CellError("skipped", "it needs an image, so the docker backend")
         return super().target(cell) if cell.interpreter else Target(platform.python_version(), existing=True)
 
@@ -173,7 +174,13 @@ def open_current(matrix: Matrix) -> tuple[Backend, str]:
 
 
 def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
-    uv("venv", "--no-project", f"--python={interpreter}", folder)
+    uv(
+        "venv",
+        "--no-project",
+        f"--python={interpreter}",
+        *(["--system-site-packages"] if lock.on_conda else []),
+        folder,
+    )
     if not lock.packages:
         return
     python = str(folder / "bin/python")

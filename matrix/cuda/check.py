@@ -99,7 +99,7 @@ def _misfit(cell: Cell) -> str | None:
 
 
 def _checked(cell: Cell) -> Cell:
-    if cell.status != "ok" or cell.image or cell.interpreter:
+    if cell.status != "ok" or cell.is_existing:
         return cell
     versions, allowed = versions_of(cell), _allowed(cell)
     found = rules.combined(versions)

@@ -13,7 +13,7 @@ def typical_download_bytes(cells: Sequence[Cell]) -> int:
     distinct = {
         (name, cell.pins[name], stack.package_name(name, cell))
         for cell in cells
-        if cell.status == "ok" and not (cell.image or cell.interpreter)
+        if cell.status == "ok" and not cell.is_existing
         for name in typical.keys() & cell.pins.keys()
     }
     return int(sum(typical[name] for name, _, _ in distinct) * 10**6)

@@ -37,7 +37,7 @@ def agree(one: str, other: str) -> bool:
 
 def check_has_cuda(cell: Cell) -> None:
     needy = [name for name in ("cudnn", "nccl", "cupy") if name in cell.pins]
-    if needy and "cuda" not in cell.pins and not (cell.image or cell.interpreter):
+    if needy and "cuda" not in cell.pins and not cell.is_existing:
         raise BadInput(
             f"{needy[0]} is built for one CUDA release, and none is named. "
             'Add cuda = ["12.4"] under [matrix], or --with cuda==12.4.'

@@ -84,8 +84,9 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
     """Each way in which the process is not what the cell says. `existing`: nothing was installed for it."""
     found = []
     python_is_label = not existing or any(axis == "python" or "python=" in value for axis, value in cell.axes.items())
-    if python_is_label and not agree(cell.python, seen.python):
-        found.append(f"python is {seen.python}, not {cell.python}")
+    python = lock.python if lock.on_conda else cell.python  # a conda environment may leave the choice to its solver
+    if python_is_label and not agree(python, seen.python):
+        found.append(f"python is {seen.python}, not {python}")
     versions = loaded_versions(seen, lock)
     locked = {name: SpecifierSet(f"=={version}" if version else "") for name, version in lock.versions.items()}
     for name, wanted in (_asked_of_existing(cell) if existing else locked).items():
@@ -109,9 +110,10 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
 
 def probe(built: BuiltCell, backend: Backend) -> tuple[dict[str, str], CellError | None]:
     """The versions that a process in the cell finds, and what is wrong with them."""
+    present = built.lock.image.libraries if built.lock.image else {}
     try:
         with workers([built]) as (worker,):
-            seen = parse_as(Survey, worker.ask("probe", libraries=list(built.lock.libraries)))
+            seen = parse_as(Survey, worker.ask("probe", libraries=[*built.lock.libraries, *present]))
     except CellError as error:
         return {}, error
     loaded = loaded_versions(seen, built.lock)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bumpbench.images.cache import digest, file_sha256
-from bumpbench.images.errors import CellError
+from bumpbench.images.errors import CellError, redacted
 from bumpbench.images.lock import Lock
 from bumpbench.images.resolve.local_projects import snapshot
 from bumpbench.matrix.errors import BadInput
@@ -34,6 +34,9 @@ def definition(cell: Cell, matrix: Matrix) -> Definition:
     fields = {name: value for name, value in asdict(cell).items() if name in DEFINING}
     fields |= {"env": digest(cell.env), "packages": list(map(content, cell.packages))}
     fields["archives"] = [archive.sha256 for archive in cell.archives]
+    if file := cell.dockerfile:  # the lock has the image's id, which stands for the files that it copies
+        fields["dockerfile"] = digest(file.text, file.target, file.args, file.donor, file.taken)
+    fields["conda"], fields["channels"] = list(map(redacted, cell.conda)), list(map(redacted, cell.channels))
     return parse_as(Definition, json.loads(json.dumps(fields)))
 
 

@@ -1,7 +1,9 @@
 """The Docker backend: an image for each lock."""
 
 import os
+import resource
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from requests import RequestException
 
@@ -9,7 +11,7 @@ from bumpbench.images.backends.interface import Backend, Built, Environment, ben
 from bumpbench.images.cache import cached
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.gpus import Gpu, selected_gpus
-from bumpbench.images.lock import Lock, Target
+from bumpbench.images.lock import Image, Lock, Target
 from bumpbench.images.resolve import conda
 from bumpbench.images.resolve.interpreters import uv_platform
 from bumpbench.images.resolve.uv import UvError
@@ -17,12 +19,14 @@ from bumpbench.images.sizes import Needs, Part, disk_size, download_size
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.model import Access, Cell, Matrix
+from bumpbench.matrix.model import Access, Cell, Dockerfile, Matrix
 
 from .bases import Base, base_name, obtain
+from .connection import Client, connect, is_local, is_podman
 from .containers import Container, Surroundings
 from .dockerfiles import Builder, Recipe, layer_tags, layered
-from .engine import connect, image_id, is_local
+from .engine import image_id
+from .own_images import OwnImage, own_image
 from .staging import ROOT
 
 PARALLEL_BUILDS = 8
@@ -36,15 +40,20 @@ class DockerBackend:
         self.client = connect()
         self.info = self.client.info()
         # A rootless engine's root is the calling user.
-        rootless = any("rootless" in option for option in self.info.get("SecurityOptions") or ())
+        security = " ".join(self.info.get("SecurityOptions") or ())
+        rootless = "rootless" in security
         user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
-        self.surroundings = Surroundings(access, folders, self._find_gpus(access), user)
+        memlock = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] if rootless else -1
+        self.surroundings = Surroundings(access, folders, self._find_gpus(access), user, memlock, "selinux" in security)
+        self.own_images: dict[Dockerfile, OwnImage | CellError] = {}
         self.bases: dict[str, Base | CellError] = {}
         self.containers: dict[str, Container] = {}
 
     @property
     def announcement(self) -> str:
-        return f"Using Docker {self.info.get('ServerVersion', '')}."
+        engine = "Podman" if is_podman(self.client) else "Docker"
+        where = f" at {self.client.host}" if isinstance(self.client, Client) and not is_local(self.client) else ""
+        return f"Using {engine} {self.info.get('ServerVersion', '')}{where}."
 
     def _find_gpus(self, access: Access) -> list[Gpu]:
         if is_local(self.client):
@@ -67,7 +76,24 @@ class DockerBackend:
             raise found
         return found
 
+    def own_image(self, file: Dockerfile) -> OwnImage:
+        if file not in self.own_images:
+            try:
+                host = self.own_image(replace(file, donor=None, taken=())) if file.donor else None
+                self.own_images[file] = own_image(self.client, file, host)
+            except CellError as error:
+                self.own_images[file] = error
+            except RequestException as error:
+                raise EngineError(f"the Docker engine failed while building {file.path}: {error}") from None
+        found = self.own_images[file]
+        if isinstance(found, CellError):
+            raise found
+        return found
+
     def target(self, cell: Cell) -> Target:
+        if cell.dockerfile:  # what it holds is known only once it is built
+            lock = self.own_image(cell.dockerfile).lock
+            return Target(lock.python, existing=True, image=lock.image)
         if cell.interpreter:
             raise CellError("skipped", "it names an interpreter on the host, so it needs the venv backend")
         base = self.base(cell)
@@ -76,7 +102,7 @@ class DockerBackend:
                 raise CellError("failed", f"the image {base.name} has no Python 3. Use it as [image] base instead")
             return Target(base.pythons[0][0], existing=True)
         platform = uv_platform(base.machine, base.glibc)
-        if stack.source_of(cell) != "conda":
+        if stack.source_of(cell) != "conda" and not cell.conda:
             if found := base.python(cell.python):
                 return Target(found[0], platform=platform)
             if not conda.available():
@@ -88,10 +114,10 @@ class DockerBackend:
         return Recipe(cell, lock, self.base(cell))
 
     def is_built(self, cell: Cell, lock: Lock) -> bool:
-        return bool(cell.image or image_id(self.client, self.recipe(cell, lock).tag))
+        return bool(cell.is_existing or image_id(self.client, self.recipe(cell, lock).tag))
 
     def needs(self, cells: Sequence[tuple[Cell, Lock]]) -> Needs:
-        recipes = [self.recipe(cell, lock) for cell, lock in cells if not cell.image]
+        recipes = [self.recipe(cell, lock) for cell, lock in cells if not cell.is_existing]
         plans = layered(recipes)
         layers: dict[str, Collection[Part]] = {}
         for recipe in recipes:
@@ -110,7 +136,8 @@ class DockerBackend:
         return Needs(sum(map(download_size, distinct)), disk)
 
     def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]:
-        recipes = [self.recipe(cell, lock) for cell, lock in cells]
+        own = {cell.id: self._own_container(cell.dockerfile, lock) for cell, lock in cells if cell.dockerfile}
+        recipes = [self.recipe(cell, lock) for cell, lock in cells if not cell.dockerfile]
         builder = Builder(self.client, [recipe for recipe in recipes if not recipe.cell.image])
 
         def attempt(recipe: Recipe) -> Environment | CellError:
@@ -129,12 +156,19 @@ class DockerBackend:
                 built(recipe.cell)
 
         with thread_pool(PARALLEL_BUILDS) as pool:
-            return {
+            return own | {
                 recipe.cell.id: outcome for recipe, outcome in zip(recipes, pool.map(attempt, recipes), strict=True)
             }
 
-    def _container(self, image: str, python: str) -> Container:
-        return self.containers.setdefault(image, Container(self.client, image, python, self.surroundings))
+    def _own_container(self, file: Dockerfile, lock: Lock) -> Environment | CellError:
+        built = self.own_image(file)
+        if not lock.image or built.lock.image != lock.image:
+            name = os.path.basename(file.path)
+            return CellError("failed", f"{name} now builds another image than the locked one. Start a new run")
+        return self._container(built.tag, lock.image.python, lock.image)
+
+    def _container(self, image: str, python: str, own: Image | None = None) -> Container:
+        return self.containers.setdefault(image, Container(self.client, image, python, self.surroundings, own))
 
     def gpus(self) -> Sequence[Gpu]:
         return self.surroundings.gpus

@@ -18,6 +18,7 @@ from requests import RequestException
 from bumpbench.images.backends.interface import harness_folder
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.gpus import Gpu
+from bumpbench.images.lock import Image
 from bumpbench.matrix.model import Access
 
 from .engine import LABEL, is_local, tar_stream
@@ -37,9 +38,12 @@ class Surroundings:
     folders: Sequence[str]  # of the benchmarks
     gpus: Sequence[Gpu]
     user: str
+    # A rootless engine cannot raise a limit beyond the user's own.
+    memlock: int = -1
+    selinux: bool = False
 
 
-def gpu_options(access: Access, gpus: Sequence[Gpu]) -> dict[str, Any]:
+def gpu_options(access: Access, gpus: Sequence[Gpu], memlock: int = -1) -> dict[str, Any]:
     """NCCL needs more shared memory than Docker's 64 MB, and locks what it registers."""
     options: dict[str, Any] = {"shm_size": access.shm_size}
     if gpus:
@@ -50,7 +54,7 @@ def gpu_options(access: Access, gpus: Sequence[Gpu]) -> dict[str, Any]:
             request = DeviceRequest(count=-1, capabilities=[["gpu"]])
         else:
             request = DeviceRequest(device_ids=devices, capabilities=[["gpu"]])
-        options |= {"device_requests": [request], "ulimits": [Ulimit(name="memlock", soft=-1, hard=-1)]}
+        options |= {"device_requests": [request], "ulimits": [Ulimit(name="memlock", soft=memlock, hard=memlock)]}
     return options
 
 
@@ -121,7 +125,11 @@ class ContainerProcess:
 class Container:
     """Started on first use. A new container costs 0.6 s, and a new process in a running one 0.1 s."""
 
-    def __init__(self, client: docker.DockerClient, image: str, python: str, surroundings: Surroundings) -> None:
+    def __init__(
+        self, client: docker.DockerClient, image: str, python: str, surroundings: Surroundings, own: Image | None = None
+    ) -> None:
+        """`own` describes the image if it is the user's."""
+        self.own = own
         self.client, self.name, self.python, self.surroundings = client, image, python, surroundings
         self.places = {folder: f"/bumpbench/work{n}" for n, folder in enumerate(surroundings.folders)}
         self.id: str | None = None
@@ -156,12 +164,18 @@ class Container:
         # Data is where the engine runs. Benchmarks are here, so an engine elsewhere gets a copy.
         mounts = [Mount(data[name], path, "bind", read_only=True) for name, path in given.access.data.items()]
         files: dict[str, Path] = {HARNESS[1:]: harness_folder()}
+        # An image's own user may be one who cannot read our folders, and then gets a copy too.
+        can_read = not self.own or self.own.uid in (0, int(given.user.partition(":")[0]))
         for folder, place in self.places.items():
-            if is_local(self.client):
+            if is_local(self.client) and can_read:
                 mounts.append(Mount(place, folder, "bind"))
             else:
                 files[place[1:]] = Path(folder)
-        variables = {"HOME": "/tmp", "USER": "bumpbench", "PYTHONDONTWRITEBYTECODE": "1", **data}
+        variables = {"PYTHONDONTWRITEBYTECODE": "1", **data}
+        if self.own:  # its packages may lie in its user's home
+            variables["PATH"] = self.own.path
+        else:
+            variables |= {"HOME": "/tmp", "USER": "bumpbench"}
         variables |= {"BUMPBENCH_SCRATCH": "/tmp", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
         if not given.gpus:
             variables["NVIDIA_VISIBLE_DEVICES"] = "void"  # NVIDIA's own images ask for all
@@ -169,7 +183,7 @@ class Container:
             self.name,
             ["-c", IDLE],
             entrypoint=[self.python],
-            user=given.user,
+            user=None if self.own else given.user,
             working_dir="/tmp",
             environment=variables,
             stdin_open=True,
@@ -179,11 +193,13 @@ class Container:
                 network_mode="none",
                 auto_remove=True,
                 mounts=mounts,
+                # SELinux denies a container our folders. The other cure, `:z`, would relabel the user's files for good.
+                security_opt=["label=disable"] if given.selinux else None,
                 cpuset_cpus=_own_cores() if is_local(self.client) else None,
-                **gpu_options(given.access, given.gpus),
+                **gpu_options(given.access, given.gpus, given.memlock),
             ),
         )["Id"]
-        api.put_archive(self.id, "/", tar_stream(files, os.getuid(), follow_links=True))
+        api.put_archive(self.id, "/", tar_stream(files, self.own.uid if self.own else os.getuid(), follow_links=True))
         self.lifeline = Stream(api.attach_socket(self.id, {"stdin": 1, "stream": 1}))
         api.start(self.id)
 

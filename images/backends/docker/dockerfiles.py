@@ -85,7 +85,7 @@ class Recipe:
     @property
     def foundation(self) -> str:
         own = [package.sha256 for package in self.interpreter]
-        key = digest(_templates_key(), self.base.id, setup_steps(self.cell), self.lock.python, own)
+        key = digest(_templates_key(), self.base.id, setup_steps(self.cell), self.lock.python, own, self.lock.on_conda)
         return f"bumpbench-layer:{key}"
 
     @property
@@ -107,8 +107,13 @@ def layered(recipes: Sequence[Recipe]) -> dict[str, list[frozenset[Part]]]:
     return {tag: layers for family in families.values() for tag, layers in plan_layers(family, sizes).items()}
 
 
-def layer_tags(recipe: Recipe, layers: Sequence[frozenset[Part]]) -> list[str]:
-    tags = [recipe.foundation]
+def needs_compiler(lock: Lock, compiled: Sequence[Package]) -> bool:
+    """Triton compiles a launcher in C when a kernel is first used."""
+    return bool(compiled) or not {"triton", "pytorch-triton"}.isdisjoint(lock.versions)
+
+
+def layer_tags(recipe: Recipe, layers: Sequence[frozenset[Part]], first: str | None = None) -> list[str]:
+    tags = [first or recipe.foundation]
     for parts in layers:
         is_compiled = any(isinstance(part, Package) and part.source_only for part in parts)
         built_with = recipe.lock.build_constraints if is_compiled else ()
@@ -131,8 +136,12 @@ class Builder:
             return
         compiled = [package for package in recipe.lock.packages if not self._is_pure(package, recipe)]
         layers = [parts.difference(compiled) for parts in self.layers[recipe.tag]]
-        tags = layer_tags(recipe, layers)
-        self._once(tags[0], partial(self._foundation, recipe), network=bool(recipe.cell.apt or recipe.cell.steps))
+        first = recipe.foundation
+        self._once(first, partial(self._foundation, recipe), network=bool(recipe.cell.apt or recipe.cell.steps))
+        if needs_compiler(recipe.lock, compiled):
+            first = f"bumpbench-layer:{digest(first, 'compiler')}"
+            self._once(first, lambda _: render("compiler", parent=recipe.foundation), network=True)
+        tags = layer_tags(recipe, layers, first)
         for parent, tag, parts in zip(tags, tags[1:], layers, strict=False):
             self._once(tag, partial(self._layer, recipe, parent, parts))
         self._once(recipe.tag, partial(self._top, recipe, tags[-1], compiled))
@@ -168,7 +177,12 @@ class Builder:
             raise CellError("failed", f"the lock is for Python {recipe.lock.python}, which {recipe.base.name} lacks")
         own_python = bool(recipe.interpreter)
         return render(
-            "foundation", base=recipe.base.id, python=python, own_python=own_python, **setup_steps(recipe.cell)
+            "foundation",
+            base=recipe.base.id,
+            python=python,
+            own_python=own_python,
+            on_conda=recipe.lock.on_conda,
+            **setup_steps(recipe.cell),
         )
 
     def _layer(self, recipe: Recipe, parent: str, parts: frozenset[Part], folder: Path) -> str:

@@ -1,44 +1,31 @@
-"""Talking to a Docker engine: connecting, building, and streaming files to it."""
+"""Talking to a Docker engine: building, and streaming files to it."""
 
 import json
 import os
-import subprocess
+import re
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import docker
-from docker.errors import APIError, DockerException, ImageNotFound
+from docker.errors import APIError, ImageNotFound
 from requests import RequestException
 
-from bumpbench.images.errors import CellError, EngineError
+from bumpbench.images.errors import CellError
+
+from .connection import TIMEOUT_SECONDS as TIMEOUT_SECONDS
+from .connection import connect as connect
+from .connection import is_local as is_local
 
 LABEL = "bumpbench.made"
-TIMEOUT_SECONDS = 3600
-
-
-def _context_host() -> str | None:
-    """The SDK reads DOCKER_HOST but not `docker context use`, which rootless and desktop engines rely on."""
-    try:
-        command = ["docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=10).stdout.strip() or None
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-
-
-def connect() -> docker.DockerClient:
-    host = os.environ.get("DOCKER_HOST") or _context_host() or "unix:///var/run/docker.sock"
-    try:
-        client = docker.from_env(environment={**os.environ, "DOCKER_HOST": host}, timeout=10, max_pool_size=64)
-    except (DockerException, RequestException) as error:
-        cause = "permission denied" if "Permission" in str(error) else "no Docker engine answers"
-        raise EngineError(f"{cause} at {host}") from None
-    client.api.timeout = TIMEOUT_SECONDS
-    return client
-
-
-def is_local(client: docker.DockerClient) -> bool:
-    return client.api.base_url == "http+docker://localhost"
+# From the line that says most about why a step failed, to the one that says least.
+CAUSES = (
+    r"fatal error: |error: command .* failed: |: (command )?not found$",
+    r"^E: |^ERROR: |^\w*Error: ",
+    r"(?i)^error\b",
+    r"^(?!Step |STEP |Remov\w+ intermediate|-+> |#\d+ )\S",
+)
 
 
 def image_id(client: docker.DockerClient, name: str) -> str | None:
@@ -84,13 +71,41 @@ def tar_stream(entries: Mapping[str, Path | str], owner: int = 0, follow_links: 
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def build_image(
-    client: docker.DockerClient, tag: str, dockerfile: str, context: Mapping[str, Path], network: bool = False
+def build_failure(error: str, output: str, log: str) -> CellError:
+    """`error` is the engine's own message, which for a failed command gives only its exit status."""
+    cause = error.strip()
+    if re.search("returned a non-zero|did not complete successfully|exit status|exit code", error):
+        step = re.split(r"(?m)^(?:Step|STEP) \d+/\d+", re.sub(r"\x1b\[\d+m", "", output))[-1].partition("\n")[2]
+        lines = [re.sub(r"^#\d+ [\d.]+ ", "", line).strip() for line in step.splitlines()]
+        lines = [line for line in lines if not re.match(r"#\d+ ", line)]
+        cause = next((line for pattern in CAUSES for line in reversed(lines) if re.search(pattern, line)), cause)
+    return CellError("failed", f"the image did not build: {cause}", log)
+
+
+def _name_leftovers(client: docker.DockerClient, output: str) -> None:
+    """Tag the earlier stages and the last step of a failed build. They stay as a cache, and `clean` finds them."""
+    for stage in re.split(r"(?mi)^(?:\[\d+/\d+\] )?Step \d+/\d+ ?: FROM ", output)[1:]:
+        own_steps = re.split(r"(?mi)^(?:\[\d+/\d+\] )?Step \d+/", stage, maxsplit=1)[1:]
+        for identity in re.findall(r"(?m)^ ?--+> ([0-9a-f]{12})$", "".join(own_steps))[-1:]:
+            with suppress(APIError, RequestException):
+                if not client.api.inspect_image(identity).get("RepoTags"):
+                    client.api.tag(identity, "bumpbench-layer", identity)
+
+
+def classic_build(
+    client: docker.DockerClient,
+    tag: str,
+    context: Iterable[bytes],
+    network: bool,
+    dockerfile: str | None = None,
+    target: str | None = None,
+    args: dict[str, str] | None = None,
 ) -> None:
-    log = [dockerfile, "\n"]
+    """Build a tar through the engine's API, which needs no docker command."""
+    log = []
     try:
         for event in client.api.build(
-            fileobj=tar_stream({"Dockerfile": dockerfile, **context}),  # type: ignore[arg-type]
+            fileobj=context,  # type: ignore[arg-type]
             custom_context=True,
             tag=tag,
             rm=True,
@@ -99,16 +114,23 @@ def build_image(
             use_config_proxy=network,  # a proxy's URL may hold a password
             timeout=TIMEOUT_SECONDS,
             decode=True,
+            dockerfile=dockerfile,
+            target=target,
+            buildargs=args,
         ):
             log.append(event.get("stream", ""))
             if "error" in event:
-                said = [line for line in "".join(log[2:]).splitlines() if line.strip("\x1b[0m ") and line[0] != " "]
-                said = [line for line in said if not line.startswith(("Step ", "Removing intermediate"))]
-                cause = event["error"] if "returned a non-zero" not in event["error"] or not said else said[-1]
-                cause = cause.replace("\x1b[91m", "").replace("\x1b[0m", "")
-                raise CellError("failed", f"the image did not build: {cause}", "".join(log) + event["error"])
+                raise build_failure(event["error"], "".join(log), "".join(log) + event["error"])
     except APIError as error:
-        raise CellError("failed", f"the image did not build: {error.explanation}", "".join(log)) from None
+        raise build_failure(str(error.explanation), "".join(log), "".join(log)) from None
+    finally:
+        _name_leftovers(client, "".join(log))
+
+
+def build_image(
+    client: docker.DockerClient, tag: str, dockerfile: str, context: Mapping[str, Path], network: bool = False
+) -> None:
+    classic_build(client, tag, tar_stream({"Dockerfile": dockerfile, **context}), network)
 
 
 def quoted(value: object) -> str:
