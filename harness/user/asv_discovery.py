@@ -3,11 +3,12 @@
 import functools
 import inspect
 import itertools
+import os
 import re
 import traceback
 import types
 from collections import Counter
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
 
 from ..devices import lacks_gpu
 from .importing import import_benchmarks, module_names
@@ -125,10 +126,15 @@ def _described(module: Any, module_name: str, owner: str, function: str) -> Iter
         }
 
 
-def discover(path: str) -> List[Dict[str, Any]]:
-    """Each entry has the benchmark's ``name`` and either its ``address`` for ``load`` or an ``error``."""
+def discover(path: str, wanted: Optional[Callable[[str], bool]] = None) -> List[Dict[str, Any]]:
+    """Each entry has the benchmark's ``name`` and either its ``address`` for ``load`` or an ``error``.
+
+    ``wanted`` chooses the files to import.
+    """
     found: List[Dict[str, Any]] = []
     for module_name in module_names(path):
+        if wanted and not wanted(os.path.join(path, *module_name.split(".")) + ".py" if module_name else path):
+            continue
         try:
             module = import_benchmarks(path, module_name)
         except Exception as error:

@@ -6,6 +6,7 @@ import importlib
 import inspect
 import math
 import os
+import time
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from ..protocol import Refusal, Skip
@@ -31,7 +32,7 @@ def _bound(function: Callable[..., Any], values: Sequence[Any], params: Dict[str
 def _timer(entry: Entry) -> Optional[Callable[[], float]]:
     """asv's `timer`. Something else of that name, such as a decorator that the module imports, is not a clock."""
     timer: Any = entry.attribute("timer") or getattr(entry.module, "timer", None)
-    if timer is None or inspect.isclass(timer):
+    if timer is None or timer is time.perf_counter or inspect.isclass(timer):
         return None
     try:
         return timer if isinstance(timer(), (int, float)) else None

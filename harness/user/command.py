@@ -12,6 +12,7 @@ from typing import IO, Any, Dict, List, Optional
 
 from ..protocol import Message, Refusal
 from ..workload import Workload
+from .scratch import Place
 
 MAX_OUTPUT_BYTES = 16 * 2**20
 # These tools repeat their benchmarks for as long as they like, so their wall time says nothing.
@@ -132,7 +133,7 @@ class Command:
 
 
 def load(benchmark: Dict[str, Any]) -> Workload:
-    os.chdir(benchmark["folder"])
+    Place(benchmark.get("cell"), benchmark["folder"], benchmark["folder"]).enter()
     command = Command(benchmark)
     settings = {"command": command.line}
     workload = Workload(command.call, settings, prepare=command.prepare, read=command.read, repeatable=False)

@@ -8,12 +8,23 @@ import os
 import re
 import sys
 import types
-from typing import Any, Iterator, List, Optional
+from typing import Any, Iterator, List, Optional, Tuple
+
+
+def import_benchmarks(path: str, module: str) -> Any:
+    """Import a file, or a module of a folder, so that it finds its neighbours as it would when run."""
+    imported, folder = _import_once(path, module)
+    os.chdir(folder)
+    return imported
 
 
 @functools.lru_cache(maxsize=None)
-def import_benchmarks(path: str, module: str) -> Any:
-    """Import a file, or a module of a folder, so that it finds its neighbours as it would when run."""
+def _import_once(path: str, module: str) -> Tuple[Any, str]:
+    """The module, and the working folder that its import left."""
+    return _import(path, module), os.getcwd()
+
+
+def _import(path: str, module: str) -> Any:
     folder, name = os.path.split(path)
     os.chdir(folder)
     if folder not in sys.path:

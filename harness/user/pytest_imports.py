@@ -1,0 +1,58 @@
+"""Keeping a project's checkout, which pytest puts first on the path, from hiding the version that is being compared."""
+
+import os
+import re
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any, Dict, Optional, Sequence
+
+from .scratch import is_within
+
+TESTS = re.compile(r"(conftest|_?tests?|_?bench(es|marks?)?|perf|(test|bench)_.*|.*_tests?)$")
+
+
+def _dotted(file: str) -> Dict[str, str]:
+    """The names that pytest imports for a file in a package, outermost first, and the folder that each is found in."""
+    folder, parts = os.path.dirname(file), [os.path.splitext(os.path.basename(file))[0]]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, name = os.path.split(folder)
+        parts.insert(0, name)
+    return {".".join(parts[: depth + 1]): os.path.join(folder, *parts[:depth]) for depth in range(len(parts))}
+
+
+class InstalledFirst:
+    """A module that is both installed and in the checkout comes from the installation, unless it is a test."""
+
+    def __init__(self, checkouts: Sequence[str], files: Sequence[str]) -> None:
+        self.checkouts = checkouts
+        self.installed = list(sys.path)
+        # Tests may lie inside the package. Both sides then run the checkout's tests on the installed package.
+        self.tests: Dict[str, str] = {}
+        for file in files:
+            names = _dotted(file)
+            for name, folder in names.items():
+                self.tests[name + ".conftest"] = os.path.join(folder, name.rpartition(".")[2])
+                if name == list(names)[-1] or any(map(TESTS.match, name.split("."))):
+                    self.tests[name] = folder
+
+    def _in_checkout(self, path: str) -> bool:
+        return any(is_within(path, each) for each in self.checkouts) and not re.search(r"/(site|dist)-packages", path)
+
+    def install(self) -> None:
+        sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
+
+    def find_spec(self, name: str, path: Optional[Sequence[str]] = None, target: Any = None) -> Optional[ModuleSpec]:
+        if name in self.tests:
+            usual = PathFinder.find_spec(name, path)
+            if path is None or (usual and self._in_checkout(usual.origin or "")):
+                return None  # pytest finds it, and rewrites its assertions
+            return PathFinder.find_spec(name, [self.tests[name]])
+        if path is None and TESTS.match(name):
+            return None
+        usual = PathFinder.find_spec(name, path)
+        if not usual or not usual.has_location or not self._in_checkout(os.path.abspath(usual.origin or "")):
+            return None
+        # Only a namespace package has folders both in the checkout and outside it.
+        outside = [each for each in path if not self._in_checkout(each)] if "." in name and path else self.installed
+        found = PathFinder.find_spec(name, outside)
+        return found if found and found.has_location else None

@@ -1,0 +1,70 @@
+"""The project's own pytest options, without those that would disturb a measurement or that no plugin here knows."""
+
+import os
+import tempfile
+from typing import Any, Iterator, List
+
+import pytest
+
+# They time tests themselves, trace them, move them to other processes, reseed them, or keep threads or files open.
+BLOCKED = (
+    *("benchmark", "pytest_benchmark", "pytest_benchmark.plugin", "codspeed", "pytest_codspeed.plugin", "speed"),
+    *("xdist", "xdist.plugin", "xdist.looponfail", "pytest_forked", "run-parallel", "pytest_cov", "memray", "testmon"),
+    *("timeout", "faulthandler", "randomly", "random_order", "rerunfailures", "sugar", "html", "pytest_reportlog"),
+)
+MARKERS = ("benchmark", "codspeed_benchmark", "timeout", "flaky", "xdist_group", "no_cover", "forked", "limit_memory")
+# What a conftest.py may ask, to learn whether benchmarks are wanted.
+FLAGS = {
+    "--benchmark-only": True,
+    "--benchmark-enable": True,
+    "--codspeed": True,
+    "--benchmark-skip": False,
+    "--benchmark-disable": False,
+}
+
+
+def arguments(files: List[str]) -> List[str]:
+    cache = os.path.join(tempfile.gettempdir(), "pytest-cache")
+    overrides = ("required_plugins=", "log_cli=false", "log_file=", "cache_dir=" + cache)
+    words = ["--capture=no", "-qq", "--color=no"]
+    words += [word for name in BLOCKED for word in ("-p", "no:" + name)]
+    words += [word for override in overrides for word in ("-o", override)]
+    return words + files
+
+
+def _unknown(parser: Any, words: List[str]) -> List[str]:
+    return list(parser.parse_known_and_unknown_args(words)[1])
+
+
+class Options:
+    def __init__(self, files: List[str]) -> None:
+        self.files = files
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any, parser: Any, args: List[str]) -> Iterator[None]:
+        yield  # now the conftest.py files have added their own options
+        for flag in _unknown(parser, list(FLAGS)):
+            parser.addoption(flag, action="store_true")
+        unknown = _unknown(parser, args)
+        args[:] = [word for word in args if word not in unknown]
+        for key in early_config._get_unknown_ini_keys():
+            parser.addini(key, "An option of a plugin that is not loaded.")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: Any) -> None:
+        config.args[:] = self.files
+        for flag, value in FLAGS.items():
+            setattr(config.option, flag[2:].replace("-", "_"), value)
+        config.option.usepdb = False
+        config.option.maxfail = 0
+        for marker in MARKERS:
+            config.addinivalue_line("markers", marker)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: Any) -> None:
+        manager = session.config.pluginmanager
+        # pytest refuses a conftest.py with hooks that no plugin declares, such as pytest-benchmark's or xdist's.
+        manager.check_pending = lambda: None
+        logging = manager.get_plugin("logging-plugin")
+        if logging:
+            logging.log_file_handler.close()  # it holds /dev/null open
