@@ -34,7 +34,7 @@ def write_benchmarks(matrix: Matrix, cell: Cell, folder: Path, out: Path, say: C
                 files = [file for file in files if file.suffix == ".py"]
             if benchmark.kind == "file":
                 files += source_files(target) if target.is_dir() else [target]
-                entry["target"] = f"{WORK}/{number}/{target.name}"
+                entry["target"] = str(Path(WORK, str(number), target.relative_to(root)))
             entry["folder"] = f"{WORK}/{number}"
             (folder / f"work/{number}").mkdir()
             for file in files:

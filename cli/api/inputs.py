@@ -23,6 +23,7 @@ from bumpbench.pulls.dependencies import read_file
 from bumpbench.pulls.locks import is_universal
 
 from .catalogue import check_benchmarks, with_numpy
+from .pytest_entries import with_pytest
 
 
 def default_file() -> tuple[str, str]:
@@ -89,7 +90,7 @@ def checked(matrix: Matrix) -> Matrix:
     with at(matrix.origin):
         for cell in matrix.cells:
             check_has_cuda(cell)
-        return check_matrix(with_numpy(matrix))
+        return check_matrix(with_pytest(with_numpy(matrix)))
 
 
 def named_benchmark(name: str) -> Benchmark:

@@ -22,8 +22,9 @@ def harness_folder() -> Path:
 
 
 def benchmark_folders(matrix: Matrix) -> list[str]:
-    """The folders on the host that the benchmarks need to see."""
-    return sorted({folder for each in matrix.benchmarks for folder in (each.folder, each.imports) if folder})
+    """The folders on the host that the benchmarks need to see. None lies inside another."""
+    folders = {Path(folder) for each in matrix.benchmarks for folder in (each.folder, each.imports) if folder}
+    return sorted(str(folder) for folder in folders if folders.isdisjoint(folder.parents))
 
 
 class Process(Protocol):

@@ -35,6 +35,7 @@ class Found:
     error: str | None = None
     status: Status = "ok"
     log: str = ""
+    style: str = "asv"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Task:
     errors: dict[str, WorkerError] = field(default_factory=dict)
     setup_timeout: float | None = None
     reader: Reader | None = None
+    # How a file's benchmark is written: "asv" or "pytest".
+    style: str = "asv"
 
     @property
     def source(self) -> Benchmark:
@@ -76,6 +79,7 @@ class Task:
             "folder": entry.folder and place(entry.folder),
             "imports": entry.imports and place(entry.imports),
             "address": self.addresses.get(built.cell.id),
+            "style": self.style,
             "cell": built.cell.id,
             **{key: getattr(entry, key) for key in OPTIONAL_KEYS},
             "params": {**entry.params, **built.cell.params},
@@ -132,7 +136,7 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
                 broken[cell, f"{entry.name}."] = WorkerError(cell, entry.status, entry.error, entry.log)
             else:
                 limits = benchmark.timeout or entry.timeout, benchmark.warmup or entry.warmup
-                task = Task(entry.name, benchmark, *limits, setup_timeout=entry.setup_timeout)
+                task = Task(entry.name, benchmark, *limits, setup_timeout=entry.setup_timeout, style=entry.style)
                 tasks.setdefault(task.name, task).addresses[cell] = entry.address
     for (cell, prefix), error in broken.items():
         stand_in = prefix[:-1] or os.path.basename(benchmark.target)
@@ -140,7 +144,10 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
         for task in hidden or [tasks.setdefault(stand_in, Task(stand_in, benchmark))]:
             task.errors[cell] = error
     if found and not tasks:
-        raise BadInput(f"{benchmark.target} holds no benchmark. Name a function or method time_something.")
+        raise BadInput(
+            f"{benchmark.target} holds no benchmark. Name a function or method time_something, "
+            "or write a pytest test that uses the `benchmark` fixture."
+        )
     return list(tasks.values())
 
 
