@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import Any, Callable, Dict, Generator, Iterator, List, Optional
 
 import pytest
 from _pytest.skipping import evaluate_xfail_marks
@@ -21,6 +21,7 @@ from .pytest_fixture import BenchmarkFixture, stand_in_for_plugins
 from .pytest_imports import InstalledFirst
 
 Measure = Callable[[Workload], Any]
+Wrapper = Generator[None, Any, None]
 EXPECTED_FAILURE = "it is expected to fail"
 
 
@@ -44,8 +45,9 @@ def _why_skipped(report: Any) -> str:
 
 def _why_failed(report: Any) -> str:
     text = str(report.longrepr)
-    errors = re.findall(r"^E {3}(\S.*)", text, re.M)
-    reason = str((errors or re.findall(r"^E +(.*)", text, re.M) or text.strip().splitlines())[-1])[:500]
+    marked = re.findall(r"^E +(.*)", text, re.M)
+    errors = [line for line in marked if re.match(r"[\w.]*(Error|Exception|Failed)\b", line)]
+    reason = str((errors[-1:] or marked or text.strip().splitlines()[-1:])[0])[:500]
     if "No module named" in reason or re.match(r"fixture '\w+' not found", reason):
         return reason + ". Add its package with `packages` or --with"
     return reason
@@ -104,8 +106,8 @@ class Test:
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
-        outcome: Any = yield
+    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        outcome = yield
         report = outcome.get_result()
         error = call.excinfo.value if call.excinfo else None
         if isinstance(error, (Skip, Refusal)):
@@ -167,18 +169,21 @@ class Session:
         return ".".join(filter(None, (self._module_name(_file_of(item)), *classes, item.name)))
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self) -> Iterator[None]:
+    def pytest_load_initial_conftests(self) -> Wrapper:
         self.imports.install()  # again, to come before pytest's own finder
-        outcome: Any = yield
+        outcome = yield
         if outcome.excinfo:
             self.error = outcome.excinfo[1].__cause__ or outcome.excinfo[1]
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.error = excinfo.value
 
     def pytest_itemcollected(self, item: Any) -> None:
         self.collected[self._name(item)] = item
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-        outcome: Any = yield
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        outcome = yield
         report = outcome.get_result()
         if not report.passed:
             status, why = ("skipped", _why_skipped) if report.skipped else ("failed", _why_failed)
@@ -187,8 +192,8 @@ class Session:
             self.problems.append({"name": name, "status": status, "error": why(report), "log": str(report.longrepr)})
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_collection(self, session: Any) -> Iterator[None]:
-        outcome: Any = yield
+    def pytest_collection(self, session: Any) -> Wrapper:
+        outcome = yield
         if outcome.excinfo and not self.problems:
             self.error = outcome.excinfo[1]
             return
