@@ -94,6 +94,13 @@ def slowdowns(session):
 
 
 @nox.session(reuse_venv=True)
+def projects(session):
+    """Run the unchanged pytest benchmarks of cattrs and yarl across two versions of a dependency: -- [PROJECT]"""
+    install(session)
+    session.run("python", "benchmarks/projects.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def importing(session):
     """Check the importers on real files and NumPy's asv suite, and measure a large report: -- [FOLDER]"""
     install(session)

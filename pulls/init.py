@@ -22,7 +22,8 @@ PLACEHOLDER = "OWNER/bumpbench@main"
 WORKFLOWS = ("bumpbench-measure.yml", "bumpbench-comment.yml")
 BUILT_IN_FOR = {"torch": "mlp", "chainer": "mlp", "mxnet": "mlp", "cupy": "matmul", "numpy": "matmul"}
 ASV_FUNCTION = re.compile(r"^\s*(async )?def (time|timeraw|track|peakmem)_", re.MULTILINE)
-FIXTURE = re.compile(r"def test\w*\([^)]*\bbenchmark\b")
+FIXTURE = re.compile(r"def test\w*\([^)]*\b(codspeed_)?benchmark\b|\bmark\.(codspeed_)?benchmark\b")
+PLUGINS = {"pytest-benchmark", "pytest-codspeed"}
 SUITE_PATH = re.compile("bench|perf|asv", re.IGNORECASE)
 
 
@@ -71,21 +72,17 @@ def _benchmarks(here: Path, sources: Iterable[Path], names: set[str]) -> Iterato
     runner = ["asv-runner"] if any("asv_runner" in text for text in texts.values()) else []
     imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
     yield from ((f"file = {_quoted(str(path))}{imports}", runner) for path in suites)
-    if not suites and any(map(FIXTURE.search, texts.values())):
-        # The extra or group that lists pytest-benchmark probably lists the tests' other dependencies too.
+    tests = sorted({path.parent if path.parent.name else path for path, text in texts.items() if FIXTURE.search(text)})
+    tests = [path for path in tests if set(tests).isdisjoint(path.parents)]
+    if not suites and tests:
+        # The extra or group that lists the plugin probably lists the tests' other dependencies too.
         project = projects.read_toml(here / "pyproject.toml")
         always = projects.declared(project, ())
         optional = (
             [e for e in projects.declared(project, [name]) if e not in always] for name in projects.choices(project)
         )
-        results = '"$BUMPBENCH_SCRATCH/pytest.json"'
-        command = (
-            f"python -m pytest -p no:cacheprovider --benchmark-only --benchmark-json={results} >&2 && cat {results}"
-        )
-        yield (
-            f'name = "pytest"\ncommand = {_quoted(command)}\nreader = "pytest-benchmark"\nsource = "stdout"',
-            next((each for each in optional if "pytest-benchmark" in map(name_of, each)), ["pytest-benchmark"]),
-        )
+        needed = next((each for each in optional if not PLUGINS.isdisjoint(map(name_of, each))), [])
+        yield from ((f"file = {_quoted(str(path))}{imports}", needed) for path in tests)
     elif not suites:
         built_in = next((use for name, use in BUILT_IN_FOR.items() if name in names), "python_loop")
         yield f'use = "{built_in}"  # until you have a file of time_* functions: file = "bench.py"', []

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import types
 from typing import Any, Iterator, List
 
 import pytest
@@ -42,6 +43,10 @@ class Options:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any, parser: Any, args: List[str]) -> Iterator[None]:
+        # A conftest.py may ask for the plugins, and skip its benchmarks without them.
+        for name in ("benchmark", "codspeed"):
+            early_config.pluginmanager._name2plugin.pop(name)
+            early_config.pluginmanager.register(types.ModuleType(name), name)
         yield  # now the conftest.py files have added their own options
         for flag in _unknown(parser, list(FLAGS)):
             parser.addoption(flag, action="store_true")

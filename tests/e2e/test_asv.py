@@ -51,7 +51,8 @@ if motor.__version__ == "2.0.0":
 
 
 def test_an_asv_suite_runs_unchanged(anywhere):
-    anywhere.write("suite/__init__.py", "import os\nLOG = os.path.abspath('caches.log')")
+    anywhere.write("suite/__init__.py", "import os\nLOG = os.path.abspath('.shared/caches.log')")
+    anywhere.share()
     anywhere.write("suite/things.py", SUITE)
     run = anywhere("compare", "motor==1.0.0", "motor==2.0.0", "-b", "suite", "--threshold=60%")
     assert run.status == 0, run.stdout
@@ -61,7 +62,7 @@ def test_an_asv_suite_runs_unchanged(anywhere):
         pytest.approx(25),
         "slower",
     )
-    assert sorted((anywhere.folder / "caches.log").read_text().split()) == ["1.0.0", "2.0.0"]
+    assert sorted((anywhere.folder / ".shared/caches.log").read_text().split()) == ["1.0.0", "2.0.0"]
     assert "n: 1; letter: 'a'" in run.markdown and "Figures are things; lower is better" in run.markdown
     assert {side["calls"] for r in run.records("round") if "pop" in r["benchmark"] for side in r["cells"].values()} == {
         3

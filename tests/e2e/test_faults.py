@@ -22,9 +22,9 @@ STALLING = """
 import os, time
 def time_sum():
     sum(range(999))
-if os.path.exists("stall"):
-    open("stalled", "w").close()
-    while os.path.exists("stall"):
+if os.path.exists(".shared/stall"):
+    open(".shared/stalled", "w").close()
+    while os.path.exists(".shared/stall"):
         time.sleep(0.05)
 """
 
@@ -34,17 +34,18 @@ def marker(user):
     marker = f"marker-{os.getpid()}-{time.time_ns()}"
     user.write("m.toml", MATRIX.format(marker))
     user.write("bench.py", STALLING)
+    user.share()
     return marker
 
 
 def stall(user):
     wait_for(lambda: rounds_in(user.folder / "out"))
-    user.write("stall", "")
-    wait_for((user.folder / "stalled").exists)
+    user.write(".shared/stall", "")
+    wait_for((user.folder / ".shared/stalled").exists)
 
 
 def continues(user):
-    (user.folder / "stall").unlink(missing_ok=True)
+    (user.folder / ".shared/stall").unlink(missing_ok=True)
     samples = user.folder / "out/samples.jsonl"
     before = samples.read_text()
     samples.write_text(before + '{"kind":"round","bench')
@@ -101,12 +102,12 @@ def test_each_fault_fails_alone_with_its_cause(anywhere, marker):
 def test_a_benchmark_that_the_kernel_kills_for_memory_fails_alone(user, engine, marker):
     user.backend = "docker"
     user.write("bench.py", STALLING + "def time_greedy():\n    return len(b'x' * (2 << 30))")
-    user.write("stall", "")
+    user.write(".shared/stall", "")
     with user.start("run", "m.toml"):
-        wait_for((user.folder / "stalled").exists)
+        wait_for((user.folder / ".shared/stalled").exists)
         (container,) = containers_of(engine, user)
         engine.api.update_container(container, mem_limit="200m", memswap_limit="200m")
-        (user.folder / "stall").unlink()
+        (user.folder / ".shared/stall").unlink()
     results = json.loads((user.folder / "out/report.json").read_text())["results"]
     assert {(each["benchmark"], each["reason"]) for each in results} == {
         ("time_sum", None),
@@ -139,7 +140,7 @@ def test_a_benchmark_that_is_edited_during_the_run_ends_it(user, marker):
         stall(user)
         before = rounds_in(user.folder / "out")
         user.write("bench.py", STALLING.replace("999", "99999"))
-        (user.folder / "stall").unlink()
+        (user.folder / ".shared/stall").unlink()
     assert (process.returncode, rounds_in(user.folder / "out")) == (3, before)
     assert "the benchmark bench.py was edited" in (user.folder / "out/report.md").read_text()
 

@@ -52,9 +52,10 @@ def two_gpus(user):
 
 def test_jobs_end_with_the_run_and_a_run_without_rounds_starts_afresh(user, two_gpus):
     user.write("m.toml", MATRIX + f'env.MARK = "{user.folder}/mark"')
-    user.write("bench.py", "import time\nopen('stalled', 'w')\ntime.sleep(500)")
+    user.write("bench.py", "import time\nopen('.shared/stalled', 'w')\ntime.sleep(500)")
+    user.share()
     with user.start("run", "m.toml") as process:
-        wait_for((user.folder / "stalled").exists)
+        wait_for((user.folder / ".shared/stalled").exists)
         process.terminate()
         assert process.wait(60) == 3
     wait_for(lambda: not marked_processes(f"{user.folder}/mark"))
@@ -67,10 +68,11 @@ def test_each_group_gets_a_gpu_and_cores_of_its_own(user, two_gpus):
     # Neither group gets past its import until the other is there too.
     meeting = """
         place = f"{os.environ['CUDA_VISIBLE_DEVICES']} {min(os.sched_getaffinity(0))}"
-        open(f"{os.environ['ROW']}.seen", "w").write(place)
-        while not (os.path.exists("a.seen") and os.path.exists("b.seen")):
+        open(f".shared/{os.environ['ROW']}.seen", "w").write(place)
+        while not (os.path.exists(".shared/a.seen") and os.path.exists(".shared/b.seen")):
             time.sleep(0.05)
         """
+    user.share()
     user.write("bench.py", BENCH + meeting.replace("\n        ", "\n"))
     run = user("run", user.write("m.toml", MATRIX))
     assert (run.status, verdicts(run)) == (0, EXPECTED), run.stderr
@@ -78,7 +80,7 @@ def test_each_group_gets_a_gpu_and_cores_of_its_own(user, two_gpus):
         (["GPU 0"], "same"),
         (["GPU 1"], "same"),
     ]
-    places = [(user.folder / f"{row}.seen").read_text().split() for row in "ab"]
+    places = [(user.folder / f".shared/{row}.seen").read_text().split() for row in "ab"]
     assert all(one != other for one, other in zip(*places, strict=True))
 
 

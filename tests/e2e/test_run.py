@@ -220,6 +220,7 @@ def test_rounds_use_fresh_processes_and_a_waiting_worker_is_stopped(user):
         def spin():
             while True: hashlib.pbkdf2_hmac("sha256", b"", b"", 10**7)  # without the GIL, as BLAS does
         threading.Thread(target=spin, daemon=True).start()
+        os.chdir(".shared")
         side = os.environ["SIDE"]
         open(side + ".pid", "w").write(str(os.getpid()))
         def time_look():
@@ -231,9 +232,11 @@ def test_rounds_use_fresh_processes_and_a_waiting_worker_is_stopped(user):
             with open("seen", "a") as seen:
                 seen.write("%s %d %d\\n" % (state, os.getpid(), len(os.sched_getaffinity(0))))
         """
+    user.share()
     variables_matrix(user, bench)
     run = user("run", "m.toml", "--backend", "current", "--threshold", "1000%")
-    states, pids, cores = map(set, zip(*map(str.split, (user.folder / "seen").read_text().splitlines()), strict=True))
+    seen = (user.folder / ".shared/seen").read_text().splitlines()
+    states, pids, cores = map(set, zip(*map(str.split, seen), strict=True))
     assert states == {"T"}
     assert len(pids) == 2 * len(run.records("round")) >= 12
     assert cores == {str(len(os.sched_getaffinity(0)))}  # it has a second thread, so it is not pinned
@@ -242,9 +245,10 @@ def test_rounds_use_fresh_processes_and_a_waiting_worker_is_stopped(user):
 def test_whole_processes_alternate_on_request_and_the_report_says_so(user):
     bench = """
         import fcntl
-        fcntl.flock(lock := open("lock", "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)  # fails beside another worker
+        fcntl.flock(lock := open(".shared/lock", "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)  # fails beside another worker
         def time_sum(): sum(range(999))
         """
+    user.share()
     user.write("bench.py", bench)
     user.write(
         "m.toml", 'matrix.env.A = ["1", "2"]\ncompare.schedule = "processes"\nbenchmark = [{ file = "bench.py" }]'

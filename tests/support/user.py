@@ -63,6 +63,10 @@ class User:
         path.write_text(textwrap.dedent(text))
         return path
 
+    def share(self):
+        """Make the folder `.shared`. Cells get a link to a hidden folder, not a copy, so all see the same files."""
+        (self.folder / ".shared").mkdir()
+
     def words(self, *arguments, out="out"):
         end = arguments.index("--") if "--" in arguments else len(arguments)
         words = [*COMMAND, *map(str, arguments[:end])]
