@@ -86,6 +86,17 @@ class Package:
         return " \\\n    ".join([requirement, *(f"--hash=sha256:{value}" for value in self.hashes)])
 
     @property
+    def label(self) -> str:
+        """The version, and what tells it from another commit, file or folder of that version."""
+        if not self.url or ("+" in self.version and self.hashes):
+            return self.version
+        if self.url.startswith("git+"):
+            origin = f"commit {self.url.partition('#')[0].rpartition('@')[2][:10]}"
+        else:
+            origin = f"sha256 {self.hashes[0][:10]}" if self.hashes else f"code {digest(self.url)[:10]}"
+        return f"{self.version} ({origin})" if self.version else origin
+
+    @property
     def key(self) -> str:
         return digest(self.name, self.version, self.hashes or self.url)
 
@@ -117,13 +128,16 @@ class Lock:
     libraries: Mapping[str, str] = field(default_factory=dict)
     # Folders under site-packages whose `lib` the loader must search.
     wheel_folders: tuple[str, ...] = ()
+    # uv's options for building source archives.
+    build_options: tuple[str, ...] = ()
     # Whether the conda packages are an environment that `packages` add to, and not just a Python and libraries.
     on_conda: bool = False
     image: Image | None = None
 
     @property
     def key(self) -> str:
-        built = self.build_constraints if any(package.source_only for package in self.packages) else ()
+        compiles = any(package.source_only for package in self.packages)
+        built = (*self.build_constraints, *self.build_options) if compiles else ()
         others = [item.sha256 for item in self.conda] + [item.sha256 for item in self.archives]
         if self.on_conda:
             others.append("on conda")
@@ -140,7 +154,7 @@ class Lock:
         if self.image:
             return {"python": self.python, **self.image.packages, **self.image.beside_packages}
         return (
-            self.versions
+            {package.name: package.label for package in self.packages}
             | {f"{package.name} (conda)": package.label for package in self.conda}
             | {f"{archive.library} (archive)": archive.version for archive in self.archives}
         )
@@ -158,6 +172,7 @@ class Lock:
             build_constraints=tuple(data["build_constraints"]),
             libraries=data["libraries"],
             wheel_folders=tuple(data["wheel_folders"]),
+            build_options=tuple(data.get("build_options", ())),
             on_conda=data.get("on_conda", False),
             image=_image(data["image"]) if data.get("image") else None,
         )

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from .conda import axis_spec
 from .errors import BadInput, suggest
 from .model import STACK, Param
-from .pins import Range, parse_pin
+from .pins import Latest, Range, Url, names_a_path, parse_pin
 from .schema import as_list, as_param, as_text
 
 PREFIXES = ("env", "param", "conda", "arg")
@@ -119,11 +119,16 @@ def check_variable(name: str) -> None:
 
 
 def check_python(version: str) -> None:
-    if not re.fullmatch(r"3\.\d+(\.\d+)?", version) or Version(version) < Version("3.6"):
+    number = version.removesuffix("t")
+    if not re.fullmatch(r"3\.\d+(\.\d+)?", number) or Version(number) < Version("3.6"):
         raise ValueError(f"'{version}' is not a Python that the harness runs on. Write 3.6 or later, like \"3.11\".")
+    if number != version and Version(number) < Version("3.13"):
+        raise ValueError(f"'{version}' does not exist. Free-threaded Pythons start with \"3.13t\".")
 
 
 def _check_version(name: str, value: str) -> None:
+    if name not in STACK and (isinstance(parse_pin(value), Url | Latest) or names_a_path(value)):
+        return
     try:
         if name not in STACK and isinstance(parse_pin(value), Range):
             SpecifierSet(value)

@@ -17,6 +17,7 @@ from .cuda.stack import filled
 from .dockerfiles import built_with, read_dockerfile
 from .errors import BadInput, suggest
 from .model import STACK, Archive, Cell, Param
+from .pins import names_a_path
 from .requirements import Wanted, exact_version, name_of, read_requirements
 from .schema import ArchiveTable, ImageTable, MatrixFile, OverrideTable, as_text
 from .text import missing
@@ -93,6 +94,8 @@ def _common(file: MatrixFile, folder: Path) -> Cell:
         pins=wanted.pins,
         packages=tuple(wanted.packages),
         constraints=tuple(wanted.constraints),
+        options=tuple(wanted.options),
+        sources=wanted.sources,
         build_constraints=tuple(build_constraints),
         as_of=file.as_of,
         env=file.env,
@@ -172,6 +175,12 @@ def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
                 conda.append(axis_spec(key[6:], str(value)))
             elif not key.startswith("arg."):
                 (places if key in PLACES else pins)[key] = str(value)
+    for name, written in pins.items():
+        if names_a_path(written):
+            path = (folder / os.path.expanduser(written)).resolve()
+            if not path.exists():
+                raise BadInput(f"matrix.{name}: {missing(path)}")
+            pins[name] = str(path)
     interpreter = places.get("interpreter")
     if interpreter and "/" in interpreter:
         # Not resolved: a virtualenv's python is a link, and following it would leave the virtualenv.
@@ -219,6 +228,8 @@ def _overridden(cell: Cell, override: Override) -> Cell:
         packages=(*cell.packages, *wanted.packages),
         constraints=(*cell.constraints, *wanted.constraints),
         force=(*cell.force, *table.force),
+        options=(*cell.options, *wanted.options),
+        sources={**cell.sources, **wanted.sources},
         build_constraints=(*cell.build_constraints, *table.build_constraints),
         env={**cell.env, **table.env},
         params={**cell.params, **table.params},

@@ -12,10 +12,12 @@ DEFINING = tuple(field.name for field in fields(Cell) if field.name not in ANNOT
 RUN_TIME = ("env", "params")
 # The system under the packages. A lock does not record it.
 SYSTEM = ("base", "image", "apt", "dockerfile")
+# How versions and files are chosen, beyond what the requirements say.
+SOLVING = ("as_of", "options", "sources", "lowest")
 # What a pull request can change about a cell.
-DEPENDENCIES = ("python", "pins", "packages", "constraints", "force", "conda", "channels", *SYSTEM)
+DEPENDENCIES = ("python", "pins", "packages", "constraints", "force", "conda", "channels", *SOLVING, *SYSTEM)
 # A difference in one of these can change the speed although every package is the same.
-BESIDE_PACKAGES = (*RUN_TIME, *SYSTEM, "interpreter", "steps")
+BESIDE_PACKAGES = (*RUN_TIME, *SYSTEM, "interpreter", "steps", "options")
 # The order of their entries means nothing.
 UNORDERED = ("conda", "packages", "constraints", "force")
 

@@ -77,6 +77,12 @@ class Cell:
     channels: tuple[str, ...] = ()  # none means conda-forge
     # Built as it is written, and then used like an existing image.
     dockerfile: Dockerfile | None = None
+    # Options for the solver, in uv's spelling: what pip's --pre, --no-binary and --config-settings ask for.
+    options: tuple[str, ...] = ()
+    # A package, or one release of it -> the index that it must come from, as a URL or NAME=URL.
+    sources: Mapping[str, str] = field(default_factory=dict)
+    # Packages that take the oldest release that is allowed, in place of the newest.
+    lowest: tuple[str, ...] = ()
 
     @property
     def is_existing(self) -> bool:
@@ -85,7 +91,16 @@ class Cell:
 
     @property
     def minor_python(self) -> str:
-        return ".".join(self.python.split(".")[:2])
+        return ".".join(self.python.removesuffix("t").split(".")[:2])
+
+    @property
+    def free_threaded(self) -> bool:
+        return self.python.endswith("t")
+
+    @property
+    def build_options(self) -> tuple[str, ...]:
+        """The options that change what a source archive is built into."""
+        return tuple(option for option in self.options if option.startswith("--config-setting"))
 
 
 @dataclass(frozen=True)

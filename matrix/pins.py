@@ -1,4 +1,4 @@
-"""What a package is pinned to: a release, a range, a URL or a local path.
+"""What a package is pinned to: a release, a range, the latest, a URL or a local path.
 
 Cells keep their pins and packages as text, because run folders record them. This module is the one place that decides
 what such text means. A new kind of pin is a subclass of `Pin` and a case in `parse_pin`.
@@ -13,7 +13,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from .model import Cell
-from .requirements import exact_version, split_extras
+from .requirements import DISTRIBUTION_FILES, exact_version, split_extras
 
 
 class Pin(ABC):
@@ -78,6 +78,14 @@ class Range(Pin):
 
 
 @dataclass(frozen=True)
+class Latest(Pin):
+    """The newest release that the cell can install."""
+
+    def requirement(self, name: str) -> str:
+        return name
+
+
+@dataclass(frozen=True)
 class Url(Pin):
     """A wheel, an archive or a repository. The URL may hold a password."""
 
@@ -97,6 +105,10 @@ class LocalPath(Pin):
     def requirement(self, name: str) -> str:
         return f"{self.path}{self.extras}"
 
+    def solver_requirement(self, name: str) -> str:
+        """With its name, so that the solver refuses a file that holds another package."""
+        return f"{name} @ {self.path.as_uri()}"
+
 
 @cache
 def parse_pin(written: str) -> Pin:
@@ -108,7 +120,19 @@ def parse_pin(written: str) -> Pin:
         return Url(written)
     if written.startswith(("<", ">", "=", "!", "~")):
         return Range(written)
+    if written.lower() == "latest":
+        return Latest()
     return Release(written)
+
+
+def names_a_path(written: str) -> bool:
+    """Whether an axis value is a file or a folder, perhaps a relative one."""
+    is_range = isinstance(parse_pin(written), Range) and not written.startswith("~/")
+    return (
+        "://" not in written
+        and not is_range
+        and ("/" in written or written == "." or written.endswith(DISTRIBUTION_FILES))
+    )
 
 
 @cache

@@ -2,23 +2,27 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from .errors import BadInput
 from .model import STACK
+from .pylock import read_pylock
 from .text import missing, read_text
 
 MAX_INCLUDES = 32
 INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
 INDEX_OPTION = re.compile(r"(-i|-f|--index-url|--extra-index-url|--find-links|--no-index|--trusted-host)\b")
 HARMLESS_OPTION = re.compile(r"--(require-hashes|prefer-binary|only-binary)\b")
+NO_BINARY = re.compile(r"--no-binary[\s=]+(\S+)")
+CONFIG_SETTING = re.compile(r"""(?:^|\s)(?:--config-settings?[\s=]+|-C\s*)((?:"[^"]*"|'[^']*'|\S)+)""")
 DISTRIBUTION_FILES = (".whl", ".tar.gz", ".zip")
 
 
@@ -33,6 +37,21 @@ class Wanted:
     conda: list[str] = field(default_factory=list)
     channels: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    # These three are as in `Cell`.
+    force: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)
+
+    def extend(self, other: "Wanted") -> None:
+        self.packages += other.packages
+        self.constraints += other.constraints
+        self.pins |= other.pins
+        self.force += other.force
+        self.options += other.options
+        self.sources |= other.sources
+        self.conda += other.conda
+        self.channels += other.channels
+        self.variables |= other.variables
 
 
 @cache
@@ -55,14 +74,17 @@ def split_extras(path: str) -> tuple[str, str]:
     return match[1], match[2] or ""
 
 
-def read_requirements(entries: Iterable[str], folder: Path) -> Wanted:
+def read_requirements(entries: Iterable[str], folder: Path, extras: Collection[str] = ()) -> Wanted:
+    """`extras` names the extras and groups to take from a pylock.toml."""
     wanted = Wanted()
     for entry in entries:
-        _add(wanted, entry.strip(), folder, constraint=False, within=())
+        _add(wanted, entry.strip(), folder, constraint=False, within=(), extras=extras)
     return wanted
 
 
-def _add(wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tuple[Path, ...]) -> None:
+def _add(
+    wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tuple[Path, ...], extras: Collection[str]
+) -> None:
     if include := INCLUDE.fullmatch(entry):
         path = (folder / include[2].strip("\"'")).resolve()
         if path in within:
@@ -70,9 +92,11 @@ def _add(wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tup
         if len(within) >= MAX_INCLUDES:
             raise BadInput(f"requirements files include each other more than {MAX_INCLUDES} deep. Flatten them.")
         constraint = constraint or include[1] in ("-c", "--constraint")
-        for line in _lines(path):
+        lines, sources = _lines(path, extras)
+        wanted.sources |= sources
+        for line in lines:
             try:
-                _add(wanted, line, path.parent, constraint, (*within, path))
+                _add(wanted, line, path.parent, constraint, (*within, path), extras)
             except BadInput as error:
                 raise BadInput(f"{path.name}: {error}") from None
         return
@@ -84,26 +108,57 @@ def _add(wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tup
             f"'{entry.split()[0].split('=')[0]}' chooses an index, which bumpbench takes from your pip or uv settings. "
             "Set PIP_INDEX_URL, PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS to the same place, or remove the line."
         )
-    if HARMLESS_OPTION.match(entry):
+    if entry == "--pre":
+        wanted.options.append("--prerelease=allow")
+    elif no_binary := NO_BINARY.fullmatch(entry):
+        wanted.options += [f"--no-binary={name}" for name in no_binary[1].strip("\"'").split(",")]
+    elif not HARMLESS_OPTION.match(entry):
+        _add_package(wanted, entry, folder, constraint)
+
+
+def _add_package(wanted: Wanted, line: str, folder: Path, constraint: bool) -> None:
+    entry = re.sub(r"^(-e|--editable)[\s=]+", "", CONFIG_SETTING.sub("", line)).strip()
+    for written in CONFIG_SETTING.findall(line):
+        try:
+            (setting,) = shlex.split(written)
+        except ValueError:
+            raise BadInput(f"--config-settings {written} has a quote that is not closed.") from None
+        name = None if _is_path(entry) else name_of(entry)
+        wanted.options.append(f"--config-settings-package={name}:{setting}" if name else f"--config-setting={setting}")
+    if line and not entry:
         return
-    entry = re.sub(r"^(-e|--editable)[\s=]+", "", entry)
+    location, _, marker = (part.strip() for part in entry.partition(";"))
     if re.match(r"[a-z+]+://", entry):
         wanted.packages.append(entry)
-    elif _is_path(entry):
-        location, extras = split_extras(entry)
+    elif not _is_path(location):
+        _add_specifier(wanted, entry, constraint)
+    elif not marker or applies(marker):
+        location, extras = split_extras(location)
         path = (folder / os.path.expanduser(location)).resolve()
         if not path.exists():
             raise BadInput(missing(path))
         wanted.packages.append(f"{path}{extras}")
-    else:
-        _add_specifier(wanted, entry, constraint)
+
+
+def applies(marker: str, python: str | None = None, extras: Collection[str] = ()) -> bool:
+    """Whether a marker holds on this machine, with that minor version of Python and any of those extras."""
+    versions = {"python_version": python, "python_full_version": f"{python}.99"} if python else {}
+    try:
+        return any(Marker(marker).evaluate({**versions, "extra": extra}) for extra in ("", *extras))
+    except InvalidMarker:
+        raise BadInput(f"'{marker}' is not a marker. Write it like sys_platform == 'linux'.") from None
 
 
 def _is_path(entry: str) -> bool:
-    return "@" not in entry and (entry.startswith((".", "~")) or "/" in entry or entry.endswith(DISTRIBUTION_FILES))
+    if entry.startswith(("/", ".", "~")):
+        return True
+    return "@" not in entry and ("/" in entry or entry.endswith(DISTRIBUTION_FILES))
 
 
 def _add_specifier(wanted: Wanted, entry: str, constraint: bool) -> None:
+    if free_threaded := re.fullmatch(r"python\s*==\s*(3[\d.]+t)", entry):
+        wanted.pins["python"] = free_threaded[1]
+        return
     try:
         name = canonicalize_name(Requirement(entry).name)
     except InvalidRequirement:
@@ -121,27 +176,10 @@ def _add_specifier(wanted: Wanted, entry: str, constraint: bool) -> None:
         wanted.packages.append(entry)
 
 
-def _lines(path: Path) -> list[str]:
+def _lines(path: Path, extras: Collection[str]) -> tuple[list[str], dict[str, str]]:
+    """The file's lines, and the sources that it names."""
     text = read_text(path)
     if path.suffix in (".toml", ".lock") and "[[package" in text:
-        return _locked(path, text)
+        return read_pylock(path, text, extras)
     lines = (re.sub(r"(^|\s)#.*|\s--hash[\s=]\S+", "", line) for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"))
-    return [line.strip() for line in lines if line.strip()]
-
-
-def _locked(path: Path, text: str) -> list[str]:
-    """The index packages of a pylock.toml."""
-    try:
-        document = tomllib.loads(text)
-        if "packages" in document:
-            return [
-                f"{entry['name']}=={entry['version']}" + (f" ; {entry['marker']}" if "marker" in entry else "")
-                for entry in document["packages"]
-                if "version" in entry and "directory" not in entry
-            ]
-    except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
-        raise BadInput(f"{path} is not a lock file that can be read: {error}.") from None
-    raise BadInput(
-        f"{path.name} serves only as OLD or NEW, or for `pr`. Export its requirements with "
-        "`uv export -o requirements.txt` or `poetry export -o requirements.txt`, and give that file."
-    )
+    return [line.strip() for line in lines if line.strip()], {}

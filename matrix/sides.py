@@ -24,7 +24,9 @@ def split_requirements(text: str) -> list[str]:
     if ";" in text:  # a marker has spaces of its own
         return [text]
     tight = re.sub(r"\s*(===|[<>=!~]=|[<>@,])\s*", r"\1", text)
-    return re.findall(r"(?:-[rce]\s+)?\S+", re.sub(r",(?=[A-Za-z])(?![^\[]*\])", " ", tight))
+    return re.findall(
+        r"(?:(?:-[rce]|--no-binary|--config-settings)\s+)?\S+", re.sub(r",(?=[A-Za-z])(?![^\[]*\])", " ", tight)
+    )
 
 
 def names_dockerfile(text: str) -> bool:
@@ -56,6 +58,9 @@ def side(name: str, text: str | Wanted, common: Sequence[str], python: str | Non
         packages=(*own.packages, *(entry for entry in shared.packages if name_of(entry) not in named)),
         constraints=(*own.constraints, *shared.constraints),
         base=base or DEFAULT_BASE,
+        force=tuple(own.force),
+        options=(*own.options, *shared.options),
+        sources={**shared.sources, **own.sources},
         conda=with_python(own.conda, pins_python or python),
         channels=tuple(own.channels),
         env=own.variables,

@@ -56,7 +56,7 @@ def bisection(
     releases = list(yanked)
     if len(releases) < 2:
         raise BadInput(f"FIRST and LAST are both {package} {releases[0]}. Name two releases.")
-    if Version(releases[0]) > Version(releases[-1]):
+    if Version(releases[0].removesuffix("t")) > Version(releases[-1].removesuffix("t")):
         raise BadInput(f"the range is reversed: {first} is newer than {last}. Write: bisect {package} {last} {first}")
     every = checked(
         replace(

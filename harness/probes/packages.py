@@ -82,4 +82,5 @@ def survey() -> Dict[str, Any]:
             imported.append(name)
             versions[name] = str(sys.modules[main[0]].__dict__.get("__version__", "unknown"))
             shadowed[name] = origins[main[0]]
-    return {"python": platform.python_version(), "packages": versions, "imported": imported, "shadowed": shadowed}
+    python = platform.python_version() + ("t" if "t" in getattr(sys, "abiflags", "") else "")
+    return {"python": python, "packages": versions, "imported": imported, "shadowed": shadowed}

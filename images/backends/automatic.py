@@ -24,7 +24,7 @@ def open_best(matrix: Matrix) -> tuple[Backend, str]:
     # An image that the user named is never swapped for a virtualenv: its cells fail, and say why.
     # Nor is another machine swapped for this one.
     if is_local(backend.client) and all(cell.base == DEFAULT_BASE and not cell.is_existing for cell in cells):
-        one_for_each_python = {cell.python: cell for cell in cells}
+        one_for_each_python = {(cell.python, cell.build_options): cell for cell in cells}
         try:
             for cell in one_for_each_python.values():
                 backend.target(cell)

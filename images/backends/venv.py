@@ -186,7 +186,7 @@ def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
     python = str(folder / "bin/python")
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
         uv(
-            *("pip", "install", "--no-deps", f"--python={python}"),
+            *("pip", "install", "--no-deps", "--no-sources", f"--python={python}", *lock.build_options),
             *listed("--requirements", (package.line for package in lock.packages), Path(scratch)),
             *listed("--build-constraints", lock.build_constraints, Path(scratch)),
         )

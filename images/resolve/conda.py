@@ -44,7 +44,7 @@ def is_heavy(package: CondaPackage) -> bool:
 def specs(cell: Cell) -> list[str]:
     wanted = list(cell.conda)
     if "python" not in map(conda_name, wanted):
-        wanted.append(f"python {cell.python}.*")
+        wanted.append(f"python {cell.python[:-1]}.* *_cp*t" if cell.free_threaded else f"python {cell.python}.*")
     for name in stack.libraries_from(cell, "conda"):
         if name != "cuda":
             wanted.append(f"{name} {cell.pins[name]}.*")
@@ -75,7 +75,7 @@ def versions(name: str) -> set[Version]:
         from rattler.exceptions import GatewayError
 
         try:
-            found = asyncio.run(gateway.query([channel], [rattler.Platform.current()], [name], recursive=False))
+            found = asyncio.run(gateway.query([channel], [rattler.Subdir.current()], [name], recursive=False))
         except GatewayError as error:
             raise CellError("failed", f"conda-forge cannot be reached: {error}") from None
     return {Version(str(record.version)) for records in found for record in records}

@@ -4,20 +4,23 @@ import configparser
 import logging
 import os
 import platform
+import re
 import sys
 import time
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlsplit
 
 from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
 
 from bumpbench.images.errors import CellError
+
+from .uv_settings import UvIndex, config_folders, uv_settings
 
 if TYPE_CHECKING:
     from unearth import Link, Package, PackageFinder
@@ -47,14 +50,8 @@ class Release:
     native: bool  # a source archive, or a wheel for Linux on this processor
 
 
-def _config_folders() -> list[Path]:
-    """Settings in a later folder override those in an earlier one."""
-    system = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
-    return [*map(Path, system), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")]
-
-
 def _pip_settings() -> dict[str, str]:
-    *system, user = (folder / "pip/pip.conf" for folder in _config_folders())
+    *system, user = (folder / "pip/pip.conf" for folder in config_folders())
     named = os.environ.get("PIP_CONFIG_FILE", "")
     own = [] if os.path.isfile(named) else [Path.home() / ".pip/pip.conf", user]
     parser = configparser.RawConfigParser(strict=False)
@@ -65,37 +62,22 @@ def _pip_settings() -> dict[str, str]:
     return {key.lower().replace("_", "-"): value for key, value in items}
 
 
-def _uv_tables() -> Iterator[dict[str, Any]]:
-    if os.environ.get("UV_NO_CONFIG"):
-        return
-    named = os.environ.get("UV_CONFIG_FILE")
-    files = [Path("/etc/uv/uv.toml"), *(folder / "uv/uv.toml" for folder in _config_folders())]
-    files += [folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("pyproject.toml", "uv.toml")]
-    for file in [Path(named)] if named else files:
-        try:
-            table = tomllib.loads(file.read_text(encoding="utf-8"))
-        except (OSError, ValueError):
-            continue
-        table = table.get("tool", {}).get("uv", {}) if file.name == "pyproject.toml" else table
-        yield table
-        yield table.get("pip", {})
+def _with_login(index: UvIndex) -> str:
+    """The URL with the login that uv takes from UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD."""
+    prefix = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', (index.name or '').upper())}"
+    user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
+    url = urlsplit(index.url if "://" in index.url else Path(index.url).absolute().as_uri())
+    if index.name and (user or password) and url.hostname and "@" not in url.netloc:
+        url = url._replace(netloc=f"{user}:{password}@{url.netloc}")
+    return url.geturl()
 
 
 def _uv_indexes() -> Indexes | None:
-    default, extra, links = None, [], os.environ.get("UV_FIND_LINKS", "").replace(",", " ").split()
-    for table in _uv_tables():
-        default = table.get("index-url", default)
-        extra += table.get("extra-index-url", [])
-        links += table.get("find-links", [])
-        for index in table.get("index", []):
-            if index.get("default"):
-                default = index["url"]
-            elif not index.get("explicit"):
-                extra.append(index["url"])
-    first, second, *more = (os.environ.get(name, "") for name in UV_INDEX_VARIABLES)
-    default = first or second or default
-    extra += [entry.split("=", 1)[1] if "=" in entry.split(":")[0] else entry for entry in " ".join(more).split()]
-    return Indexes(default, tuple(extra), tuple(links), from_pip=False) if default or extra else None
+    settings = uv_settings()
+    usable = [index for index in settings.indexes if not index.explicit]
+    default = next((_with_login(index) for index in usable if index.default), None)
+    extra = tuple(_with_login(index) for index in usable if not index.default)
+    return Indexes(default, extra, settings.find_links, from_pip=False) if usable else None
 
 
 @cache
@@ -146,8 +128,26 @@ def connected(what: str) -> Iterator["PackageFinder"]:
 
 @cache
 def _files(name: str) -> list["Package"]:
+    """unearth takes an index that refuses or is down for one that lacks the package, so its answers are watched."""
+    statuses: dict[str, int] = {}
     with connected(f"the index's list of {name}") as search:
-        return list(search.find_all_packages(name, allow_yanked=True))
+        session: Any = search.session
+        session.event_hooks["response"].append(lambda answer: statuses.update({str(answer.url): answer.status_code}))
+        found = list(search.find_all_packages(name, allow_yanked=True))
+    for url, status in statuses.items():
+        # Some indexes, such as PyTorch's, answer 403 for a package that they do not have.
+        if status in (401, 407, 429) or status >= 500 or (status == 403 and not found):
+            raise CellError("failed", refusal(url, status))
+    return found
+
+
+def refusal(url: str, status: int) -> str:
+    if status in (401, 403, 407):
+        return (
+            f"the index refuses the login: {url} answers {status}. Check the login in its URL, in ~/.netrc, "
+            "or in UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD"
+        )
+    return f"the index is down or overloaded: {url} answers {status}. Try again later"
 
 
 def download(url: str, target: Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -13,12 +14,16 @@ from bumpbench.matrix.cuda.stack import agree, release
 
 from .uv import UvError, uv
 
+VERSION_PROGRAM = (
+    "import platform, sys; print(platform.python_version().rstrip('+') + ('t' if 't' in sys.abiflags else ''))"
+)
+
 
 @cache
 def version_of(interpreter: str) -> str:
     try:
-        command = [interpreter, "-c", "import platform; print(platform.python_version())"]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.strip().rstrip("+")
+        command = [interpreter, "-c", VERSION_PROGRAM]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         raise CellError("failed", f"{interpreter} is not a Python that runs. Check the path") from None
 
@@ -26,19 +31,26 @@ def version_of(interpreter: str) -> str:
 @cache
 def find_python(version: str) -> str | None:
     """The running interpreter, one of pyenv's, one that uv finds, or one that uv downloads."""
-    if agree(version, platform.python_version()):
+    suffix = "t" if version.endswith("t") else ""
+    if agree(version, platform.python_version()) and bool(suffix) == ("t" in sys.abiflags):
         # Not the virtualenv that bumpbench runs in: cached environments must outlive it.
         return os.path.realpath(sys.executable)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
-    found = [path for path in pyenv.glob("3.*") if path.name.replace(".", "").isdigit() and agree(version, path.name)]
+    found = [path for path in pyenv.glob("3.*") if re.fullmatch(rf"[\d.]+{suffix}", path.name)]
+    found = [path for path in found if agree(version, path.name)]
     if found:
-        return str(max(found, key=lambda path: release(path.name)) / "bin/python")
-    find = ("python", "find", "--system", "--no-project", version)
+        return str(max(found, key=lambda path: release(path.name.removesuffix("t"))) / "bin/python")
     with suppress(UvError):
-        return uv(*find).strip()
+        return uv("python", "find", "--system", "--no-project", version).strip()
+    return managed_python(version)
+
+
+@cache
+def managed_python(version: str) -> str | None:
+    """uv's own build, at the newest patch release unless one is named. None if it cannot be downloaded."""
     with suppress(UvError):
         uv("python", "install", version, "--no-bin", downloads_python=True)
-        return uv(*find).strip()
+        return uv("python", "find", "--system", "--no-project", "--managed-python", version).strip()
     return None
 
 

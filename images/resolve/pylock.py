@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+from packaging.utils import canonicalize_name
+
 from bumpbench.images.cache import digest, file_sha256, make_once
 from bumpbench.images.errors import redacted
 from bumpbench.images.lock import Package, Target
@@ -20,7 +22,22 @@ SLOW_TO_HASH_BYTES = 300 * 10**6
 
 def locked_packages(arguments: Sequence[str], target: Target) -> list[Package]:
     """Solve with these arguments of `uv pip compile`."""
-    return [_package(entry) for entry in tomllib.loads(_pylock(arguments, target)).get("packages", [])]
+    compiled = {canonicalize_name(each.partition("=")[2]) for each in arguments if each.startswith("--no-binary=")}
+    entries = tomllib.loads(_pylock(arguments, target)).get("packages", [])
+    for entry in entries:
+        if compiled & {entry["name"], ":all:"} and "sdist" in entry:  # locked by URL, so that no wheel stands in
+            entry["archive"] = entry["sdist"]
+    return [_package(entry) for entry in entries]
+
+
+def file_on_index(arguments: Sequence[str], index: str) -> Package | None:
+    """The file of one package that the index has for the target. None if the requirement's marker does not apply."""
+    solved = uv("pip", "compile", *arguments, "--no-deps", "--no-header", "--format=pylock.toml", index=index)
+    for entry in tomllib.loads(solved).get("packages", []):
+        # uv lists only wheels that fit the target. One that is compiled for it is what an installer would take.
+        wheels = sorted(entry.get("wheels", ()), key=lambda wheel: wheel.get("url", "").endswith("-any.whl"))
+        return _package(entry | {"archive": wheels[0] if wheels else entry["sdist"]})
+    return None
 
 
 def _pylock(arguments: Sequence[str], target: Target) -> str:
@@ -62,11 +79,12 @@ def _package(entry: Mapping[str, Any]) -> Package:
         file.get("hashes", {}).get("sha256") or (file_sha256(path) if path else "")
         for file, path in zip(files, local, strict=True)
     )
+    inside = f"#subdirectory={archive['subdirectory']}" if archive and "subdirectory" in archive else ""
     return Package(
         name,
         version,
         hashes=tuple(sorted(set(filter(None, hashes)))),
         size=files[0].get("size") or (os.path.getsize(local[0]) if local[0] else 0),
         source_only=not urlparse(urls[0]).path.endswith(".whl"),
-        url=urls[0] if archive else None,
+        url=urls[0] + inside if archive else None,
     )

@@ -20,7 +20,9 @@ from bumpbench.matrix.requirements import name_of
 
 from . import conda
 from .index import releases, source_archive
+from .narrowing import with_minimums, with_sources
 from .pylock import locked_packages
+from .pythons import conda_packages, from_one_builder
 from .solver_input import SolverInput, check_releases, longer_releases, solver_input
 from .uv import UvError, listed, uv
 
@@ -45,20 +47,25 @@ class Solver:
         cell, target = self.cell, self.target
         if target.existing:
             return Lock(target.python, libraries={name: cell.pins[name] for name in LIBRARIES if name in cell.pins})
-        natives = conda.solve(cell) if target.needs_python else ()
+        natives = conda_packages(cell) if target.needs_python else ()
+        python = next((package.version for package in natives if package.name == "python"), target.python)
+        if natives and cell.free_threaded:
+            # uv can pick its wheels only by asking the interpreter itself.
+            python, self.target = f"{python}t", replace(target, interpreter=str(conda.prefix(natives) / "bin/python"))
         try:
             packages = self._with_wheels(self._solve_or_widen())
         except UvError as error:
-            if not error.no_solution:
+            if error.index_problem or not error.no_solution:
                 raise CellError("failed", error.reason, error.log) from None
             check_releases(cell, self.input)
             raise CellError("excluded", error.reason, error.log) from None
         lock = Lock(
-            python=next((package.version for package in natives if package.name == "python"), target.python),
+            python=python,
             packages=packages,
             conda=natives,
             archives=tuple(stack.archives_of(cell).values()),
             build_constraints=cell.build_constraints,
+            build_options=cell.build_options,
         )
         return _with_libraries(lock, cell)
 
@@ -66,11 +73,17 @@ class Solver:
         if self.input.apart:  # the solver never sees these, so no failed solve would tell us to widen them
             self.input = solver_input(self.cell, self.benchmarks, longer_releases(self.cell))
         try:
-            return self.solve({})
+            return self._narrow_and_solve()
         except UvError as error:
-            if not (error.no_solution and (widened := longer_releases(self.cell))):
+            if error.index_problem or not (error.no_solution and (widened := longer_releases(self.cell))):
                 raise
         self.input = solver_input(self.cell, self.benchmarks, widened)
+        return self._narrow_and_solve()
+
+    def _narrow_and_solve(self) -> tuple[Package, ...]:
+        options = [*target_options(self.target), *self.cell.options]
+        self.input = with_sources(self.cell, self.input, options)
+        self.input = with_minimums(self.cell, self.input, options)
         return self.solve({})
 
     def _with_wheels(self, packages: tuple[Package, ...]) -> tuple[Package, ...]:
@@ -98,11 +111,12 @@ class Solver:
                 *listed("--overrides", wanted.overrides, folder),
                 *listed("--build-constraints", cell.build_constraints, folder),
                 *target_options(self.target),
+                *cell.options,
                 *(f"--only-binary={name}" for name in self.wheels_only),
             ]
             if cell.as_of:
                 arguments.append(f"--exclude-newer={cell.as_of}T23:59:59Z")
-                arguments += [f"--exclude-newer-package={name}=false" for name in sorted(wanted.pinned)]
+                arguments += [f"--exclude-newer-package={name}=false" for name in sorted(wanted.undated)]
             if preferred:
                 # uv keeps the versions that it finds in its output file wherever it can.
                 output = listed("--output-file", (f"{name}=={version}" for name, version in preferred.items()), folder)
@@ -180,11 +194,17 @@ def resolve_all(
     outcomes: dict[str, Lock | CellError] = {}
     solvers: dict[str, Solver] = {}
     keys: dict[str, str] = {}
+    offered: dict[str, Target] = {}
     for cell in cells:
         try:
-            target = target_of(cell)
+            offered[cell.id] = target_of(cell)
         except CellError as error:
             outcomes[cell.id] = error
+    targets = from_one_builder(cells, offered, beside)
+    for cell in (cell for cell in cells if cell.id in targets):
+        target = targets[cell.id]
+        if isinstance(target, CellError):
+            outcomes[cell.id] = target
             continue
         key = keys[cell.id] = _solve_key(cell, target)
         if key not in solvers:
@@ -228,7 +248,9 @@ def _aligned(
             for name, version in lock.versions.items():
                 if name in held or version not in seen.get(name, ()):
                     continue
-                lower = [v for v in seen[name] if Version(v) < Version(version) and (key, name, v) not in tried]
+                # A build such as +cu121 stays in its family.
+                family = [v for v in seen[name] if Version(v).local == Version(version).local]
+                lower = [v for v in family if Version(v) < Version(version) and (key, name, v) not in tried]
                 if lower:
                     moves.setdefault(key, {})[name] = min(lower, key=Version)
                     tried.add((key, name, moves[key][name]))

@@ -14,7 +14,7 @@ from bumpbench.images.errors import CellError
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.model import LIBRARIES, STACK, Cell
-from bumpbench.matrix.pins import LocalPath, Range, parse_pin, pins_of, requirement_pin
+from bumpbench.matrix.pins import LocalPath, Range, Url, parse_pin, pins_of, requirement_pin
 from bumpbench.matrix.requirements import exact_version, name_of
 
 from .index import releases
@@ -31,10 +31,12 @@ class SolverInput:
     overrides: tuple[str, ...]
     # Index name -> the key under which the user named it.
     named: Mapping[str, str]
-    # Named with a version, so `as_of` does not apply.
+    # Named with a version or by an axis, so alignment leaves them alone.
     pinned: frozenset[str]
     # Requirements that are locked without the solver, because it would have to run their setup.py on the host.
     apart: tuple[str, ...] = ()
+    # `as_of` does not apply to these, since they name a release. It does apply to a range.
+    undated: frozenset[str] = frozenset()
 
 
 def specifier(name: str, version: str) -> str:
@@ -67,7 +69,10 @@ def solver_input(cell: Cell, benchmarks: Collection[Path] = (), widened: Collect
     pins = pins_of(cell) | {key: Range(f"=={cell.pins[key]}.*") for key in widened}
     for name, key in named.items():
         with_extras = f"{name}[{','.join(sorted(extras[name]))}]" if extras[name] else name
-        requirements.append(pins[key].solver_requirement(with_extras))
+        pin = pins[key]
+        if isinstance(pin, LocalPath) and pin.path.is_dir():
+            pin = Url(snapshot(str(pin.path), benchmarks))
+        requirements.append(pin.solver_requirement(with_extras))
         if {name, key} & set(map(name_of, cell.force)):  # forced, at the axis's version
             overrides.append(requirements[-1])
     apart = [entry for entry in requirements if name_of(entry) == "cupy" and "cupy" in named]
@@ -75,6 +80,8 @@ def solver_input(cell: Cell, benchmarks: Collection[Path] = (), widened: Collect
         requirements = [*(entry for entry in requirements if entry not in apart), *stack.OLD_CUPY_NEEDS]
     constraints = [entry for entry in constraints if name_of(entry) not in named]
     exact = {name_of(entry) or "" for entry in (*cell.packages, *cell.force) if exact_version(entry.split(";")[0])}
+    locked = {name_of(entry) or "" for entry in constraints if exact_version(entry.split(";")[0])}
+    releases_named = {name for name, key in named.items() if pins[key].exact}
     return SolverInput(
         tuple(requirements),
         tuple(constraints),
@@ -82,6 +89,7 @@ def solver_input(cell: Cell, benchmarks: Collection[Path] = (), widened: Collect
         named,
         frozenset({*named, *exact, *components.values()} - {""}),
         tuple(apart),
+        frozenset({*releases_named, *((exact | locked) - named.keys()), *components.values()} - {""}),
     )
 
 
@@ -98,13 +106,14 @@ def longer_releases(cell: Cell) -> list[str]:
 
 def check_releases(cell: Cell, wanted: SolverInput) -> None:
     """After a failed solve: raise if the cause is a package or release that does not exist."""
+    elsewhere = set(map(name_of, cell.sources))
     for entry in (*wanted.requirements, *wanted.overrides, *wanted.apart):
         try:
             requirement = Requirement(entry)
         except InvalidRequirement:
             continue
         name = name_of(entry) or ""
-        if requirement.url or requirement.marker or _exists(name, requirement.specifier):
+        if requirement.url or requirement.marker or name in elsewhere or _exists(name, requirement.specifier):
             continue
         key = wanted.named.get(name, name)
         asked = cell.pins.get(key) or exact_version(entry) or str(requirement.specifier)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,8 @@ from pathlib import Path
 from bumpbench.images.cache import cached
 from bumpbench.images.errors import redacted
 
-from .index import RETRY_PAUSES, indexes
+from .index import RETRY_PAUSES, indexes, refusal
+from .uv_settings import uv_settings
 
 # uv runs the setup.py of other people's packages, which must not see the token for GitHub.
 WITHHELD = re.compile(r"VIRTUAL_ENV|UV_PYTHON|(GITHUB|GH|ACTIONS|INPUT)_(\w+_)?TOKEN")
@@ -29,8 +31,22 @@ class UvError(Exception):
         return "No solution found" in self.log and "Failed to build" not in self.log
 
     @property
+    def index_problem(self) -> str | None:
+        """A fault of the index's, which uv may report as if a package were missing."""
+        log = " ".join(self.log.split())
+        if login := re.search(r"index URL \((\S+)\) (?:could not be queried|returned a).*?(40[13])", log):
+            return refusal(login[1], int(login[2]))
+        if answer := re.search(r"HTTP status \w+ error \((40[137]|429|5\d\d)\b.*? for url \((\S+)\)", log):
+            return refusal(answer[2], int(answer[1]))
+        if undated := re.search(r"(\S+) is missing an upload date", log):
+            return f"`as_of` needs upload times, and the index has none for {undated[1]}. Pin it, or remove `as_of`"
+        return None
+
+    @property
     def reason(self) -> str:
         """uv's own explanation, on one line, without the build output and hints that follow it."""
+        if self.index_problem:
+            return self.index_problem
         text = self.log[max(0, self.log.find("error:")) :].split("\n\n")[0]
         text = re.sub(r"error: (No solution found when resolving[^\n]*)?|[×╰─▶├│]", "", text)
         text = " ".join(text.split()).removeprefix("cause: ").replace(" cause: ", ": ")
@@ -38,7 +54,7 @@ class UvError(Exception):
         return f"{text} ({raised[-1]})" if raised else text
 
 
-def _environment() -> dict[str, str]:
+def _environment(index: str | None) -> dict[str, str]:
     """Indexes go in variables, since a command line with a password in it is visible to every user."""
     settings = indexes()
     chosen = {"UV_CACHE_DIR": str(cached("uv")), "UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "180"}
@@ -52,10 +68,31 @@ def _environment() -> dict[str, str]:
             "SSL_CERT_FILE": settings.certificate or "",
         }
     inherited = {key: value for key, value in os.environ.items() if not WITHHELD.fullmatch(key)}
-    return {key: value for key, value in chosen.items() if value} | inherited | {"GIT_OPTIONAL_LOCKS": "0"}
+    variables = {key: value for key, value in chosen.items() if value} | inherited | {"GIT_OPTIONAL_LOCKS": "0"}
+    for name in ("UV_NO_CONFIG", "UV_OVERRIDE"):
+        variables.pop(name, None)
+    if index:
+        variables |= {"UV_INDEX": index, "UV_INDEX_STRATEGY": "first-index"}
+        variables.pop("UV_FIND_LINKS", None)
+    return variables
 
 
-def uv(*arguments: str | Path, downloads_python: bool = False) -> str:
+def _run(command: list[str], index: str | None) -> subprocess.CompletedProcess[str]:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".toml") as settings:
+        settings.write(uv_settings().text)
+        settings.flush()
+        return subprocess.run(
+            command,
+            env=_environment(index) | {"UV_CONFIG_FILE": settings.name},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+
+def uv(*arguments: str | Path, downloads_python: bool = False, index: str | None = None) -> str:
+    """`index` comes before all of the user's indexes. It is a URL, or NAME=URL."""
     from uv import find_uv_bin  # the `current` backend runs without it
 
     command = [find_uv_bin(), *map(str, arguments), "--color=never", "--no-progress"]
@@ -64,14 +101,7 @@ def uv(*arguments: str | Path, downloads_python: bool = False) -> str:
     if arguments[0] == "pip" and indexes().no_index:
         command.append("--no-index")
     for pause in (*RETRY_PAUSES, 0):
-        done = subprocess.run(
-            command,
-            env=_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        done = _run(command, index)
         # uv retries a request by itself, but not for long, and not a download that broke off.
         if downloads_python or not (done.returncode and pause and NETWORK.search(done.stderr)):
             break

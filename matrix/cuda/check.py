@@ -27,7 +27,8 @@ def _named(entries: tuple[str, ...]) -> dict[str, str]:
 
 
 def versions_of(cell: Cell) -> dict[str, str]:
-    versions = {**_named((*cell.packages, *cell.force)), "python": cell.python, "source": stack.source_of(cell)}
+    versions = {**_named((*cell.packages, *cell.force)), "source": stack.source_of(cell)}
+    versions["python"] = cell.python.removesuffix("t")
     for name, pin in pins_of(cell).items():
         versions[stack.family(name)[0]] = pin.exact or UNKNOWN
     for name, final in rules.facts().final.items():

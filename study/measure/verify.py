@@ -85,7 +85,8 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
     found = []
     python_is_label = not existing or any(axis == "python" or "python=" in value for axis, value in cell.axes.items())
     python = lock.python if lock.on_conda else cell.python  # a conda environment may leave the choice to its solver
-    if python_is_label and not agree(python, seen.python):
+    is_right_python = agree(python, seen.python) and python.endswith("t") == seen.python.endswith("t")
+    if python_is_label and not is_right_python:
         found.append(f"python is {seen.python}, not {python}")
     versions = loaded_versions(seen, lock)
     locked = {name: SpecifierSet(f"=={version}" if version else "") for name, version in lock.versions.items()}

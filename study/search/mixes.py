@@ -31,7 +31,12 @@ class Side:
         packages = [package for package in lock.packages if package.name not in theirs]
         self.versions = {"python": self.cell.python, **parts, **{each.name: each.version for each in packages}}
         self.urls = {package.name: package.url for package in packages if package.url}
-        markers = {"python_full_version": lock.python, "python_version": self.cell.minor_python, "extra": ""}
+        self.labels = self.versions | {"python": lock.python} | {each.name: each.label for each in packages}
+        markers = {
+            "python_full_version": lock.python.removesuffix("t"),
+            "python_version": self.cell.minor_python,
+            "extra": "",
+        }
         self.requires = {each.name: list(_applying(requires.get(each.name, ()), markers)) for each in packages}
 
     def value(self, name: str) -> str | None:
@@ -54,7 +59,7 @@ class Difference:
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
         self.changes: dict[str, Change] = {
-            name: (old.versions.get(name), new.versions.get(name))
+            name: (old.labels.get(name), new.labels.get(name))
             for name in sorted(old.versions | new.versions)
             if old.value(name) != new.value(name)
         }
@@ -94,6 +99,8 @@ class Difference:
             force=tuple(line for name, line in lines.items() if name in self.forced),
             build_constraints=tuple(dict.fromkeys((*old.build_constraints, *new.build_constraints))),
             as_of=None,
+            sources={},
+            lowest=(),
             notes=(),
             held=(),
         )

@@ -33,6 +33,9 @@ def definition(cell: Cell, matrix: Matrix) -> Definition:
 
     fields = {name: value for name, value in asdict(cell).items() if name in DEFINING}
     fields |= {"env": digest(cell.env), "packages": list(map(content, cell.packages))}
+    fields["sources"] = {name: digest(index) for name, index in cell.sources.items()}
+    # A rebuilt wheel has the same path.
+    fields["pins"] = {name: content(pin) if pin.startswith("/") else pin for name, pin in cell.pins.items()}
     fields["archives"] = [archive.sha256 for archive in cell.archives]
     if file := cell.dockerfile:  # the lock has the image's id, which stands for the files that it copies
         fields["dockerfile"] = digest(file.text, file.target, file.args, file.donor, file.taken)

@@ -96,6 +96,8 @@ class DockerBackend:
             return Target(lock.python, existing=True, image=lock.image)
         if cell.interpreter:
             raise CellError("skipped", "it names an interpreter on the host, so it needs the venv backend")
+        if (cell.free_threaded and not cell.image) or cell.build_options:
+            raise CellError("skipped", "a free-threaded Python, or --config-settings, needs the venv backend")
         base = self.base(cell)
         if cell.image:
             if not base.pythons:

@@ -32,6 +32,7 @@ def _install(lines: Iterable[str], target: Target, lock: Lock, folder: Path, *op
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
         uv(
             *("pip", "install", f"--target={folder}", f"--python={sys.executable}", *target_options(target), *options),
+            "--no-sources",
             *listed("--requirements", lines, Path(scratch)),
             *listed("--build-constraints", lock.build_constraints, Path(scratch)),
         )

@@ -87,7 +87,7 @@ def test_files_as_people_save_them(read, saved):
         ("[matrix]\nnumpy = []", "matrix.numpy: the axis is empty"),
         ('[matrix]\nnumpy = ["1.0", 1.0]', "matrix.numpy: '1.0' is listed twice"),
         ("[matrix]\nnumpy = [1.26.4]", "Put a version with three parts in quotes"),
-        ('[matrix]\nnumpy = ["latest"]', "matrix.numpy: 'latest' is not a version"),
+        ('[matrix]\nnumpy = ["newest"]', "matrix.numpy: 'newest' is not a version"),
         ("[matrix]\nparams.n = [1]", "Did you mean 'param'?"),
         ('[matrix]\ncudnn = ["8.9.7"]', "none is named. Add cuda"),
         ('[matrix]\nsix = ["1"]\nboth = [{ six = "2" }]', "'six' is also set by the axis 'six'"),
