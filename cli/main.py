@@ -25,6 +25,7 @@ COMMANDS = (
     "export",
     "clean",
     "doctor",
+    "gpu_check",
     "list",
     "base_image",
 )

@@ -1,14 +1,17 @@
-"""Where a benchmark's time goes, by function."""
+"""Where a benchmark's time goes, by function and by GPU kernel."""
 
 import cProfile
 import os
 import sys
 from typing import Any, Dict, List, Optional
 
+from . import frameworks, kernels
 from .frameworks.interface import Device
 from .workload import Workload
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+# A trace holds every kernel of every call, so it covers no more calls than this.
+MOST_TRACED_CALLS = 200
 
 
 def _place(code: Any) -> List[str]:
@@ -57,6 +60,32 @@ def cpu_dispatch() -> Dict[str, str]:
     return {}
 
 
+def gpu_work(workload: Workload, device: Device, calls: int) -> Dict[str, Any]:
+    """The kernels and copies of one call, or the `problem` that kept them from being recorded."""
+    from .probes import cupti
+
+    if workload.prepare:  # what it launches is no part of the benchmark, so it must run before the trace
+        workload.prepare()
+        calls = 1
+    calls = min(calls, MOST_TRACED_CALLS)
+
+    def run() -> None:
+        for _ in range(calls):
+            workload.call()
+        device.synchronize()
+
+    device.synchronize()
+    try:
+        traces = (framework.trace(run) for framework in frameworks.imported())
+        activities = next((trace for trace in traces if trace is not None), None)
+        if activities is None:
+            activities = cupti.trace(run)
+    except kernels.NoTrace as error:
+        return {"problem": str(error)}
+    return kernels.summary(activities, calls) if activities else {"problem": "the profiler saw no work on the GPU"}
+
+
 def report(workload: Workload, device: Optional[Device], calls: int) -> Dict[str, Any]:
     """The reply to the verb `profile`."""
-    return {"functions": profile(workload, device, calls), "dispatch": cpu_dispatch()}
+    reply = {"functions": profile(workload, device, calls), "dispatch": cpu_dispatch()}
+    return dict(reply, gpu_work=gpu_work(workload, device, calls)) if device and device.gpu else reply

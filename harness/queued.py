@@ -14,24 +14,34 @@ def wait_for(result: Any) -> None:
     """Wait for whatever a call has queued, on devices that may not be known yet. `result` is what it returned."""
     device = devices.in_use()
     if device:
-        device.synchronize()
+        _drain(device, result)
+
+
+def _drain(device: Device, result: Any) -> None:
+    if device.wait_for:
+        device.wait_for(result)
+    device.synchronize()
 
 
 def queued_turn(workload: Workload, device: Device, calls: int) -> Dict[str, float]:
-    """Seconds until the queue is empty, until the last call returned, and between two events in the queue."""
-    call, loop, clock, stopwatch = workload.call, repeat(None, calls), time.perf_counter, device.stopwatch
+    """Seconds until the queue is empty, until the last call returned, and between two events in the queue.
+
+    The span between the events includes any time in which the device waited for the host.
+    """
+    call, loop, clock, stopwatch = workload.call, repeat(None, calls - 1), time.perf_counter, device.stopwatch
     device.synchronize()
     if stopwatch:
         stopwatch.start()
     start = clock()
     for _ in loop:
         call()
+    result = call()
     returned = clock()
     if stopwatch:
         stopwatch.stop()
-    device.synchronize()
+    _drain(device, result)
     spans = {"time": clock() - start, "host_time": returned - start}
-    return dict(spans, device_time=stopwatch.seconds()) if stopwatch else spans
+    return dict(spans, device_span=stopwatch.seconds()) if stopwatch else spans
 
 
 class GpuWatch:
@@ -46,15 +56,16 @@ class GpuWatch:
         """The workload, with the L2 cache flushed before each call."""
         from .probes import driver
 
-        flushes = [driver.l2_flusher(gpu) for gpu in driver.active_gpus()]
+        flushes = [driver.l2_flusher(gpu) for gpu in driver.used_gpus()]
         steps = [workload.prepare, *flushes] if workload.prepare else flushes
         settings = dict(workload.settings, flush_l2=True)
         return workload._replace(prepare=lambda: [step() for step in steps], settings=settings)
 
     def throttled(self) -> bool:
         """Asked before and after each turn."""
+        self.monitor.sample()
         return self.monitor.throttled()
 
     def finish(self) -> Message:
         """What goes into the round's record. `gpu_state` may hold any numbers."""
-        return {"gpu_processes": self.monitor.processes(), "gpu_state": {}}
+        return {"gpu_processes": self.monitor.processes(), "gpu_state": self.monitor.state()}

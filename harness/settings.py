@@ -40,8 +40,13 @@ def _threads() -> int:
 def effective(gpu: bool, known: Optional[Settings] = None) -> Settings:
     """The settings in effect. `known` holds those that a workload passes to each operator, which cannot be read back.
 
-    `tf32` says where TF32 is allowed. Only Ampere and later GPUs then use it.
+    `tf32` says where TF32 is allowed. Only Ampere and later GPUs then use it. `static_runtime` is the version
+    of a CUDA runtime inside a framework, and `host_libraries` were loaded in place of installed wheels' copies.
     """
     found = _on_gpu(known or {}) if gpu else {}
+    runtimes = [framework.static_runtime() for framework in frameworks.imported()]
+    found["static_runtime"] = next(filter(None, runtimes), None)
+    shadowing = ["{name} from {path}".format(**each) for each in libraries.mapped() if each["shadows"]]
+    found["host_libraries"] = ", ".join(shadowing) or None
     found["threads"] = _threads() or None
     return {key: value for key, value in found.items() if value is not None}

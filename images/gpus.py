@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -35,6 +36,29 @@ def local_gpus() -> list[Gpu]:
     return []
 
 
+def mig_slices(gpus: Sequence[Gpu]) -> list[Gpu]:
+    """The slices of the GPUs that MIG has divided. A slice's index is GPU:SLICE, as container engines take it."""
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, encoding="utf-8").stdout
+    by_index, slices, parent = {gpu.index: gpu for gpu in gpus}, [], None
+    for line in listing.splitlines():
+        if card := re.match(r"GPU (\d+):", line):
+            parent = by_index.get(card[1])
+        elif parent and (part := re.match(r"\s+MIG (\S+)\s+Device\s+(\d+): \(UUID: (MIG-[^)]+)\)", line)):
+            name = f"{parent.name} MIG {part[1]}"
+            slices.append(replace(parent, index=f"{parent.index}:{part[2]}", uuid=part[3], name=name))
+    return slices
+
+
+def _named(device: str, gpus: Sequence[Gpu]) -> list[Gpu]:
+    is_slice = device.startswith("MIG-") or ":" in device
+    known = mig_slices(gpus) if gpus and is_slice else gpus
+    found = [gpu for gpu in known if device == gpu.index or (len(device) > 4 and gpu.uuid.startswith(device))]
+    if gpus and not known and device.startswith("MIG-"):
+        # Listing slices needs rights that a job may lack. The cards of one machine are nearly always alike.
+        return [replace(gpus[0], index=device, uuid=device, name=f"{gpus[0].name} MIG")]
+    return found
+
+
 def selected_gpus(devices: Sequence[str] | None) -> list[Gpu]:
     """The GPUs that the matrix file names, or else those that CUDA_VISIBLE_DEVICES leaves."""
     gpus = local_gpus()
@@ -43,9 +67,9 @@ def selected_gpus(devices: Sequence[str] | None) -> list[Gpu]:
         return gpus
     chosen = []
     for device in (visible or "").split(",") if devices is None else devices:
-        found = [gpu for gpu in gpus if device == gpu.index or (len(device) > 4 and gpu.uuid.startswith(device))]
+        found = _named(device.strip(), gpus)
         if gpus and devices is not None and not found:
-            there = ", ".join(f"{gpu.index} ({gpu.name})" for gpu in gpus)
+            there = ", ".join(f"{gpu.index} ({gpu.name})" for gpu in (*gpus, *mig_slices(gpus)))
             raise BadInput(f"gpu.devices: this machine has no GPU '{device}'. It has {there}.")
         chosen += found
     return chosen

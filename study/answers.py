@@ -117,6 +117,30 @@ class Function:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    """A GPU kernel, or a kind of copy. Its count and seconds are for one call of the benchmark, old and new."""
+
+    name: str
+    copy: bool
+    count: tuple[float, float]
+    seconds: tuple[float, float]
+
+    @property
+    def gain(self) -> float:
+        return self.seconds[1] - self.seconds[0]
+
+
+@dataclass(frozen=True)
+class GpuWork:
+    # By the time that they gained, most first.
+    kernels: tuple[Kernel, ...] = ()
+    # Seconds of one call, old and new, in which the GPU ran anything, and the gaps in between.
+    busy: tuple[float, float] = (0.0, 0.0)
+    idle: tuple[float, float] = (0.0, 0.0)
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
 class Explanation:
     kind: ClassVar[str] = "explanation"
     benchmark: str
@@ -126,3 +150,4 @@ class Explanation:
     stacks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     settings: Mapping[str, Change] = field(default_factory=dict)
     problem: str | None = None
+    gpu_work: GpuWork | None = None

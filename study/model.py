@@ -57,7 +57,9 @@ class Metric:
 
 TIME = Metric("time", "s")
 FIRST_CALL = Metric("first_call", "s")
-PARTS = tuple(Metric(name, "s", part=True) for name in ("forward", "backward", "device_time", "host_time"))
+PARTS = tuple(
+    Metric(name, "s", part=True) for name in ("forward", "backward", "device_time", "device_span", "host_time")
+)
 
 
 @dataclass(frozen=True)

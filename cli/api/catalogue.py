@@ -50,7 +50,11 @@ def with_numpy(matrix: Matrix) -> Matrix:
         lacks = named.isdisjoint(WITH_NUMPY) and ("arrays" in modules or "torch" in named)
         return replace(cell, packages=(*cell.packages, "numpy")) if lacks else cell
 
-    return replace(matrix, cells=tuple(map(completed, matrix.cells))) if modules & {"arrays", "training"} else matrix
+    return (
+        replace(matrix, cells=tuple(map(completed, matrix.cells)))
+        if modules & {"arrays", "training", "operators", "transformer"}
+        else matrix
+    )
 
 
 def _check_value(parameter: Parameter, value: Param, where: str) -> None:

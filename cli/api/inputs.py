@@ -8,10 +8,10 @@ from pathlib import Path
 
 from bumpbench.harness.workloads import BUILTINS
 from bumpbench.matrix.cells import at
-from bumpbench.matrix.cuda.check import check_matrix
+from bumpbench.matrix.cuda.check import check_matrix, with_torch_stack
 from bumpbench.matrix.cuda.stack import check_has_cuda
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.loader import command_benchmark, file_benchmark
+from bumpbench.matrix.loader import command_benchmark, examples, file_benchmark
 from bumpbench.matrix.model import Benchmark, Matrix
 from bumpbench.matrix.requirements import Wanted
 from bumpbench.matrix.selection import OWN_FILE, extra_packages, unchecked_matrix
@@ -25,19 +25,29 @@ from bumpbench.pulls.locks import is_universal
 from .catalogue import check_benchmarks, with_numpy
 from .pytest_entries import with_pytest
 
+CPU_EXAMPLE = "cpu-upgrade"
+# Without a file, the first of these that fits the card and the driver is run.
+GPU_EXAMPLES = ("torch-cuda13", "torch-cuda12", "cuda-upgrade", "cuda11-upgrade")
+
 
 def default_file() -> tuple[str, str]:
     """The matrix to run when none is named, and why."""
-    from bumpbench.images.gpus import selected_gpus
+    from bumpbench.images.gpus import for_machine, selected_gpus
 
     if Path(OWN_FILE).is_file():
         return OWN_FILE, f"No file was named, so running {OWN_FILE} from this folder."
-    if gpus := selected_gpus(None):
+    gpus = selected_gpus(None)
+    if not gpus:
         return (
-            "cuda-upgrade",
-            f"No file was named and this machine has a GPU ({gpus[0].name}), so running the example cuda-upgrade.",
+            CPU_EXAMPLE,
+            f"No file was named and this machine has no NVIDIA GPU, so running the example {CPU_EXAMPLE}.",
         )
-    return "cpu-upgrade", "No file was named and this machine has no NVIDIA GPU, so running the example cpu-upgrade."
+    opening = f"No file was named and this machine has a GPU ({gpus[0].name}, driver {gpus[0].driver})"
+    for name in GPU_EXAMPLES:
+        cells = for_machine(read_matrix(str(examples()[name]), None, None, None), gpus).cells
+        if sum(cell.status == "ok" for cell in cells) >= 2:
+            return name, f"{opening}, so running the example {name}."
+    return CPU_EXAMPLE, f"{opening}, but no example's CUDA runs on it, so running the example {CPU_EXAMPLE}."
 
 
 def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
@@ -87,6 +97,7 @@ def _project_file(text: str) -> str | Wanted:
 def checked(matrix: Matrix) -> Matrix:
     """Refuse what is wrong in the matrix, and mark the cells whose CUDA stack cannot work."""
     check_benchmarks(matrix)
+    matrix = replace(matrix, cells=tuple(map(with_torch_stack, matrix.cells)))
     with at(matrix.origin):
         for cell in matrix.cells:
             check_has_cuda(cell)

@@ -7,6 +7,7 @@ from bumpbench.images.gpus import for_machine, selected_gpus
 from bumpbench.images.sizes import LARGE_GROWTH
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.cuda.download import typical_download_bytes
+from bumpbench.matrix.cuda.estimate import typical_measuring_seconds
 from bumpbench.matrix.model import Cell, Matrix, Status
 from bumpbench.study.progress import Progress
 
@@ -29,6 +30,10 @@ class Plan:
     download_bytes: int
     disk_bytes: int
     resolved: bool  # if not, the sizes are rough and count only the CUDA packages
+
+    @property
+    def measuring_seconds(self) -> float:
+        return typical_measuring_seconds(self.matrix)
 
 
 def _planned(cell: Cell) -> PlannedCell:

@@ -10,6 +10,9 @@ MEANINGS = {
     "cudnn": "by default on wherever there is a GPU",
     "size": "by default full on a GPU and small on a CPU",
     "workspace": "MiB that cuDNN may use; the framework's own limit by default",
+    "autocast": "float32 weights, with the arithmetic in dtype",
+    "compile": "torch.compile; the compiling counts as the first call",
+    "kibibytes": "the message's size, in place of mebibytes",
     "shape": "like 32x650x2600",
     "arch": "like compute_75",
 }

@@ -1,11 +1,12 @@
 """`bumpbench plan`."""
 
 import json
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from bumpbench import options as o
 from bumpbench.options import BackendName
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: o.File,
+    file: Annotated[str | None, Argument(metavar="[FILE]", help="A matrix file, or the name of an example.")] = None,
     as_json: o.Json = False,
     resolve: Annotated[bool, Option("--resolve", help="Also ask the solver, which needs the index.")] = False,
     backend: o.Backend = BackendName["auto"],
@@ -25,8 +26,11 @@ def command(
     packages: o.With = None,
 ) -> None:
     """List the cells, and the reason for each that will not run."""
-    from bumpbench.api.inputs import read_matrix
+    from bumpbench.api.inputs import default_file, read_matrix
 
+    if file is None:
+        file, why = default_file()
+        print(why.replace("so running", "so planning"), file=sys.stderr)
     plan(read_matrix(file, python, packages, image), resolve, backend, as_json)
 
 
@@ -44,6 +48,8 @@ def plan(matrix: "Matrix", resolve: bool, backend: str, as_json: bool) -> None:
     else:
         _print_cells(found.matrix, found.cells)
         print(_size(found))
+        if found.measuring_seconds:
+            print(_time(found))
 
 
 def _json(plan: "Plan") -> str:
@@ -60,7 +66,16 @@ def _json(plan: "Plan") -> str:
             entry["packages"] = dict(cell.packages)
         cells.append(entry)
     size = {"download_bytes": plan.download_bytes, "disk_bytes": plan.disk_bytes, "resolved": plan.resolved}
-    return json.dumps({"cells": cells, "notes": plan.matrix.notes, **size})
+    return json.dumps({"cells": cells, "notes": plan.matrix.notes, **size, "measuring_seconds": plan.measuring_seconds})
+
+
+def _time(plan: "Plan") -> str:
+    from bumpbench.reports.view.figures import duration
+
+    words = f"Measuring takes roughly {duration(plan.measuring_seconds)}"
+    if any(benchmark.kind == "file" for benchmark in plan.matrix.benchmarks):
+        words += " if each file holds one benchmark"
+    return f"{words}, and its budget is {duration(plan.matrix.budget)}." if plan.matrix.budget else f"{words}."
 
 
 def _size(plan: "Plan") -> str:

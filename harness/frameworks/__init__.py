@@ -33,6 +33,8 @@ REGISTRY = (
     Registration("mxnet", marker="nd", model_order=3),
     Registration("chainer", marker="cuda", model_order=1),
     Registration("caffe", model_order=4, is_program=True),
+    Registration("jax", marker="numpy", model_order=5),
+    Registration("tensorflow", marker="test"),
     Registration("clpy", marker="backend", arrays_on="opencl"),
     Registration("cupy", marker="cuda", arrays_on="gpu"),
     Registration("numpy", arrays_on="cpu"),

@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from typing import Any, Callable, Optional, Sequence
+from typing import Any, Callable, List, Optional, Sequence
 
 import cupy
 
@@ -11,8 +11,30 @@ from ..protocol import Refusal, Skip
 from .interface import CONVOLUTIONS, PRODUCTS, Device, Framework, Settings, Stopwatch, package_of
 
 
+def _is_rocm() -> bool:
+    return bool(getattr(getattr(cupy.cuda, "runtime", None), "is_hip", False))
+
+
+def _used_gpus() -> List[int]:
+    if not _is_rocm():
+        return active_gpus()
+    # On ROCm there is no NVIDIA driver to say which GPUs are in use, so all are waited for.
+    return list(range(cupy.cuda.runtime.getDeviceCount())) if cupy.cuda.is_available() else []
+
+
+def static_runtime() -> Optional[str]:
+    """CuPy 13 and later carry a runtime of their own."""
+    if _is_rocm() or not hasattr(cupy.cuda, "get_local_runtime_version"):
+        return None
+    try:
+        number = cupy.cuda.runtime.runtimeGetVersion()
+    except cupy.cuda.runtime.CUDARuntimeError:  # that of CUDA 11 needs a driver to answer
+        return None
+    return "{}.{}".format(number // 1000, number % 1000 // 10)
+
+
 def device() -> Optional[Device]:
-    gpus = [cupy.cuda.Device(index) for index in active_gpus()]
+    gpus = [cupy.cuda.Device(index) for index in _used_gpus()]
     if not gpus:
         return None
 
@@ -85,5 +107,10 @@ def all_reducer(gpus: int) -> Callable[[Sequence[Any]], None]:
 
 
 FRAMEWORK = Framework(
-    device=device, gpu_settings=gpu_settings, to_numpy=to_numpy, array_module=cupy, use_memory_pool=use_memory_pool
+    device=device,
+    gpu_settings=gpu_settings,
+    to_numpy=to_numpy,
+    array_module=cupy,
+    use_memory_pool=use_memory_pool,
+    static_runtime=static_runtime,
 )

@@ -4,12 +4,13 @@ The file is also imported into users' benchmark processes. At its top it may imp
 that always imports, but no other package. PyTorch, for example, runs without NumPy.
 """
 
-from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Sequence, Type
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple, Type
 
 from ..protocol import Skip
 from ..workload import Workload
 
 if TYPE_CHECKING:
+    from ..kernels import Activity
     from ..workloads.layers import Network
     from ..workloads.replica import Replica
 
@@ -35,6 +36,8 @@ class Device(NamedTuple):
     stopwatch: Optional[Stopwatch] = None
     # False for a queue on the CPU, such as MXNet's.
     gpu: bool = True
+    # Waits for the arrays in a call's result, where `synchronize` may not.
+    wait_for: Optional[Callable[[Any], None]] = None
 
 
 def _nothing(*arguments: Any) -> None:
@@ -59,6 +62,10 @@ class Framework(NamedTuple):
     threads: Callable[[], Optional[int]] = _nothing
     # A NumPy array for one of its own arrays, and None for any other value.
     to_numpy: Callable[[Any], Any] = _nothing
+    # The version of a CUDA runtime that is linked into it, and so is not the cell's.
+    static_runtime: Callable[[], Optional[str]] = _nothing
+    # Its own profiler: runs the function, and returns what the GPU did. None leaves that to CUPTI.
+    trace: Callable[[Callable[[], None]], Optional[List["Activity"]]] = _nothing
 
     # --- For built-ins, if its row has `arrays_on` ---
     # Its module with NumPy's functions, for the microbenchmarks.
@@ -74,6 +81,8 @@ class Framework(NamedTuple):
     prepare: Callable[[Params], Settings] = _no_settings
     # Builds a network from the framework's layers, and trains it.
     model: Optional[Type["Replica"]] = None
+    # Which of "autocast", "bfloat16", "compile" and "inference" its model has.
+    options: Tuple[str, ...] = ()
     # Returns a function that sums the gradients of replicas on several GPUs.
     summing: Callable[[Sequence["Replica"]], Callable[[], None]] = _no_summing
     # In place of the last three, for a program that runs and times the training step itself.

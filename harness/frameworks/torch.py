@@ -1,21 +1,36 @@
 """PyTorch."""
 
+import json
 import os
+import tempfile
 from typing import Any, Callable, List, Optional, Sequence
 
 import torch
 
+from ..kernels import Activity, from_chrome_trace
 from ..probes.driver import active_gpus
-from ..protocol import Refusal
+from ..protocol import Refusal, Skip
 from ..workloads.layers import EPSILON, Layer
 from ..workloads.replica import Function, Replica
-from .interface import CONVOLUTIONS, PRODUCTS, Device, Framework, Params, Settings, Stopwatch, package_of
+from .interface import CONVOLUTIONS, PRODUCTS, Device, Framework, Params, Settings, Stopwatch
+
+LARGEST_FILLED, FOLDED_LENGTH = 2**22, 65521
+
+
+def _used_gpus() -> List[int]:
+    if not getattr(torch.version, "hip", None):
+        return active_gpus()
+    # On ROCm there is no NVIDIA driver to ask.
+    holding_memory = {index for index in range(torch.cuda.device_count()) if torch.cuda.memory_reserved(index)}
+    return sorted(holding_memory | {torch.cuda.current_device()})
 
 
 def device() -> Optional[Device]:
     if not torch.cuda.is_initialized():
         return None
-    indexes = active_gpus()
+    indexes = _used_gpus()
+    if not indexes:
+        return None
 
     def synchronize() -> None:
         for index in indexes:
@@ -36,6 +51,8 @@ def _allows_tf32(backend: Any) -> Any:
 
 
 def gpu_settings() -> Settings:
+    if not torch.cuda.is_initialized():  # another framework is using the GPU
+        return {}
     cudnn, workspace = torch.backends.cudnn, os.environ.get("CUDNN_CONV_WSCAP_DBG")
     return {
         "cudnn": bool(cudnn.enabled and cudnn.is_available()),
@@ -50,13 +67,66 @@ def threads() -> Optional[int]:
     return int(torch.get_num_threads()) if hasattr(torch, "get_num_threads") else None
 
 
+def _convertible(tensor: Any) -> Any:
+    """In a type that NumPy has."""
+    kind = str(tensor.dtype)
+    if getattr(tensor, "is_quantized", False):
+        return tensor.dequantize()
+    if "complex32" in kind:
+        return tensor.to(torch.complex64)
+    if "bfloat" in kind or "float8" in kind:
+        return tensor.float()
+    return tensor.view(torch.uint8) if "float4" in kind or "bits" in kind else tensor
+
+
+def _dense(tensor: Any) -> Any:
+    """A sparse tensor that is too large to fill in is folded: each value is added at its position modulo a prime."""
+    if tensor.numel() <= LARGEST_FILLED or getattr(tensor, "is_mkldnn", False):
+        return tensor.to_dense()
+    entries = (tensor if tensor.is_sparse else tensor.to_sparse_coo()).coalesce()
+    values, places = entries.values(), torch.zeros_like(entries.indices()[0])
+    for indexes, size in zip(entries.indices(), entries.shape):
+        places = (places * size + indexes) % FOLDED_LENGTH
+    return values.new_zeros((FOLDED_LENGTH, *values.shape[1:])).index_add_(0, places, values)
+
+
 def to_numpy(value: Any) -> Any:
-    if package_of(value) != "torch" or not hasattr(value, "detach"):
+    if not isinstance(value, torch.Tensor):
         return None
     tensor = value.detach().cpu()
-    if "bfloat" in str(tensor.dtype):  # NumPy has no bfloat16
-        tensor = tensor.float()
-    return tensor.numpy()
+    if getattr(tensor, "is_nested", False):
+        tensor = torch.cat([each.reshape(-1) for each in tensor.unbind()])
+    tensor = _convertible(tensor)
+    if tensor.layout != torch.strided:
+        tensor = _dense(tensor)
+    return (tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_conj") else tensor).numpy()
+
+
+def trace(run: Callable[[], None]) -> Optional[List[Activity]]:
+    """Its profiler sees every kernel in the process, on ROCm too."""
+    if not torch.cuda.is_initialized() or not hasattr(torch, "profiler"):
+        return None
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        run()
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "trace.json")
+        profiler.export_chrome_trace(path)
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return from_chrome_trace(json.load(file))
+
+
+def wrapped(function: Callable[..., Any], params: Params) -> Callable[..., Any]:
+    """The function under autocast and the compiler, where the parameters ask for them."""
+    if params.get("compile"):
+        if not hasattr(torch, "compile"):
+            raise Skip("PyTorch has no compiler before 2.0")
+        function = torch.compile(function)
+    if params.get("autocast"):
+        if params["dtype"] == "float32":
+            raise Skip('autocast needs dtype = "float16" or "bfloat16"')
+        place = "cpu" if params["device"] == "cpu" else "cuda"
+        function = torch.autocast(place, getattr(torch, params["dtype"]))(function)
+    return function
 
 
 def can_use_gpu() -> bool:
@@ -68,6 +138,9 @@ def prepare(params: Params) -> Settings:
         return {}
     if not torch.cuda.is_available():
         raise Refusal("PyTorch {} cannot use the GPU. Install a build for this driver's CUDA".format(torch.__version__))
+    torch.cuda.init()
+    if params["dtype"] == "bfloat16" and torch.cuda.get_device_capability() < (8, 0):
+        raise Skip("bfloat16 needs compute capability 8.0")
     if params["cudnn"] and not torch.backends.cudnn.is_available():
         raise Refusal("this PyTorch has no cuDNN. Install another build, or set cudnn = false")
     torch.backends.cudnn.enabled, torch.backends.cudnn.benchmark = params["cudnn"], params["autotune"]
@@ -77,11 +150,12 @@ def prepare(params: Params) -> Settings:
 
 
 class Model(Replica):
-    def placed(self, value: Any) -> Any:
-        return torch.from_numpy(value).to("cpu" if self.gpu is None else "cuda:{}".format(self.gpu))
+    def placed(self, value: Any, dtype: Optional[str] = None) -> Any:
+        tensor = torch.from_numpy(value).to("cpu" if self.gpu is None else "cuda:{}".format(self.gpu))
+        return tensor.to(getattr(torch, dtype or self.dtype)) if value.dtype.kind == "f" else tensor
 
-    def parameter(self, value: Any) -> Any:
-        self.parameters.append(torch.nn.Parameter(self.placed(value)))
+    def parameter(self, value: Any, dtype: Optional[str] = None) -> Any:
+        self.parameters.append(torch.nn.Parameter(self.placed(value, dtype)))
         return self.parameters[-1]
 
     def convolution(self, layer: Layer) -> Function:
@@ -90,9 +164,10 @@ class Model(Replica):
 
     def normalise(self, layer: Layer) -> Function:
         # cuDNN needs these in float32 whatever the data's type. Otherwise PyTorch would not use cuDNN here.
-        scale, shift = (self.parameter(value.astype("float32")) for value in self.values(layer))
+        scale, shift = (self.parameter(value, "float32") for value in self.values(layer))
         mean, variance = torch.zeros_like(scale), torch.ones_like(scale)
-        return lambda x: torch.nn.functional.batch_norm(x, mean, variance, scale, shift, True, 0.1, EPSILON)
+        training = self.params.get("mode") != "inference"
+        return lambda x: torch.nn.functional.batch_norm(x, mean, variance, scale, shift, training, 0.1, EPSILON)
 
     def relu(self, layer: Layer) -> Any:
         return torch.nn.functional.relu
@@ -137,10 +212,15 @@ class Model(Replica):
         )
         self.loss = torch.nn.functional.mse_loss if self.network.regression else torch.nn.functional.cross_entropy
         self.optimizer = torch.optim.SGD(self.parameters, lr=self.rate)
+        self.batch_loss = wrapped(lambda: self.loss(self.run(self.inputs), self.labels), self.params)
+
+    def infer(self) -> Any:
+        with torch.no_grad():
+            return self.batch_loss()
 
     def forward(self) -> Any:
         self.optimizer.zero_grad()
-        return self.loss(self.run(self.inputs), self.labels)
+        return self.batch_loss()
 
     def backward(self, loss: Any) -> None:
         loss.backward()
@@ -174,4 +254,6 @@ FRAMEWORK = Framework(
     prepare=prepare,
     model=Model,
     summing=summing,
+    trace=trace,
+    options=("autocast", "bfloat16", "compile", "inference"),
 )

@@ -93,13 +93,37 @@ KNOWN: Dict[str, Tuple[str, Reader]] = {
 }
 
 
+def _mapped_paths() -> List[str]:
+    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+        return sorted({line.split(None, 5)[5].strip() for line in maps if ".so" in line})
+
+
+def _wheel_folders() -> List[str]:
+    """Patterns for the folders in which NVIDIA's wheels and PyTorch keep their libraries."""
+    inside = (("nvidia", "*", "lib"), ("torch", "lib"))
+    return [os.path.join(glob.escape(entry), *parts) for entry in sys.path for parts in inside]
+
+
+def shadowed_copy(path: str) -> Optional[str]:
+    """The installed wheel's copy of this library, if the loader took this one from outside the environment."""
+    soname = re.match(r".*?\.so\.\d+", os.path.basename(path))
+    if not soname or any(path.startswith(os.path.join(os.path.realpath(entry), "")) for entry in _site_folders()):
+        return None
+    copies = [copy for folder in _wheel_folders() for copy in glob.glob(os.path.join(folder, soname.group()))]
+    return copies[0] if copies and path not in map(os.path.realpath, copies) else None
+
+
+def _site_folders() -> List[str]:
+    return [entry for entry in sys.path if entry.endswith("-packages")]
+
+
 def mapped() -> List[Dict[str, Any]]:
     """One entry for each mapped file: two copies of a library are two entries.
 
-    ``own`` says that the file lies in a folder that was installed for this cell.
+    ``own`` says that the file lies in a folder that was installed for this cell. ``shadows`` is the
+    installed copy in whose place it was loaded, if any.
     """
-    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
-        paths = sorted({line.split(None, 5)[5].strip() for line in maps if ".so" in line})
+    paths = _mapped_paths()
     own = [os.path.realpath(folder) for folder in os.environ.get("BUMPBENCH_LIBRARIES", "").split(":") if folder]
     found = []
     for name, (stem, read) in KNOWN.items():
@@ -115,9 +139,9 @@ def mapped() -> List[Dict[str, Any]]:
                 version = None
             # `.so.12`, and the `.so.11.0` of every CUDA 11, are ABI numbers and not versions.
             in_name = match.group(1) if re.match(r"\d+\.\d+\.|(8|9|10)\.\d", match.group(1) or "") else None
-            found.append(
-                {"name": name, "version": version or in_name, "path": path, "own": os.path.dirname(path) in own}
-            )
+            is_own = os.path.dirname(path) in own
+            shadows = None if is_own else shadowed_copy(path)
+            found.append({"name": name, "version": version or in_name, "path": path, "own": is_own, "shadows": shadows})
     return found
 
 
@@ -131,10 +155,21 @@ def blas_threads() -> int:
 
 def find(name: str) -> str:
     """The file that the loader would take: the cell's own folders come first, then the system's."""
-    stem = KNOWN[name][0]
+    return _find_file(KNOWN[name][0])
+
+
+def find_cupti() -> str:
+    """A process can hold only one CUPTI, so a copy that is loaded already comes first."""
+    loaded = [path for path in _mapped_paths() if re.match(r"libcupti[.-]", os.path.basename(path))]
+    toolkit = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+    places = [os.path.join(glob.escape(toolkit), folder) for folder in ("lib64", "extras/CUPTI/lib64")]
+    return loaded[0] if loaded else _find_file("libcupti", places)
+
+
+def _find_file(stem: str, last_folders: Iterable[str] = ()) -> str:
     folders = [glob.escape(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
     # NVIDIA's wheels may also have come as another package's dependency.
-    for folder in folders + [os.path.join(glob.escape(entry), "nvidia", "*", "lib") for entry in sys.path]:
+    for folder in (*folders, *_wheel_folders(), *last_folders):
         files = glob.glob(os.path.join(folder, stem + ".so*"))
         if files:
             return max(files, key=len)

@@ -31,14 +31,23 @@ PLACE = {"device": Parameter("auto", ("auto", "cpu", "gpu")), **SIZE}
 TUNING = {"autotune": Parameter(False, (True, False)), "workspace": Parameter(None)}
 SHAPE = Parameter(None, kind=str, form=(r"([1-9]\d*) ?[x×] ?([1-9]\d*) ?[x×] ?([1-9]\d*)", "32x650x2600"))
 ARRAY = {**PLACE, **DTYPE}
+TENSOR = {**PLACE, "dtype": Parameter("float32", ("float32", "float16", "bfloat16"))}
+STEP = {
+    "mode": Parameter("train", ("train", "inference")),
+    "autocast": Parameter(False, (True, False)),
+    "compile": Parameter(False, (True, False)),
+}
+BATCH = {"batch_size": Parameter(None)}
+MESSAGE = {"mebibytes": Parameter(128), "kibibytes": Parameter(None)}
 MODEL = {
     "framework": Parameter("auto", ("auto", *(row.name for row in with_models()))),
-    **ARRAY,
+    **TENSOR,
     "device": Parameter("auto", ("auto", "cpu", "gpu", "opencl")),
-    "batch_size": Parameter(None),
+    **BATCH,
     "cudnn": Parameter(None, (True, False)),
     **TUNING,
     "gpus": Parameter(1),
+    **STEP,
 }
 
 MODELS = {
@@ -57,6 +66,14 @@ MODELS = {
 
 BUILTINS = {
     **{name: Builtin("training", "A training step of " + model, MODEL) for name, model in MODELS.items()},
+    "transformer": Builtin("transformer", "A training step of GPT-2, in PyTorch", {**TENSOR, **BATCH, **STEP}),
+    "decode": Builtin("transformer", "GPT-2 decoding from a key-value cache, in PyTorch", {**TENSOR, **BATCH}),
+    "compile_time": Builtin("transformer", "torch.compile on one transformer layer, with no cache", TENSOR),
+    "attention": Builtin("operators", "Causal attention, in PyTorch", {**TENSOR, **STEP}),
+    "conv2d": Builtin("operators", "A 2D convolution by cuDNN, in PyTorch", {**TENSOR, **STEP, **TUNING}),
+    "conv3d": Builtin("operators", "A 3D convolution by cuDNN, in PyTorch", {**TENSOR, **STEP, **TUNING}),
+    "gemm": Builtin("operators", "A large matrix product by cuBLAS, in PyTorch", {**TENSOR, "shape": SHAPE}),
+    "fft2": Builtin("operators", "A batch of 2D transforms by cuFFT, in PyTorch", PLACE),
     "elementwise": Builtin("arrays", "Three elementwise kernels", ARRAY),
     "reduction": Builtin("arrays", "The sum of an array", ARRAY),
     "sort": Builtin("arrays", "Sorting an array", ARRAY),
@@ -69,7 +86,7 @@ BUILTINS = {
     "copy_to_host": Builtin("arrays", "A copy from the GPU to the host", {**SIZE, **DTYPE}),
     "cudnn_convolution": Builtin("arrays", "A convolution by cuDNN, through CuPy", {**SIZE, **DTYPE, **TUNING}),
     "allreduce": Builtin(
-        "collectives", "NCCL's all-reduce, through CuPy", {"gpus": Parameter(2), "mebibytes": Parameter(128), **DTYPE}
+        "collectives", "NCCL's all-reduce, through CuPy or PyTorch", {"gpus": Parameter(2), **MESSAGE, **DTYPE}
     ),
     "import_time": Builtin("arrays", "Importing CuPy, NumPy or another module", {"module": Parameter(None, kind=str)}),
     "nvrtc_compile": Builtin("nvrtc", "Compiling a small kernel with NVRTC", {"arch": Parameter(None, kind=str)}),

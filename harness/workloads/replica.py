@@ -48,15 +48,18 @@ class Replica:
     def __init__(self, network: Network, params: Dict[str, Any], gpu: Optional[int]) -> None:
         self.network, self.params, self.gpu = network, params, gpu
         self.generator = _random_state(0)
+        # The type of the weights and the data. NumPy has no bfloat16, so the framework converts to that.
+        self.dtype = "float32" if params.get("autocast") else params["dtype"]
+        self.numpy_dtype = "float32" if self.dtype == "bfloat16" else self.dtype
         # Gradients are summed over the replicas.
         self.rate = LEARNING_RATE / params["gpus"]
         # Kept in the order of the layers, so that every framework has the same sequence of numbers.
         self.parameters: List[Any] = []
         self.run = self.chain(network.stack.layers)
-        self.start(*seeded_batch(network, params["dtype"], 1 + (gpu or 0)))
+        self.start(*seeded_batch(network, self.numpy_dtype, 1 + (gpu or 0)))
 
     def values(self, layer: Layer) -> List[Any]:
-        return [_uniform(self.generator, weight, self.params["dtype"]) for weight in layer.weights]
+        return [_uniform(self.generator, weight, self.numpy_dtype) for weight in layer.weights]
 
     def weights(self, layer: Layer) -> List[Any]:
         return [self.parameter(value) for value in self.values(layer)]
@@ -93,6 +96,10 @@ class Replica:
 
     def forward(self) -> Any:
         """Run the network on the batch, and return the loss."""
+        raise NotImplementedError
+
+    def infer(self) -> Any:
+        """As `forward`, but nothing is kept for a backward pass."""
         raise NotImplementedError
 
     def backward(self, loss: Any) -> None:

@@ -1,10 +1,10 @@
-"""A training step of any built-in network, in any framework."""
+"""A training step, or the forward pass alone, of any built-in network, in any framework."""
 
 import time
 from typing import Any, Callable, Dict, List, Sequence
 
 from .. import frameworks
-from ..protocol import Refusal
+from ..protocol import Refusal, Skip
 from ..settings import effective
 from ..workload import Workload
 from . import FRAMEWORKS
@@ -13,7 +13,7 @@ from .networks import NETWORKS
 from .placement import placed
 
 # Seeded weights give the same first loss up to the rounding of different kernels.
-LOSS_TOLERANCES = {"float32": 1e-3, "float16": 1e-2}
+LOSS_TOLERANCES = {"float32": 1e-3, "float16": 1e-2, "bfloat16": 5e-2}
 
 
 def _installed_framework() -> str:
@@ -42,6 +42,9 @@ class Team:
     def __init__(self, replicas: Sequence[Any], summing: Callable[[], None]) -> None:
         self.replicas, self.summing = replicas, summing
 
+    def infer(self) -> List[Any]:
+        return [replica.infer() for replica in self.replicas]
+
     def forward(self) -> List[Any]:
         return [replica.forward() for replica in self.replicas]
 
@@ -58,12 +61,18 @@ class Team:
         return float(sum(replica.number(loss) for replica, loss in zip(self.replicas, losses))) / len(losses)
 
 
+def _options(params: Dict[str, Any]) -> List[str]:
+    """What is asked for that not every framework has."""
+    flags = [name for name in ("autocast", "compile") if params.get(name)]
+    return flags + [value for value in (params["dtype"], params.get("mode")) if value in ("bfloat16", "inference")]
+
+
 def build(name: str, params: Dict[str, Any]) -> Workload:
     chosen = _installed_framework() if params["framework"] == "auto" else params["framework"]
     # The framework is imported as late as possible: a benchmark may be skipped first, and ClPy must come before it.
     params = placed(dict(params, framework=chosen), lambda: frameworks.load(chosen).can_use_gpu())
     network, gpus = _network(name, params), params["gpus"]
-    settings = {"model": "{}, {:,} parameters".format(network.summary, parameter_count(network))}
+    settings: Dict[str, Any] = {"model": "{}, {:,} parameters".format(network.summary, parameter_count(network))}
     settings.update(size=params["size"], batch_size=network.batch_size, data="synthetic", dtype=params["dtype"])
     settings.update(framework=chosen, device=params["device"])
     if params["device"] == "opencl":
@@ -71,10 +80,19 @@ def build(name: str, params: Dict[str, Any]) -> Workload:
     elif params["device"] == "gpu":
         settings["gpus"] = gpus
     framework = frameworks.load(chosen)
+    lacking = [option for option in _options(params) if option not in framework.options]
+    if lacking:
+        raise Skip("the {} model has no {}".format(chosen, " or ".join(lacking)))
+    settings.update({name: True for name in _options(params) if name != "bfloat16"})
     if framework.timed_by_program:
         return framework.timed_by_program(network, params, settings)
     own_settings = framework.prepare(params)
     replicas = replicas_of(name, params)
+    settings.update(effective(params["device"] != "cpu", own_settings))
+    items, tolerance = network.batch_size * gpus, LOSS_TOLERANCES[params["dtype"]]
+    if params.get("mode") == "inference":
+        team = Team(replicas, lambda: None)
+        return Workload(team.infer, settings, items, tolerance=tolerance, output=team.number)
     model = Team(replicas, framework.summing(replicas)) if gpus > 1 else replicas[0]
     forward, backward, update = model.forward, model.backward, model.update
 
@@ -96,12 +114,4 @@ def build(name: str, params: Dict[str, Any]) -> Workload:
         wait()
         return {"forward": middle - start, "backward": end - middle}
 
-    return Workload(
-        step,
-        {**settings, **effective(params["device"] != "cpu", own_settings)},
-        items=network.batch_size * gpus,
-        repeatable=False,
-        tolerance=LOSS_TOLERANCES[params["dtype"]],
-        split=split,
-        output=model.number,
-    )
+    return Workload(step, settings, items, repeatable=False, tolerance=tolerance, split=split, output=model.number)

@@ -99,6 +99,29 @@ def _misfit(cell: Cell) -> str | None:
     return None
 
 
+def with_torch_stack(cell: Cell) -> Cell:
+    """PyTorch requires the one cuDNN and NCCL that it was released with, and runs on later ones.
+
+    So a cell that names either overrules that requirement, and needs no `cuda` beside a known PyTorch.
+    """
+    named = [name for name in ("cudnn", "nccl") if name in cell.pins]
+    if not named or cell.is_existing or (torch := versions_of(cell).get("torch")) is None:
+        return cell
+    pins = dict(cell.pins)
+    if cuda := rules.facts().torch_cuda.get(".".join(torch.split(".")[:2])):
+        local = re.search(r"\+cu(\d+)(\d)$", torch)
+        pins.setdefault("cuda", ".".join(local.groups()) if local else cuda)
+    forced = _named(cell.force)
+    return replace(cell, pins=pins, force=(*cell.force, *(name for name in named if name not in forced)))
+
+
+def _is_newer_than_data(key: str, version: str) -> bool:
+    """A later CUDA of a known major version is still held to that major version's rules."""
+    if key == "cuda":
+        return stack.release(version)[:2] > stack.release(list(rules.facts().toolkits)[-1])
+    return rules.is_beyond(key, version)
+
+
 def _checked(cell: Cell) -> Cell:
     if cell.status != "ok" or cell.is_existing:
         return cell
@@ -125,7 +148,7 @@ def _checked(cell: Cell) -> Cell:
     notes += [
         f"{key} {version} is newer than the compatibility data, so it is simply tried."
         for key, version in versions.items()
-        if version and rules.is_beyond(key, version)
+        if version and _is_newer_than_data(key, version)
     ]
     remedies = [row for row in rules.selected(found.applies & ~allowed) if row.id and not (row.needs or row.supports)]
     ranged = {name_of(entry) for entry in cell.packages if re.search("[<>~]", entry)}
@@ -190,6 +213,17 @@ def check_matrix(matrix: Matrix) -> Matrix:
     )
 
 
+def _dropped_cards(cell: Cell, gpus: Mapping[str, str | None]) -> Iterator[str]:
+    versions = versions_of(cell)
+    for key, (first, lowest) in rules.facts().lowest_capability.items():
+        if not versions.get(key) or "+" in versions[key] or rules.padded(versions[key]) < stack.release(first):
+            continue
+        for name, capability in gpus.items():
+            if capability and stack.release(capability) < stack.release(lowest):
+                needs = f"{key} {versions[key]} needs compute capability {lowest} or later"
+                yield f"{needs}, and the {name} has {capability} [capability]"
+
+
 def on_machine(cell: Cell, gpus: Mapping[str, str | None], driver: str) -> Cell:
     """Skip a cell whose CUDA this driver, or one of these GPUs (name -> compute capability), cannot run."""
     if cell.status != "ok" or "cuda" not in cell.pins or "all" in cell.allow:
@@ -218,6 +252,8 @@ def on_machine(cell: Cell, gpus: Mapping[str, str | None], driver: str) -> Cell:
             reasons.append(
                 f"cuda {cuda} is for compute capability {span}, and the {name} has {capability} [capability]"
             )
+    if "capability" not in cell.allow and not reasons:
+        reasons += _dropped_cards(cell, gpus)
     if reasons:
         return replace(cell, status="skipped", reason="; ".join(reasons))
     return replace(cell, notes=(*cell.notes, *notes)) if notes else cell

@@ -70,6 +70,10 @@ class Facts:
     final: Versions
     # The typical size of each download.
     megabytes: Mapping[str, int]
+    # The CUDA of each minor release of PyTorch on PyPI.
+    torch_cuda: Versions
+    # For a key: a release, and the lowest compute capability that it and later ones run on.
+    lowest_capability: Mapping[str, tuple[str, str]]
 
 
 @cache
@@ -86,7 +90,8 @@ def facts() -> Facts:
         for cuda, entry in written["toolkit"].items()
     }
     known = {key: tuple(versions) for key, versions in written["known"].items()}
-    return Facts(toolkits, known, written["beyond"], written["final"], written["megabytes"])
+    lowest = {key: (entry["from"], entry["capability"]) for key, entry in written["lowest_capability"].items()}
+    return Facts(toolkits, known, written["beyond"], written["final"], written["megabytes"], written["torch"], lowest)
 
 
 @cache

@@ -27,7 +27,11 @@ def metrics_in(text: str, reader: str) -> dict[Metric, list[float]]:
             words.append(each.metric)
         name = " ".join(words)
         # These names belong to what bumpbench measures itself.
-        name = f"reported {name}" if name in ("time", "first_call", "device_time", "host_time", *MEMORY) else name
+        name = (
+            f"reported {name}"
+            if name in ("time", "first_call", "device_time", "device_span", "host_time", *MEMORY)
+            else name
+        )
         size, shown = (unit.size, unit.kind) if unit and unit.kind in ("s", "B") else (1, each.unit)
         if usable := [value * size for value in each.values if 0 < value < math.inf]:
             metrics.setdefault(Metric(name, shown, higher), []).extend(usable)

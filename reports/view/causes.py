@@ -9,6 +9,7 @@ from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Entry, Picture, Table, verdict_entry
 from .figures import ABSENT, Scale, counted, interval, listed, percent, scale_for, size, times, titled, with_unit
+from .kernels import kernel_parts, kernel_sentence
 
 BAR = 24
 GAINERS, LOSERS, RECOUNTED = 8, 3, 6
@@ -207,6 +208,7 @@ def _explanation(explanation: Explanation, findings: Findings) -> Block:
     functions, caption = explanation.functions, f"Differential flame graph of {name}: red gained time, and blue lost it"
     parts: list[str | Table | Picture] = [
         *_device_words(name, findings),
+        *kernel_parts(explanation.gpu_work),
         "Each function's own time in one call of the benchmark, under the profiler, which makes short functions look "
         "slower. Operators, NumPy's ufuncs and Cython functions count as their caller's.",
         function_table(functions),
@@ -231,4 +233,4 @@ def _explanation(explanation: Explanation, findings: Findings) -> Block:
         sentence = f"In {name}, {functions[0].name} gained the most time."
     elif functions and verdict == "faster":
         sentence = f"In {name}, {functions[-1].name} lost the most time."
-    return Block(f"{name}: functions", sentence, parts)
+    return Block(f"{name}: functions", kernel_sentence(name, explanation.gpu_work, verdict) or sentence, parts)

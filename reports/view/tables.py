@@ -17,7 +17,11 @@ from .rows import Row, entries, scale_of, shown_value
 from .versions import Versions, differing_versions, loaded_versions, versions_table
 
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
-PART_TITLES = {"device_time": "between device events", "host_time": "host, until the call returns"}
+PART_TITLES = {
+    "device_time": "between device events",
+    "device_span": "between device events, idle gaps included",
+    "host_time": "host, until the call returns",
+}
 # If the host takes this share of the whole time or more, the device's queue was empty when the call returned.
 HOST_BOUND = 0.9
 WEB_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w./%#?=&+~:-]*)?", re.ASCII)

@@ -120,7 +120,7 @@ def packages_imported_at_top(path, seen):
 
 @pytest.mark.parametrize("name", [row.name for row in frameworks.REGISTRY if row.marker])
 def test_a_file_brings_no_other_package_into_a_benchmark(name):
-    always_imported_by_it = {"numpy"} if name in ("chainer", "mxnet") else set()
+    always_imported_by_it = {"numpy"} if name in ("chainer", "mxnet", "jax") else set()
     assert packages_imported_at_top(FOLDER / f"{name}.py", set()) <= {name, *always_imported_by_it}
 
 
@@ -129,8 +129,8 @@ def test_the_worker_itself_imports_no_package():
 
 
 def test_the_catalogue_offers_the_frameworks_that_have_models():
-    assert MODEL["framework"].choices == ("auto", "chainer", "torch", "mxnet", "caffe")
-    assert FRAMEWORKS == ("chainer", "torch", "mxnet")
+    assert MODEL["framework"].choices == ("auto", "chainer", "torch", "mxnet", "caffe", "jax")
+    assert FRAMEWORKS == ("chainer", "torch", "mxnet", "jax")
 
 
 @pytest.mark.parametrize(
