@@ -30,7 +30,7 @@ def _text(path: str) -> str:
         return ""
 
 
-def _upwards(folder: str) -> Iterator[str]:
+def upwards(folder: str) -> Iterator[str]:
     while folder != os.path.dirname(folder):
         yield folder
         folder = os.path.dirname(folder)
@@ -42,7 +42,7 @@ def _has(folder: str, name: str) -> bool:
 
 def project_folder(path: str) -> str:
     """The folder that pytest is started in. It holds the ini file and every conftest.py that the tests need."""
-    folders = list(_upwards(path if os.path.isdir(path) else os.path.dirname(path)))
+    folders = list(upwards(path if os.path.isdir(path) else os.path.dirname(path)))
     configured = [
         folder
         for folder in folders
@@ -52,7 +52,7 @@ def project_folder(path: str) -> str:
     projects = [folder for folder in folders if _has(folder, "pyproject.toml") or _has(folder, "setup.py")]
     with_conftest = [folder for folder in reversed(folders) if _has(folder, "conftest.py") and folder != path]
     found = (*configured, *projects, *with_conftest, os.path.dirname(path))[0]
-    return next((folder for folder in _upwards(found) if not _has(folder, "__init__.py")), found)
+    return next((folder for folder in upwards(found) if not _has(folder, "__init__.py")), found)
 
 
 def _python_files(path: str) -> Iterator[str]:
@@ -95,7 +95,7 @@ def test_files(path: str) -> List[str]:
     texts = {file: _text(file) for file in _python_files(path) if os.path.basename(file) != "conftest.py"}
     conftests: Dict[str, str] = {}
     for folder in set(map(os.path.dirname, texts)):
-        conftests[folder] = "\n".join(_text(os.path.join(above, "conftest.py")) for above in _upwards(folder))
+        conftests[folder] = "\n".join(_text(os.path.join(above, "conftest.py")) for above in upwards(folder))
     found = {file for file, text in texts.items() if _holds_tests(text, conftests[os.path.dirname(file)])}
     if not found:
         return []

@@ -6,6 +6,8 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, Dict, Optional, Sequence
 
+from ..protocol import Refusal
+from .pytest_files import upwards
 from .scratch import is_within
 
 TESTS = re.compile(r"(conftest|_?tests?|_?bench(es|marks?)?|perf|(test|bench)_.*|.*_tests?)$")
@@ -28,18 +30,31 @@ class InstalledFirst:
         self.installed = list(sys.path)
         # Tests may lie inside the package. Both sides then run the checkout's tests on the installed package.
         self.tests: Dict[str, str] = {}
-        for file in files:
+        self.lies_in_installed_package = False
+        conftests = {os.path.join(folder, "conftest.py") for file in files for folder in upwards(os.path.dirname(file))}
+        for file in filter(os.path.exists, (*files, *filter(self._in_checkout, conftests))):
             names = _dotted(file)
             for name, folder in names.items():
-                self.tests[name + ".conftest"] = os.path.join(folder, name.rpartition(".")[2])
                 if name == list(names)[-1] or any(map(TESTS.match, name.split("."))):
                     self.tests[name] = folder
+                elif "." not in name and PathFinder.find_spec(name, self.installed):
+                    self.lies_in_installed_package = True
 
     def _in_checkout(self, path: str) -> bool:
         return any(is_within(path, each) for each in self.checkouts) and not re.search(r"/(site|dist)-packages", path)
 
     def install(self) -> None:
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
+
+    def check(self) -> None:
+        """A module that was loaded by its path never reaches `find_spec`."""
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if "." in name or not isinstance(file, str) or name in self.tests or TESTS.match(name):
+                continue
+            found = PathFinder.find_spec(name, self.installed) if self._in_checkout(file) else None
+            if found and found.has_location and not self._in_checkout(found.origin or ""):
+                raise Refusal("the tests load the checkout's copy of {}, and not the installed one".format(name))
 
     def find_spec(self, name: str, path: Optional[Sequence[str]] = None, target: Any = None) -> Optional[ModuleSpec]:
         if name in self.tests:

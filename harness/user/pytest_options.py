@@ -1,6 +1,7 @@
 """The project's own pytest options, without those that would disturb a measurement or that no plugin here knows."""
 
 import os
+import re
 import tempfile
 import types
 from typing import Any, Iterator, List
@@ -33,6 +34,10 @@ def arguments(files: List[str]) -> List[str]:
     return words + files
 
 
+def _plain(plugin: str) -> str:
+    return re.sub(r"^pytest_|\.plugin$", "", plugin)
+
+
 def _unknown(parser: Any, words: List[str]) -> List[str]:
     return list(parser.parse_known_and_unknown_args(words)[1])
 
@@ -40,6 +45,12 @@ def _unknown(parser: Any, words: List[str]) -> List[str]:
 class Options:
     def __init__(self, files: List[str]) -> None:
         self.files = files
+
+    def pytest_addhooks(self, pluginmanager: Any) -> None:
+        """A `-p NAME` in the ini file would load a plugin although it is blocked."""
+        consider = pluginmanager.consider_pluginarg
+        blocked = set(map(_plain, BLOCKED))
+        pluginmanager.consider_pluginarg = lambda name: None if _plain(name) in blocked else consider(name)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any, parser: Any, args: List[str]) -> Iterator[None]:
@@ -60,7 +71,7 @@ class Options:
         config.args[:] = self.files
         for flag, value in FLAGS.items():
             setattr(config.option, flag[2:].replace("-", "_"), value)
-        config.option.usepdb = False
+        config.option.usepdb = config.option.showlocals = False
         config.option.maxfail = 0
         for marker in MARKERS:
             config.addinivalue_line("markers", marker)

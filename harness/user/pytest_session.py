@@ -154,7 +154,10 @@ class Session:
         self.when_collected = when_collected
         stand_in_for_plugins()
         self.imports.install()
-        status = pytest.main(pytest_options.arguments(self.files), plugins=[pytest_options.Options(self.files), self])
+        arguments = pytest_options.arguments(self.files)
+        if self.imports.lies_in_installed_package:  # the mode `importlib` would load the package by its path
+            arguments.append("--import-mode=prepend")
+        status = pytest.main(arguments, plugins=[pytest_options.Options(self.files), self])
         if self.error:
             raise self.error
         if not self.has_collected:
@@ -169,11 +172,15 @@ class Session:
         return ".".join(filter(None, (self._module_name(_file_of(item)), *classes, item.name)))
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self) -> Wrapper:
-        self.imports.install()  # again, to come before pytest's own finder
+    def pytest_cmdline_parse(self) -> Wrapper:
+        """pytest would only print what is wrong in the options, a plugin or a conftest.py."""
         outcome = yield
         if outcome.excinfo:
             self.error = outcome.excinfo[1].__cause__ or outcome.excinfo[1]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self) -> None:
+        self.imports.install()  # again, to come before pytest's own finder
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.error = excinfo.value
@@ -207,6 +214,7 @@ class Session:
     def pytest_runtestloop(self) -> bool:
         self.has_collected = True
         try:
+            self.imports.check()
             self.when_collected()
         except BaseException as error:  # pytest would only print it
             self.error = error
