@@ -9,6 +9,7 @@ import numpy
 from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Status
 from bumpbench.matrix.units import Unit, known_unit
 from bumpbench.study.model import CellState, Findings, Machine, Result
 from bumpbench.study.results.findings import findings
@@ -105,7 +106,7 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
                 )
             elif path.name not in ASV_COMPANIONS or not any(path.parent.rglob(ASV_COMPANIONS[1])):
                 reading: Reading = read_file(path, hints.unit, hints.axis)
-                name = label or reading.name or path.stem
+                name = label or reading.name or Path(path.name.removesuffix(".gz")).stem
                 sources.append(
                     Source(path, name, bool(label), reading.machine, series=reading.series, notes=reading.notes)
                 )
@@ -133,6 +134,11 @@ def _unit(series: Series, hints: Hints, path: Path) -> Unit:
             f"Say --higher '{series.unit}' or --lower '{series.unit}'."
         )
     return replace(unit, higher_is_better=higher) if unit else Unit(series.unit.casefold(), 1, higher)
+
+
+def _status(series: Series) -> Status:
+    """Of a series that has no usable figure."""
+    return "failed" if series.status == "failed" else "skipped"
 
 
 class Collector:
@@ -171,9 +177,7 @@ class Collector:
             earlier.append(Values(values[usable], rounds[usable] + first))
         self.unusable[key] = self.unusable.get(key, 0) + int((~usable).sum())
         result = Result(*key, "skipped", series.reason, None, name, common.higher_is_better, None, series.settings)
-        self.results.setdefault(
-            key, replace(result, part=series.part, status="failed" if series.status == "failed" else "skipped")
-        )
+        self.results.setdefault(key, replace(result, part=series.part, status=_status(series)))
 
     def finish(self) -> tuple[list[Result], dict[Key, Values], list[str]]:
         samples = {
@@ -190,7 +194,7 @@ class Collector:
         ]
         seen = {(result.cell, result.benchmark) for result in results}
         results += [
-            Result(c.id, s.benchmark, s.metric or "time", "skipped", lack)
+            Result(c.id, s.benchmark, s.metric or "time", _status(s), s.reason or lack)
             for c, s in self.blank
             if (c.id, s.benchmark) not in seen
         ]

@@ -1,5 +1,7 @@
 """Other tools' results, recognised by their content. Each format is one file here and one line in IMPORTERS."""
 
+import gzip
+import zlib
 from pathlib import Path
 
 from bumpbench.matrix.errors import BadInput
@@ -20,7 +22,9 @@ from . import (
 from .asv import ASV_COMPANIONS
 from .csv_table import CsvImporter
 from .interface import MAX_RESULT_BYTES, Importer, JsonImporter, LogImporter, ResultFile
+from .markdown_table import MarkdownImporter
 from .reading import Reading
+from .workbook import read_workbook
 
 __all__ = ["ASV_COMPANIONS", "DOCUMENTS", "IMPORTERS", "LOGS", "MAX_RESULT_BYTES", "READERS", "read", "read_file"]
 
@@ -36,6 +40,7 @@ IMPORTERS: tuple[Importer, ...] = (
     LogImporter("convnet-torch", convnet_torch.parse),
     LogImporter("convnet-chainer", convnet_chainer.parse),
     LogImporter("mxnet", mxnet.parse),
+    MarkdownImporter(),
     CsvImporter(),
 )
 READERS = ("auto", *(each.name for each in IMPORTERS))
@@ -78,11 +83,22 @@ def read(
     raise BadInput(f"this JSON is {cause}. Give a result file that one of these tools wrote, or a run folder.")
 
 
+def _unpacked(path: Path) -> str:
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MAX_RESULT_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise BadInput("it is damaged or cut short. Save it again.") from None
+    if len(text) > MAX_RESULT_BYTES:
+        raise BadInput(f"it holds more than {MAX_RESULT_BYTES >> 20} MiB. Is it the right file?")
+    return text
+
+
 def read_file(path: Path, unit: str | None = None, axis: str | None = None) -> Reading:
     text = read_text(path, MAX_RESULT_BYTES)
     try:
         if text.startswith("PK\x03\x04"):
-            raise BadInput("it is a workbook or an archive. Save the table as CSV.")
-        return read(text, "auto", path, unit, axis)
+            return read_workbook(path, unit, axis)
+        return read(_unpacked(path) if text.startswith("\x1f") else text, "auto", path, unit, axis)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None

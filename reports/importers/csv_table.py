@@ -10,14 +10,15 @@ import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import known_unit
 
 from .interface import ResultFile
-from .numbers import decimal_mark, is_number, number
+from .numbers import FAILURES, decimal_mark, is_number, number
 from .reading import Reading, Series
+from .summary_rows import is_unlabelled_total, units_in, without_totals
 
 DELIMITERS = ",;\t|"
 LINES_ABOVE_HEADER = 50
@@ -81,6 +82,7 @@ class Sheet:
     def __init__(self, text: str, unit: str | None, axis: str | None) -> None:
         self.text, self.unit, self.notes = text, unit, list[str]()
         self.delimiter, self.start, self.names = _header(text)
+        self._take_units_row()
         keys = [
             WITH_UNIT.sub(r"\1", name).lower() if name.lower().startswith("value") else name.lower()
             for name in self.names
@@ -97,9 +99,25 @@ class Sheet:
             raise BadInput(f"line {self.start}: there is no column '{lacking}'. {rename}{FORM}")
         spreads = [index for index in others if SPREADS.fullmatch(WITH_UNIT.sub(r"\1", keys[index]))]
         others = [index for index in others if index not in spreads]
+        self.axes: list[int] = []  # not known yet, while the columns of figures are sought
         self.values = [self.own["value"]] if "value" in self.own else self._benchmark_columns(others, axis)
         self.axes = [index for index in others if index not in self.values]
         self.notes += [f"The column {self.names[index]} is no axis, and is left out." for index in spreads]
+
+    def _take_units_row(self) -> None:
+        """Moves the units under the header into its names, unless a column gives them."""
+        self.header = self.names
+        rows = (row for row in _rows(self.text[:50_000], self.delimiter) if row[0] > self.start and any(row[1]))
+        first = [(line, list(map(_tidy, row))) for line, row in itertools.islice(rows, 5)]
+        units = units_in(first[0][1], [row for _, row in first[1:]]) if first else {}
+        if not units:
+            return
+        self.start = first[0][0]
+        if {"unit", "units"}.isdisjoint(map(str.lower, self.names)):
+            self.names = [
+                f"{name} ({units[place]})" if place in units and not WITH_UNIT.fullmatch(name) else name
+                for place, name in enumerate(self.names)
+            ]
 
     def body(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self.names)
@@ -115,11 +133,18 @@ class Sheet:
                     mend = "Put any field that holds the delimiter, such as a decimal comma, in quotes"
                     raise BadInput(f"line {line} has {len(row)} fields, and the header {width}. {mend}.")
                 row = [*row, *[""] * width][:width]
+            if "" in row and self._is_total(row):
+                self.notes.append(f"Line {line} sums up the other rows, and is left out.")
+                continue
             yield line, row
+
+    def _is_total(self, row: Sequence[str]) -> bool:
+        places = [*self.axes, self.own["benchmark"]] if "benchmark" in self.own else self.axes
+        return is_unlabelled_total([_tidy(row[place]) for place in places])
 
     def _benchmark_columns(self, columns: Sequence[int], axis: str | None) -> list[int]:
         units = {index: found[2] for index in columns if (found := WITH_UNIT.fullmatch(self.names[index]))}
-        rows = [row for _, row in self.body() if list(map(_tidy, row)) != self.names]
+        rows = [row for _, row in self.body() if list(map(_tidy, row)) != self.header]
         self.notes.clear()
         numeric = [index for index in columns if all(is_number(_tidy(row[index])) for row in rows)]
         if found_by_unit := [index for index, unit in units.items() if index in numeric or known_unit(unit)]:
@@ -151,7 +176,7 @@ class Sheet:
                 if round_column is not None:
                     column.rounds.append(row[round_column].strip())
         # Drop repeated headers, which appear where files were joined.
-        header = [self.names[index].lower() for index in labels]
+        header = [self.header[index].lower() for index in labels]
         return {key: column for key, column in found.items() if [_tidy(text).lower() for text in key[1]] != header}
 
 
@@ -170,6 +195,10 @@ def _numbers(column: Column, mark: str | None) -> "array[float]":
     return values
 
 
+def axis_name(column: str) -> str:
+    return column.lower() if column.isalnum() else column
+
+
 def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, mark: str | None) -> Series:
     own = {key: texts.get(place, "") for key, place in sheet.own.items()}
     heading = WITH_UNIT.fullmatch(sheet.names[index])
@@ -182,14 +211,13 @@ def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, 
     if not unit and not all(map(math.isnan, values)):
         raise BadInput(f"line {column.lines[0]}: in what unit is {benchmark}? Add a column 'unit', or give --unit.")
     numbering = {name: number for number, name in enumerate(dict.fromkeys(column.rounds))}
-    axes = {
-        sheet.names[place].lower() if sheet.names[place].isalnum() else sheet.names[place]: texts[place]
-        for place in sheet.axes
-    }
+    axes = {axis_name(sheet.names[place]).removeprefix("axis."): texts[place] for place in sheet.axes}
     if "benchmark" in own and "value" not in own:  # a column for each version
         axes["column"] = title
     rounds = [numbering[name] for name in column.rounds] or None
-    return Series(benchmark, own.get("metric", "").lower(), unit or "", values, axes, rounds)
+    series = Series(benchmark, own.get("metric", "").lower(), unit or "", values, axes, rounds)
+    failure = next((text for text in column.texts if text.lower() in FAILURES), None)
+    return replace(series, status="failed", reason=f"the table says {failure}") if failure else series
 
 
 def table(text: str, unit: str | None = None, axis: str | None = None) -> Reading:
@@ -211,7 +239,15 @@ def table(text: str, unit: str | None = None, axis: str | None = None) -> Readin
             plain, exact = unicodedata.normalize("NFKC", written), place == sheet.own.get("unit")
             texts[place] = spellings.setdefault((place, plain if exact else plain.casefold()), written)
         series.append(_series(sheet, index, texts, column, mark))
-    return Reading(series, notes=sheet.notes)
+    series, notes = without_totals(series)
+    return Reading(series, notes=[*sheet.notes, *notes])
+
+
+def table_of_rows(rows: Sequence[Sequence[str]], unit: str | None, axis: str | None) -> Reading:
+    """A table from another kind of file."""
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return table(text.getvalue(), unit, axis)
 
 
 class CsvImporter:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
-ABSENT = {"", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "failed", "error", "oom"}
+FAILURES = {"failed", "fail", "error", "oom", "out of memory", "timeout", "timed out", "crash", "crashed"}
+ABSENT = {"", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "skipped", *FAILURES}
 # For each decimal mark, the numbers that make sense only with that mark, such as 1.25 or 1,234,567.
 SHOWS = {
     mark: re.compile(

@@ -9,6 +9,7 @@ NVBENCH_METRICS = {
     "nv/cold/time/gpu/mean": "time",
     "nv/cold/time/cpu/mean": "cpu_time",
     "nv/batch/time/gpu/mean": "batch_time",
+    "nv/cpu_only/time/cpu/mean": "time",  # such a benchmark has none of the others
 }
 
 

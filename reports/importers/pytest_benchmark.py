@@ -1,9 +1,9 @@
-"""pytest-benchmark's JSON: each round if they were saved, or else their mean."""
+"""pytest-benchmark's JSON: each round if they were saved, or else their mean. A file is one process."""
 
 from typing import Any
 
 from .json_text import benchmarks_with
-from .reading import Reading, Series
+from .reading import Reading, Series, one_process
 
 
 def parse(document: Any) -> Reading | None:
@@ -13,6 +13,6 @@ def parse(document: Any) -> Reading | None:
         saved = stats.get("data", ())
         has_every_round = len(saved) == stats["rounds"] and not any(isinstance(each, str) for each in saved)
         times = saved if has_every_round else [stats["mean"]]
-        series.append(Series(name, "time", "s", list(map(float, times))))
+        series.append(Series(name, "time", "s", list(map(float, times)), rounds=one_process(times)))
         series.append(Series(name, "median", "s", [float(stats["median"])], part=True))
     return Reading(series, document.get("machine_info", {}).get("node")) if series else None

@@ -1,7 +1,7 @@
 """What an importer makes of a file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -32,3 +32,20 @@ class Reading:
     # A better name than the file's.
     name: str | None = None
     notes: Sequence[str] = ()
+
+
+def joined(tables: Mapping[str, Reading], axis: str) -> Reading:
+    """The tables of one file, by name. If two have a figure for the same thing, their names become an axis."""
+    things = [{(each.benchmark, each.metric, *each.axes.items()) for each in table.series} for table in tables.values()]
+    collide = len(set().union(*things)) < sum(map(len, things))
+    series = []
+    for name, table in tables.items():
+        for each in table.series:
+            # The last axis is the one that is compared by default, and a table's own comes before its name.
+            series.append(replace(each, axes={axis: name, **each.axes}) if collide else each)
+    return Reading(series, notes=[note for table in tables.values() for note in table.notes])
+
+
+def one_process(values: Sequence[float]) -> list[int]:
+    """The `rounds` of values that one process gave. They share its luck, so together they are one repeat."""
+    return [0] * len(values)

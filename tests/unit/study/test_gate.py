@@ -1,0 +1,112 @@
+"""The exit status and the first paragraph, for any mix of what can go wrong."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from bumpbench import api
+from bumpbench.reports.markdown import markdown
+from bumpbench.reports.view.conclusion import conclusion
+from bumpbench.reports.view.tables import Layout
+from bumpbench.study.model import CellState, Comparison, Findings, Result
+from bumpbench.study.results.gate import exit_status
+
+# Verdict, ratio and interval.
+SAME, SLOWER = ("same", 1.0, 0.99, 1.01), ("slower", 1.5, 1.4, 1.6)
+OPEN, OPEN_BUT_NOT_SLOWER = ("inconclusive", 1.0, 0.9, 1.1), ("inconclusive", 0.95, 0.9, 1.01)
+TOO_FEW_ROUNDS = ("inconclusive", 21.0, None, None)
+
+
+def made(cells, benchmarks):
+    """`cells` has a status for each cell, the baseline first.
+
+    `benchmarks` has, for each name, its status in each cell and its outcome for each candidate.
+    """
+    states = [CellState(f"v{n}", {"v": str(n)}, s, None if s == "ok" else f"it is {s}") for n, s in enumerate(cells)]
+    results, comparisons = [], []
+    for name, (statuses, outcomes) in benchmarks.items():
+        own = [status if cell.status == "ok" else cell.status for cell, status in zip(states, statuses, strict=True)]
+        for cell, status in zip(states, own, strict=True):
+            result = Result(cell.id, name, "time", status, f"it is {status}")
+            if status == "unreached":
+                result = replace(result, status="skipped", unreached=True)
+            results.append(replace(result, reason=None, value=1.0) if status == "ok" else result)
+        for cell, status, (verdict, ratio, low, high) in zip(states[1:], own[1:], outcomes, strict=True):
+            if own[0] == status == "ok":
+                figures = ratio, low, high, 6, verdict, "same", 1.0, ratio
+                comparisons.append(Comparison(name, "time", "v0", cell.id, *figures, "paired", "turns"))
+    groups = (tuple(cell.id for cell in states),)
+    return Findings("t", "", "venv", {}, "", ("v",), "v", groups, 0.02, 0.1, states, results, comparisons, 1.0)
+
+
+def beside_a_judged_one(old, new, outcome=SAME):
+    return made(["ok", "ok"], {"fine": (["ok", "ok"], [SAME]), "other": ([old, new], [outcome])})
+
+
+@pytest.mark.parametrize(
+    ("found", "plain", "check", "strict"),
+    [
+        (beside_a_judged_one("ok", "ok"), 0, 0, 0),
+        (beside_a_judged_one("ok", "ok", SLOWER), 0, 1, 1),
+        (beside_a_judged_one("ok", "ok", OPEN), 0, 0, 3),
+        (beside_a_judged_one("ok", "ok", OPEN_BUT_NOT_SLOWER), 0, 0, 0),
+        (beside_a_judged_one("ok", "ok", TOO_FEW_ROUNDS), 3, 3, 3),
+        (beside_a_judged_one("ok", "failed"), 3, 3, 3),
+        (beside_a_judged_one("ok", "unreached"), 3, 3, 3),
+        (beside_a_judged_one("unreached", "unreached"), 3, 3, 3),
+        (beside_a_judged_one("ok", "skipped"), 0, 3, 3),  # it returned NaN
+        (beside_a_judged_one("skipped", "ok"), 0, 3, 3),  # it had returned zero
+        (beside_a_judged_one("skipped", "skipped"), 0, 0, 0),  # no GPU
+        (made(["ok", "excluded"], {"a": (["ok", "ok"], [SAME])}), 3, 3, 3),  # NEW has no solution
+        (made(["ok", "ok", "excluded"], {"a": (["ok"] * 3, [SAME, SAME])}), 0, 3, 3),
+        (made(["ok"], {"a": (["ok"], [])}), 0, 3, 3),
+    ],
+)
+def test_exit_statuses(found, plain, check, strict):
+    statuses = exit_status(found, False), exit_status(found, True), exit_status(found, False, strict=True)
+    assert statuses == (plain, check, strict)
+
+
+def test_a_large_slowdown_without_a_verdict_is_mentioned():
+    said = conclusion(Layout(made(["ok", "ok"], {"a": (["ok", "ok"], [TOO_FEW_ROUNDS])})))
+    assert said.startswith("Too little was measured for a verdict (0 of 1 comparison judged). a looks 21× slower")
+
+
+def test_a_table_that_records_a_failure_fails(tmp_path):
+    (tmp_path / "t.csv").write_text("benchmark,v,value,unit\nA,1,10,ms\nA,2,OOM,ms\nB,1,10,ms\nB,2,1000,ms")
+    report = api.load(tmp_path / "t.csv")
+    assert (report.exit_status, "Not judged: A (new: the table says OOM)" in report.conclusion) == (3, True)
+
+
+def test_no_mix_of_mishaps_is_green_or_no_change_without_evidence():
+    chance, passes = random.Random(0), 0
+    for _ in range(600):
+        count, health = chance.randint(2, 4), chance.choice([1, 6, 30])
+        cells = chance.choices(["ok", "failed", "skipped", "mismatch", "excluded"], [2 * health, 1, 1, 1, 1], k=count)
+        benchmarks = {
+            f"bench{n}": (
+                chance.choices(["ok", "failed", "skipped", "unreached"], [health, 1, 1, 1], k=count),
+                chance.choices([SAME, OPEN, TOO_FEW_ROUNDS], [health, 1, 1], k=count - 1),
+            )
+            for n in range(chance.randint(1, 3))
+        }
+        found = made(cells, benchmarks)
+        layout, total = Layout(found), len(benchmarks) * (count - 1)
+        said, text = conclusion(layout), markdown(layout)
+        judged = {(each.benchmark, each.candidate) for each in found.comparisons if each.low}
+        assert f"({len(judged)} of {total} comparison" in said.split(". ")[0]
+
+        results = {(each.benchmark, each.cell): each for each in found.results}
+        excused = True
+        for name, cell in {key for key in results if key[1] != "v0"} - judged:
+            sides = results[name, "v0"], results[name, cell]
+            statuses = {side.status for side in sides}
+            both_skipped = statuses == {"skipped"} and not any(side.unreached for side in sides)
+            excused &= both_skipped or ("excluded" in statuses and statuses.isdisjoint({"failed", "mismatch"}))
+            assert name in said or f"v {cell[1]}" in said or " more" in said
+            assert all(side.reason in text for side in sides if side.reason)
+        if exit_status(found, check=True) == 0 or "No change" in said:
+            passes += 1
+            assert judged and excused, said
+    assert 50 < passes < 550
