@@ -1,5 +1,6 @@
 """How the command ends: with a message in place of a traceback, and with nothing left running."""
 
+import atexit
 import errno
 import os
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.secrets import redacted
 
 FULL = (
     "Free some room, for instance with `bumpbench clean`. The same command with the same --out then continues the run."
@@ -36,12 +38,16 @@ def _failure(error: Exception) -> tuple[str, int]:
 @contextmanager
 def ending() -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if (
+        sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
+    ):  # under nohup it is ignored, and stays so
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     status = 0
     try:
         yield
     except (BadInput, CellError, EngineError, OSError) as error:
         message, status = _failure(error)
-        print(f"error: {message}", file=sys.stderr)
+        print(f"error: {redacted(message)}", file=sys.stderr)
     except SystemExit as end:
         status = int(end.code or 0)
     if threading.active_count() > 1:
@@ -50,5 +56,6 @@ def ending() -> Iterator[None]:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         sys.stdout.flush()
+        atexit._run_exitfuncs()  # which remove the temporary folders of those threads
         os._exit(status)
     sys.exit(status)

@@ -1,7 +1,7 @@
 """Taking the user's secrets out of a copy of their files that is meant to be passed on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
 from .secrets import redacted
@@ -19,18 +19,25 @@ SETTINGS = (".toml", ".txt", ".in", ".cfg", ".ini", ".yml", ".yaml", ".lock", ".
 LARGEST_READ = 4 * 2**20
 
 
-def remove_secrets(copy: Path) -> Iterator[str]:
-    """Delete keys and the like below `copy`, and cut tokens from URLs. Yields a sentence for each file."""
+def remove_secrets(copy: Path, leave: Sequence[str] = ()) -> list[str]:
+    """Delete keys and the like below `copy`, and cut tokens from URLs. Returns a sentence for each file.
+
+    `leave` are folders that hold installed packages and not the user's files.
+    """
+    done = []
     for file in sorted(path for path in copy.rglob("*") if path.is_file() and not path.is_symlink()):
         name = file.relative_to(copy)
+        if any(map(name.is_relative_to, leave)):
+            continue
         small = file.stat().st_size <= LARGEST_READ
         text = file.read_bytes().decode("utf-8", "surrogateescape") if small else ""
         if SECRET_FILES.fullmatch(file.name) or SECRET_FOLDERS.intersection(name.parts) or PRIVATE_KEY.search(text):
             file.unlink()
-            yield f"{name} is left out, since it may hold a secret."
+            done.append(f"{name} is left out, since it may hold a secret.")
         elif file.suffix in SETTINGS and "\0" not in text and (plain := redacted(text)) != text:
             mode = file.stat().st_mode
             file.unlink()  # it may be read-only
             file.write_bytes(plain.encode("utf-8", "surrogateescape"))
             file.chmod(mode)
-            yield f"{name} is copied without the passwords and tokens in its URLs."
+            done.append(f"{name} is copied without the passwords and tokens in its URLs.")
+    return done

@@ -1,6 +1,7 @@
 """The files of a report."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
-from bumpbench.study.store.folder import FORMAT, write_whole
+from bumpbench.study.store.folder import FORMAT, RunFolder, write_whole
+from bumpbench.study.store.ownership import check_reports
 
 from .frames import comparisons_frame, samples_frame, write_csv
 from .html import page
@@ -35,15 +37,23 @@ def _document(layout: Layout) -> dict[str, Any]:
     return document
 
 
-def write_reports(study: Study, folder: Path, template: Path | None = None) -> Layout:
+def write_reports(study: Study, folder: Path, template: Path | None = None, run: Path | None = None) -> Layout:
+    """`run` is the run folder that the study comes from. The report links to its logs."""
     findings = study.findings
     layout = Layout(findings)
+    pictures = [part for block in layout.blocks for part in block.parts if isinstance(part, Picture)]
+    logs = [f"logs/{log.name}" for log in (run / "logs").glob("*.log")] if run else []
+    check_reports(folder, [*(picture.path for picture in pictures), *logs], RunFolder(folder).exists)
+    if run and logs and folder.resolve() != run.resolve():
+        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        for log in logs:
+            shutil.copyfile(run / log, folder / log)
     write_whole(folder / "report.json", json.dumps(_document(layout), indent=1, ensure_ascii=False) + "\n")
     write_whole(folder / "report.md", markdown(layout))
     write_whole(folder / "report.html", page(study, layout, folder))
     write_csv(samples_frame(study), folder / "samples.csv")
     write_csv(comparisons_frame(findings), folder / "comparisons.csv")
-    for picture in (part for block in layout.blocks for part in block.parts if isinstance(part, Picture)):
+    for picture in pictures:
         write_whole(folder / picture.path, picture.svg)
     if template:  # last, so that the other files exist even if the template fails
         write_whole(folder / "report.md", markdown(layout, template))

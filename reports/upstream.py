@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from bumpbench.matrix.model import Benchmark
+from bumpbench.matrix.secret_files import remove_secrets
 from bumpbench.study.answers import Explanation
 from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import safe_name, write_whole
@@ -29,6 +30,7 @@ def write_reproducer(
         shutil.copytree(target, folder / target.name, ignore=unwanted, dirs_exist_ok=True)
     elif source.kind == "file":
         code = shutil.copyfile(target, folder / target.name).read_text(encoding="utf-8", errors="replace")
+    remove_secrets(folder)  # the reproducer is meant to be posted
     entry = {"kind": source.kind, "name": explanation.benchmark, "target": target.name, "params": source.params}
     write_whole(folder / "benchmark.json", json.dumps([entry | {"address": address}]) + "\n")
     for cell in findings.cells:

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Never, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from bumpbench.matrix.model import Status
@@ -174,7 +175,7 @@ class Findings:
     command: str
     backend: str
     # Empty for imported results.
-    machine: Machine | Mapping[str, Never]
+    machine: Machine | Annotated[Mapping[str, Any], Field(max_length=0)]
     started: str
     axes: tuple[str, ...]
     compare_axis: str | None

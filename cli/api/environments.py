@@ -14,6 +14,7 @@ from bumpbench.images.resolve.uv import UvError
 from bumpbench.images.sizes import check_fits
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix, Status
+from bumpbench.matrix.secret_files import remove_secrets
 from bumpbench.study.measure.environments import build_cells, lock_cells, with_locks
 from bumpbench.study.progress import Progress
 from bumpbench.study.store.continuing import locks_of_run
@@ -92,6 +93,8 @@ def export(
             status = error.status if isinstance(error, CellError) else "failed"
             outcomes.append(Outcome(cell.id, status, reason=error.reason))
             continue
+        for sentence in remove_secrets(folder, leave=("files", "harness", "sources/tools")):
+            progress.say(f"{cell.id}: {sentence}")
         script = folder / "run.sh"
         script.write_text(run_script(matrix, cell), encoding="utf-8")
         script.chmod(0o755)

@@ -1,11 +1,10 @@
 """The one function through which every command and the API measure."""
 
+import atexit
 import datetime
-import itertools
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from bumpbench.images.backends.interface import Backend
@@ -36,10 +35,28 @@ def open_backend(name: str, matrix: Matrix, progress: Progress) -> Iterator[Back
         yield backend
 
 
+def _remove_if_empty(folders: Sequence[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
 def new_folder(parent: Path = RUNS) -> Path:
+    """Creates it, so that another run in the same second gets another. If it stays empty, it is removed at the end."""
     stamp = datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S")
-    names = (f"{stamp}-{number}" if number > 1 else stamp for number in itertools.count(1))
-    return next(parent / name for name in names if not os.path.exists(parent / name))
+    made = [] if parent.exists() else [parent.absolute()]
+    number = 1
+    while True:
+        folder = parent / (f"{stamp}-{number}" if number > 1 else stamp)
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            if not folder.exists():
+                raise BadInput(f"{parent} cannot be written: {error.strerror}. Give another --out.") from None
+            number += 1
+        else:
+            atexit.register(_remove_if_empty, [folder.absolute(), *made])
+            return folder
 
 
 def executor_for(matrix: Matrix, backend: Backend, placement: ExecutorOptions) -> Executor | None:

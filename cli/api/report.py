@@ -1,7 +1,6 @@
 """The result of measuring or loading."""
 
 import os
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -84,6 +83,4 @@ def write_report(study: "Study", run: Path | None, out: Path, given: ReportOptio
     """Write the report's files into `out`. `run` is the run folder that the study comes from, if there is one."""
     from bumpbench.reports.files import write_reports
 
-    if run and out.resolve() != run.resolve() and (run / "logs").is_dir():  # the report links to the logs
-        shutil.copytree(run / "logs", out / "logs", dirs_exist_ok=True)
-    return Report(study, out, _options=given, _layout=write_reports(study, out, given.template))
+    return Report(study, out, _options=given, _layout=write_reports(study, out, given.template, run))

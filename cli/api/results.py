@@ -10,6 +10,7 @@ from bumpbench.reports.merging import Study, merged
 from bumpbench.reports.sources import Hints, read_sources
 from bumpbench.study.results.findings import accepting
 from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.ownership import check_reports
 
 from .inputs import read_gate
 from .measurement import new_folder
@@ -39,5 +40,6 @@ def read_results(
     for source in sources:
         if source.path.name in READABLE_OUTPUTS and source.path.resolve().parent == out.resolve():
             raise BadInput(f"--out {out} would replace the input {source.path}. Name another folder.")
+    check_reports(out, is_run=RunFolder(out).exists)
     study = merged(sources, hints, baseline, threshold, repeat)
     return Results(replace(study, findings=accepting(study.findings, accept)), own, out)

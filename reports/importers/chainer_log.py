@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from .reading import Reading, Series
+from .reading import Reading, Series, from_one_process
 
 
 def parse(document: Any) -> Reading | None:
@@ -22,4 +22,4 @@ def parse(document: Any) -> Reading | None:
         Series("training", "interval", "s", [seconds for seconds, _ in spans]),
         Series("training", "elapsed", "s", [float(last["elapsed_time"])], settings={"iterations": last["iteration"]}),
     ]
-    return Reading([each for each in series if each.values])
+    return Reading(from_one_process(series))

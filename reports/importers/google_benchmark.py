@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .json_text import benchmarks_with
-from .reading import Reading, Series, one_process
+from .reading import Reading, Series, from_one_process
 
 
 def _problems(name: str, runs: list[Any]) -> Iterator[Series]:
@@ -29,7 +29,6 @@ def parse(document: Any) -> Reading | None:
         series += _problems(name, runs)
         timed = [row for row in runs if not (row.get("error_occurred") or row.get("skipped"))]
         for metric, key in (("time", "real_time"), ("cpu_time", "cpu_time")):
-            if values := [float(row[key]) for row in timed]:  # the repetitions of a file run in one process
-                unit, rounds = timed[0]["time_unit"], one_process(values)
-                series.append(Series(name, metric, unit, values, rounds=rounds, part=metric != "time"))
+            values, unit = [float(row[key]) for row in timed], timed[0]["time_unit"] if timed else ""
+            series += from_one_process([Series(name, metric, unit, values, part=metric != "time")])
     return Reading(series, document["context"].get("host_name"))

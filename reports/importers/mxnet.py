@@ -3,7 +3,7 @@
 import re
 
 from .passes import NUMBER
-from .reading import Reading, Series
+from .reading import Reading, Series, from_one_process
 
 
 def parse(text: str) -> Reading | None:
@@ -13,4 +13,4 @@ def parse(text: str) -> Reading | None:
     epochs = list(map(float, re.findall(rf"Time cost={NUMBER}", text)))
     series = [Series("training", "speed", "samples/s", speeds), Series("training", "epoch", "s", epochs)]
     note = "MXNet's first Speed line of each epoch reads high. Those lines are counted like the others."
-    return Reading([each for each in series if each.values], notes=[note])
+    return Reading(from_one_process(series), notes=[note])

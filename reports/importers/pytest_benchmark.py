@@ -3,7 +3,7 @@
 from typing import Any
 
 from .json_text import benchmarks_with
-from .reading import Reading, Series, one_process
+from .reading import Reading, Series, from_one_process
 
 
 def parse(document: Any) -> Reading | None:
@@ -13,6 +13,6 @@ def parse(document: Any) -> Reading | None:
         saved = stats.get("data", ())
         has_every_round = len(saved) == stats["rounds"] and not any(isinstance(each, str) for each in saved)
         times = saved if has_every_round else [stats["mean"]]
-        series.append(Series(name, "time", "s", list(map(float, times)), rounds=one_process(times)))
+        series.append(Series(name, "time", "s", list(map(float, times))))
         series.append(Series(name, "median", "s", [float(stats["median"])], part=True))
-    return Reading(series, document.get("machine_info", {}).get("node")) if series else None
+    return Reading(from_one_process(series), document.get("machine_info", {}).get("node")) if series else None

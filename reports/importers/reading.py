@@ -46,6 +46,6 @@ def joined(tables: Mapping[str, Reading], axis: str) -> Reading:
     return Reading(series, notes=[note for table in tables.values() for note in table.notes])
 
 
-def one_process(values: Sequence[float]) -> list[int]:
-    """The `rounds` of values that one process gave. They share its luck, so together they are one repeat."""
-    return [0] * len(values)
+def from_one_process(series: Sequence[Series]) -> list[Series]:
+    """Those that have values. The values of one process share its luck, so together they are one repeat."""
+    return [replace(each, rounds=[0] * len(each.values)) for each in series if each.values]

@@ -9,7 +9,7 @@ from bumpbench.matrix.errors import BadInput
 
 REPORTS = ("report.json", "report.md", "report.html", "samples.csv", "comparisons.csv")
 # What a run writes beside its reports.
-RUN_ENTRIES = ("samples.jsonl", "samples", "locks", "logs", "charts", "explain", "jobs", ".lock")
+RUN_ENTRIES = ("samples.jsonl", "samples", "locks", "logs", "charts", "explain", "slurm", ".lock")
 # What the start of each file holds, in every release. report.md has nothing of the kind, since a template may write it.
 SIGNATURES = {
     "report.json": (b'"format":', b'"conclusion":'),

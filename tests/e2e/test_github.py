@@ -34,7 +34,7 @@ def comment(user, server):
 
 @pytest.mark.core
 def test_the_one_comment_is_made_then_found_on_a_later_page_and_updated(user, server, comment):
-    shutil.copytree(ROOT / "tests/data/format-1", user.folder / "out")
+    shutil.copytree(ROOT / "tests/golden/format-1", user.folder / "out")
     server.comments += [{"id": n, "user": {"login": "someone", "type": "User"}, "body": MARKER} for n in range(1, 251)]
     assert comment().stdout.startswith("Posted")
     server.comments[-1]["body"] = f"{MARKER}\nout of date"

@@ -37,7 +37,9 @@ def as_markdown(rows):
     "text",
     [
         as_markdown(ROWS),
-        "# Results\n\nFrom last night, on one GPU.\n\n" + as_markdown(ROWS).replace("LSTM", "**`LSTM`**") + "\n\nThanks!",
+        "# Results\n\nFrom last night, on one GPU.\n\n"
+        + as_markdown(ROWS).replace("LSTM", "**`LSTM`**")
+        + "\n\nThanks!",
         "\n".join(line.strip("| ") for line in as_markdown(ROWS).splitlines()),
         "## LSTM\n\nCUDA | new (samples/s) | old (samples/s) | difference\n-|-|-|-\n"
         "9.0 | 2831.54405 | 2821.9832 | +0.3%\n12.10 | 1005.25185 | 1051.06692 | -4.4%",
@@ -61,10 +63,15 @@ def test_our_own_markdown_is_read_back(text):
     first = load(text)
     first.write("out")
     again = api.load("out/report.md")
-    rows = [each.comparisons.drop(columns=["low", "high"]).sort_values("benchmark", kind="stable") for each in (first, again)]
+    rows = [
+        each.comparisons.drop(columns=["low", "high"]).sort_values("benchmark", kind="stable")
+        for each in (first, again)
+    ]
     assert list(rows[0].columns) == list(rows[1].columns)
     assert list(rows[1].cost_ratio) == pytest.approx(list(rows[0].cost_ratio), rel=1e-3)
-    assert [list(rows[1][name]) for name in rows[0].columns[:3]] == [list(rows[0][name]) for name in rows[0].columns[:3]]
+    assert [list(rows[1][name]) for name in rows[0].columns[:3]] == [
+        list(rows[0][name]) for name in rows[0].columns[:3]
+    ]
 
 
 def test_a_figure_that_a_report_shows_twice_is_no_repeat():

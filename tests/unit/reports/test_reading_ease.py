@@ -71,6 +71,8 @@ def test_matching_outputs_are_mentioned():
 @pytest.mark.parametrize(("link", "shown"), [("https://example.org/news", True), ("javascript:alert(1)", False)])
 def test_a_package_that_changed_links_to_its_changelog(link, shown):
     found = api.load(GOLDEN / "format-1-jobs").findings
-    cells = tuple(replace(cell, changelogs={"motor": link, "unchanged": "https://example.org/other"}) for cell in found.cells)
+    cells = tuple(
+        replace(cell, changelogs={"motor": link, "unchanged": "https://example.org/other"}) for cell in found.cells
+    )
     text = markdown(Layout(replace(found, cells=cells)))
     assert (f"[motor]({link})" in text, "example.org/other" in text) == (shown, False)

@@ -32,7 +32,11 @@ def test_imported_neighbours_get_plain_ratios_and_the_largest_leads(load, tmp_pa
     report = load({"10.0": (12, 12.1), "9.2": (10, 10.5), "9.0": (10, 10.4)})
     report.write(tmp_path / "out")
     effects = json.loads((tmp_path / "out/report.json").read_text())["effects"]
-    found = [(e["before"], e["after"], e["cost_ratio"], e["low"], e["verdict"]) for e in effects if e["where"]["libs"] == "old"]
+    found = [
+        (e["before"], e["after"], e["cost_ratio"], e["low"], e["verdict"])
+        for e in effects
+        if e["where"]["libs"] == "old"
+    ]
     assert found == [("9.0", "9.2", 1, None, "inconclusive"), ("9.2", "10.0", pytest.approx(1.2), None, "inconclusive")]
     assert report.conclusion.startswith("a is slower from cuda 9.2 to 10.0, with libs old: +20.0% time (0 of 3")
 
