@@ -50,7 +50,7 @@ Cells = Annotated[
     list[str] | None, Option("--cell", metavar="ID", help="Only this cell: its id, or its place in the plan.")
 ]
 Old = Annotated[
-    str, Argument(metavar="OLD", help='Requirements ("numpy==2.2.6 scipy"), or a requirements or lock file.')
+    str, Argument(metavar="OLD", help='Requirements ("numpy==2.2.6 scipy"), a dependency file or a Dockerfile.')
 ]
 New = Annotated[str, Argument(metavar="NEW", help="The same for the other side.")]
 Bench = Annotated[
@@ -119,6 +119,9 @@ class MeasureOptions(ReportOptions):
     budget: Budget = None
     tolerance: Tolerance = None
     locks: Locks = None
+    target: Annotated[str | None, Option(metavar="STAGE", help="The stage of a Dockerfile to build.")] = None
+    build_arg: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An argument of a Dockerfile.")] = None
+    context: Annotated[Path | None, Option(metavar="DIR", help="The folder that a Dockerfile is built in.")] = None
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from .errors import BadInput
+from .model import Cell, Matrix
+from .requirements import Wanted
 
 PREFIX = "conda."
 ARCHIVE = re.compile(r"\w+://.*/([^/]+)-([^/-]+)-([^/-]+)\.(?:conda|tar\.bz2)(?:#([0-9a-f]+))?")
@@ -48,3 +51,18 @@ def overruled(specs: Iterable[str], by: Iterable[str]) -> tuple[str, ...]:
 def with_python(specs: Iterable[str], python: str | None) -> tuple[str, ...]:
     """Give a spec that allows any Python the version that the user chose elsewhere."""
     return tuple(f"python={python}" if spec == "python" and python else spec for spec in specs)
+
+
+def in_environment(cell: Cell, wanted: Wanted) -> Cell:
+    """A matrix file's cell in the project's conda environment. The cell's own specs and variables decide."""
+    if not wanted.conda:
+        return cell
+    own = [*cell.conda, f"python={cell.python}"] if "python" in cell.axes else cell.conda
+    channels = tuple(dict.fromkeys([*wanted.channels, *cell.channels]))
+    return replace(cell, conda=overruled(wanted.conda, own), channels=channels, env={**wanted.variables, **cell.env})
+
+
+def with_channel_note(matrix: Matrix) -> Matrix:
+    if DEFAULTS_NOTE in matrix.notes or not any(DEFAULTS in cell.channels for cell in matrix.cells):
+        return matrix
+    return replace(matrix, notes=(*matrix.notes, DEFAULTS_NOTE))

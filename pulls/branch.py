@@ -12,6 +12,7 @@ from bumpbench.matrix.sides import AXIS
 from bumpbench.matrix.text import missing
 
 from . import change, projects
+from .formats.pixi_lock import environments
 
 
 def matrix_file(named: Path | None, changed: Sequence[str], here: Path) -> Path | None:
@@ -36,7 +37,7 @@ def check_choices(here: Path, files: Sequence[Path], extras: Sequence[str]) -> N
     for path in files:
         if not path.is_file():
             raise BadInput(f"--file: {missing(path)}")
-    known = projects.choices(projects.read_toml(here / "pyproject.toml"))
+    known = [*projects.choices(projects.read_toml(here / "pyproject.toml")), *(environments(here) if extras else ())]
     for extra in extras:
         if extra not in known:
             raise BadInput(f"--extra: pyproject.toml has no extra or group '{extra}'. {suggest(extra, known)}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.matrix.cells import cell_id
+from bumpbench.matrix.conda import in_environment
 from bumpbench.matrix.identity import DEPENDENCIES, identity
 from bumpbench.matrix.model import Cell
 from bumpbench.matrix.pins import LocalPath, requirement_pin
@@ -44,7 +45,8 @@ def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, 
 
 
 def _content(wanted: Wanted) -> object:
-    return sorted(set(wanted.packages)), sorted(set(wanted.constraints)), wanted.pins
+    conda = sorted(set(wanted.conda)), wanted.channels, wanted.variables
+    return sorted(set(wanted.packages)), sorted(set(wanted.constraints)), wanted.pins, conda
 
 
 def find(trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[str]) -> tuple[Recipe, Wanted, Wanted]:
@@ -60,16 +62,18 @@ def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator
     """Changed files that ask for something which the measured dependencies do not have."""
     known = {name_of(entry) for entry in (*measured.packages, *measured.constraints)}
     for name in filter(is_dependency_file, changed):
-        old, new = (
-            {*wanted.packages, *wanted.constraints}
-            for wanted in (read_recipe(tree, (name,), ()) for tree in (trees.old, trees.new))
-        )
-        if {name_of(entry) for entry in old ^ new} - {None, *known}:
+        before, after = (read_recipe(tree, (name,), ()) for tree in (trees.old, trees.new))
+        old, new = ({*wanted.packages, *wanted.constraints} for wanted in (before, after))
+        other_conda = set(before.conda) != set(after.conda) and not measured.conda
+        if other_conda or {name_of(entry) for entry in old ^ new} - {None, *known}:
             yield name
 
 
 def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
     """The project's own files overrule the matrix file's list of packages, but not its axes."""
+    if cell.dockerfile:  # it installs what it needs by itself
+        return cell
+    cell = in_environment(cell, wanted)
     named = {name_of(entry) for entry in wanted.packages} - {None}
     project = [str(trees.new)] if is_package(trees.new) else []
     entries = [*(trees.present(each) for each in cell.packages if name_of(each) not in named), *wanted.packages]
@@ -109,9 +113,10 @@ def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence
     before, after = (
         [_with(cell, wanted, trees) for cell in cells if cell.status == "ok"] for cells, wanted in (old, new)
     )
-    had, has = ({identity(cell, DEPENDENCIES) for cell in cells} for cells in (before, after))
-    fresh = [cell for cell in after if identity(cell, DEPENDENCIES) not in had]
-    gone = [cell for cell in before if identity(cell, DEPENDENCIES) not in has]
+    fields = DEPENDENCIES if old[1].variables == new[1].variables else (*DEPENDENCIES, "env")
+    had, has = ({identity(cell, fields) for cell in cells} for cells in (before, after))
+    fresh = [cell for cell in after if identity(cell, fields) not in had]
+    gone = [cell for cell in before if identity(cell, fields) not in has]
 
     def predecessor(cell: Cell) -> Cell:
         """The old cell that shares most axis values. Ties go to a cell that the branch removed, then to the last."""

@@ -24,9 +24,7 @@ def read_recipe(folder: Path, recipe: Recipe, extras: Collection[str]) -> Wanted
     """Files that do not exist are skipped."""
     whole = Wanted()
     for wanted in (read_file(folder / name, extras) for name in recipe if (folder / name).exists()):
-        whole.packages += wanted.packages
-        whole.constraints += wanted.constraints
-        whole.pins |= wanted.pins
+        whole.extend(wanted)
     return whole
 
 

@@ -52,6 +52,26 @@ class Base:
             self.root / name for name in (*tracked, *_names(self.root, "ls-files", "--others", "--exclude-standard"))
         ]
 
+    def tracked(self) -> list[Path]:
+        return [self.root / name for name in _names(self.root, "ls-files")]
+
+    def copy_file(self, path: Path, folder: Path) -> Path | None:
+        """Write the base's version of a file, or of a link, into a folder. None if the base has none."""
+        name = path.relative_to(self.root)
+        facts = "".join(_names(self.root, "ls-tree", self.commit, "--", str(name))).split()
+        content = _git(self.root, "cat-file", "--filters", f"{self.commit}:{name}") if "blob" in facts[:2] else None
+        if content is None:
+            return None
+        copy = folder / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.unlink(missing_ok=True)
+        if facts[0] == "120000":
+            copy.symlink_to(os.fsdecode(content))
+        else:
+            copy.write_bytes(content)
+            copy.chmod(int(facts[0][-3:], 8))
+        return copy
+
     def lay_out(self, folder: Path) -> None:
         """Fill a folder with the base's dependency files, and with links to all else in the working tree."""
         changed, blobs = set(self.changed()), {}

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bumpbench.matrix.dockerfiles import is_dockerfile, with_build_options
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import SYSTEM, identity
 from bumpbench.matrix.loader import with_imports
@@ -15,7 +16,9 @@ from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls import change, projects
 from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file, project_python
 from bumpbench.pulls.dependencies import is_dependency_file, usual_recipe
+from bumpbench.pulls.dockerfiles import Branch
 from bumpbench.pulls.git import find_base
+from bumpbench.pulls.image_cells import Choice, with_images
 
 from .inputs import check_installs, checked, read_benchmarks
 
@@ -29,7 +32,7 @@ class NoChange:
 
 
 def _changed_cells(
-    trees: change.Trees, changed: Sequence[str], branch: BranchOptions, given: MeasureOptions
+    trees: change.Trees, changed: Sequence[str], branch: BranchOptions, given: MeasureOptions, images: Branch
 ) -> tuple[Matrix, str]:
     def read_matrix(file: Path | None) -> Matrix:
         if file:
@@ -38,7 +41,14 @@ def _changed_cells(
 
     files, extras = branch.file or (), branch.extra or ()
     check_choices(trees.new, files, extras)
-    return changed_cells(trees, changed, matrix_file(branch.matrix, changed, trees.new), read_matrix, files, extras)
+    file = matrix_file(branch.matrix, changed, trees.new)
+    others = [path for path in files if not is_dockerfile(path.name)]
+    matrix, names = changed_cells(trees, changed, file, read_matrix, others, extras)
+    choice = Choice([path.resolve() for path in files if path not in others], bool(others), given.target, given.context)
+    matrix, names = with_images(matrix, names, read_matrix(file).cells, images, choice)
+    if any(cell.dockerfile for cell in matrix.cells):
+        matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
+    return matrix, names
 
 
 def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
@@ -55,7 +65,8 @@ def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
         if not (isinstance(old, Lock) and isinstance(new, Lock)):
             differ = True
             continue
-        differ |= old.key != new.key or len({identity(c, SYSTEM) for c in matrix.cells if c.id in cells}) > 1
+        beside = ("env",) if old.image else (*SYSTEM, "env")
+        differ |= old.key != new.key or len({identity(c, beside) for c in matrix.cells if c.id in cells}) > 1
         before, after = ({"python": lock.python, **lock.all_versions} for lock in (old, new))
         for name in before | after:
             if before.get(name) != after.get(name):
@@ -65,7 +76,8 @@ def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
 
 def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, here: Path) -> Matrix:
     benchmarks = read_benchmarks(subject, required=not matrix.benchmarks) or matrix.benchmarks
-    if not projects.is_package(here):  # it cannot be installed, so benchmarks import it from the checkout
+    # Where the project is not installed, benchmarks import it from the checkout.
+    if not projects.is_package(here) or any(cell.dockerfile for cell in matrix.cells):
         source = here / "src" if (here / "src").is_dir() else here
         benchmarks = [each if each.imports else with_imports(each, source) for each in benchmarks]
     return checked(replace(matrix, benchmarks=tuple(benchmarks)))
@@ -81,12 +93,12 @@ def branch_matrix(
     base = find_base(here, branch.base)
     changed = [str(path.relative_to(here)) for path in base.changed() if path.is_relative_to(here)]
     since = f"since {branch.base} ({base.commit[:10]})"
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
+    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name, tempfile.TemporaryDirectory() as store:
         old_root = Path(name).resolve()
         base.lay_out(old_root)
         trees = change.Trees(here, old_root / here.relative_to(base.root), base.root, old_root)
         try:
-            matrix, files = _changed_cells(trees, changed, branch, given)
+            matrix, files = _changed_cells(trees, changed, branch, given, Branch(base, here, Path(store)))
         except BadInput as error:
             raise BadInput(str(error).replace(f"{old_root}/", f"{base.commit[:10]}:")) from None
         outside = [path for path in base.changed() if is_dependency_file(str(path)) and not path.is_relative_to(here)]

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from bumpbench.harness.workloads import BUILTINS
 from bumpbench.matrix.cells import at
+from bumpbench.matrix.conda import with_channel_note
 from bumpbench.matrix.cuda.check import check_matrix, with_torch_stack
 from bumpbench.matrix.cuda.stack import check_has_cuda
+from bumpbench.matrix.dockerfiles import with_build_options
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import command_benchmark, examples, file_benchmark
 from bumpbench.matrix.model import Benchmark, Matrix
@@ -20,6 +22,7 @@ from bumpbench.matrix.text import missing, parse_duration
 from bumpbench.matrix.thresholds import parse_accepted, parse_thresholds
 from bumpbench.options import BenchmarkOptions, MeasureOptions, ReportOptions
 from bumpbench.pulls.dependencies import read_file
+from bumpbench.pulls.formats.pixi_lock import PixiLock
 from bumpbench.pulls.locks import is_universal
 
 from .catalogue import check_benchmarks, with_numpy
@@ -90,13 +93,22 @@ def read_sides(old: str, new: str, subject: BenchmarkOptions, given: MeasureOpti
 def _project_file(text: str) -> str | Wanted:
     """Read a side that names a pyproject.toml or a lock file. Any other text is returned as it is."""
     path = Path(text.strip())
-    known = len(text) < 4096 and (path.name == "pyproject.toml" or is_universal(path))
+    known = len(text) < 4096 and (path.name == "pyproject.toml" or is_universal(path) or _is_conda(path))
     return read_file(path.absolute()) if known else text
+
+
+def _is_conda(path: Path) -> bool:
+    if path.suffix not in (".yml", ".yaml"):
+        return PixiLock().can_read(path)
+    if not read_file(path.absolute()).conda:
+        raise BadInput(f"{path} lists no `dependencies`, so it is not a conda environment.")
+    return True
 
 
 def checked(matrix: Matrix) -> Matrix:
     """Refuse what is wrong in the matrix, and mark the cells whose CUDA stack cannot work."""
     check_benchmarks(matrix)
+    matrix = with_channel_note(matrix)
     matrix = replace(matrix, cells=tuple(map(with_torch_stack, matrix.cells)))
     with at(matrix.origin):
         for cell in matrix.cells:
@@ -130,6 +142,7 @@ def read_gate(given: ReportOptions) -> tuple[float | None, dict[str, float], dic
 def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
     """The matrix with the thresholds, budget and tolerance of the options, which override the file's."""
     threshold, thresholds, accept = read_gate(given)
+    matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
     with at("--budget"):
         budget = matrix.budget if given.budget is None else parse_duration(given.budget)
     return replace(

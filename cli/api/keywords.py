@@ -37,6 +37,9 @@ class Keywords(TypedDict, total=False):
     tolerance: float | None
     locks: PathName | None
     template: PathName | None
+    target: str | None
+    build_arg: str | Iterable[str] | Mapping[str, str] | None  # "CUDA=12.4", or {"CUDA": "12.4"}
+    context: PathName | None
 
 
 def text(value: object) -> str:
@@ -94,6 +97,9 @@ def measure_options(given: Keywords) -> MeasureOptions:
         budget=None if budget is None else text(budget),
         tolerance=tolerance,
         locks=_path(given.get("locks")),
+        target=given.get("target"),
+        build_arg=words(given.get("build_arg")),
+        context=_path(given.get("context")),
     )
 
 

@@ -8,7 +8,7 @@ from bumpbench.matrix.requirements import name_of
 
 
 def _with_package(cell: Cell) -> Cell:
-    is_built = not cell.image and not cell.interpreter
+    is_built = not cell.is_existing
     lacks = "pytest" not in (*cell.pins, *map(name_of, cell.packages))
     return replace(cell, packages=(*cell.packages, "pytest")) if is_built and lacks else cell
 

@@ -19,6 +19,7 @@ from bumpbench.matrix.model import LIBRARIES, Cell
 from bumpbench.matrix.requirements import name_of
 
 from . import conda
+from .conda_pip import left_to_conda
 from .index import releases, source_archive
 from .narrowing import with_minimums, with_sources
 from .pylock import locked_packages
@@ -36,6 +37,7 @@ class Solver:
         self.cell, self.target, self.benchmarks = cell, target, benchmarks
         self.input: SolverInput = solver_input(cell, benchmarks)
         self.wheels_only: list[str] = []
+        self.from_conda: list[str] = []
         # What this cell asks for and some other does not, which alignment must leave as it is.
         self.own: set[str | None] = set()
 
@@ -46,13 +48,17 @@ class Solver:
     def first(self) -> Lock:
         cell, target = self.cell, self.target
         if target.existing:
-            return Lock(target.python, libraries={name: cell.pins[name] for name in LIBRARIES if name in cell.pins})
+            libraries = {name: cell.pins[name] for name in LIBRARIES if name in cell.pins}
+            return Lock(target.python, libraries=libraries, image=target.image)
         natives = conda_packages(cell) if target.needs_python else ()
         python = next((package.version for package in natives if package.name == "python"), target.python)
         if natives and cell.free_threaded:
             # uv can pick its wheels only by asking the interpreter itself.
             python, self.target = f"{python}t", replace(target, interpreter=str(conda.prefix(natives) / "bin/python"))
         try:
+            if cell.conda:
+                self.target = replace(self.target, python=python)
+                self.from_conda = left_to_conda(natives, self.input.requirements, self.input.constraints)
             packages = self._with_wheels(self._solve_or_widen())
         except UvError as error:
             if error.index_problem or not error.no_solution:
@@ -66,6 +72,7 @@ class Solver:
             archives=tuple(stack.archives_of(cell).values()),
             build_constraints=cell.build_constraints,
             build_options=cell.build_options,
+            on_conda=bool(cell.conda),
         )
         return _with_libraries(lock, cell)
 
@@ -108,6 +115,7 @@ class Solver:
             arguments = [
                 listed("requirements", wanted.requirements, folder)[1],
                 *listed("--constraints", [*wanted.constraints, *fixed], folder),
+                *listed("--excludes", self.from_conda, folder),
                 *listed("--overrides", wanted.overrides, folder),
                 *listed("--build-constraints", cell.build_constraints, folder),
                 *target_options(self.target),

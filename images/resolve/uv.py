@@ -5,7 +5,7 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bumpbench.images.cache import cached
@@ -93,6 +93,17 @@ def _run(command: list[str], index: str | None) -> subprocess.CompletedProcess[s
 
 def uv(*arguments: str | Path, downloads_python: bool = False, index: str | None = None) -> str:
     """`index` comes before all of the user's indexes. It is a URL, or NAME=URL."""
+    return _succeeding(arguments, downloads_python, index).stdout
+
+
+def uv_log(*arguments: str | Path) -> str:
+    """What uv says about its work, which it writes to standard error."""
+    return _succeeding(arguments, False, None).stderr
+
+
+def _succeeding(
+    arguments: Sequence[str | Path], downloads_python: bool, index: str | None
+) -> subprocess.CompletedProcess[str]:
     from uv import find_uv_bin  # the `current` backend runs without it
 
     command = [find_uv_bin(), *map(str, arguments), "--color=never", "--no-progress"]
@@ -108,7 +119,7 @@ def uv(*arguments: str | Path, downloads_python: bool = False, index: str | None
         time.sleep(pause)
     if done.returncode:
         raise UvError(done.stderr)
-    return done.stdout
+    return done
 
 
 def listed(option: str, lines: Iterable[str], folder: Path) -> list[str]:

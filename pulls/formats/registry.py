@@ -5,8 +5,10 @@ from pathlib import Path
 
 from bumpbench.pulls.locks import Locked
 
+from .conda_environment import CondaEnvironment
 from .constraints import Constraints
 from .interface import Format
+from .pixi_lock import PixiLock
 from .poetry_lock import PoetryLock
 from .pylock import Pylock
 from .pyproject import Pyproject
@@ -14,7 +16,17 @@ from .requirements import Requirements
 from .uv_lock import UvLock
 
 # The most exact comes first. Where several formats fit a file or a project, the first one is used.
-FORMATS: tuple[Format, ...] = (UvLock(), PoetryLock(), Constraints(), Pylock(), Requirements(), Pyproject())
+FORMATS: tuple[Format, ...] = (
+    PixiLock(),
+    UvLock(),
+    PoetryLock(),
+    Constraints(),
+    Pylock(),
+    Requirements(),
+    Pyproject(),
+    CondaEnvironment("environment.yml"),
+    CondaEnvironment("environment.yaml"),
+)
 
 
 def format_by_name(name: str) -> Format | None:

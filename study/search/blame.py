@@ -8,17 +8,21 @@ from bumpbench.images.errors import CellError
 from bumpbench.images.resolve.releases import between
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import STACK, Cell
-from bumpbench.matrix.pins import parse_pin
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Culprit, Fix, Step
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import BuiltCell, OutOfTime, workers
+from bumpbench.study.model import differing
 
 from .bisect import Line
+from .conda_mixes import CondaDifference, CondaSide
 from .culprits import LARGE, SHARE, CulpritSearch, Names
+from .image_mixes import ImageDifference, ImageSide
 from .live import samplers
 from .mixes import Difference, Side
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
+
+UNLIKE = "the sides cannot be mixed, because only one of them is a Dockerfile or a conda environment"
 
 
 class Case:
@@ -50,7 +54,7 @@ class Case:
         loaded = {"python", "cuda", *sampler.used(difference.old.cell.id), *sampler.used(difference.new.cell.id)}
         search = CulpritSearch(self, difference.needs, self.cut)
         try:
-            search.run(frozenset(loaded & difference.changes.keys()))
+            search.run(frozenset(difference.suspects(loaded)))
         finally:
             self.answer = replace(self.answer, culprits=tuple(self._culprit(search, each) for each in search.culprits))
         for index, units in enumerate(search.culprits):
@@ -60,6 +64,8 @@ class Case:
             self.answer = replace(self.answer, culprits=tuple(culprits))
         if search.culprits:
             self._prove(search)
+            names = frozenset(name for culprit in self.answer.culprits for name in culprit.packages)
+            self.answer = replace(self.answer, problem=difference.limit(names))
         else:
             self.answer = replace(self.answer, problem="no set of its changes was confirmed to be slower by itself")
 
@@ -78,8 +84,7 @@ class Case:
     def _leader(self, unit: Names) -> str | None:
         """The member whose releases can be listed, and that requires the others."""
         difference = self.difference
-        urls = difference.old.urls | difference.new.urls
-        listed = [name for name in sorted(unit) if all(difference.changes[name]) and name not in urls]
+        listed = filter(difference.has_releases, sorted(unit))
         return max(listed, key=lambda name: len(difference.new.requires.get(name, ())), default=None)
 
     def _at(self, moved: Names, name: str, release: str) -> Cell:
@@ -124,23 +129,36 @@ class Case:
         for pins, free in ((good, tied), ({}, set())):
             cell = difference.mix(rest, pins, free)
             if cell.id == self.old:  # everything is held back, so there is nothing to compare
-                self.answer = replace(self.answer, fix=Fix(_pins(held), 1.0, None, None, "is OLD"), unexplained=0.0)
+                self.answer = replace(
+                    self.answer, fix=Fix(self._pins(held), 1.0, None, None, "is OLD"), unexplained=0.0
+                )
                 return
             if self._runs(cell):
                 found = self.sampler.compare(self.old, cell.id)
                 versions = held | pins | {name: self.sampler.packages(cell.id).get(name) for name in free}
-                fix = Fix(_pins(versions), found.ratio, found.low, found.high, found.verdict)
+                fix = Fix(self._pins(versions), found.ratio, found.low, found.high, found.verdict)
                 self.answer = replace(self.answer, fix=fix, unexplained=self._share(found.ratio))
                 return
 
+    def _pins(self, versions: dict[str, str | None]) -> tuple[str, ...]:
+        return tuple(self.difference.pin(name, value) for name, value in versions.items())
 
-def _pins(versions: dict[str, str | None]) -> tuple[str, ...]:
-    return tuple(parse_pin(value).requirement(name) if value else f"no {name}" for name, value in versions.items())
 
-
-def _side(built: BuiltCell) -> Side:
+def _with_requirements(built: BuiltCell) -> tuple[BuiltCell, dict[str, list[str]]]:
     with workers([built]) as (worker,):
-        return Side(built, worker.ask("requirements")["requires"])
+        return built, worker.ask("requirements")["requires"]
+
+
+def _difference(old: BuiltCell, new: BuiltCell) -> Difference | None:
+    """None if the sides are environments of different kinds."""
+    before, after = _with_requirements(old), _with_requirements(new)
+    if old.lock.image and new.lock.image:
+        return ImageDifference(ImageSide(*before), ImageSide(*after))
+    if old.lock.on_conda and new.lock.on_conda:
+        return CondaDifference(CondaSide(*before), CondaSide(*after))
+    if any(built.lock.image or built.lock.on_conda for built in (old, new)):
+        return None
+    return Difference(Side(*before), Side(*after))
 
 
 def solve(sampler: Sampler, difference: Difference, ratio: float, keep: Callable[[Blame], None]) -> None:
@@ -177,5 +195,11 @@ def _blame_pair(experiment: Experiment, old: str, new: str) -> None:
         found = sampler.judgement(old, new)
         accepted = rule_for(sampler.benchmark, experiment.matrix.accept) or 0
         if found and found.verdict == "slower" and found.ratio > accepted:
-            difference = difference or Difference(*(_side(experiment.state.built[cell]) for cell in (old, new)))
-            solve(sampler, difference, found.ratio, experiment.state.record)
+            sides = [experiment.state.built[cell] for cell in (old, new)]
+            difference = difference or _difference(*sides)
+            if difference:
+                solve(sampler, difference, found.ratio, experiment.state.record)
+            else:
+                changed = tuple(differing(*(side.lock.all_versions for side in sides)))
+                answer = Blame(sampler.benchmark, sampler.metric.name, found.ratio, changed, new, problem=UNLIKE)
+                experiment.state.record(answer)

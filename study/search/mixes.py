@@ -32,12 +32,7 @@ class Side:
         self.versions = {"python": self.cell.python, **parts, **{each.name: each.version for each in packages}}
         self.urls = {package.name: package.url for package in packages if package.url}
         self.labels = self.versions | {"python": lock.python} | {each.name: each.label for each in packages}
-        markers = {
-            "python_full_version": lock.python.removesuffix("t"),
-            "python_version": self.cell.minor_python,
-            "extra": "",
-        }
-        self.requires = {each.name: list(_applying(requires.get(each.name, ()), markers)) for each in packages}
+        self.requires = requirements_of([each.name for each in packages], requires, lock.python)
 
     def value(self, name: str) -> str | None:
         return self.urls.get(name) or self.versions.get(name)
@@ -45,6 +40,14 @@ class Side:
     def meets(self, need: Requirement) -> bool:
         version = self.versions.get(canonicalize_name(need.name))
         return version is not None and (not version or need.specifier.contains(version, prereleases=True))
+
+
+def requirements_of(
+    names: Collection[str], requires: Mapping[str, Sequence[str]], python: str
+) -> dict[str, list[Requirement]]:
+    full = python.removesuffix("t")
+    markers = {"python_full_version": full, "python_version": ".".join(full.split(".")[:2]), "extra": ""}
+    return {name: list(_applying(requires.get(name, ()), markers)) for name in names}
 
 
 def _applying(lines: Sequence[str], markers: dict[str, str]) -> Iterator[Requirement]:
@@ -56,6 +59,8 @@ def _applying(lines: Sequence[str], markers: dict[str, str]) -> Iterator[Require
 
 
 class Difference:
+    """Between two sets of Python packages. conda environments and images have subclasses."""
+
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
         self.changes: dict[str, Change] = {
@@ -73,7 +78,29 @@ class Difference:
                     self.forced.add(needed)
                 elif name in requires_move and needed in requires_move and not other.meets(need):
                     requires_move[name if own is new else needed].add(needed if own is new else name)
+        for name, needed in self.other_ties():
+            requires_move[name].add(needed)
         self.needs = {name: _reached(name, requires_move) for name in self.changes}
+
+    def other_ties(self) -> Iterator[tuple[str, str]]:
+        """Each change that cannot be made without another, for a reason that no Python package declares."""
+        yield from ()
+
+    def suspects(self, loaded: set[str]) -> set[str]:
+        """The changes to what a benchmark imported or mapped."""
+        return loaded & self.changes.keys()
+
+    def has_releases(self, name: str) -> bool:
+        """Whether the releases between a change's two ends can be tried."""
+        return all(self.changes[name]) and name not in self.old.urls and name not in self.new.urls
+
+    def limit(self, culprits: Names) -> str | None:
+        """Why these culprits cannot be narrowed down, if the reader should know."""
+        return None
+
+    def pin(self, name: str, value: str | None) -> str:
+        """How the user would hold a package at that value."""
+        return parse_pin(value).requirement(name) if value else f"no {name}"
 
     def mix(self, moved: Names, pins: Mapping[str, str] | None = None, free: Collection[str] = ()) -> Cell:
         """OLD with NEW's versions of `moved`, then with `pins`. The solver chooses the versions of `free`."""
@@ -83,18 +110,20 @@ class Difference:
             if not free and all(end.value(name) == value for name, value in chosen.items()):
                 return end.cell
         values = {name: value for name, value in chosen.items() if value and name not in free}
-        parts = {name: values.pop(name) for name in ("python", *STACK) if name in values}
-        lines = {name: parse_pin(value).requirement(name) for name, value in values.items()}
         kept = [name for name in free if all(self.changes[name])]
         name = self._name(moved, pins or {}, digest(self.old.cell.id, chosen, sorted(free)))
+        return replace(self.holding(values, kept), id=name, axes={AXIS: name})
+
+    def holding(self, values: dict[str, str], free: Sequence[str]) -> Cell:
+        """A cell with exactly these versions, and with any version of `free`."""
+        parts = {name: values.pop(name) for name in ("python", *STACK) if name in values}
+        lines = {name: parse_pin(value).requirement(name) for name, value in values.items()}
         old, new = self.old.cell, self.new.cell
         return replace(
             old,
-            id=name,
-            axes={AXIS: name},
             python=parts.pop("python", old.python),
             pins=parts,
-            packages=(*lines.values(), *sorted(kept)),
+            packages=(*lines.values(), *sorted(free)),
             constraints=(),
             force=tuple(line for name, line in lines.items() if name in self.forced),
             build_constraints=tuple(dict.fromkeys((*old.build_constraints, *new.build_constraints))),
@@ -113,9 +142,9 @@ class Difference:
             else (f"{self.new.cell.id}-without", held)
         )
         words = [*sorted(names), *(f"{name}-{version}" for name, version in pins.items())]
-        if len(words) > NAMES_IN_AN_ID or (pins and start.endswith("out")):
+        if len(words) > NAMES_IN_AN_ID or "/" in "".join(words) or (pins and start.endswith("out")):
             return f"mix-{key[:8]}"
-        return f"{start}_{'_'.join(words)}"
+        return f"{start}_{'_'.join(words)}".replace(" (", "-").replace(")", "").replace(" ", "-")
 
 
 def _reached(start: str, requires_move: Mapping[str, set[str]]) -> Names:

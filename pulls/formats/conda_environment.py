@@ -1,0 +1,76 @@
+"""conda's environment.yml, with its `pip:` part."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from bumpbench.matrix.conda import checked_spec, conda_name
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.requirements import Wanted, read_requirements
+from bumpbench.matrix.text import read_text
+
+from .interface import Recipe
+
+NAME = re.compile(r"(^|/)(([^/]*[._-])?(environment|env|conda)([._-][^/]*)?|(envs?|conda|environments)/[^/]+)\.ya?ml$")
+DEPENDENCIES = re.compile(r"^[\"']?dependencies[\"']?\s*:", re.MULTILINE)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Every value is text, so 3.10 stays 3.10."""
+    import yaml
+
+    try:
+        document = yaml.load(read_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except yaml.YAMLError as error:
+        problem = " ".join(str(error).split())
+        raise BadInput(f"{path} is not valid YAML: {problem}. Is a merge conflict left in it?") from None
+    return document if isinstance(document, dict) else {}
+
+
+def _entries(document: dict[str, Any], key: str, path: Path) -> list[Any]:
+    entries = document.get(key) or []
+    if not isinstance(entries, list):
+        raise BadInput(f"{path}: `{key}` is not a list. Begin each of its lines with `- `.")
+    return [entry for entry in entries if entry]
+
+
+class CondaEnvironment:
+    suffixes = (".yml", ".yaml")
+
+    def __init__(self, usual: str) -> None:
+        self.usual = (usual,)
+
+    def matches_name(self, name: str) -> bool:
+        return bool(NAME.search(name)) and not name.startswith(".github/workflows/")
+
+    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
+        return (changed,)
+
+    def can_read(self, path: Path) -> bool:
+        return path.suffix in self.suffixes
+
+    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+        if not DEPENDENCIES.search(read_text(path)):  # other tools' settings have such names too
+            return Wanted()
+        document = read_yaml(path)
+        specs, pip = [], []
+        for entry in _entries(document, "dependencies", path):
+            if isinstance(entry, str):
+                specs.append(entry)
+            elif isinstance(entry, dict) and list(entry) == ["pip"]:
+                pip += _entries(entry, "pip", path)
+            elif isinstance(entry, dict) and all(key.startswith("sel(") for key in entry):  # mamba's selectors
+                specs += [spec for key, spec in entry.items() if key in ("sel(linux)", "sel(unix)")]
+            else:
+                raise BadInput(f"{path}: {entry} is neither a package nor the `pip:` list.")
+        try:
+            wanted = read_requirements([re.sub(r"^-r file:(?!//)", "-r ", line) for line in pip], path.parent)
+            wanted.conda = list(map(checked_spec, specs))
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
+        if "python" not in map(conda_name, specs):
+            wanted.conda.append("python")
+        wanted.channels = [name for name in _entries(document, "channels", path) if name != "nodefaults"]
+        wanted.variables = dict(document.get("variables") or {})
+        return wanted

@@ -1,0 +1,98 @@
+"""Adding a branch's changed images to the cells of its changed dependency files."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bumpbench.matrix.cells import cell_id
+from bumpbench.matrix.model import Cell, Matrix
+from bumpbench.matrix.sides import AXIS
+
+from .change import ROW
+from .dependencies import is_dependency_file
+from .dockerfiles import Branch, ImageChange, found_changes
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the options say."""
+
+    dockerfiles: Sequence[Path]
+    other_files: bool  # whether --file names any that is not a Dockerfile
+    target: str | None
+    context: Path | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    row: str
+    old: Cell
+    new: Cell
+
+
+def _of_matrix_file(pairs: Sequence[Pair], cells: Sequence[Cell], branch: Branch) -> Iterator[Pair]:
+    """The pairs of a matrix file that has Dockerfiles. `pairs` are those that edits to the file itself make."""
+    yield from (pair for pair in pairs if not pair.new.dockerfile)
+    for cell in cells:
+        if not cell.dockerfile or cell.status != "ok":
+            continue
+        row = ", ".join(f"{axis} {value}" for axis, value in cell.axes.items()) or "image"
+        old = next((pair.old for pair in pairs if pair.new.dockerfile == cell.dockerfile), cell)
+        if not old.dockerfile or old.dockerfile.path != cell.dockerfile.path:
+            yield Pair(row, old, cell)
+        elif change := branch.change(cell.dockerfile, old.dockerfile):
+            yield Pair(row, replace(cell, dockerfile=change.old), cell)
+
+
+def _pair(change: ImageChange, template: Cell, here: Path) -> Pair:
+    """The template gives its variables and parameters. The Dockerfile decides what is installed."""
+    old, new = (
+        Cell("", {}, env=template.env, params=template.params, dockerfile=file) for file in (change.old, change.new)
+    )
+    return Pair(os.path.relpath(change.new.path, here), old, new)
+
+
+def _as_matrix(matrix: Matrix, pairs: Sequence[Pair]) -> Matrix:
+    cells = []
+    for pair in pairs:
+        for side, cell in (("old", pair.old), ("new", pair.new)):
+            axes = {ROW: pair.row, AXIS: side} if len(pairs) > 1 else {AXIS: side}
+            cells.append(replace(cell, id=cell_id(axes).replace(f"{AXIS}-", ""), axes=axes))
+    values = {
+        axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in (cells[0].axes if cells else ())
+    }
+    return replace(matrix, axes=values, cells=tuple(cells))
+
+
+def with_images(
+    matrix: Matrix, files: str, cells: Sequence[Cell], branch: Branch, choice: Choice
+) -> tuple[Matrix, str]:
+    """`matrix` and `files` are the change in the dependency files. `cells` are the matrix file's, or one blank."""
+    here = branch.here
+    sides = zip(matrix.cells[::2], matrix.cells[1::2], strict=True)
+    pairs = [Pair(new.axes.get(ROW, files), old, new) for old, new in sides]
+    if any(cell.dockerfile for cell in cells) and not choice.dockerfiles:
+        return _as_matrix(matrix, list(_of_matrix_file(pairs, cells, branch))), files
+    if choice.other_files and not choice.dockerfiles:
+        return matrix, files
+    changes, notes = [], list(matrix.notes)
+    for change in found_changes(branch, choice.dockerfiles, choice.target, choice.context):
+        name = os.path.relpath(change.new.path, here)
+        is_asked_for = choice.dockerfiles or choice.target or choice.context
+        # The project's own dependency files can be measured without its image, which is quicker and needs no engine.
+        if is_asked_for or not all(path.parent == here and is_dependency_file(path.name) for path in change.files):
+            changes.append(change)
+        else:
+            notes.append(f"{name} installs from {change.files[0].name} too. `--file {name}` measures in its image.")
+    if not changes and not choice.dockerfiles:
+        return replace(matrix, notes=tuple(notes)), files
+    in_images = {path for change in changes for path in change.files}
+    changed = {here / name for name in files.split(", ")}.intersection(branch.changed)
+    if (choice.dockerfiles and not choice.other_files) or (changed and changed <= in_images):
+        pairs = []
+    names = [files] if pairs else []
+    names += [os.path.relpath(path, here) for path in sorted(in_images)]
+    template = next((cell for cell in cells if cell.status == "ok"), cells[0])
+    pairs += [_pair(change, template, here) for change in changes]
+    return _as_matrix(replace(matrix, notes=tuple(notes)), pairs), ", ".join(names)
