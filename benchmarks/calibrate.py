@@ -22,7 +22,8 @@ from uv import find_uv_bin
 
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
-from bumpbench.study.stats.sequential import estimate, evidence
+from bumpbench.study.stats.method1 import estimate
+from bumpbench.study.stats.sequential import evidence
 
 # Kind -> the candidate's versions, the true ratio, our trials, and each peer's.
 KINDS = {

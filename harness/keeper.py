@@ -1,29 +1,42 @@
 """The worker's parent. It relays requests, and keeps the worker stopped between them.
 
-A stopped process uses no CPU, even if its BLAS threads spin. A parent inside the cell can stop the worker even on
-a remote engine, and can report why a worker died. When the host goes away, it ends the worker.
+A stopped process uses no CPU, even where BLAS threads spin. A parent inside the cell can stop it whether or not the
+engine is remote, and it survives to say why a worker died. When the host goes away, it ends the worker.
 """
 
 import contextlib
+import math
 import os
 import select
 import signal
 import time
-from typing import List, Optional
+from typing import Iterable, List, Optional
 
-from .protocol import CLOSE, DEFAULT_TIMEOUT, decode, encode
+from .activity import Activity
+from .protocol import CLOSE, DEFAULT_TIMEOUT, Message, decode, encode
 
 LOG_BYTES = 64 * 1024
-POLL_SECONDS = 0.25
+POLL_SECONDS, WATCH_SECONDS = 0.25, 0.002
 PR_SET_CHILD_SUBREAPER = 36
+OK, ENDED = b'{"status":"ok"', b'{"status":"ended"'
+
+
+class HostLeft(Exception):
+    pass
+
+
+class Failure(Exception):
+    def __init__(self, reason: str, status: str = "failed", timed_out: bool = False) -> None:
+        self.reply = {"status": status, "reason": reason, "timed_out": timed_out}
 
 
 class Keeper:
-    def __init__(self) -> None:
+    def __init__(self, host: Optional[int] = 0) -> None:
+        """`host` is the descriptor on which the host's requests arrive."""
         requests, self.requests = os.pipe()
         self.replies, replies = os.pipe()
         self.output, output = os.pipe()
-        self.log = b""
+        self.log = self.unread = b""
         self.pid = os.fork()
         if not self.pid:
             os.setpgid(0, 0)
@@ -32,61 +45,135 @@ class Keeper:
             os.dup2(output, 2)
             for descriptor in (self.requests, self.replies, self.output, output):
                 os.close(descriptor)
-            from .worker import serve
+            from .server import serve
 
             serve(requests, replies)
         os.setpgid(self.pid, self.pid)
         for descriptor in (requests, replies):
             os.close(descriptor)
-        # The write end of `output` stays open here, so that reading it never gives end-of-file.
+        # The write end of `output` stays open here, so that it never reads as ended.
         self.pipe = os.fdopen(self.requests, "wb")
+        self.watched = [self.replies, self.output] + ([] if host is None else [host])
+        # The process that serves requests: the worker, or its forked child. None once the worker has ended.
+        self.serving: Optional[int] = self.pid
+        # Of the request in hand.
+        self.activity, self.ran = Activity(), 0.0
 
-    def signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, number)
+    def signal(self, number: int, groups: Iterable[int] = ()) -> None:
+        for group in {self.serving, *groups} - {os.getpgrp()}:
+            if group:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, number)
+
+    def answer(self, line: bytes) -> bytes:
+        """Raises HostLeft."""
+        request = decode(line)
+        try:
+            if request["do"] == "end":
+                self.end_serving()
+                return encode({"status": "ok"})
+            return self.relay(line, request)
+        except Failure as failure:
+            self.end_serving()
+            log, self.log = self.log, b""
+            return encode(dict(failure.reply, log=log.decode(errors="replace")))
+
+    def relay(self, line: bytes, request: Message) -> bytes:
+        if request["do"] != "resume":
+            self.activity, self.ran = Activity(), 0.0
+            # Addressed, so that a parent ignores a request that its child died without reading.
+            with contextlib.suppress(BrokenPipeError):
+                self.pipe.write("{} ".format(self.serving).encode() + line)
+                self.pipe.flush()
+        start = time.monotonic()
+        self.signal(signal.SIGCONT, self.activity.groups)
+        reply = self.await_reply(request, start)
+        if reply is None:  # its slice is over
+            self.signal(signal.SIGSTOP, self.activity.groups)
+        self.ran += time.monotonic() - start
+        if reply is None:
+            return encode({"status": "ok", "running": True, "activity": self.activity.summary()})
+        if ENDED in reply:
+            self.unread = reply + self.unread  # `end_serving` waits for this line
+            raise Failure(describe_end(decode(reply[reply.rindex(ENDED) :])["how"]))
+        if not reply.startswith(OK):
+            raise Failure(decode(reply)["reason"], decode(reply)["status"])
+        if request["do"] == "fork":
+            self.serving, self.log = decode(reply)["pid"], b""
+        self.signal(signal.SIGSTOP)
+        if request.get("watch") or request.get("slice"):
+            return encode(dict(decode(reply), ran=self.ran, activity=self.activity.summary()))
+        return reply
+
+    def await_reply(self, request: Message, start: float) -> Optional[bytes]:
+        """None when the request's slice is over."""
+        timeout, idle_limit = request.get("timeout") or DEFAULT_TIMEOUT, request.get("idle_limit")
+        sampled = request.get("slice") or request.get("watch")
+        pause = request.get("slice") or (WATCH_SECONDS if request.get("watch") else POLL_SECONDS)
+        look = busy = start
+        while True:
+            look += pause
+            reply = self.read_line(look)
+            if reply is None and (sampled or idle_limit):
+                running = self.activity.running_threads()
+                reply = None if running else self.read_line(0)  # it may be idle because it has just replied
+                if reply is None:
+                    self.activity.add(running, find_gpu=bool(request.get("watch")))
+                busy = time.monotonic() if running else busy
+            if reply is not None:
+                return reply
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid:
+                self.signal(signal.SIGKILL, [pid])
+                self.serving = None
+                raise Failure(describe_end(status))
+            look = time.monotonic()
+            if self.ran + look - start > timeout or look - start > request.get("time_left", math.inf):
+                raise Failure(
+                    "no answer within {:g} s; raise the benchmark's `timeout`".format(timeout), timed_out=True
+                )
+            if idle_limit and look - busy > idle_limit:
+                raise Failure("it was blocked for {:.0f} s".format(idle_limit))
+            if request.get("slice"):
+                return None
+
+    def read_line(self, until: float) -> Optional[bytes]:
+        """The worker's next line, if it comes by then."""
+        while b"\n" not in self.unread:
+            left = max(0.0, until - time.monotonic())
+            ready = select.select(self.watched, [], [], left)[0]
+            if set(ready) - {self.replies, self.output}:  # the host sends nothing while it waits, except to end us
+                raise HostLeft
+            if self.output in ready:
+                self.read_log()
+            if self.replies in ready:
+                chunk = os.read(self.replies, 1 << 20)
+                self.unread += chunk
+                if not chunk:  # the worker is ending
+                    time.sleep(0.005)
+                    return None
+            elif not left:
+                return None
+        line, _, self.unread = self.unread.partition(b"\n")
+        return line + b"\n"
 
     def read_log(self) -> None:
         self.log = (self.log + os.read(self.output, LOG_BYTES))[-LOG_BYTES:]
 
-    def relay(self, request: bytes) -> Optional[bytes]:
-        """The worker's reply. None if the host has left, or has just been told why the worker ended."""
-        timeout = decode(request).get("timeout") or DEFAULT_TIMEOUT
-        deadline = time.monotonic() + timeout
-        self.signal(signal.SIGCONT)
-        with contextlib.suppress(BrokenPipeError):
-            self.pipe.write(request)
-            self.pipe.flush()
-        reply = b""
-        while not reply.endswith(b"\n"):
-            ready = select.select([0, self.replies, self.output], [], [], POLL_SECONDS)[0]
-            if 0 in ready:  # The host sends nothing while it waits, so it has gone or wants us to end.
-                return None
-            if self.output in ready:
-                self.read_log()
-            chunk = os.read(self.replies, 1 << 20) if self.replies in ready else b""
-            reply += chunk
-            if not chunk:
-                pid, status = os.waitpid(self.pid, os.WNOHANG)
-                if pid:
-                    self.give_up("failed", describe_end(status))
-                    return None
-                if time.monotonic() > deadline:
-                    self.give_up("failed", "no answer within {:g} s; raise the benchmark's `timeout`".format(timeout))
-                    return None
-        if not reply.startswith(b'{"status":"ok"'):
-            message = decode(reply)
-            self.give_up(message["status"], message["reason"])
-            return None
-        self.signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-        return reply
-
-    def give_up(self, status: str, reason: str) -> None:
+    def end_serving(self) -> None:
+        """End the process that serves, and whatever it started. If it was a forked child, its parent serves again."""
+        forked = self.serving not in (None, self.pid)
         self.signal(signal.SIGKILL)
+        self.serving = None
+        if forked:
+            deadline = time.monotonic() + DEFAULT_TIMEOUT
+            while self.serving is None and not os.waitpid(self.pid, os.WNOHANG)[0] and time.monotonic() < deadline:
+                if ENDED in (self.read_line(time.monotonic() + POLL_SECONDS) or b""):
+                    self.serving = self.pid
+        end_children(spare=self.serving)
         for _ in range(16):  # bounded, since an escaped child could write for ever
             if select.select([self.output], [], [], 0)[0]:
                 self.read_log()
-        send(encode({"status": status, "reason": reason, "log": self.log.decode("utf-8", "replace")}))
 
 
 def describe_end(status: int) -> str:
@@ -120,23 +207,24 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def end_children() -> None:
-    """Kill our children and wait for them, so that their memory is free before the next worker starts."""
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0]:  # that child had already ended
-                continue
-            for child in _children():
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
+def end_children(spare: Optional[int] = None) -> None:
+    """Kill and wait for them, so that their memory is free by the time the host starts the next worker."""
+    while True:
+        children = [child for child in _children() if child != spare]
+        if not children:
+            return
+        for child in children:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
 
 
 def _children() -> List[int]:
-    found = []
+    with contextlib.suppress(OSError), open("/proc/self/task/{}/children".format(os.getpid()), "rb") as listing:
+        return list(map(int, listing.read().split()))
+    found = []  # not every kernel keeps that list
     for entry in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open("/proc/{}/stat".format(entry), "rb") as stat:
-            parent = int(stat.read().rpartition(b")")[2].split()[1])
-            if parent == os.getpid():
+            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
                 found.append(int(entry))
     return found
 
@@ -147,13 +235,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for request in iter(next_request, b""):
-            reply = keeper.relay(request)
-            if reply is None:
+            send(keeper.answer(request))
+            if keeper.serving is None:
                 break
-            send(reply)
     finally:
         keeper.signal(signal.SIGKILL)
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(keeper.pid, 0)
         end_children()
         os._exit(0)

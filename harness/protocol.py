@@ -1,20 +1,28 @@
 """The wire between the host and a worker: one JSON object a line, one reply to each request.
 
-A request names its verb in ``do``, may set a ``timeout`` in seconds, and holds the verb's arguments:
+A request names its verb in ``do``, may set a ``timeout`` and the budget's ``time_left``, and holds its arguments:
 
-    probe     open the named CUDA libraries and report every version
-    discover  list the benchmarks of a file or folder
+    probe         open the named CUDA libraries and report every version
+    discover      list the benchmarks of a file or folder
     requirements  list what each installed package needs
-    open      import and set up one benchmark
-    warm      make the first call, then call until the time has settled
-    pin       move to the given cores
-    turn      time a number of calls, and on request one more call part by part
-    profile   make a number of calls under the profiler
-    finish    report peak memory and, on request, what the workload loaded
+    preload       import what a benchmark needs, and say whether the process can now be forked
+    fork          let a child serve all requests up to ``end``
+    open          set up one benchmark. The verbs below are for that benchmark
+    first         make the first call, and describe the benchmark
+    settle        call until the time has stopped falling
+    warm          make the first call, and a given number more
+    pin           move to the given cores
+    turn          time a number of calls, and on request one more in parts
+    prepare, call, split   the steps of a turn, for a call that runs in slices
+    profile       make a number of calls under the profiler
+    finish        report peak memory and, on request, what the workload loaded; then tear down
+
+The keeper reads three more keys. With ``slice``, the worker runs for at most that many seconds; the reply then says
+``running``, and ``resume`` goes on. ``watch`` adds to the reply what the worker's processes did meanwhile.
+``idle_limit`` fails the request once they have all slept for that many seconds.
 
 A reply has ``status``: ``ok``, or ``skipped`` or ``failed`` with a ``reason`` and the end of the worker's ``log``.
-After ``skipped`` or ``failed`` the worker ends.
-An empty line, or the end of input, ends the worker at any moment.
+That is the last reply of the process that gave it. An empty line, or the end of input, ends everything at any moment.
 """
 
 import json

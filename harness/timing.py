@@ -1,11 +1,11 @@
 """Timing calls, and finding the end of warm-up."""
 
-import os
 import resource
 import time
 from itertools import repeat
-from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
+from .forking import has_children
 from .frameworks.interface import Device
 from .queued import queued_turn
 from .workload import Workload
@@ -14,10 +14,11 @@ BATCH_SECONDS = 0.002
 # Warm-up goes on while the best of the latest batches beats the best before them by this factor.
 STILL_FALLING = 0.93
 WINDOW = 2
-MAX_WARM_SECONDS = 3.0
+# Warm-up may take this many times the seconds that it was given.
+LONGEST_WARM_UP = 4
 WARM_MARGIN = 1.2
 # For calls this long, waiting for a whole window of them would take too much time.
-LONG_CALL_SECONDS = 0.5
+LONG_CALL_SECONDS = 0.1
 MAX_LONG_CALLS = 5
 # A call this many times slower than the rest is a real spike, and not the machine's noise.
 SPIKE = 5
@@ -30,40 +31,80 @@ class Settled(NamedTuple):
     warm_calls: int  # how many calls the warm-up took
     threaded: bool
     spike_after: int  # calls up to the first spike after warm-up, or 0 if there was none
+    calls_made: int = 0
+    setup_seconds: float = 0.0  # untimed, before each call
+
+
+class Span(NamedTuple):
+    """Some timed calls, in seconds."""
+
+    wall: float
+    # How much of that the thread did not run, and how much of it the thread was ready to while its core was taken.
+    off_core: float
+    queued: float
+    # Whether it ever slept or blocked. If not, all of `off_core` was taken from it, by a process or by the hypervisor.
+    slept: bool
+    # For a device with a queue: the time on the host and on the device.
+    parts: Dict[str, float]
 
 
 def single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float, Any]:
     if workload.prepare:
         workload.prepare()
+    clock = workload.timer or time.perf_counter
     wait(None)
-    start = time.perf_counter()
+    start = clock()
     result = workload.call()
     wait(result)
-    return time.perf_counter() - start, result
+    return max(0.0, clock() - start), result
 
 
-def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[float, float]:
-    """The wall time of some calls, and how much of it the thread spent waiting for another process to free its core.
-
-    The second figure can be known only if the thread never slept or blocked. Otherwise it is zero.
-    """
-    if workload.self_timed:
-        return sum(single_call(workload, lambda result: None)[1] for _ in range(calls)), 0.0
-    if workload.prepare:
+def timed(workload: Workload, device: Optional[Device], calls: int) -> Span:
+    if not workload.prepare:
+        return _in_a_row(workload, device, calls)
+    spans = []
+    for _ in range(calls):
         workload.prepare()
-    if device:
-        return queued_turn(workload, device, calls)["time"], 0.0
-    call, loop, clock = workload.call, repeat(None, calls), time.perf_counter
+        spans.append(_in_a_row(workload, device, 1))
+    wall, off_core, queued, slept, _ = zip(*spans)
+    parts = {name: sum(span.parts.get(name, 0.0) for span in spans) for name in spans[0].parts}
+    return Span(sum(wall), sum(off_core), sum(queued), any(slept), parts)
+
+
+def _in_a_row(workload: Workload, device: Optional[Device], calls: int) -> Span:
+    if workload.self_timed:
+        return Span(sum(workload.call() for _ in range(calls)), 0.0, 0.0, True, {})
+    if device and not workload.timer:
+        parts = queued_turn(workload, device, calls)
+        return Span(parts.pop("time"), 0.0, 0.0, True, parts)
+    call, loop, clock = workload.call, repeat(None, calls), workload.timer or time.perf_counter
+    queued = _seconds_queued()
     sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
     cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
     start = clock()
     for _ in loop:
         call()
-    wall = clock() - start
+    wall = max(0.0, clock() - start)
     cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) - cpu
     slept = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw != sleeps
     # Some sandboxes count CPU time in ticks of 10 ms, and would report none at all for a short turn.
-    return wall, 0.0 if slept or not FINE_CPU_CLOCK else max(0.0, wall - cpu)
+    off_core = max(0.0, wall - cpu) if FINE_CPU_CLOCK and not workload.timer else 0.0
+    return Span(wall, off_core, min(off_core, _seconds_queued() - queued), slept, {})
+
+
+def _seconds_queued() -> float:
+    """How long this thread has waited for a core in all. It stays at zero where the kernel does not count that."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as counters:
+            return int(counters.read(128).split()[1]) / 1e9
+    except OSError:
+        return 0.0
+
+
+def turn(workload: Workload, device: Optional[Device], calls: int) -> Tuple[float, float]:
+    """The wall time of some calls, and how much of it the thread spent waiting for its core."""
+    span = timed(workload, device, calls)
+    return span.wall, span.queued if span.slept else span.off_core
 
 
 def _cpu_clock_is_fine() -> bool:
@@ -78,53 +119,86 @@ def still_falling(times: Sequence[float]) -> bool:
     return len(times) <= WINDOW or min(times[-WINDOW:]) < STILL_FALLING * min(times[:-WINDOW])
 
 
+def children_cpu() -> float:
+    """The CPU time of the children that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def _cpu_seconds() -> Tuple[float, float]:
     """CPU time of this thread, and of every other thread and finished child."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
     own = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
-    return own, time.process_time() - own + children.ru_utime + children.ru_stime
+    return own, time.process_time() - own + children_cpu()
 
 
-def _has_children() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return False
-    return True
+class Batches:
+    """Warm-up calls, in batches that grow until they are long enough to time."""
+
+    def __init__(self, workload: Workload, device: Optional[Device]) -> None:
+        self.workload, self.device = workload, device
+        self.size, self.wall, self.start = 1, 0.0, time.perf_counter()
+        # The seconds a call in each batch, and the number of calls before each batch and after the last.
+        self.times: List[float] = []
+        self.done = [0]
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.start
+
+    def add(self, most_calls: Optional[int] = None) -> bool:
+        """Make one more batch. Returns whether it was long enough."""
+        calls, before = min(self.size, most_calls or self.size), self.elapsed
+        wall, waited = turn(self.workload, self.device, calls)
+        took = self.elapsed - before
+        self.wall += wall
+        self.times.append(max(wall - waited, 1e-9) / calls)
+        self.done.append(self.done[-1] + calls)
+        if took < BATCH_SECONDS:
+            self.size *= 2 if took > BATCH_SECONDS / 20 else 10
+        return took >= BATCH_SECONDS
+
+    def steady(self) -> float:
+        """The seconds of a call at the end."""
+        many = self.size == 1 and min(self.times) < LONG_CALL_SECONDS
+        latest = sorted(self.times[-5:] if many else self.times[-WINDOW:])
+        return latest[(len(latest) - 1) // 2]
+
+    def first_warm(self) -> int:
+        """The first batch that was about as fast as the end."""
+        limit = WARM_MARGIN * self.steady()
+        return next(index for index, seconds in enumerate(self.times) if seconds <= limit)
 
 
 def _is_warm(times: Sequence[float], elapsed: float, seconds: float) -> bool:
+    if elapsed < seconds:
+        return False
     if min(times) > LONG_CALL_SECONDS:
-        # A round (`seconds` is 0) repeats the trial's number of calls. The trial needs two calls in a row to agree.
-        agree = len(times) > 1 and times[-1] > STILL_FALLING * times[-2]
-        return not seconds or (elapsed >= seconds and (agree or len(times) > MAX_LONG_CALLS))
-    return elapsed >= seconds and (elapsed > MAX_WARM_SECONDS or not still_falling(times))
+        return len(times) > MAX_LONG_CALLS or (len(times) > 1 and times[-1] > STILL_FALLING * times[-2])
+    return elapsed > LONGEST_WARM_UP * seconds or not still_falling(times)
 
 
 def settle(workload: Workload, device: Optional[Device], first_call: float, calls: int, seconds: float) -> Settled:
     """Call at least ``calls`` times and for ``seconds``, and on until the time has stopped falling."""
-    if workload.read or workload.self_timed:  # each call starts from scratch, so there is nothing to warm up
+    if workload.read or workload.self_timed:  # every call starts a new process, so there is no warm-up
         return Settled(first_call, 0, True, 0)
-    if first_call > LONG_CALL_SECONDS and not calls and not seconds:
-        return Settled(first_call, 0, False, 0)
-    times: List[float] = []
-    done = [0]
-    cpu = [_cpu_seconds()]
-    batch = 1
-    start = time.perf_counter()
+    batches, cpu = Batches(workload, device), [_cpu_seconds()]
     while True:
-        wall, waited = turn(workload, device, batch)
-        times.append((wall - waited) / batch)
-        done.append(done[-1] + batch)
+        long_enough = batches.add()
         cpu.append(_cpu_seconds())
-        if wall < BATCH_SECONDS and not workload.prepare:
-            batch *= 2 if wall > BATCH_SECONDS / 20 else 10
-        elif done[-1] >= calls and _is_warm(times, time.perf_counter() - start, seconds):
+        if long_enough and batches.done[-1] >= calls and _is_warm(batches.times, batches.elapsed, seconds):
             break
-    latest = sorted(times[-5:] if batch == 1 and min(times) < LONG_CALL_SECONDS else times[-WINDOW:])
-    steady = latest[(len(latest) - 1) // 2]
-    warm = next(index for index, value in enumerate(times) if value <= WARM_MARGIN * steady)
+    times, done, steady, warm = batches.times, batches.done, batches.steady(), batches.first_warm()
     spike = next((done[index + 1] for index in range(warm, len(times)) if times[index] > SPIKE * steady), 0)
     # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
     own, other = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
-    return Settled(steady, done[warm], other > THREADED_SHARE * own + 0.001 or _has_children(), spike)
+    threaded = other > THREADED_SHARE * own + 0.001 or has_children()
+    untimed = max(0.0, batches.elapsed - batches.wall) / done[-1] if workload.prepare or workload.timer else 0.0
+    return Settled(steady, done[warm], threaded, spike, done[-1], untimed)
+
+
+def warm_up(workload: Workload, device: Optional[Device], calls: int, seconds: float) -> int:
+    """Make exactly ``calls`` calls, and more only until ``seconds`` have passed. Returns how many were needed."""
+    batches = Batches(workload, device)
+    while batches.done[-1] < calls or (seconds and batches.elapsed < seconds):
+        batches.add(max(0, calls - batches.done[-1]))
+    return batches.done[batches.first_warm()] if batches.times else 0

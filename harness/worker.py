@@ -1,95 +1,73 @@
-"""The process that runs one benchmark: a method for each verb of the protocol."""
+"""One open benchmark: a method for each verb of the protocol that concerns it."""
 
-import contextlib
-import faulthandler
 import os
-import sys
-import traceback
+import time
 from typing import Any, Dict, List, Optional
 
-from . import devices, queued, timing
+from . import devices, forking, queued, timing
 from .frameworks.interface import Device
 from .probes import memory
-from .protocol import Message, Refusal, Skip, decode, encode
+from .protocol import Message
 from .workload import Workload
 
 
 class Worker:
-    workload: Workload
-
-    def __init__(self) -> None:
-        self.padding: List[Any] = []
+    def __init__(self, workload: Workload, benchmark: Dict[str, Any]) -> None:
+        self.workload, self.benchmark = workload, benchmark
         self.pinned = False
         self.peak = memory.Peak()
         self.device: Optional[Device] = None
-        self.monitor: Any = None
-        self.flush_l2 = False
+        self.gpu: Optional[queued.GpuWatch] = None
+        # A pytest test goes on with a call's result. Other results are dropped, so that they hold no memory.
+        self.result: Any = None
+        self.first_call = self.second_call = 0.0
 
-    def probe(self, libraries: List[str]) -> Message:
-        from .probes import libraries as native
-        from .probes import packages
-
-        errors = native.open_all(libraries)
-        return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
-
-    def discover(self, path: str, imports: Optional[str] = None) -> Message:
-        from .user import asv_discovery
-
-        if imports:
-            sys.path.append(imports)
-        return {"benchmarks": asv_discovery.discover(path)}
-
-    def requirements(self) -> Message:
-        from .probes import packages
-
-        return {"requires": packages.requirements()}
-
-    def open(self, benchmark: Dict[str, Any], seed: int) -> Message:
-        self.padding = memory.shuffle_heap(seed)
-        if benchmark["kind"] == "builtin":
-            from .workloads import load
-        elif benchmark["kind"] == "command":
-            from .user.command import load
-        else:
-            from .user.asv_functions import load
-        if benchmark.get("imports"):
-            sys.path.append(benchmark["imports"])
-        self.workload = load(benchmark)
-        self.flush_l2 = benchmark.get("flush_l2", False)
-        return {}
-
-    def warm(self, calls: int, seconds: float, outputs: int) -> Message:
-        """``outputs`` is how many of the first calls' results to describe."""
+    def first(self, outputs: int) -> Message:
+        """Make the first call. ``outputs`` is how many of the first calls' results to describe."""
         workload = self.workload
-        described = []
-        second_call = 0.0
-        first_call, result = timing.single_call(workload, queued.wait_for)
-        cost, read = first_call, workload.read() if workload.read else {}
-        if workload.read:
-            outputs = 0
-        if workload.self_timed:
-            first_call, result, outputs = result, None, 0
-        else:
+        cost, result = timing.single_call(workload, queued.wait_for)
+        read = workload.read() if workload.read else {}
+        self.first_call = result if workload.self_timed else cost
+        if self.benchmark.get("style") == "pytest":
+            self.result = result
+        if not workload.self_timed:
             self.device = devices.in_use()
+        if workload.warmed:
+            workload = self.workload = workload.warmed()
         if self.device and self.device.gpu:
-            self.monitor = queued.GpuWatch()
-            workload = self.workload = self.monitor.flushing(workload) if self.flush_l2 else workload
-        for index in range(min(outputs, 2 if workload.repeatable else 1)):
+            self.gpu = queued.GpuWatch()
+            if self.benchmark.get("flush_l2"):
+                workload = self.workload = self.gpu.flushing(workload)
+        single = workload.read is not None or workload.self_timed
+        described = []
+        for index in range(0 if single else min(outputs, 2 if workload.repeatable else 1)):
             from .outputs import describe
 
             if index:
-                second_call, result = timing.single_call(workload, queued.wait_for)
+                self.second_call, result = timing.single_call(workload, queued.wait_for)
             with self.peak.ignoring():
                 described.append(describe(workload.output(result) if workload.output else result))
-        del result
-        settled = timing.settle(workload, self.device, first_call, calls, seconds)
-        if second_call > timing.WARM_MARGIN * settled.seconds:
+        return {
+            "first_call": self.first_call,
+            "outputs": read.get("outputs", described),
+            "text": read.get("text"),
+            "single": single,
+            "gpu": self.gpu is not None,
+            "cost": cost if workload.self_timed else 0,
+            "peak_memory": self.peak_memory(),
+            "available_memory": memory.available(),
+            "one_thread": not single and len(os.listdir("/proc/self/task")) == 1 and not forking.has_children(),
+            "cores": len(os.sched_getaffinity(0)),
+        }
+
+    def settle(self, seconds: float) -> Message:
+        """Call for at least that long, and on until the time has stopped falling. Describes the benchmark."""
+        settled = timing.settle(self.workload, self.device, self.first_call, 0, seconds)
+        if self.second_call > timing.WARM_MARGIN * settled.seconds:
             settled = settled._replace(warm_calls=settled.warm_calls + 1)
+        workload = self.workload
         return dict(
             settled._asdict(),
-            first_call=first_call,
-            outputs=read.pop("outputs", described),
-            text=read.get("text"),
             units=workload.metrics or {},
             timed=workload.timed,
             calls=workload.calls,
@@ -97,10 +75,14 @@ class Worker:
             items=workload.items,
             rate_unit=workload.rate_unit,
             tolerance=workload.tolerance,
-            single=workload.prepare is not None or workload.read is not None or workload.self_timed,
-            gpu=bool(self.device and self.device.gpu),
-            cost=cost if workload.self_timed else 0,
+            sliceable=not (workload.self_timed or workload.timer or self.device),
         )
+
+    def warm(self, calls: int, seconds: float, outputs: int) -> Message:
+        """The first call, and then ``calls`` more, for at least ``seconds``."""
+        reply = self.first(outputs)
+        reply["warm_calls"] = 0 if reply["single"] else timing.warm_up(self.workload, self.device, calls, seconds)
+        return reply
 
     def pin(self, cores: List[int]) -> Message:
         allowed = sorted(os.sched_getaffinity(0))
@@ -110,82 +92,56 @@ class Worker:
 
     def turn(self, calls: int, split: bool = False) -> Message:
         """``split`` adds a call that is timed in parts, where the workload has any."""
-        workload, device = self.workload, self.device
-        throttled = bool(self.monitor and self.monitor.throttled())
-        parts, waited = {}, 0.0
-        if device and device.gpu:
-            if workload.prepare:
-                workload.prepare()
-            spans = queued.queued_turn(workload, device, calls)
-            seconds = spans.pop("time")
-            parts = {name: span / calls for name, span in spans.items()}
-        else:
-            seconds, waited = timing.turn(workload, device, calls)
-        reply: Message = {"seconds": seconds, "waited": waited if self.pinned else 0.0}
-        if workload.read:
-            reply.update(workload.read())
-        if split and workload.split:
-            parts.update(workload.split(device.synchronize if device else lambda: None))
-        if self.monitor and (throttled or self.monitor.throttled()):
+        throttled = bool(self.gpu and self.gpu.throttled())
+        span = timing.timed(self.workload, self.device, calls)
+        reply: Message = {"seconds": span.wall, "slept": span.slept}
+        if self.pinned:
+            reply.update(off_core=span.off_core, queued=span.queued)
+        if self.workload.read:
+            reply.update(self.workload.read())
+        reply["parts"] = {name: seconds / calls for name, seconds in span.parts.items()} if self.gpu else {}
+        if split:
+            reply["parts"].update(self.split()["parts"])
+        if self.gpu and (throttled or self.gpu.throttled()):
             reply["throttled"] = True
-        return dict(reply, parts=parts) if parts else reply
+        return reply
+
+    def prepare(self) -> Message:
+        if self.workload.prepare:
+            self.workload.prepare()
+        return {}
+
+    def call(self) -> Message:
+        """One call, which the keeper stops and resumes. Its wall time means nothing, so this reports its CPU time."""
+        before = time.process_time() + timing.children_cpu()
+        self.workload.call()
+        cpu = time.process_time() + timing.children_cpu() - before
+        # The time of a child that is still running is not counted yet.
+        known = self.pinned and timing.FINE_CPU_CLOCK and not forking.has_children()
+        return {"cpu": cpu if known else None}
+
+    def split(self) -> Message:
+        wait = self.device.synchronize if self.device else lambda: None
+        return {"parts": self.workload.split(wait) if self.workload.split else {}}
 
     def profile(self, calls: int) -> Message:
         from . import profiling
 
-        return {"functions": profiling.profile(self.workload, self.device, calls), "dispatch": profiling.cpu_dispatch()}
+        return profiling.report(self.workload, self.device, calls)
+
+    def peak_memory(self) -> int:
+        return memory.of_children() + (0 if self.workload.launcher else self.peak.read())
 
     def finish(self, loaded: bool) -> Message:
-        reply: Message = {"peak_memory": memory.of_children() + (0 if self.workload.launcher else self.peak.read())}
-        if self.monitor:
-            reply.update(self.monitor.finish())
+        reply: Message = {"peak_memory": self.peak_memory()}
+        if self.gpu:
+            reply.update(self.gpu.finish())
         if self.device and self.device.peak_memory:
             reply["gpu_memory"] = self.device.peak_memory()
         if loaded:
             from . import settings
             from .probes import libraries, packages
 
-            reply["effective"] = settings.effective(self.monitor is not None)
-            reply.update(packages.survey(), libraries=libraries.mapped(), available_memory=memory.available())
-        if self.workload.teardown:
-            self.workload.teardown()
+            reply["effective"] = settings.effective(self.gpu is not None)
+            reply.update(packages.survey(), libraries=libraries.mapped())
         return reply
-
-
-def answer(worker: Worker, request: Message) -> Message:
-    request.pop("timeout", None)
-    try:
-        return {"status": "ok", **getattr(worker, request.pop("do"))(**request)}
-    except Skip as skip:
-        return {"status": "skipped", "reason": str(skip)}
-    except Refusal as refusal:
-        return {"status": "failed", "reason": str(refusal)}
-    except BaseException as error:  # anything that the benchmark raises is reported, even SystemExit
-        if type(error).__name__ == "SkipNotImplemented":  # asv's way to skip from within a benchmark
-            return {"status": "skipped", "reason": str(error) or "it raised SkipNotImplemented"}
-        if devices.lacks_gpu(error):
-            return {"status": "skipped", "reason": "no GPU"}
-        traceback.print_exc()
-        if isinstance(error, ImportError) and str(error).startswith("No module named"):
-            return {"status": "failed", "reason": "{}. Add its package with `packages` or --with".format(error)}
-        lines = str(error).strip().splitlines()
-        return {"status": "failed", "reason": ": ".join([type(error).__name__, *lines[:1]])[:500]}
-
-
-def serve(requests: int, replies: int) -> None:
-    pid = os.getpid()
-    faulthandler.enable()
-    worker = Worker()
-    try:
-        with os.fdopen(replies, "wb") as pipe:
-            for line in os.fdopen(requests, "rb"):
-                reply = answer(worker, decode(line))
-                if os.getpid() != pid:  # the benchmark forked, and this is its child, which must not reply
-                    os._exit(0)
-                for stream in (sys.stdout, sys.stderr):
-                    with contextlib.suppress(Exception):
-                        stream.flush()
-                pipe.write(encode(reply))
-                pipe.flush()
-    finally:
-        os._exit(0)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
-from bumpbench.study.store.folder import FORMAT, RunFolder, write_whole
+from bumpbench.study.store.folder import REPORT_FORMAT, RunFolder, write_whole
 from bumpbench.study.store.ownership import check_reports
 
 from .frames import comparisons_frame, samples_frame, write_csv
@@ -26,7 +26,7 @@ from .view.tables import Layout
 
 def _document(layout: Layout) -> dict[str, Any]:
     findings, top, covered = layout.findings, overview(layout), layout.coverage
-    document: dict[str, Any] = {"format": FORMAT, "conclusion": top.conclusion, **asdict(findings)}
+    document: dict[str, Any] = {"format": REPORT_FORMAT, "conclusion": top.conclusion, **asdict(findings)}
     differences = {id(line.comparison): line.difference for line in top.lines}
     for comparison, entry in zip(findings.comparisons, document["comparisons"], strict=True):
         entry["difference"] = differences.get(id(comparison))
@@ -65,9 +65,9 @@ def read_findings(folder: Path) -> Findings:
     path = folder / "report.json"
     try:
         document = json.loads(read_text(path, MAX_RESULT_BYTES))
-        if document["format"] > FORMAT:
+        if document["format"] > REPORT_FORMAT:
             raise BadInput(
-                f"{path} has format {document['format']}, and this bumpbench reads up to {FORMAT}. Upgrade it."
+                f"{path} has format {document['format']}, and this bumpbench reads up to {REPORT_FORMAT}. Upgrade it."
             )
         return TypeAdapter(Findings).validate_python(document)
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError):

@@ -123,6 +123,8 @@ def _described(module: Any, module_name: str, owner: str, function: str) -> Iter
             "timeout": entry.attribute("timeout"),
             "setup_timeout": getattr(caches[-1], "timeout", None) if caches else None,
             "warmup": max(0, entry.attribute("warmup_time", 0)) or None,
+            # Other benchmarks' imports would count as its memory.
+            "fresh": entry.kind == "peakmem",
         }
 
 

@@ -1,9 +1,10 @@
 """The built-in benchmarks. This catalogue imports no framework, so the host can read it too."""
 
+import contextlib
 import importlib
 from typing import Any, Dict, NamedTuple, Tuple
 
-from ..frameworks import with_models
+from .. import frameworks
 from ..workload import Workload
 
 
@@ -23,7 +24,7 @@ class Builtin(NamedTuple):
 
 
 # `framework = "auto"` takes the first of these that is installed.
-FRAMEWORKS = tuple(row.name for row in with_models() if not row.is_program)
+FRAMEWORKS = tuple(row.name for row in frameworks.with_models() if not row.is_program)
 
 SIZE = {"size": Parameter(None, ("full", "small"))}
 DTYPE = {"dtype": Parameter("float32", ("float32", "float16"))}
@@ -40,7 +41,7 @@ STEP = {
 BATCH = {"batch_size": Parameter(None)}
 MESSAGE = {"mebibytes": Parameter(128), "kibibytes": Parameter(None)}
 MODEL = {
-    "framework": Parameter("auto", ("auto", *(row.name for row in with_models()))),
+    "framework": Parameter("auto", ("auto", *(row.name for row in frameworks.with_models()))),
     **TENSOR,
     "device": Parameter("auto", ("auto", "cpu", "gpu", "opencl")),
     **BATCH,
@@ -100,3 +101,12 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     module = importlib.import_module("." + builtin.module, __name__)
     workload: Workload = module.build(benchmark["target"], params)
     return workload
+
+
+def preload(benchmark: Dict[str, Any]) -> None:
+    """Import a model's framework, where it is named, so that the models forked from this process share that."""
+    params = benchmark["params"]
+    # On OpenCL, ClPy must be imported before the framework.
+    if params.get("framework") in FRAMEWORKS and params.get("device") != "opencl":
+        with contextlib.suppress(Exception):  # `load` reports it, unless it has a reason to skip the benchmark
+            frameworks.load(params["framework"])

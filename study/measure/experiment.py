@@ -28,7 +28,6 @@ from .scheduler import Scheduler
 from .session import describe_session
 from .state import RunState
 from .tasks import Reader, Task
-from .trial import Trials
 from .workers import BuiltCell
 
 # Goes on from the comparison of the matrix's cells, with cells of its own choice.
@@ -69,7 +68,6 @@ class Experiment:
         self.continues = continuing.has_work_to_keep(earlier)
         self.state = RunState(self.matrix, self.folder, earlier if self.continues else Ledger(), progress)
         self.preparation = Preparation(self.state, backend, request.only, request.reader)
-        self.trials = Trials(self.state)
 
     @property
     def ledger(self) -> Ledger:
@@ -140,19 +138,13 @@ class Experiment:
             cut_short = self._measure_matrix(OPENING_SHARE if search else 1)
             if search:
                 search(self)
-            if search and cut_short and not self.ledger.answers:  # nothing to search for yet, so the matrix goes on
+            if search and cut_short:  # what the search has left of the budget goes back to the matrix
                 cut_short = self._measure_matrix(1)
-                search(self)
+                if not self.ledger.answers:
+                    search(self)
         return [f"The budget of {self.matrix.budget:g} s ended the measuring."] if cut_short else []
 
     def _measure_matrix(self, share: float) -> bool:
         """With that share of what is left of the budget. Returns whether the time ran out."""
-        state, groups = self.state, self.matrix.groups()
-        deadline = time.monotonic() + state.seconds_left * share
-        # A benchmark that failed is tried again. One that ran keeps its pace, so that its rounds stay alike.
-        wanted = [(task, cell) for task in state.tasks for cell in state.built if not self.ledger.runs(cell, task.name)]
-        late = self.trials.try_all(wanted, deadline, share=len(state.tasks) > 1)
-        if late:  # those that outran their share of the budget wait until the others have had theirs
-            Scheduler(state, (time.monotonic() + deadline) / 2).run(groups, state.tasks)
-            late = self.trials.try_all(late, deadline, share=False)
-        return Scheduler(state, deadline).run(groups, state.tasks) or bool(late)
+        deadline = time.monotonic() + self.state.seconds_left * share
+        return Scheduler(self.state, deadline).run(self.matrix.groups(), self.state.tasks)

@@ -9,7 +9,7 @@ from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.study.model import TIME
 from bumpbench.study.progress import Progress
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
-from bumpbench.study.stats.sequential import resolution
+from bumpbench.study.stats.method2 import resolution
 from bumpbench.study.store.folder import RunFolder
 
 from .experiment import Experiment, Request

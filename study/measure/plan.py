@@ -1,4 +1,4 @@
-"""How a benchmark's rounds are run, from what its trials showed."""
+"""How a benchmark's next round is run, from what its trials showed."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,16 +8,20 @@ from bumpbench.study.store.records import Trial, parse_as
 
 from .tasks import Task
 
-# Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise.
-TURN_SECONDS = 0.004
-# Of turns, for each side. Long rounds meet rare slow calls. Brief ones buy more processes in the same time, and it is
-# the offsets of processes, not the noise of calls, that an interval is wide from.
+# Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise. A tight budget
+# shortens turns down to the second figure before it makes them fewer.
+TURN_SECONDS, SHORTEST_TURN_SECONDS = 0.004, 0.001
+# Seconds of turns for each side. Long rounds meet rare slow calls. Brief ones buy more processes in the same time.
 LONG_ROUND_SECONDS, BRIEF_ROUND_SECONDS = 0.2, 0.05
 # With fewer turns, a slowdown of every tenth call would miss most rounds.
 FEW_TURNS = 10
 MOST_TURNS = 100
-LONGEST_ROUND_SECONDS = 3.0  # for each side; slow calls get fewer than FEW_TURNS
+# For each side: how long a round may be to get FEW_TURNS, and to reach a slow call that the trial met.
+LONGEST_ROUND_SECONDS, SPIKE_ROUND_SECONDS = 1.2, 3.0
 MEMORY_HEADROOM = 0.8
+# A GPU's clocks take a moment to rise.
+GPU_WARM_SECONDS = 0.1
+COMMAND = "the benchmark is a whole command"
 
 
 @dataclass(frozen=True)
@@ -32,51 +36,92 @@ class Plan:
     # Why whole processes alternate; None when resident workers take turns.
     why_processes: str | None
     seconds: float  # a guess at the whole round
+    warm_seconds: float = 0.0
+    # How many sides may warm up at the same time, each on a core of its own.
+    warm_together: int = 1
+    # Whether the sides' calls run at the same time, in alternating slices.
+    sliced: bool = False
+    # Whether to look at what the processes do during the calls, to learn if they can be sliced.
+    watched: bool = False
+
+    @property
+    def resident(self) -> bool:
+        """Whether all sides' workers are alive together. A command's are only launchers, so they can be."""
+        return self.why_processes in (None, COMMAND)
 
 
-def _why_processes(task: Task, trials: Sequence[Trial], schedule: str) -> str | None:
-    if task.entry.kind == "command":
-        return "the benchmark is a whole command"
+def why_not_resident(schedule: str, gpu: bool, peaks: Sequence[int], room: int) -> str | None:
+    """`peaks` are the workers' bytes of memory, and `room` is what there is for all of them."""
     if schedule != "auto":
         return "the matrix file asks for it" if schedule == "processes" else None
-    if any(trial.gpu for trial in trials):
+    if gpu:
         return "that is the default on a GPU"
-    room = min(trial.available_memory + trial.peak_memory for trial in trials)
-    if len(trials) > 1 and sum(trial.peak_memory for trial in trials) > MEMORY_HEADROOM * room:
+    if len(peaks) > 1 and sum(peaks) > MEMORY_HEADROOM * room:
         return "the workers do not fit in memory together"
     return None
 
 
-def plan(task: Task, trials: Mapping[str, Trial], schedule: str, allowance: float, brief: bool) -> Plan:
-    """`allowance` is the time that the turns of a round should not exceed, for the budget's sake."""
-    trials = {cell: parse_as(Trial, trial) for cell, trial in trials.items()}  # released callers pass plain records
-    pace = {cell: max(trial.seconds, 1e-9) for cell, trial in trials.items()}
-    slowest = max(pace.values())
-    # Sides of like speed make the same number of calls, so that a fixed cost per turn weighs alike on both.
+def why_apart(trials: Sequence[Trial], schedule: str) -> str | None:
+    if exclusive := next(filter(None, (trial.why_exclusive for trial in trials)), None):
+        return exclusive
+    room = min(trial.available_memory + trial.peak_memory for trial in trials)
+    return why_not_resident(schedule, any(trial.gpu for trial in trials), [trial.peak_memory for trial in trials], room)
+
+
+def _of_like_speed(paces: Mapping[str, float]) -> dict[str, list[str]]:
+    """For each cell, the cells that get the same numbers of calls: the slowest, and those within a factor of two."""
+    slow = [cell for cell, pace in paces.items() if 2 * pace > max(paces.values())]
+    return {cell: slow if cell in slow else [cell] for cell in paces}
+
+
+def equal_counts(counts: Mapping[str, int], trials: Mapping[str, Trial]) -> dict[str, int]:
+    """Sides of like speed all get the largest of their counts of calls."""
+    peers = _of_like_speed({cell: max(trial.seconds + trial.setup_seconds, 1e-9) for cell, trial in trials.items()})
+    return {cell: max(counts[peer] for peer in peers[cell]) for cell in counts}
+
+
+def plan(
+    task: Task, checks: Mapping[str, Trial], schedule: str, allowance: float, brief: bool, length: float | None = None
+) -> Plan:
+    """`length` is the seconds of turns that each side should get. All sides' turns should not exceed `allowance`."""
+    trials = {cell: parse_as(Trial, trial) for cell, trial in checks.items()}  # released callers pass plain records
+    each, is_command = list(trials.values()), task.entry.kind == "command"
+    paces = {cell: max(trial.seconds + trial.setup_seconds, trial.cost, 1e-9) for cell, trial in trials.items()}
+    allowed = allowance / len(trials)
+    turn_seconds = min(TURN_SECONDS, max(SHORTEST_TURN_SECONDS, allowed / FEW_TURNS))
+    # Equal numbers of calls make a fixed cost per turn weigh alike on both sides.
     calls = {
-        cell: (trials[cell].calls or 1)
-        if trials[cell].single
-        else max(1, round(TURN_SECONDS / (slowest if slowest < 2 * own else own)))
-        for cell, own in pace.items()
+        cell: trials[cell].calls
+        or (1 if trials[cell].single else max(1, round(turn_seconds / max(map(paces.__getitem__, peers)))))
+        for cell, peers in _of_like_speed(paces).items()
     }
-    turn = sum(max(calls[cell] * pace[cell], trial.cost) for cell, trial in trials.items()) / len(trials)
-    start = max(trial.start_seconds + trial.first_call for trial in trials.values())
-    # A round that is dear to start is worth staying in for longer.
-    length = max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
-    turns = max(FEW_TURNS, min(MOST_TURNS, FEW_TURNS * round(length / turn / FEW_TURNS)))
+    turn = sum(calls[cell] * paces[cell] for cell in trials) / len(trials)
+    start = max(trial.start_seconds + trial.first_call for trial in each)
+    # Each run of a command is a fresh process, and so is worth a round of its own.
+    fresh_each_turn = is_command or any(trial.cost for trial in each)
+    fewest = 1 if fresh_each_turn and length else min(FEW_TURNS, int(LONGEST_ROUND_SECONDS / turn))
+    length = length or max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
+    turns = max(fewest, min(FEW_TURNS if fresh_each_turn else MOST_TURNS, round(length / turn)))
     # A slow call that comes by count comes at the same place in every fresh process, so a round must get that far.
-    turns = max(turns, *(math.ceil(1.5 * trial.spike_after / calls[cell]) for cell, trial in trials.items()))
-    turns = max(1, min(turns, int(min(LONGEST_ROUND_SECONDS, allowance / len(trials)) / turn)))
-    if task.entry.kind == "command" or any(trial.cost for trial in trials.values()):
-        turns = min(turns, FEW_TURNS)
-    timed = all(trial.timed for trial in trials.values())
+    to_spike = max(math.ceil(1.5 * trial.spike_after / calls[cell]) for cell, trial in trials.items())
+    turns = min(max(turns, min(to_spike, int(SPIKE_ROUND_SECONDS / turn))), int(min(allowed / turn, 10**6)))
+    turns = turns - turns % FEW_TURNS if turns > FEW_TURNS else max(1, turns)
+    timed, gpu = all(trial.timed for trial in each), any(trial.gpu for trial in each)
+    pinned = not gpu and not any(trial.threaded for trial in each)
+    # A margin over what the trial needed, and two turns' worth where calls are short.
+    warm_calls = {
+        cell: max(min(2 * trial.warm_calls, trial.warm_calls + 5), 2 * calls[cell] if turn < 0.02 else 0)
+        for cell, trial in trials.items()
+    }
+    why = why_apart(each, schedule)
     return Plan(
-        warm=timed and task.entry.kind != "command",
+        warm=timed and not is_command,
         calls=calls,
-        # A margin over what was needed before.
-        warm_calls={cell: min(2 * trial.warm_calls, trial.warm_calls + 5) for cell, trial in trials.items()},
+        warm_calls=equal_counts(warm_calls, trials),
         turns=turns if timed else 1,
-        pinned=not any(trial.threaded or trial.gpu for trial in trials.values()),
-        why_processes=_why_processes(task, list(trials.values()), schedule),
+        pinned=pinned,
+        why_processes=COMMAND if is_command and not any(trial.why_exclusive for trial in each) else why,
         seconds=start + len(trials) * ((turns + 2) * turn + (task.warmup or 0)),
+        warm_seconds=task.warmup or (GPU_WARM_SECONDS if gpu else 0.0),
+        warm_together=min(t.cores for t in each) if pinned and not any(t.why_no_overlap for t in each) else 1,
     )

@@ -1,40 +1,31 @@
-"""Which round comes next: one comparison group at a time, until each is decided or the time is spent."""
+"""Measuring in passes, each of which gives some benchmarks one round, until all are decided or the time is spent."""
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
 
-from bumpbench.study.model import TIME
-from bumpbench.study.stats.error_budget import MIN_ROUNDS
-from bumpbench.study.stats.sequential import is_uneven
-
-from .plan import Plan, plan
+from . import trial as trials
+from .contests import USUAL_ROUNDS, Contest, next_pass
+from .pacing import first_length, next_plan, suite_scale
+from .processes import Processes
 from .rounds import measure_round
+from .slicing import Overlap
 from .state import RunState
 from .tasks import Task
-from .workers import OutOfTime, WorkerError
+from .trial import Allotment, Tryout
+from .workers import NO_TIME, OutOfTime, WorkerError
 
-# The cap on a comparison's rounds: the first number, or up to the second while they stay within that many seconds.
-MAX_ROUNDS, MAX_CHEAP_ROUNDS, CHEAP_SECONDS = 40, 120, 60
-# With a budget the user has said how long to go on, and this only keeps the folder finite.
+# Without a budget a comparison gets the first number of rounds, or up to the second while they fit in its part of
+# CHEAP_SECONDS. With one, the user has said how long to go on, and the cap only keeps the folder finite.
+MAX_ROUNDS, MAX_CHEAP_ROUNDS, CHEAP_SECONDS = 40, 320, 60
 MAX_ROUNDS_WITH_BUDGET = 1000
-USUAL_ROUNDS = 10
-
-
-@dataclass
-class Contest:
-    """One benchmark in one group of cells."""
-
-    group: Sequence[str]
-    task: Task
-    rounds: int = 0  # since the run was last started
-    spent: float = 0.0
-    last: float | None = None  # seconds that its latest round took
-    cells: list[str] = field(default_factory=list)  # that its next round measures
-    # By cell: the calls of warm-up that each of the first rounds needed.
-    warm_calls: dict[str, list[int]] = field(default_factory=dict)
-    forecast: int = 0  # rounds to go
+# A side hangs if it has not answered after this long, and after this many times as long as it should take.
+HANG_SECONDS, HANG_FACTOR = 5.0, 20
+# The least that a round is taken to cost when the budget is shared out.
+LEAST_ROUND_SECONDS = 0.05
 
 
 @dataclass
@@ -43,95 +34,168 @@ class Scheduler:
     deadline: float
     most_rounds: int | None = None  # in place of the usual caps
 
-    def run(self, groups: Sequence[Sequence[str]], tasks: Sequence[Task]) -> bool:
-        """Returns whether the budget ended it."""
-        contests = [Contest(group, task) for task in tasks for group in groups]
-        for contest in contests:
-            self._update(contest)
-        total = sum(bool(contest.cells) for contest in contests)
-        cut_short = False
-        while waiting := [contest for contest in contests if contest.cells]:
-            # Under a budget all get their first rounds before any gets more. Otherwise each is finished in turn.
-            contest = min(waiting, key=self._claim) if self.budgeted else waiting[0]
-            how = self._plan(contest, waiting)
-            self._show(contest, waiting, total, how)
-            try:
-                if time.monotonic() + (contest.last or how.seconds) > self.deadline and contest.rounds:
-                    raise OutOfTime
-                self._measure(contest, how)
-            except OutOfTime:
-                contest.cells, cut_short = [], True
-        self.state.progress.show("Measuring", total, total)
-        return cut_short
+    def __post_init__(self) -> None:
+        self.contests: list[Contest] = []
+        self.import_seconds = 0.0  # of the latest pass
 
     @property
-    def budgeted(self) -> bool:
-        return math.isfinite(self.deadline)
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
 
-    def _measured(self, contest: Contest, cell: str) -> int:
-        return len(self.state.ledger.samples[cell, contest.task.name, TIME.name])
+    def run(self, groups: Sequence[Sequence[str]], tasks: Sequence[Task]) -> bool:
+        """Returns whether the budget ended it."""
+        self.contests = [Contest(group, task) for group in groups for task in tasks]
+        with self.state.measuring():
+            self._try_all(self._untried(), first=True)
+            # Those that outran their part of the budget wait until the others have had half of the rest.
+            retry_at = time.monotonic() + self.seconds_left / 2
+            while True:
+                waiting = self._open()
+                chosen = next_pass(waiting, self.seconds_left, self.import_seconds)
+                if (not chosen or time.monotonic() > retry_at) and self._try_again(others_wait=bool(chosen)):
+                    continue
+                if not chosen or not self._measure_all(chosen, waiting):
+                    break
+            for contest in self._untried():
+                self._give_up(contest)
+        self.state.progress.show("Measuring", len(self.contests), len(self.contests))
+        return bool(self._untried() or self._open())
 
-    def _claim(self, contest: Contest) -> tuple[int, float]:
-        return min(MIN_ROUNDS, *(self._measured(contest, cell) for cell in contest.cells)), contest.spent
+    def _untried(self) -> list[Contest]:
+        return [contest for contest in self.contests if self.state.untried(contest.task, contest.group)]
 
-    def _update(self, contest: Contest) -> None:
-        ledger, name = self.state.ledger, contest.task.name
-        needs: dict[str, int] = {}
-        pairs = [pair for pair in ledger.pairs(contest.group, name) if all(cell in self.state.built for cell in pair)]
-        for old, new in pairs:
-            shared = set(ledger.speeds(old, name))
-            for metric in (metric for metric in ledger.speeds(new, name) if metric in shared):
-                judgement = ledger.judge(old, new, name, metric)
-                if judgement is None or judgement.verdict == "inconclusive":
-                    done = judgement.rounds if judgement else 0
-                    wanted = judgement.rounds_needed if judgement and done >= MIN_ROUNDS else USUAL_ROUNDS
-                    needs[old] = needs[new] = max(needs.get(old, 0), (wanted or done + MAX_ROUNDS) - done)
-        if not pairs:  # nothing to compare with, but the figure is still wanted
-            alone = [cell for cell in contest.group if cell in self.state.built and ledger.runs(cell, name)]
-            needs = {cell: left for cell in alone if (left := MIN_ROUNDS - self._measured(contest, cell)) > 0}
-        cheap = contest.last and contest.spent < CHEAP_SECONDS and contest.last * MAX_ROUNDS < CHEAP_SECONDS
-        cap = MAX_ROUNDS_WITH_BUDGET if self.budgeted else MAX_CHEAP_ROUNDS if cheap else MAX_ROUNDS
-        left = (self.most_rounds or cap) - contest.rounds
-        contest.cells = list(needs) if left > 0 else []
-        contest.forecast = min(left, max(needs.values(), default=0))
+    def _open(self) -> list[Contest]:
+        allowed = [contest for contest in self.contests if contest.rounds < self._cap(contest)]
+        for contest in allowed:
+            contest.update(self.state.ledger, self.state.built)
+        return [contest for contest in allowed if contest.cells]
 
-    def _plan(self, contest: Contest, waiting: Sequence[Contest]) -> Plan:
-        owed = sum(max(1, MIN_ROUNDS - self._measured(other, other.cells[-1])) for other in waiting)
-        trials = self.state.ledger.trials(contest.cells, contest.task.name)
-        for cell, trial in trials.items():
-            # A noisy spell in the trial looks like warm-up. Where two rounds both saw less, it was one.
-            if len(seen := contest.warm_calls.get(cell, ())) > 1:
-                trials[cell] = replace(trial, warm_calls=min(trial.warm_calls, max(seen[:2])))
-        known = [
-            self.state.ledger.evidence(contest.cells[0], new, contest.task.name, TIME) for new in contest.cells[1:]
-        ]
-        threshold = self.state.ledger.threshold(contest.cells[0], contest.task.name, TIME)
-        brief = all(len(rounds) >= MIN_ROUNDS and not is_uneven(rounds, threshold) for rounds in known)
-        return plan(
-            contest.task, trials, self.state.matrix.schedule, (self.deadline - time.monotonic()) / owed / 2, brief
+    def _cap(self, contest: Contest) -> int:
+        if self.most_rounds or math.isfinite(self.deadline):
+            return self.most_rounds or MAX_ROUNDS_WITH_BUDGET
+        return MAX_CHEAP_ROUNDS if contest.spent < CHEAP_SECONDS / math.sqrt(len(self.contests)) else MAX_ROUNDS
+
+    def _in_one_pass(self, contests: Sequence[Contest], step: Callable[[Contest, Processes, int], None]) -> None:
+        """`step` also gets the number of contests that have had their turn."""
+        done, spent = 0, 0.0
+        for _, same_group in groupby(contests, key=lambda contest: contest.group):
+            some = list(same_group)
+            with closing(Processes([contest.task for contest in some])) as processes:
+                for contest in some:
+                    step(contest, processes, done)
+                    done += 1
+            spent += processes.import_seconds
+        self.import_seconds = spent
+
+    def _try_all(self, contests: Sequence[Contest], first: bool, share: float = 1.0) -> None:
+        """Give each its trial. In the `first` attempt none may take much more than its part of the budget."""
+
+        def step(contest: Contest, processes: Processes, done: int) -> None:
+            self.state.progress.show("Trying", done, len(contests), contest.task.name)
+            left = self.seconds_left
+            part = left * share / (len(contests) - done)
+            limit = min(max(2 * part, left / 8), left / 3) if first and len(self.contests) > 1 else part
+            self._try(contest, processes, part, limit)
+
+        if contests:
+            self._in_one_pass(contests, step)
+            self.state.progress.show("Trying", len(contests), len(contests))
+
+    def _try(self, contest: Contest, processes: Processes, part: float, limit: float) -> None:
+        state, start, imports = self.state, time.monotonic(), processes.import_seconds
+        cells = state.untried(contest.task, contest.group)
+        is_whole_group = cells == [cell for cell in contest.group if cell in state.built]
+        allotment = Allotment(
+            deadline=start + limit,
+            warm_seconds=min(trials.TRIAL_WARM_SECONDS * suite_scale(state), part / USUAL_ROUNDS / max(1, len(cells))),
+            length=first_length(state) if is_whole_group else None,
+            allowance=part / USUAL_ROUNDS,
         )
-
-    def _measure(self, contest: Contest, how: Plan) -> None:
-        built_cells = [self.state.built[cell] for cell in contest.cells]
-        first = any(not self._measured(contest, cell) for cell in contest.cells)
+        tryout = Tryout(state, state.as_tried(contest.task, contest.group), processes, allotment)
         try:
-            record = measure_round(built_cells, contest.task, how, outputs=first, deadline=self.deadline)
-        except WorkerError as error:
-            self.state.fail(contest.task, error)
-        else:
-            self.state.record(record)
-            for cell, side in record.cells.items():
-                contest.warm_calls.setdefault(cell, []).append(side.warm_calls or 0)
-            contest.rounds, contest.spent, contest.last = (
-                contest.rounds + 1,
-                contest.spent + record.elapsed,
-                record.elapsed,
+            if limit <= 0:
+                raise OutOfTime
+            tryout.run(cells)
+        except OutOfTime as late:
+            contest.outran = max(contest.outran, limit, 1e-9)
+            contest.silent = late.cell
+            for cell in state.untried(contest.task, contest.group):
+                state.fail(contest.task, WorkerError(cell, "skipped", NO_TIME))
+        if tryout.round:
+            seconds = sum(
+                trial.start_seconds + trial.first_call
+                for trial in state.ledger.trials(cells, contest.task.name).values()
             )
-        self._update(contest)
+            contest.count(tryout.round, max(0.0, seconds - (processes.import_seconds - imports)))
 
-    def _show(self, contest: Contest, waiting: Sequence[Contest], total: int, how: Plan) -> None:
-        left = sum(other.forecast * (other.last or contest.last or how.seconds) for other in waiting)
-        detail = f"{contest.task.name}, round {self._measured(contest, contest.cells[-1]) + 1}"
-        self.state.progress.show(
-            "Measuring", total - len(waiting), total, detail, min(left, self.deadline - time.monotonic())
-        )
+    def _try_again(self, others_wait: bool) -> bool:
+        """Try again those that ran out of time and can now be given much more. Returns whether there were any."""
+        late, share = self._untried(), 0.5 if others_wait else 1.0
+        again = [each for each in late if self.seconds_left * share / len(late) > 1.5 * each.outran]
+        if not again and not others_wait:  # too little for all of them, but perhaps enough for one
+            again = [each for each in late if self.seconds_left > 1.5 * each.outran][:1]
+        self._try_all(again, first=False, share=share)
+        return bool(again)
+
+    def _give_up(self, contest: Contest) -> None:
+        """A side that never answered, although another did so quickly, has failed."""
+        others = self.state.ledger.trials(contest.group, contest.task.name)
+        for cell, trial in others.items():
+            took = trial.start_seconds + trial.first_call
+            if contest.silent in self.state.untried(contest.task, contest.group) and contest.outran > max(
+                HANG_SECONDS, HANG_FACTOR * took
+            ):
+                reason = f"no answer within {contest.outran:.0f} s, although {cell} answered in {took:.2g} s"
+                self.state.fail(contest.task, WorkerError(contest.silent or "", "failed", reason))
+
+    def _measure_all(self, chosen: Sequence[Contest], waiting: Sequence[Contest]) -> bool:
+        """One pass. Returns whether any round fitted."""
+        imports = self.import_seconds / len(chosen)
+
+        def weight(contest: Contest) -> float:
+            return contest.overhead + imports + LEAST_ROUND_SECONDS
+
+        # Each round gets a part of the budget in proportion to what it costs to start.
+        owed = sum(weight(each) * max(2, USUAL_ROUNDS - each.evidence) for each in chosen)
+        stretch, before = self.seconds_left / owed, sum(each.attempts for each in chosen)
+        forecast = sum(min(each.forecast, self._cap(each) - each.rounds) * (each.last + imports) for each in waiting)
+
+        def step(contest: Contest, processes: Processes, done: int) -> None:
+            if contest.last >= self.seconds_left or any(cell not in self.state.built for cell in contest.cells):
+                return
+            detail, total = f"{contest.task.name}, round {contest.rounds + 1}", len(self.contests)
+            self.state.progress.show("Measuring", total - len(waiting), total, detail, min(forecast, self.seconds_left))
+            allowance = weight(contest) * max(stretch - 1, 0.5)
+            self._measure(contest, processes, min(allowance, self.seconds_left / 2), imports, len(waiting) > 1)
+
+        self._in_one_pass(chosen, step)
+        return sum(each.attempts for each in chosen) > before
+
+    def _measure(
+        self, contest: Contest, processes: Processes, allowance: float, imports: float, others_wait: bool
+    ) -> None:
+        state, start, imported = self.state, time.monotonic(), processes.import_seconds
+        how, task = next_plan(state, contest, allowance, imports), state.as_tried(contest.task, contest.cells)
+        usual = max(contest.last, how.seconds)
+        hang = HANG_SECONDS + HANG_FACTOR * usual
+        limit = min(self.seconds_left, max(hang, self.seconds_left / 3) if others_wait else math.inf)
+        # A second process's output shows whether it varies within a cell.
+        outputs = contest.evidence < 2 and not contest.warm_calls
+        contest.attempts += 1
+        try:
+            record = measure_round(
+                [state.built[cell] for cell in contest.cells], task, how, outputs, start + limit, processes
+            )
+        except Overlap as overlap:
+            state.forbid_overlap(task, contest.cells, str(overlap))
+        except WorkerError as error:
+            state.fail(task, error)
+        except OutOfTime as late:
+            if late.cell and limit >= hang:
+                reason = f"no answer within {limit:.0f} s, although its earlier rounds took {usual:.2g} s"
+                state.fail(task, WorkerError(late.cell, "failed", reason))
+            contest.last = max(contest.last, limit)
+        else:
+            state.record(record)
+            timed = sum(sum(side.seconds) for side in record.cells.values())
+            contest.count(record, record.elapsed - timed - (processes.import_seconds - imported))

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from typing import Final
 
 from bumpbench.images.backends.interface import Backend
 from bumpbench.images.cache import digest
@@ -10,6 +11,8 @@ from bumpbench.study.store.records import ExecutorName, Session
 from .machine import describe_machine
 from .state import RunState
 from .tasks import entry_name
+
+METHOD: Final = 2
 
 
 def describe_session(
@@ -30,6 +33,7 @@ def describe_session(
         again = bool(ledger.finished and ledger.end) or ledger.session.work not in (None, work)
         batch = ledger.session.batch + again
     return Session(
+        method=ledger.session.method if ledger.has_session else METHOD,
         fresh=not ledger.has_session,
         executor=executor,
         work=work,

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bumpbench.images.errors import CellError
@@ -13,7 +15,7 @@ from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import CellRecord, Check, Record, Round
 
 from .tasks import Task
-from .workers import BuiltCell, WorkerError
+from .workers import NO_TIME, BuiltCell, WorkerError
 
 
 class RunState:
@@ -25,21 +27,49 @@ class RunState:
         self.tasks: list[Task] = []
         # The node or GPU, in a run that has several.
         self.place: str | None = None
-        self._spent_before = ledger.measuring_seconds
+        # Benchmarks and cells that have had their trial, or have failed, since the run was last started.
+        self._tried: set[tuple[str, str]] = set()
+        # Of the budget: the seconds that are spent, and since when more are being spent.
+        self._spent, self._since = 0.0, math.inf
 
     @property
     def seconds_left(self) -> float:
         """Seconds of measuring left. Building does not count."""
-        return (self.matrix.budget or math.inf) - (self.ledger.measuring_seconds - self._spent_before)
+        return (self.matrix.budget or math.inf) - self._spent - max(0.0, time.monotonic() - self._since)
 
     @property
     def deadline(self) -> float:
         return time.monotonic() + self.seconds_left
 
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        """The time in this block is taken from the budget."""
+        self._since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._spent, self._since = self._spent + time.monotonic() - self._since, math.inf
+
+    def untried(self, task: Task, cells: Sequence[str]) -> list[str]:
+        """A benchmark that failed in an earlier start is tried again. One that ran keeps its trial."""
+        ready = [cell for cell in cells if cell in self.built and (task.name, cell) not in self._tried]
+        return [cell for cell in ready if not self.ledger.runs(cell, task.name)]
+
+    def as_tried(self, task: Task, cells: Sequence[str]) -> Task:
+        """The task, set up in the way that its earlier rounds were."""
+        once = any(trial.settings.get("setup") == "once" for trial in self.ledger.trials(cells, task.name).values())
+        return replace(task, setup_once=once or self.ledger.session.method == 1)
+
+    def forbid_overlap(self, task: Task, cells: Sequence[str], why: str) -> None:
+        for trial in self.ledger.trials(cells, task.name).values():
+            self.record(replace(trial, why_no_overlap=why, elapsed=0.0))
+
     def record(self, record: Record) -> None:
         if isinstance(record, Round):
             self.watch.check()
             record = replace(record, place=self.place)
+        if isinstance(record, Check) and record.reason != NO_TIME:
+            self._tried.add((record.benchmark, record.cell))
         self.folder.append(record)
         self.ledger.add(record)
 

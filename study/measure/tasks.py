@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -36,6 +36,8 @@ class Found:
     status: Status = "ok"
     log: str = ""
     style: str = "asv"
+    # It must not share a process with other benchmarks' imports.
+    fresh: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Task:
     errors: dict[str, WorkerError] = field(default_factory=dict)
     setup_timeout: float | None = None
     reader: Reader | None = None
+    fresh: bool = False
+    # An asv benchmark's setup is not run again before each call.
+    setup_once: bool = False
     # How a file's benchmark is written: "asv" or "pytest".
     style: str = "asv"
 
@@ -59,6 +64,14 @@ class Task:
     def source(self) -> Benchmark:
         """The released name of `entry`."""
         return self.entry
+
+    @property
+    def imports_key(self) -> Hashable:
+        """Benchmarks with the same key can be forked from one process that has done their imports."""
+        entry = self.entry
+        if entry.kind == "builtin":
+            return entry.params.get("framework", self.name), entry.params.get("device")
+        return self.name if self.fresh or entry.kind == "command" else (entry.target, entry.imports, self.style)
 
     def read(self, cell: str, text: str | None) -> dict[Metric, list[float]]:
         """The metrics that the benchmark's built-in reader finds in a command's output."""
@@ -81,6 +94,7 @@ class Task:
             "address": self.addresses.get(built.cell.id),
             "style": self.style,
             "cell": built.cell.id,
+            "setup_once": self.setup_once,
             **{key: getattr(entry, key) for key in OPTIONAL_KEYS},
             "params": {**entry.params, **built.cell.params},
             "metrics": {name: asdict(pattern) for name, pattern in entry.metrics.items()},
@@ -136,7 +150,14 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
                 broken[cell, f"{entry.name}."] = WorkerError(cell, entry.status, entry.error, entry.log)
             else:
                 limits = benchmark.timeout or entry.timeout, benchmark.warmup or entry.warmup
-                task = Task(entry.name, benchmark, *limits, setup_timeout=entry.setup_timeout, style=entry.style)
+                task = Task(
+                    entry.name,
+                    benchmark,
+                    *limits,
+                    setup_timeout=entry.setup_timeout,
+                    style=entry.style,
+                    fresh=entry.fresh,
+                )
                 tasks.setdefault(task.name, task).addresses[cell] = entry.address
     for (cell, prefix), error in broken.items():
         stand_in = prefix[:-1] or os.path.basename(benchmark.target)
@@ -155,12 +176,14 @@ def named_apart(tasks: Sequence[Task]) -> list[Task]:
     """A file's own name, or its stem where two files use one name, goes in front."""
     counts = Counter(task.name for task in tasks)
     renamed: list[Task] = []
+    taken: set[str] = set()
     for task in tasks:
         clash = Path(task.entry.target).stem if counts[task.name] > 1 else ""
         prefix = (task.entry.name or clash) if task.entry.kind == "file" else ""
         name = f"{prefix}.{task.name}" if prefix else task.name
-        if any(name == other.name for other in renamed):
+        if name in taken:
             raise BadInput(f"two benchmarks are called '{name}'. Give each [[benchmark]] a `name`.")
+        taken.add(name)
         renamed.append(replace(task, name=name))
     return renamed
 

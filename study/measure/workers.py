@@ -26,9 +26,9 @@ class BuiltCell:
 
 
 class WorkerError(CellError):
-    def __init__(self, cell: str, status: Status, reason: str, log: str = "") -> None:
+    def __init__(self, cell: str, status: Status, reason: str, log: str = "", timed_out: bool = False) -> None:
         super().__init__(status, reason, log)
-        self.cell = cell
+        self.cell, self.timed_out = cell, timed_out
 
 
 NO_TIME = "the budget ran out first"
@@ -37,11 +37,17 @@ NO_TIME = "the budget ran out first"
 class OutOfTime(Exception):
     """The budget ended in the middle of a request."""
 
+    def __init__(self, cell: str | None = None) -> None:
+        """`cell` is the one that had not answered."""
+        self.cell = cell
+
 
 class Worker:
     def __init__(self, built: BuiltCell, variables: Mapping[str, str], timeout: float | None, deadline: float) -> None:
         self.cell, self.timeout, self.deadline = built.cell.id, timeout or DEFAULT_TIMEOUT, deadline
         self.closed = False
+        # Whether a reply is still to come, and whether the last one was a failure.
+        self.pending = self.failed = False
         params = {f"BUMPBENCH_PARAM_{key.upper()}": as_text(value) for key, value in built.cell.params.items()}
         try:
             self.process = built.environment.start({**variables, **params, **built.cell.env})
@@ -50,11 +56,13 @@ class Worker:
 
     def send(self, verb: str, setup_timeout: float | None = None, /, **arguments: object) -> None:
         left = self.deadline - time.monotonic()
+        left = min(left, 1e9)  # JSON has no infinity
         if left <= 0:
             raise OutOfTime
         # A benchmark's timeout is for its calls, not for the import of its framework.
-        timeout = self.timeout + ((setup_timeout or DEFAULT_TIMEOUT) if verb == "open" else 0)
-        self.process.send(encode({"do": verb, "timeout": min(timeout, left), **arguments}))
+        timeout = self.timeout + ((setup_timeout or DEFAULT_TIMEOUT) if verb in ("preload", "open") else 0)
+        self.pending = True
+        self.process.send(encode({"do": verb, "timeout": timeout, "time_left": left, **arguments}))
 
     def receive(self) -> Message:
         line = self.process.receive()
@@ -63,11 +71,12 @@ class Worker:
         if not line:
             raise WorkerError(self.cell, "failed", "the harness ended without an answer", self.close())
         reply = decode(line)
-        if reply["status"] == "ok":
+        self.pending, self.failed = False, reply["status"] != "ok"
+        if not self.failed:
             return reply
-        if time.monotonic() >= self.deadline:
-            raise OutOfTime
-        raise WorkerError(self.cell, reply["status"], reply["reason"], reply["log"])
+        if reply["timed_out"] and time.monotonic() >= self.deadline:
+            raise OutOfTime(self.cell)
+        raise WorkerError(self.cell, reply["status"], reply["reason"], reply["log"], reply["timed_out"])
 
     def ask(self, verb: str, setup_timeout: float | None = None, /, **arguments: object) -> Message:
         self.send(verb, setup_timeout, **arguments)
@@ -83,13 +92,17 @@ class Worker:
         return "" if was_closed else self.process.close()
 
 
+def seeded(seed: int) -> dict[str, str]:
+    """The seed decides a process's hashes, and the size of its environment, which moves its stack."""
+    return {"PYTHONHASHSEED": str(seed), "BUMPBENCH_PADDING": "x" * (seed % 4096)}
+
+
 @contextmanager
 def workers(
     built_cells: Sequence[BuiltCell], timeout: float | None = None, deadline: float = math.inf, seed: int | None = None
 ) -> Iterator[list[Worker]]:
-    """Fresh processes. The seed decides their hashes, and the size of their environment, which moves the stack."""
-    seed = seed or random.randrange(1, 2**32)
-    variables = {"PYTHONHASHSEED": str(seed), "BUMPBENCH_PADDING": "x" * (seed % 4096)}
+    """Fresh processes."""
+    variables = seeded(seed or random.randrange(1, 2**32))
     started: list[Worker] = []
     try:
         for built in built_cells:

@@ -8,7 +8,6 @@ from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.measure.workers import NO_TIME
 from bumpbench.study.model import FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Metric, Output, Result
-from bumpbench.study.stats.sequential import typical
 from bumpbench.study.store.ledger import Ledger
 
 from .caveats import caveats
@@ -143,7 +142,7 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
         for metric in (*ledger.speeds(*key), *ledger.parts(*key), FIRST_CALL, *ledger.memories(*key)):
             numbers = ledger.samples[cell.id, benchmark, metric.name]
             if numbers:
-                cost = typical([ledger.costs(cell.id, benchmark, metric, number) for number in numbers])
+                cost = ledger.level(cell.id, benchmark, metric, numbers)
                 yield replace(
                     blank,
                     metric=metric.name,
@@ -172,7 +171,7 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
         if judgement is None:
             continue
         numbers = ledger.shared_rounds(old, new, benchmark, metric)[: judgement.rounds]
-        cost = typical([ledger.costs(old, benchmark, metric, number) for number in numbers], judgement.estimator)
+        cost = ledger.level(old, benchmark, metric, numbers, judgement.estimator)
         latest = ledger.rounds[numbers[-1]]
         round_seconds = statistics.fmean(ledger.rounds[number].elapsed for number in numbers)
         if shared_notes is None:

@@ -10,7 +10,9 @@ from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.plan import plan
 from bumpbench.study.measure.rounds import measure_round
 from bumpbench.study.measure.scheduler import Scheduler
+from bumpbench.study.measure.slicing import Overlap
 from bumpbench.study.measure.tasks import Task
+from bumpbench.study.measure.trial import try_alone
 from bumpbench.study.measure.workers import OutOfTime, WorkerError
 from bumpbench.study.model import Metric, Output
 from bumpbench.study.results.findings import compared_outputs
@@ -46,7 +48,7 @@ class LiveSampler:
 
     def working(self, cells: Sequence[Cell]) -> list[bool]:
         self.experiment.preparation.extend(cells)
-        self.experiment.trials.try_once(self.task, [cell.id for cell in cells])
+        try_alone(self.experiment.state, self.task, [cell.id for cell in cells])
         return [self.ledger.runs(cell.id, self.benchmark) for cell in cells]
 
     def packages(self, cell: str) -> dict[str, str]:
@@ -72,14 +74,20 @@ class LiveSampler:
                 self._round(some)
 
     def _round(self, cells: Sequence[str]) -> None:
-        state, task = self.experiment.state, self.task
+        state = self.experiment.state
+        task = state.as_tried(self.task, cells)
         state.progress.show("Searching", 0, 1, f"{task.name}: {', '.join(cells)}")
         how = plan(
             task, self.ledger.trials(cells, task.name), state.matrix.schedule, state.seconds_left / 4, brief=True
         )
         first = any(not self.ledger.samples[cell, task.name, self.metric.name] for cell in cells)
         try:
-            record = measure_round([state.built[cell] for cell in cells], task, how, first, state.deadline)
+            with state.measuring():
+                record = measure_round([state.built[cell] for cell in cells], task, how, first, state.deadline)
+        except Overlap as overlap:
+            state.forbid_overlap(task, cells, str(overlap))
+            self._round(cells)
+            return
         except WorkerError as error:
             state.fail(task, error)
             raise Lost from None

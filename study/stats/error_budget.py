@@ -4,6 +4,7 @@ The budget is divided among a run's jobs, between the matrix and a search, betwe
 comparisons, and last among the counts of rounds at which a comparison may stop.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 FALSE_ALARMS = 0.05
@@ -14,8 +15,14 @@ EFFECTS_SHARE = 0.1
 # The nth comparison that a search asks for gets PATIENCE / ((n + PATIENCE - 1)(n + PATIENCE)), which sums to one.
 PATIENCE = 5
 
-MIN_ROUNDS = 6
-# Most of a comparison's part is spent at these counts of rounds.
+# How often a change of just the threshold may be called `same`. That is no false alarm, so each comparison has it.
+MISSED_CHANGES = 0.05
+
+# A change can be found from the first of these counts of rounds on, and `same` from the second.
+FIRST_LOOK, MIN_ROUNDS = 3, 6
+# Most of a comparison's part is spent at these counts of rounds: by method 2, and by method 1.
+EARLY_LOOKS = {3: 0.04, 4: 0.05, 5: 0.05, 6: 0.11, 7: 0.06, 8: 0.08, 9: 0.04, 10: 0.07, 12: 0.07, 15: 0.07}
+EARLY_LOOKS |= {19: 0.05, 24: 0.04, 31: 0.03, 40: 0.03, 56: 0.03}
 LOOKS = {6: 0.12, 8: 0.08, 10: 0.10, 13: 0.10, 16: 0.10, 20: 0.08, 26: 0.08, 32: 0.06, 40: 0.06, 56: 0.04}
 LATER_LOOKS, LATER_LOOKS_APART = 0.08, 40  # at 80, 120, ...
 OTHER_COUNTS = 0.10
@@ -31,11 +38,13 @@ class ErrorBudget:
     has_search: bool = False
     # A job sees only its own group, and gets that group's share.
     job_share: float = 1.0
+    method: int = 1
 
     @property
     def _half(self) -> float:
-        """With a search, the matrix has one half of the budget and the search the other."""
-        return FALSE_ALARMS / 2 if self.has_search else FALSE_ALARMS
+        """With a search, the matrix has one half of what the effects leave, and the search the other."""
+        whole = FALSE_ALARMS * (1 - EFFECTS_SHARE) if self.method > 1 else FALSE_ALARMS
+        return whole / 2 if self.has_search else whole
 
     def for_speed(self) -> float:
         return self._half * self.job_share * (1 - MEMORY_SHARE) / max(1, self.speeds)
@@ -60,17 +69,32 @@ def job_share(own_pairs: int, all_pairs: int) -> float:
     return max(1, own_pairs) / max(1, all_pairs)
 
 
-def share(rounds: int) -> float:
+def for_either_timing(alpha: float) -> float:
+    """Long calls are judged on their plain rounds or on their sliced ones, so each series gets half."""
+    return alpha / 2
+
+
+def share(rounds: int, looks: Mapping[int, float] = LOOKS) -> float:
     """The part of a comparison's error rate that a verdict after this many rounds may spend.
 
     The shares of all counts sum to less than one. So a run may stop anywhere, and go on another day.
     """
-    everywhere = OTHER_COUNTS * (MIN_ROUNDS - 1) / (rounds * (rounds - 1))
+    everywhere = OTHER_COUNTS * (min(looks) - 1) / (rounds * (rounds - 1))
     look, rest = divmod(rounds, LATER_LOOKS_APART)
     later = LATER_LOOKS / (look * (look - 1)) if look > 1 and not rest else 0.0
-    return everywhere + later + LOOKS.get(rounds, 0.0)
+    return everywhere + later + looks.get(rounds, 0.0)
 
 
 def for_estimator(alpha: float, rounds: int) -> float:
-    """What each of a comparison's two estimators may spend after this many rounds."""
+    """What each of method 1's two estimators may spend after this many rounds."""
     return alpha * share(rounds) / 2
+
+
+def for_change(alpha: float, rounds: int) -> float:
+    """The same for method 2."""
+    return alpha * share(rounds, EARLY_LOOKS) / 2
+
+
+def for_same(rounds: int) -> float:
+    """The error rate of the interval that must lie within the threshold. Only one of its two ends can be wrong."""
+    return 2 * MISSED_CHANGES * share(rounds, EARLY_LOOKS)

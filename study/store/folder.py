@@ -14,7 +14,8 @@ from bumpbench.matrix.text import missing
 
 from .records import Record, as_json, parse_record
 
-FORMAT = 1
+# Of the folder, and of its report.json.
+FORMAT, REPORT_FORMAT = 2, 1
 MARKER = "run.json"
 SAMPLES, PARTS = "samples.jsonl", "samples"
 

@@ -14,11 +14,14 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.model import FIRST_CALL, MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
-from bumpbench.study.stats.error_budget import ErrorBudget
-from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, judge
+from bumpbench.study.stats import method1, method2
+from bumpbench.study.stats.error_budget import ErrorBudget, for_either_timing
+from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, typical
+from bumpbench.study.stats.slices import SLICE_FROM_SECONDS, Pairs, is_distorted
 
 from .folder import RunFolder
 from .records import (
+    Activity,
     Answer,
     CellRecord,
     Check,
@@ -36,7 +39,7 @@ from .records import (
     parse_record,
 )
 
-_judge = lru_cache(maxsize=4096)(judge)
+JUDGES = {number: lru_cache(maxsize=16384)(method.judge) for number, method in {1: method1, 2: method2}.items()}
 
 
 class Inconsistent(ValueError):
@@ -55,6 +58,12 @@ class RoundSummary:
     # Summed over all its turns.
     wall: float
     waited: float
+    # For a sliced round, by cell: the seconds of each call before other processes' time was taken off.
+    running: Mapping[str, Sequence[float]]
+
+    @property
+    def sliced(self) -> bool:
+        return self.schedule == "slices"
 
 
 class Ledger:
@@ -72,6 +81,9 @@ class Ledger:
         # (cell, benchmark) -> turns that were taken while the GPU was throttled
         self.throttled: Counter[tuple[str, str]] = Counter()
         self.other_gpu_processes = 0
+        # By cell and benchmark, for each round that has one.
+        self.gpu_states: defaultdict[tuple[str, str], list[dict[str, float]]] = defaultdict(list)
+        self.activities: defaultdict[tuple[str, str], list[Activity]] = defaultdict(list)
         # (baseline, candidate, benchmark) -> its place among the comparisons that a search has asked for
         self.asked: dict[tuple[str, str, str], int] = {}
         self.answers: list[Answer] = []
@@ -158,10 +170,15 @@ class Ledger:
             self.throttled[cell, benchmark] += len(side.throttled)
             self.other_gpu_processes = max(self.other_gpu_processes, side.other_gpu_processes)
             self.outputs[cell, benchmark] += side.outputs
+            if side.gpu_state:
+                self.gpu_states[cell, benchmark].append(side.gpu_state)
+            if side.activity:
+                self.activities[cell, benchmark].append(side.activity)
         wall, waited = sum(sum(side.seconds) for side in sides), sum(sum(side.waited) for side in sides)
+        running = {cell: side.seconds for cell, side in record.cells.items()} if record.schedule == "slices" else {}
         self.rounds.append(
             RoundSummary(
-                record.elapsed, record.schedule, record.why_processes, record.quick, record.place, wall, waited
+                record.elapsed, record.schedule, record.why_processes, record.quick, record.place, wall, waited, running
             )
         )
 
@@ -241,6 +258,7 @@ class Ledger:
                 others=sum(max(1, len(self.memories(*pair))) + len(self.parts(*pair)) for pair in pairs),
                 has_search=self.session.has_search,
                 job_share=self.job_share,
+                method=self.session.method,
             )
         return self._budget
 
@@ -251,17 +269,62 @@ class Ledger:
     def shared_rounds(
         self, old: str, new: str, benchmark: str, metric: Metric = TIME, quick: bool = False
     ) -> list[int]:
-        """The rounds that measured both cells. A search's quick rounds are left out unless they are asked for."""
+        """The rounds that count for the two cells' comparison. A search's quick rounds count only on request."""
+        if metric == TIME and not quick and self.uses_slices(old, new, benchmark):
+            return self.timed_rounds(old, new, benchmark, sliced=True)
         other = self.samples[old, benchmark, metric.name]
         shared = (number for number in self.samples[new, benchmark, metric.name] if number in other)
-        return [number for number in shared if quick or not self.rounds[number].quick]
+        numbers = [number for number in shared if quick or not self.rounds[number].quick]
+        return [number for number in numbers if metric != TIME or not self.rounds[number].sliced]
+
+    def timed_rounds(self, old: str, new: str, benchmark: str, sliced: bool) -> list[int]:
+        """The sliced, or the plain, rounds that timed both cells."""
+        other = self.samples[old, benchmark, TIME.name]
+        shared = (number for number in self.samples[new, benchmark, TIME.name] if number in other)
+        return [number for number in shared if self.rounds[number].sliced == sliced and not self.rounds[number].quick]
+
+    def timed_pairs(self, old: str, new: str, benchmark: str, sliced: bool) -> Pairs:
+        numbers = self.timed_rounds(old, new, benchmark, sliced)
+        return Pairs(*([cost for n in numbers for cost in self.costs(cell, benchmark, TIME, n)] for cell in (old, new)))
+
+    def may_slice(self, cells: Sequence[str], benchmark: str) -> bool:
+        """Whether the benchmark is of a kind that can be timed in slices, and long enough for that."""
+        trials = self.trials(cells, benchmark).values()
+        if self.session.method < 2 or not trials:
+            return False
+        return all(each.sliceable and each.timed and not each.metrics for each in trials) and any(
+            each.seconds >= SLICE_FROM_SECONDS for each in trials
+        )
+
+    def slices_distort(self, old: str, new: str, benchmark: str) -> bool:
+        numbers = self.timed_rounds(old, new, benchmark, sliced=True)
+        running = Pairs(*([each for n in numbers for each in self.rounds[n].running[cell]] for cell in (old, new)))
+        alone, sliced = (self.timed_pairs(old, new, benchmark, sliced) for sliced in (False, True))
+        return is_distorted(alone, sliced, running, self.threshold(new, benchmark, TIME))
+
+    def uses_slices(self, old: str, new: str, benchmark: str) -> bool:
+        """Whether the verdict on time comes from sliced rounds."""
+        if not self.may_slice((old, new), benchmark) or not self.timed_rounds(old, new, benchmark, sliced=True):
+            return False
+        refused = any(trial.why_no_overlap for trial in self.trials((old, new), benchmark).values())
+        return not refused and not self.slices_distort(old, new, benchmark)
+
+    def level(
+        self, cell: str, benchmark: str, metric: Metric, numbers: Iterable[int], estimator: str = "paired"
+    ) -> float:
+        """The cell's typical cost in those rounds. Slices change a time, so plain rounds stand in for sliced ones."""
+        numbers = list(numbers)
+        if metric == TIME and any(self.rounds[number].sliced for number in numbers):
+            numbers = [n for n in self.samples[cell, benchmark, TIME.name] if not self.rounds[n].sliced] or numbers
+        return typical([self.costs(cell, benchmark, metric, number) for number in numbers], estimator)
 
     def evidence(self, old: str, new: str, benchmark: str, metric: Metric) -> tuple[Evidence, ...]:
         known = self._evidence[old, new, benchmark, metric.name]
-        for number in self.shared_rounds(old, new, benchmark, metric):
+        numbers = self.shared_rounds(old, new, benchmark, metric)
+        for number in numbers:
             if number not in known:
                 known[number] = evidence(*(self.costs(cell, benchmark, metric, number) for cell in (old, new)))
-        return tuple(known.values())
+        return tuple(known[number] for number in numbers)
 
     def threshold(self, cell: str, benchmark: str, metric: Metric) -> float:
         session, trial = self.session, self.trial(cell, benchmark)
@@ -276,7 +339,10 @@ class Ledger:
             alpha = budget.for_search(place, len(self.speeds(new, benchmark)))
         else:
             alpha = budget.for_other() if metric.part or metric.name in MEMORY else budget.for_speed()
-        return _judge(known, self.threshold(new, benchmark, metric), alpha) if known else None
+        if metric == TIME and self.may_slice((old, new), benchmark):
+            alpha = for_either_timing(alpha)
+        threshold = self.threshold(new, benchmark, metric)
+        return JUDGES[self.session.method](known, threshold, alpha) if known else None
 
 
 def _series(side: RoundSide, aside: set[int]) -> dict[str, tuple[float, ...]]:

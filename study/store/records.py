@@ -59,6 +59,8 @@ class Session(Stored):
 
     kind = "session"
     fresh: StrictBool
+    # How rounds are timed and judged. A run keeps the method that it began with.
+    method: Literal[1, 2] = 1
     executor: ExecutorName | None = None
     # A hash of what there is to measure, and a number that rises whenever finished jobs must run again.
     work: StrictStr | None = None
@@ -126,7 +128,7 @@ class Check(Stored):
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(Check):
-    """What running a benchmark alone showed about it."""
+    """What a benchmark's first run in a cell showed about it."""
 
     # One call, once warm; the first call; and importing and setting up.
     seconds: Seconds
@@ -158,8 +160,30 @@ class Trial(Check):
     # What the process imported or mapped, and the versions. Unknown for a command, which has its own processes.
     used: tuple[StrictStr, ...] | None = stored(None, optional=True)
     loaded: Texts = stored({}, optional=True)
+    # Untimed work before each call.
+    setup_seconds: Seconds = stored(0.0, optional=True)
+    cores: Count = 1
+    # Whether its time may be taken from outside, which timing in slices needs.
+    sliceable: StrictBool = False
+    # Why two sides' calls must not overlap, and why their processes must not even be alive together.
+    why_no_overlap: StrictStr | None = stored(None, optional=True)
+    why_exclusive: StrictStr | None = stored(None, optional=True)
     # The name of the [[benchmark]] entry that it comes from.
     entry: StrictStr = stored("", "source")
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Looks at a benchmark's processes during its calls: how many, in how many all slept, and the running threads."""
+
+    looks: Count = 0
+    idle: Count = 0
+    running: Count = 0
+    gpu: StrictBool = False
+
+    def __add__(self, other: "Activity") -> "Activity":
+        looks, idle, running = self.looks + other.looks, self.idle + other.idle, self.running + other.running
+        return Activity(looks, idle, running, self.gpu or other.gpu)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,6 +206,7 @@ class RoundSide(Stored):
     peak_memory: Seconds | None = stored(None, optional=True)
     gpu_memory: Seconds | None = stored(None, optional=True)
     other_gpu_processes: Count = stored(0, optional=True)
+    activity: Activity | None = stored(None, optional=True)
     # Clocks, power and the like, by name.
     gpu_state: dict[StrictStr, float] = stored({}, optional=True)
 
@@ -194,6 +219,7 @@ class Round(Stored):
     benchmark: StrictStr
     at: float = 0.0
     elapsed: Seconds
+    # `turns`, `slices` or `processes`.
     schedule: StrictStr
     # Why whole processes ran one after the other, if they did.
     why_processes: StrictStr | None = stored(None, "why")

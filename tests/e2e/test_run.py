@@ -255,7 +255,7 @@ def test_whole_processes_alternate_on_request_and_the_report_says_so(user):
     )
     run = user("run", "m.toml", "--backend", "current", "--threshold", "1000%")
     assert run.status == 0
-    assert "Whole processes took turns" in run.markdown
+    assert "timed one after the other" in run.markdown
 
 
 def test_the_budget_cuts_a_long_call_short(user):

@@ -6,7 +6,8 @@ import pytest
 from support import GOLDEN
 
 from bumpbench.study.model import TIME
-from bumpbench.study.stats.sequential import evidence, judge
+from bumpbench.study.stats.method2 import judge
+from bumpbench.study.stats.sequential import evidence
 from bumpbench.study.store.folder import RunFolder
 from bumpbench.study.store.ledger import Ledger
 

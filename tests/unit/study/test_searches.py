@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from bumpbench.study.search.culprits import CulpritSearch
 from bumpbench.study.search.sampler import quick_change
 from bumpbench.study.search.steps import StepSearch
-from bumpbench.study.stats.sequential import Evidence, judge
+from bumpbench.study.stats.method2 import judge
+from bumpbench.study.stats.sequential import Evidence
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 CUT = math.log(1.1)

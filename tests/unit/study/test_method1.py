@@ -1,4 +1,4 @@
-"""Error rates by seeded simulation and by replay. No test here reads a clock."""
+"""Method 1's error rates, by seeded simulation and by replay. No test here reads a clock."""
 
 import math
 import random
@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 from bumpbench.study.stats.error_budget import share
-from bumpbench.study.stats.sequential import Evidence, estimate, evidence, judge, trimmed_mean
+from bumpbench.study.stats.method1 import estimate, judge
+from bumpbench.study.stats.sequential import Evidence, evidence, trimmed_mean
 
 THRESHOLD = 0.02
 

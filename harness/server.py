@@ -1,0 +1,143 @@
+"""The process in which benchmarks run. It answers requests, and hands an open benchmark's to a `Worker`."""
+
+import contextlib
+import faulthandler
+import os
+import sys
+import traceback
+from typing import Any, Callable, Dict, List, Optional
+
+from . import devices, forking
+from .activity import open_files
+from .probes import memory
+from .protocol import Message, Refusal, Skip, decode, encode
+from .user import loaders
+from .worker import Worker
+from .workload import Workload
+
+KEEPERS_KEYS = ("timeout", "time_left", "slice", "watch", "idle_limit")
+
+
+class Server:
+    def __init__(self, requests: int, replies: int) -> None:
+        self.requests, self.replies = os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
+        self.pid = os.getpid()
+        self.files_at_start = open_files("/proc/self")
+        self.padding: List[Any] = []
+        self.preloaded = False
+
+    def receive(self) -> Message:
+        for line in self.requests:
+            pid, _, text = line.partition(b" ")
+            if int(pid) == self.pid:
+                return {key: value for key, value in decode(text).items() if key not in KEEPERS_KEYS}
+        os._exit(0)
+
+    def send(self, reply: Message) -> None:
+        if os.getpid() != self.pid:  # the benchmark forked, and this is its child, which must not reply
+            os._exit(0)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        self.replies.write(encode(reply))
+        self.replies.flush()
+
+    def serve(self) -> None:
+        while True:
+            self.send(answer(self, self.receive()))
+
+    def probe(self, libraries: List[str]) -> Message:
+        from .probes import libraries as native
+        from .probes import packages
+
+        errors = native.open_all(libraries)
+        return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
+
+    def discover(self, path: str, imports: Optional[str] = None) -> Message:
+        return {"benchmarks": loaders.discover(path, imports)}
+
+    def requirements(self) -> Message:
+        from .probes import packages
+
+        return {"requires": packages.requirements()}
+
+    def preload(self, benchmark: Dict[str, Any], seed: int, for_children: bool = False) -> Message:
+        return self.after_imports(
+            benchmark, seed, lambda: {"forkable": for_children and forking.is_safe(self.files_at_start)}
+        )
+
+    def after_imports(self, benchmark: Dict[str, Any], seed: int, then: Callable[[], Message]) -> Message:
+        """pytest must stay inside its session, so its loader has us reply and go on serving from there."""
+
+        def serve_from_here() -> None:
+            self.send(guarded(then))
+            self.serve()
+
+        if not self.preloaded:
+            self.preloaded = True
+            self.padding.append(memory.shuffle_heap(seed))
+        loaders.preload(benchmark, serve_from_here)
+        return then()
+
+    def fork(self, seed: int) -> Message:
+        """The child replies at once, and the parent when the child has ended."""
+        child = forking.fork()
+        if child:
+            return {"status": "ended", "how": os.waitpid(child, 0)[1]}
+        os.setpgid(0, 0)
+        self.pid = os.getpid()
+        self.padding.append(memory.shuffle_heap(seed))
+        return {"pid": self.pid}
+
+    def open(self, benchmark: Dict[str, Any], seed: int) -> Message:
+        """Replies once the benchmark is set up. What it returns is the reply to `finish`, after the teardown."""
+        last_reply: Message = {}
+
+        def measure(workload: Workload) -> Any:
+            worker = Worker(workload, benchmark)
+            self.send({"status": "ok"})
+            while True:
+                request = self.receive()
+                is_last = request["do"] == "finish"
+                reply = answer(worker, request)
+                if is_last and reply["status"] == "ok":
+                    last_reply.update(reply)
+                    return worker.result
+                self.send(reply)
+
+        def run() -> Message:
+            loaders.run(benchmark, measure)
+            return last_reply
+
+        return run() if self.preloaded else self.after_imports(benchmark, seed, run)
+
+
+def answer(handler: Any, request: Message) -> Message:
+    return guarded(lambda: getattr(handler, request.pop("do"))(**request))
+
+
+def guarded(work: Callable[[], Message]) -> Message:
+    try:
+        return {"status": "ok", **work()}
+    except Skip as skip:
+        return {"status": "skipped", "reason": str(skip)}
+    except Refusal as refusal:
+        return {"status": "failed", "reason": str(refusal)}
+    except BaseException as error:  # anything that the benchmark raises is reported, even SystemExit
+        if type(error).__name__ == "SkipNotImplemented":  # asv's way to skip from within a benchmark
+            return {"status": "skipped", "reason": str(error) or "it raised SkipNotImplemented"}
+        if devices.lacks_gpu(error):
+            return {"status": "skipped", "reason": "no GPU"}
+        traceback.print_exc()
+        if isinstance(error, ImportError) and str(error).startswith("No module named"):
+            return {"status": "failed", "reason": "{}. Add its package with `packages` or --with".format(error)}
+        lines = str(error).strip().splitlines()
+        return {"status": "failed", "reason": ": ".join([type(error).__name__, *lines[:1]])[:500]}
+
+
+def serve(requests: int, replies: int) -> None:
+    faulthandler.enable()
+    try:
+        Server(requests, replies).serve()
+    finally:
+        os._exit(0)

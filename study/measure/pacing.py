@@ -1,0 +1,62 @@
+"""How long a contest's next round is, and how it is timed."""
+
+import math
+import statistics
+from dataclasses import replace
+
+from bumpbench.study.model import TIME
+from bumpbench.study.stats.error_budget import FIRST_LOOK
+from bumpbench.study.stats.sequential import is_uneven
+from bumpbench.study.store.ledger import Ledger
+
+from . import plan as planning
+from .contests import Contest
+from .plan import Plan, plan
+from .slicing import with_slices
+from .state import RunState
+
+# In a suite of more benchmarks than this, warm-up and the first rounds are shortened in proportion.
+SMALL_SUITE = 8
+# While the noise of calls matters, turns may take this many times as long as starting the round did.
+TURNS_TO_OVERHEAD = 3
+# The noise of calls stops mattering at this share of the threshold.
+CALL_NOISE = 0.2
+
+
+def suite_scale(state: RunState) -> float:
+    return min(1.0, SMALL_SUITE / max(1, len(state.tasks)))
+
+
+def first_length(state: RunState) -> float:
+    """The seconds of turns for each side in the first rounds, which look for rare slow calls."""
+    return max(planning.BRIEF_ROUND_SECONDS, planning.LONG_ROUND_SECONDS * suite_scale(state))
+
+
+def next_plan(state: RunState, contest: Contest, allowance: float, import_seconds: float) -> Plan:
+    """`allowance` is what the turns may take. `import_seconds` is the contest's part of what a pass's imports take."""
+    ledger, name, cells = state.ledger, contest.task.name, contest.cells
+    trials = ledger.trials(cells, name)
+    for cell, trial in trials.items():
+        # A noisy spell in the trial looks like warm-up. Where two rounds both needed less, it was one.
+        if len(seen := contest.warm_calls.get(cell, ())) > 1:
+            trials[cell] = replace(trial, warm_calls=min(trial.warm_calls, max(seen[:2])))
+    threshold = ledger.threshold(cells[0], name, TIME)
+    known = [ledger.evidence(cells[0], new, name, TIME) for new in cells[1:]]
+    brief = all(len(rounds) >= FIRST_LOOK and not is_uneven(rounds, threshold) for rounds in known)
+    needed = max((_quiet_length(ledger, cells[0], new, name, threshold) for new in cells[1:]), default=0.0)
+    affordable = TURNS_TO_OVERHEAD * (contest.overhead + import_seconds) / len(cells)
+    length = max(planning.BRIEF_ROUND_SECONDS if brief else first_length(state), min(needed, affordable))
+    how = plan(contest.task, trials, state.matrix.schedule, allowance, brief, length)
+    return with_slices(how, ledger, name, cells, state.matrix.schedule)
+
+
+def _quiet_length(ledger: Ledger, old: str, new: str, benchmark: str, threshold: float) -> float:
+    """The seconds of turns after which the noise of single calls hardly widens the interval."""
+    changes, turn_seconds = [], 0.0
+    for number in ledger.shared_rounds(old, new, benchmark)[-2:]:
+        before, after = (ledger.costs(cell, benchmark, TIME, number) for cell in (old, new))
+        changes += [math.log(b / a) for a, b in zip(before, after, strict=True)]
+        turn_seconds = max(planning.TURN_SECONDS, statistics.median(before))
+    if len(changes) < 2:
+        return 0.0
+    return turn_seconds * statistics.variance(changes) / (CALL_NOISE * threshold) ** 2
