@@ -10,7 +10,7 @@ import numbers
 import pathlib
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from typing import Any, Dict, Iterator, List, Sequence
 
 from . import checksums, frameworks
@@ -27,7 +27,7 @@ STEPS_FOR_AN_ARRAY, PLAIN_VALUES_TO_A_STEP = 30, 20
 MAX_TEXT = 200
 MAX_DEPTH = 16
 PLAIN_TYPES = (bool, int, float, complex, list, tuple, dict)
-SEQUENCES = (list, tuple, collections.deque, array.array, type({}.keys()), type({}.values()), type({}.items()))
+SEQUENCES = (list, tuple, collections.deque, array.array, KeysView, ValuesView, ItemsView)
 # Values that their text describes in full.
 TEXTUAL = (numbers.Number, datetime.date, datetime.time, datetime.timedelta, enum.Enum, pathlib.PurePath, range)
 TEXTUAL_NAMES = ("UUID", "NAType", "Period", "Interval")
@@ -119,7 +119,7 @@ class _Describer:
                 values += part.get("sums") or part.get("values", ())
                 pending += part.get("items") or part.get("fields", {}).values()
                 for key in part.keys() & {"opaque", "precision", "mantissa"}:
-                    folded[key] = min(part[key], folded.get(key, part[key]))
+                    folded[key] = min(part[key], folded[key]) if key in folded else part[key]
         summary = checksums.of_list(values, room)
         digest.update(summary.get("hash", "").encode())
         return dict(folded, **dict(summary, hash=digest.hexdigest()[:16]))

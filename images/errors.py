@@ -5,14 +5,10 @@ import os
 import re
 
 from bumpbench.matrix.model import Status
+from bumpbench.matrix.secrets import redacted as redacted
 
 # The names of variables that look like credentials.
 SECRET = re.compile(r"TOKEN$|SECRET|PASSWORD|_KEY$|^(PIP|UV)_.*INDEX", re.IGNORECASE)
-
-
-def redacted(text: str) -> str:
-    """Take the credentials out of any URL."""
-    return re.sub(r"(?<=://)[^/\s@]+@", "", re.sub(r"(?<=/t/)[\w-]+(?=/)", "TOKEN", text))
 
 
 class CellError(Exception):

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from bumpbench.matrix.model import Archive
+from bumpbench.matrix.secrets import remember
 
 from .cache import digest
 from .errors import SECRET, redacted
@@ -79,6 +80,11 @@ class Package:
     size: int = 0  # of its download
     source_only: bool = False
     url: str | None = None  # only for one that does not come from an index
+
+    def __post_init__(self) -> None:
+        if self.url:  # a lock holds no secret; `restored` puts it back for the download
+            remember(self.url, overrule=False)
+            object.__setattr__(self, "url", redacted(self.url))
 
     @property
     def line(self) -> str:

@@ -14,6 +14,7 @@ from .errors import BadInput, suggest
 from .model import STACK, Param
 from .pins import Latest, Range, Url, names_a_path, parse_pin
 from .schema import as_list, as_param, as_text
+from .secrets import redacted
 
 PREFIXES = ("env", "param", "conda", "arg")
 PLACES = ("image", "interpreter", "source", "dockerfile")
@@ -90,8 +91,9 @@ def _choice(axis: str, value: object, where: str) -> Choice:
         except (ValueError, BadInput) as error:
             raise BadInput(f"{where}: {error}") from None
     if isinstance(value, dict):
-        return Choice(" ".join(f"{key}={written[normal_key(key)]}" for key in entries) or "none", settings, written)
-    return Choice(as_text(value), settings, written)
+        label = " ".join(f"{key}={written[normal_key(key)]}" for key in entries)
+        return Choice(redacted(label) or "none", settings, written)
+    return Choice(redacted(as_text(value)), settings, written)
 
 
 def _checked(key: str, name: str, value: str) -> str:

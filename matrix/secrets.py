@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 # From the `://` on. It ends where JSON, a shell or a sentence would end it.
-URL = re.compile(r"://(?:([^/\s\"\\?#]*)@)?([^/\s\"'\\?#<>]*)([^\s\"'\\?#<>]*)(\?[^\s\"'\\#<>]*)?")
+URL = re.compile(r"://(?:([^/\s\"\\]*)@)?([^/\s\"'\\?#<>]*)([^\s\"'\\?#<>]*)(\?[^\s\"'\\#<>]*)?")
 SECRET_NAME = re.compile(r"token|secret|passw|credential|signature|(^|[-_])(sig|key|apikey|auth|pat|pass|jwt)$", re.I)
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 HIDDEN = re.compile(r"hidden-[0-9a-f]{6}|TOKEN|\$\{\w+\}")
@@ -41,13 +41,13 @@ def remember_indexes(urls: Iterable[str]) -> None:
     _index_tokens.update(_tokens_of(urls))
 
 
-def remember(requirement: str) -> None:
-    """Note the secrets of a URL that will be downloaded."""
+def remember(requirement: str, overrule: bool = True) -> None:
+    """Note the secrets of a URL that will be downloaded. `overrule` replaces those that were noted for it before."""
     _variables.update(VARIABLE.findall(requirement))
     for url in URL.finditer(_expanded(requirement)):
         # Without a git ref, which the lock replaces with a commit.
         whole = url[0] if url[4] else url[0][: len(url[0]) - len(url[3])] + url[3].partition("@")[0]
-        if (plain := redacted(whole)) != whole:
+        if (plain := redacted(whole)) != whole and (overrule or plain not in _with_secrets):
             _with_secrets[plain] = whole
 
 
@@ -70,7 +70,10 @@ def _hidden(secret: str) -> str:
 
 def _without_secret_values(query: str) -> str:
     def hide(pair: re.Match[str]) -> str:
-        return f"{pair[1]}=TOKEN" if SECRET_NAME.search(pair[1]) and not HIDDEN.fullmatch(pair[2]) else pair[0]
+        if not SECRET_NAME.search(pair[1]) or HIDDEN.fullmatch(pair[2]):
+            return pair[0]
+        # A `key` may also name the file, as in an object store.
+        return f"{pair[1]}={_hidden(pair[2]) if pair[1].lower() == 'key' else 'TOKEN'}"
 
     return re.sub(r"([\w.-]+)=([^&,;)]+)", hide, query)
 

@@ -12,6 +12,7 @@ from .conda import with_python
 from .dockerfiles import is_dockerfile, read_dockerfile
 from .model import DEFAULT_BASE, RUNNING_PYTHON, Benchmark, Cell, Matrix
 from .requirements import Wanted, name_of, read_requirements
+from .secrets import redacted
 
 AXIS = "side"
 
@@ -78,7 +79,7 @@ def two_sides(
 ) -> Matrix:
     """A matrix of two cells. `read` turns a side that names a lock or a project file into its requirements."""
     return Matrix(
-        title=f"{old} → {new}",
+        title=redacted(f"{old} → {new}"),
         origin="compare",
         axes={AXIS: ("old", "new")},
         cells=(side("old", read(old), packages, python, base), side("new", read(new), packages, python, base)),

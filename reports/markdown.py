@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
 
@@ -30,7 +31,7 @@ PLAIN = re.compile(r"(?![-+] )[a-zA-Z\d.,%×−–µ/+ ]*")
 
 def escaped(value: object) -> str:
     """Text that stays text in GitHub's Markdown: no markup, no HTML, no mention and no issue link."""
-    text = " ".join(str(value).split())
+    text = " ".join(redacted(str(value)).split())
     if PLAIN.fullmatch(text):  # a shortcut for the many figures of a large report
         return text
     # An underscore inside a word is no emphasis, and most benchmarks have one in their name.

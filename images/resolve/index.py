@@ -19,6 +19,7 @@ from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
 
 from bumpbench.images.errors import CellError
+from bumpbench.matrix.secrets import remember_indexes, restored
 
 from .uv_settings import UvIndex, config_folders, uv_settings
 
@@ -40,6 +41,9 @@ class Indexes:
     no_index: bool = False
     # uv finds its own settings. pip's have to be handed to it.
     from_pip: bool = True
+
+    def __post_init__(self) -> None:
+        remember_indexes([self.default or "", *self.extra, *self.find_links])
 
 
 @dataclass(frozen=True)
@@ -151,9 +155,10 @@ def refusal(url: str, status: int) -> str:
 
 
 def download(url: str, target: Path) -> None:
+    secret = restored(url)
     for pause in (*RETRY_PAUSES, 0):
         try:
-            with target.open("wb") as file, connected(url) as search, search.session.get_stream(url) as response:
+            with target.open("wb") as file, connected(url) as search, search.session.get_stream(secret) as response:
                 response.raise_for_status()
                 file.writelines(response.iter_bytes(2**20))
             return

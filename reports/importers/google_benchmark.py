@@ -21,7 +21,7 @@ def parse(document: Any) -> Reading | None:
     rows: dict[str, list[Any]] = {}
     for row in document["benchmarks"]:
         rows.setdefault(row.get("run_name", row["name"]), []).append(row)
-    series = []
+    series: list[Series] = []
     for name, own_rows in rows.items():
         # Aggregates summarise the repetitions, so the mean is used only if the file has no repetitions.
         runs = [row for row in own_rows if row.get("run_type") != "aggregate"]

@@ -124,7 +124,7 @@ def _report(tables: Sequence[_Table], prose: str, unit: str | None) -> Reading:
 
 def _plain_rows(table: _Table) -> list[list[str]]:
     """Without the derived columns, and with units that stand beside each figure moved to the header."""
-    columns = []
+    columns: list[list[str]] = []
     for name, *texts in zip(*table.rows, strict=True):
         figures = {text: FIGURE.fullmatch(text) for text in texts if not is_number(text)}
         units = {text: known_unit(found[2] or "") if found else None for text, found in figures.items()}

@@ -120,7 +120,7 @@ def _findings(layout: Layout) -> Iterator[str]:
         for _, sentences in sorted(found, key=lambda item: -item[0]):
             yield from sentences
         yield from _suspicion(layout, speeds)
-    counts = Counter(each.verdict for each in layout.coverage.judged if each.decisive)
+    counts = Counter[str](each.verdict for each in layout.coverage.judged if each.decisive)
     if counts.total() > 1:
         words = (word for word in ("slower", "faster", "same", "inconclusive") if counts[word])
         yield f"Of {counts.total()} comparisons: {', '.join(f'{counts[word]} {word}' for word in words)}."

@@ -11,6 +11,7 @@ from bumpbench.images.lock import Lock
 from bumpbench.images.resolve.solver import resolve_all
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
+from bumpbench.matrix.secrets import remember, remember_indexes
 from bumpbench.study.progress import Progress
 
 from .workers import BuiltCell
@@ -29,6 +30,10 @@ def lock_cells(
     """
     outcomes: dict[str, Lock | CellError] = {}
     for cell in matrix.cells:
+        remember_indexes(cell.sources.values())
+        locations = (archive.location for archive in cell.archives)
+        for entry in (*cell.packages, *cell.constraints, *cell.force, *cell.pins.values(), *locations):
+            remember(entry)
         if cell.status != "ok":
             outcomes[cell.id] = CellError(cell.status, cell.reason or "")
         elif cell.id in kept:

@@ -29,16 +29,19 @@ def caveats(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]
     elif before == after and varied:
         yield f"Both sides ran with the same settings: {' and '.join(varied)} had no effect here."
     if set(BESIDE_PACKAGES).isdisjoint(differing(*(cell.definition for cell in cells))):
-        yield from _unused_change(cells, trials)
+        judgement = ledger.judge(old, new, benchmark, TIME)
+        yield from _unused_change(cells, trials, bool(judgement and judgement.verdict in ("slower", "faster")))
     if _drifts(ledger, old, new, benchmark):
         yield "The ratio moved the same way within every round, so a side may still be warming up. Set `warmup`."
 
 
-def _unused_change(cells: Sequence[CellRecord], trials: Sequence[Trial]) -> Iterator[str]:
+def _unused_change(cells: Sequence[CellRecord], trials: Sequence[Trial], moved: bool) -> Iterator[str]:
     if cells[0].packages and cells[0].lock == cells[1].lock:
         yield "Both sides resolved to the very same packages."
         return
-    if any(trial.used is None for trial in trials):
+    # We see only what the benchmark's own process loads. One that times itself, as `timeraw_` does, starts another;
+    # and one whose speed moved may have.
+    if moved or any(trial.used is None or trial.cost for trial in trials):
         return
     changed = differing(cells[0].loaded, cells[1].loaded)
     named = {name for cell in cells for name in (*cell.definition["pins"], *map(name_of, cell.definition["packages"]))}

@@ -29,7 +29,7 @@ def definition(cell: Cell, matrix: Matrix) -> Definition:
         pin = requirement_pin(entry)
         if isinstance(pin, LocalPath):
             return file_sha256(pin.path)[:16] if pin.path.is_file() else snapshot(entry, files).rsplit("/", 1)[1]
-        return digest(entry) if isinstance(pin, Url) else entry
+        return digest(redacted(entry)) if isinstance(pin, Url) else entry
 
     fields = {name: value for name, value in asdict(cell).items() if name in DEFINING}
     fields |= {"env": digest(cell.env), "packages": list(map(content, cell.packages))}
@@ -40,7 +40,7 @@ def definition(cell: Cell, matrix: Matrix) -> Definition:
     if file := cell.dockerfile:  # the lock has the image's id, which stands for the files that it copies
         fields["dockerfile"] = digest(file.text, file.target, file.args, file.donor, file.taken)
     fields["conda"], fields["channels"] = list(map(redacted, cell.conda)), list(map(redacted, cell.channels))
-    return parse_as(Definition, json.loads(json.dumps(fields)))
+    return parse_as(Definition, json.loads(redacted(json.dumps(fields))))
 
 
 def fingerprints(matrix: Matrix) -> dict[str, str]:
