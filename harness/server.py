@@ -51,7 +51,8 @@ class Server:
         from .probes import packages
 
         errors = native.open_all(libraries)
-        return dict(packages.survey(), libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
+        seen = dict(packages.survey(), changelogs=packages.changelogs())
+        return dict(seen, libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
     def discover(self, path: str, imports: Optional[str] = None) -> Message:
         return {"benchmarks": loaders.discover(path, imports)}

@@ -6,6 +6,8 @@ import re
 import sys
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set
 
+CHANGELOG_LABELS = ("changelog", "changes", "whatsnew", "history", "releasenotes")
+
 
 class Distribution(NamedTuple):
     name: str
@@ -58,6 +60,17 @@ def requirements() -> Dict[str, List[str]]:
     """What each package declares that it needs."""
     headers = {each.name: _read(os.path.join(each.info, "METADATA")).split("\n\n")[0] for each in _distributions()}
     return {name: re.findall(r"^Requires-Dist: *(.+)", header, re.M) for name, header in headers.items()}
+
+
+def changelogs() -> Dict[str, str]:
+    """The address of each package's changelog, where its metadata has one under a label that PEP 753 lists."""
+    found: Dict[str, str] = {}
+    for each in _distributions():
+        header = _read(os.path.join(each.info, "METADATA")).split("\n\n")[0]
+        for label, address in re.findall(r"^Project-URL: *(.+?), *(\S+)", header, re.M):
+            if re.sub(r"[\W_]", "", label).lower() in CHANGELOG_LABELS:
+                found.setdefault(each.name, address)
+    return found
 
 
 def survey() -> Dict[str, Any]:

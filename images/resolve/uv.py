@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bumpbench.images.cache import cached
-from bumpbench.images.errors import redacted
+from bumpbench.matrix.secrets import redacted, restored
 
 from .index import RETRY_PAUSES, indexes, refusal
 from .uv_settings import uv_settings
@@ -126,5 +126,5 @@ def listed(option: str, lines: Iterable[str], folder: Path) -> list[str]:
     """An option of uv's that takes a file, with the lines written to one; nothing when there are no lines."""
     text = "".join(f"{line}\n" for line in lines)
     path = folder / f"{option.strip('-')}.txt"
-    path.write_text(text, encoding="utf-8")
+    path.write_text(restored(text), encoding="utf-8")
     return [option, str(path)] if text else []

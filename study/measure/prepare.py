@@ -20,7 +20,7 @@ from bumpbench.study.store.records import CellRecord, MoreCells
 from .environments import build_cells, lock_cells, with_locks
 from .state import RunState
 from .tasks import Found, Reader, Task, discover, file_tasks, named_apart, select
-from .verify import probe
+from .verify import Verified, verify
 from .workers import BuiltCell, WorkerError
 
 Locks = Mapping[str, Lock | CellError]
@@ -40,12 +40,12 @@ class Preparation:
         ready = [built for built in outcomes.values() if isinstance(built, BuiltCell)]
         progress.show("Verifying", 0, len(ready))
         with thread_pool(os.cpu_count()) as pool:
-            probes = {built.cell.id: pool.submit(probe, built, self.backend) for built in ready}
+            probes = {built.cell.id: pool.submit(verify, built, self.backend) for built in ready}
             pool.submit(load_distributions)  # now, so that it is not done between two rounds
             for cell in cells:
                 outcome = outcomes[cell.id]
-                loaded, error = probes[cell.id].result() if isinstance(outcome, BuiltCell) else ({}, outcome)
-                self._record_cell(cell, locks[cell.id], outcome, loaded, error)
+                found = probes[cell.id].result() if isinstance(outcome, BuiltCell) else Verified(error=outcome)
+                self._record_cell(cell, locks[cell.id], outcome, found)
             progress.show("Verifying", len(ready), len(ready))
             self.state.tasks = select(named_apart(self._find_tasks(pool)), self.only)
 
@@ -56,7 +56,7 @@ class Preparation:
         for cell in cells:
             outcome = outcomes[cell.id]
             error = outcome if isinstance(outcome, CellError) else CellError("skipped", "its job has not run")
-            self._record_cell(cell, locks[cell.id], outcome, {}, error)
+            self._record_cell(cell, locks[cell.id], outcome, Verified(error=error))
         return {cell: built for cell, built in outcomes.items() if isinstance(built, BuiltCell)}
 
     def extend(self, cells: Sequence[Cell]) -> None:
@@ -99,10 +99,9 @@ class Preparation:
         cell: Cell,
         lock: Lock | CellError,
         built: BuiltCell | CellError,
-        loaded: dict[str, str],
-        error: CellError | None,
+        found: Verified,
     ) -> None:
-        state = self.state
+        state, loaded, error = self.state, found.loaded, found.error
         earlier = state.ledger.cells.get(cell.id)
         if earlier and earlier.status == "ok" and not error and (changed := differing(earlier.loaded, loaded)):
             raise continuing.refusal(state.folder.path, f"the cell {cell.id} now loads another {changed[0]}")
@@ -114,6 +113,7 @@ class Preparation:
             packages=lock.all_versions if isinstance(lock, Lock) else {},
             environment=built.environment.name if isinstance(built, BuiltCell) else None,
             loaded=loaded,
+            changelogs=found.changelogs,
             notes=cell.notes,
         )
         if error:

@@ -42,6 +42,16 @@ class Survey:
     # The loader's message for each library that did not load.
     errors: dict[str, str] = field(default_factory=dict)
     gpus: int = 0
+    changelogs: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verified:
+    """The versions that a process in a cell finds, what is wrong with them, and where their changelogs are."""
+
+    loaded: dict[str, str] = field(default_factory=dict)
+    error: CellError | None = None
+    changelogs: dict[str, str] = field(default_factory=dict)
 
 
 def loaded_versions(seen: Survey, lock: Lock) -> dict[str, str]:
@@ -110,17 +120,21 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
 
 
 def probe(built: BuiltCell, backend: Backend) -> tuple[dict[str, str], CellError | None]:
-    """The versions that a process in the cell finds, and what is wrong with them."""
+    found = verify(built, backend)
+    return found.loaded, found.error
+
+
+def verify(built: BuiltCell, backend: Backend) -> Verified:
     present = built.lock.image.libraries if built.lock.image else {}
     try:
         with workers([built]) as (worker,):
             seen = parse_as(Survey, worker.ask("probe", libraries=[*built.lock.libraries, *present]))
     except CellError as error:
-        return {}, error
+        return Verified(error=error)
     loaded = loaded_versions(seen, built.lock)
     if wrong := mismatches(built.cell, built.lock, seen, built.existing):
-        return loaded, CellError("mismatch", "; ".join(wrong))
+        return Verified(loaded, CellError("mismatch", "; ".join(wrong)))
     if backend.missing_gpu_advice and backend.gpus() and not seen.gpus:
         reason = f"the container was promised a GPU and has none. {backend.missing_gpu_advice}"
-        return loaded, CellError("failed", reason)
-    return loaded, None
+        return Verified(loaded, CellError("failed", reason))
+    return Verified(loaded, None, seen.changelogs)

@@ -113,6 +113,7 @@ def _cell(ledger: Ledger, cell: str, axes: dict[str, str]) -> CellState:
         notes=record.notes,
         environment=record.environment,
         log=record.log,
+        changelogs=record.changelogs,
     )
 
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from bumpbench.images.cache import digest
 from bumpbench.images.lock import Lock, requirements_text
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.text import missing
 
+from .ownership import check_earlier_run, check_new_run
 from .records import Record, as_json, parse_record
 
 # Of the folder, and of its report.json.
@@ -21,10 +23,10 @@ SAMPLES, PARTS = "samples.jsonl", "samples"
 
 
 def write_whole(path: Path, text: str) -> None:
-    """A reader, or a crash, finds the old file or the new one and never half of either."""
+    """A reader, or a crash, finds the old file or the new one and never half of either. No token in a URL is kept."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    draft.write_text(redacted(text), encoding="utf-8", errors="backslashreplace")
     draft.replace(path)
 
 
@@ -62,10 +64,11 @@ class RunFolder:
     def check_writable(self) -> None:
         if self.exists:
             self.check_readable()
+            check_earlier_run(self.path, self.parts())
         elif self.path.is_file():
             raise BadInput(f"--out {self.path} is a file. Name a folder.")
-        elif clash := [path.name for name in (SAMPLES, "report.md", "report.json") for path in self.path.glob(name)]:
-            raise BadInput(f"--out {self.path} is not a run folder, and its {clash[0]} would be lost. Name another.")
+        else:
+            check_new_run(self.path)
         nearest = next(path for path in (self.path.absolute(), *self.path.absolute().parents) if path.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise BadInput(f"--out {self.path} cannot be written, because of {nearest}. Name another folder.")
@@ -112,7 +115,7 @@ class RunFolder:
 
     def append(self, record: Record | Mapping[str, object]) -> None:
         data = record if isinstance(record, Mapping) else as_json(record)
-        line = memoryview(json.dumps(data, separators=(",", ":")).encode() + b"\n")
+        line = memoryview(redacted(json.dumps(data, separators=(",", ":"))).encode() + b"\n")
         with self.samples.open("ab", buffering=0) as file:
             end = file.tell()
             try:

@@ -109,6 +109,7 @@ class CellRecord(Stored):
     packages: Texts
     environment: StrictStr | None = None
     loaded: Texts = stored({})
+    changelogs: Texts = stored({}, optional=True)
     notes: tuple[StrictStr, ...]
     reason: StrictStr | None = stored(None, optional=True)
     log: StrictStr | None = stored(None, optional=True)

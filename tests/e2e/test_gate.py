@@ -3,7 +3,6 @@
 import base64
 import http.server
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -43,22 +42,22 @@ def test_a_clash_in_the_folder_is_refused_before_anything_starts(user):
 
 
 @pytest.fixture
-def guarded(user):
+def guarded(index):
     """The address of a server of the tests' wheels, which wants the token as a password or in the path."""
-    wheels = Path(user.variables["PIP_FIND_LINKS"])
+    wheels = {path.name: path for path in index.rglob("*.whl")}
     login = "Basic " + base64.b64encode(f"me:{TOKEN}".encode()).decode()
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def send_head(self):
             if TOKEN not in self.path and self.headers["Authorization"] != login:
                 return self.send_error(401)
-            self.path = "/" + self.path.rpartition("/")[2]
+            self.path = f"/{wheels[self.path.rpartition('/')[2]].relative_to(index)}"
             return super().send_head()
 
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), lambda *args: Handler(*args, directory=wheels)) as server:
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), lambda *args: Handler(*args, directory=index)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"127.0.0.1:{server.server_port}"
         server.shutdown()
