@@ -7,7 +7,7 @@ import nox
 
 ROOT = Path(__file__).parent
 PARALLEL = ("-n", "2", "--dist", "worksteal")
-OWN_SESSIONS = "frameworks or gpu or slurm or stacks or walkthroughs"
+OWN_SESSIONS = "frameworks or gpu or null_gpu or slurm or stacks or walkthroughs"
 nox.options.sessions = ["lint", "typecheck", "tests"]
 
 
@@ -77,6 +77,13 @@ def frameworks(session):
     """Check the built-ins against Chainer, PyTorch, MXNet and CuPy. Needs 5 GB."""
     install(session, "test")
     session.run("pytest", "-m", "frameworks", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def null_gpu(session):
+    """Run Chainer, CuPy, PyTorch, JAX and TensorFlow on a stand-in for the driver, or on the CPU. Needs 30 GB."""
+    install(session, "test")
+    session.run("pytest", "-m", "null_gpu", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

@@ -63,6 +63,16 @@ def executor_for(matrix: Matrix, backend: Backend, placement: ExecutorOptions) -
     return choose_executor(matrix, backend, placement, needs_several_gpus(matrix))
 
 
+def _check_gpu_access(backend: Backend, matrix: Matrix) -> None:
+    if backend.name != "docker":  # the Docker SDK is imported only where it is used
+        return
+    from bumpbench.images.backends.docker.backend import DockerBackend
+    from bumpbench.images.backends.docker.gpu_access import gpu_refusal
+
+    if isinstance(backend, DockerBackend) and (refusal := gpu_refusal(backend, matrix)):
+        raise BadInput(f"{refusal}. --backend venv needs no toolkit.")
+
+
 def measure(
     matrix: Matrix,
     given: MeasureOptions,
@@ -84,6 +94,7 @@ def measure(
     folder.check_writable()
     name = backend_for(given.backend, matrix, placement) if placement else given.backend
     with open_backend(name, matrix, progress) as backend:
+        _check_gpu_access(backend, matrix)
         executor = executor_for(matrix, backend, placement) if placement else None
         request = Request(matrix, folder, repeat, given.only or (), earlier, search, metrics_in, executor)
         experiment = Experiment(request, backend, progress)

@@ -14,6 +14,7 @@ def open_best(matrix: Matrix) -> tuple[Backend, str]:
         return open_venv(matrix)
     from .docker.backend import DockerBackend
     from .docker.connection import RemoteEngineError, is_local
+    from .docker.gpu_access import gpu_refusal
 
     try:
         backend = DockerBackend(matrix.access, benchmark_folders(matrix))
@@ -28,6 +29,8 @@ def open_best(matrix: Matrix) -> tuple[Backend, str]:
         try:
             for cell in one_for_each_python.values():
                 backend.target(cell)
+            if refusal := gpu_refusal(backend, matrix):
+                raise CellError("failed", refusal)
         except CellError as error:
             backend.close()
             return VenvBackend(matrix.access), f"Using virtualenvs: {error}."

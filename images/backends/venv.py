@@ -190,6 +190,10 @@ def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
             *listed("--requirements", (package.line for package in lock.packages), Path(scratch)),
             *listed("--build-constraints", lock.build_constraints, Path(scratch)),
         )
-    # Every round starts fresh processes, and without bytecode each would compile its imports again.
     site = next(folder.glob("lib/*/site-packages"))
+    # cuDNN 8.7 and 8.8 open NVRTC by a name without a version, which its wheel does not have.
+    for nvrtc in sorted(site.glob("nvidia/cuda_nvrtc/lib/libnvrtc.so.*"))[:1]:
+        with suppress(FileExistsError):
+            nvrtc.with_name("libnvrtc.so").symlink_to(nvrtc.name)
+    # Every round starts fresh processes, and without bytecode each would compile its imports again.
     subprocess.run([python, "-m", "compileall", "-qq", "-j0", "-x", "/tests/", site], capture_output=True)

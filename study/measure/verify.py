@@ -10,7 +10,7 @@ from bumpbench.images.backends.interface import Backend
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
 from bumpbench.matrix.cuda.stack import agree, family
-from bumpbench.matrix.model import LIBRARIES, Cell
+from bumpbench.matrix.model import DEFAULT_BASE, LIBRARIES, Cell
 from bumpbench.matrix.pins import pins_of
 from bumpbench.matrix.requirements import name_of
 from bumpbench.study.store.records import parse_as
@@ -27,6 +27,8 @@ class Library:
     path: str
     # Whether it lies in a folder that was installed for the cell.
     own: bool
+    # An installed wheel's copy, in whose place the loader took this one.
+    shadows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,11 @@ def _asked_of_existing(cell: Cell) -> dict[str, SpecifierSet]:
     return wanted | {name: SpecifierSet(pin.specifier(name)) for name, pin in pins.items()}
 
 
+def _chooses_libraries(cell: Cell) -> bool:
+    """Whether the cell itself asks for libraries from outside its packages."""
+    return cell.base != DEFAULT_BASE or not {"LD_LIBRARY_PATH", "LD_PRELOAD"}.isdisjoint(cell.env)
+
+
 def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str]:
     """Each way in which the process is not what the cell says. `existing`: nothing was installed for it."""
     found = []
@@ -116,6 +123,9 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
             found.append(f"{name} is {version}, not {expected} ({library.path})")
         elif expected is not None and not (expected and version) and not library.own:
             found.append(f"{name} was loaded from {library.path}, whose version cannot be verified")
+        elif library.shadows and expected is None and not (existing or _chooses_libraries(cell)):
+            mend = "Take its folder out of LD_LIBRARY_PATH"
+            found.append(f"{name} {version} was loaded from {library.path} in place of the installed one. {mend}")
     return found + [f"{name} does not load: {error}" for name, error in seen.errors.items()]
 
 

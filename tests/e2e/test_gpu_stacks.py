@@ -136,7 +136,9 @@ def test_an_examples_pytorch_loads_the_cudnn_that_its_cell_names(user, example):
     ],
 )
 def test_a_pytorch_built_in_runs_on_the_cpu(user, name, params):
-    run = measured(user, TORCH + f'benchmark = [{{ use = "{name}", params = {{ {params} }} }}]', CUDA_VISIBLE_DEVICES="")
+    run = measured(
+        user, TORCH + f'benchmark = [{{ use = "{name}", params = {{ {params} }} }}]', CUDA_VISIBLE_DEVICES=""
+    )
     (trial,) = run.records("check")
     assert trial["settings"]["device"] == "cpu" and trial["outputs"][0]["values"][0] > 0
 

@@ -57,4 +57,4 @@ def test_the_default_example_follows_the_hardware(tmp_path, monkeypatch):
     stand_in.write_text("#!/bin/sh\necho '0, GPU-0000, NVIDIA H100, 580.65.06, 9.0'")
     stand_in.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert default_file()[0] == "cuda-upgrade"
+    assert default_file()[0] == "torch-cuda13"
