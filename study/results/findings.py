@@ -13,6 +13,7 @@ from bumpbench.study.store.ledger import Ledger
 from .caveats import caveats
 from .effects import measured_effects
 from .good_release import with_pins
+from .gpu import with_gpu_facts
 from .outputs import compare_outputs
 
 # The report mentions the time that other processes took if it is above this share.
@@ -64,6 +65,7 @@ def findings(ledger: Ledger) -> Findings:
         blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
     )
+    found = with_gpu_facts(found, ledger)
     return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept)
 
 
