@@ -11,6 +11,9 @@ inputs:
   check:
     description: Fail if something is slower, or its output differs.
     default: "true"
+  strict:
+    description: Also fail unless every comparison rules out a slowdown beyond its threshold.
+    default: "false"
   comment:
     description: Post the report. Pull requests from forks and Dependabot cannot, with their read-only token.
     default: "true"
@@ -40,11 +43,22 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
         BASE: ${{ inputs.base }}
         CHECK: ${{ inputs.check == 'true' && '--check' || '' }}
+        STRICT: ${{ inputs.strict == 'true' && '--strict' || '' }}
         OUT: ${{ inputs.out }}
-      # xargs splits the arguments as a shell would, and runs nothing that is in them.
+        PULL_BASE: ${{ github.event.pull_request.base.sha }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
       run: |
+        # The checkout merges the branch into the newest base, which may have moved on since the event's base.sha.
+        if [ "$BASE" = "$PULL_BASE" ] && merged=$(git rev-parse --quiet --verify 'HEAD^2') && [ "$merged" = "$PULL_HEAD" ]; then
+          BASE=$(git rev-parse 'HEAD^1')
+        fi
+        # xargs splits the arguments as a shell would, and runs nothing that is in them.
         mapfile -d '' words < <(printf '%s' "$ARGUMENTS" | xargs --no-run-if-empty printf '%s\0')
-        "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" pr --base "$BASE" --out "$OUT" ${CHECK:+"$CHECK"} "${words[@]}"
+        "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" pr --base "$BASE" --out "$OUT" ${CHECK:+"$CHECK"} ${STRICT:+"$STRICT"} "${words[@]}"
+        if [ ! -f "$OUT/report.json" ]; then
+          mkdir -p "$OUT"
+          echo "No dependency change." > "$OUT/no-change.txt"
+        fi
 
     - name: Comment
       if: ${{ !cancelled() && inputs.comment == 'true' }}
@@ -55,4 +69,6 @@ runs:
       run: |
         if [ -f "$OUT/report.json" ]; then
           "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$OUT"
+        elif [ -f "$OUT/no-change.txt" ]; then
+          "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$OUT" --withdrawn
         fi

@@ -88,10 +88,11 @@ class BranchOptions:
 
     base: Annotated[str, Option(metavar="REF", help="The branch or commit that this one goes into.")]
     file: Annotated[list[Path] | None, Option(help="A dependency file, in place of those that are found.")] = None
-    extra: Annotated[list[str] | None, Option(metavar="NAME", help="An extra or a group of pyproject.toml.")] = None
+    extra: Annotated[list[str] | None, Option(metavar="NAME", help="An extra or a group of the project.")] = None
     matrix: Annotated[Path | None, Option(metavar="FILE", help="The matrix file; bumpbench.toml if there is one.")] = (
         None
     )
+    base_code: Annotated[bool, Option("--base-code", help="The old side runs the base's code too.")] = False
 
 
 @dataclass(frozen=True)

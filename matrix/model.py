@@ -11,6 +11,7 @@ Param = bool | int | float | str
 RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 DEFAULT_BASE = "python:{python}-slim"
 LIBRARIES = ("cuda", "cudnn", "nccl")
+EVERY_PACKAGE = "*"  # in `Cell.held`
 STACK = (*LIBRARIES, "cupy")
 
 

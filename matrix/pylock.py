@@ -9,6 +9,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from .errors import BadInput
+from .markers import applies
 
 # Markers that only a lock file may have.
 MEMBERSHIP = re.compile(r"""["']([^"']+)["']\s+(not\s+)?in\s+(extras|dependency_groups)\b""")
@@ -29,7 +30,7 @@ def _requirement(entry: Mapping[str, Any], folder: Path) -> str:
 
 
 def read_pylock(path: Path, text: str, extras: Collection[str] = ()) -> tuple[list[str], dict[str, str]]:
-    """The lines for its default groups and the named extras and groups, and the index of each build such as +cu121."""
+    """The lines for its default groups and the named extras and groups, and the index of each release."""
     try:
         document = tomllib.loads(text)
         if "packages" not in document:
@@ -47,10 +48,10 @@ def read_pylock(path: Path, text: str, extras: Collection[str] = ()) -> tuple[li
         lines, sources = [], {}
         for entry in document["packages"]:
             marker = MEMBERSHIP.sub(decided, entry.get("marker", ""))
-            if marker == NEVER:
+            if not applies(marker):
                 continue
             lines.append(_requirement(entry, path.parent) + (f" ; {marker}" if marker not in ("", ALWAYS) else ""))
-            if "+" in entry.get("version", "") and "index" in entry:
+            if "version" in entry and "index" in entry:
                 sources[f"{entry['name']}=={entry['version']}"] = entry["index"]
         return lines, sources
     except (tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError) as error:

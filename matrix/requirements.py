@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from .errors import BadInput
+from .markers import applies
 from .model import STACK
 from .pylock import read_pylock
 from .text import missing, read_text
@@ -140,15 +140,6 @@ def _add_package(wanted: Wanted, line: str, folder: Path, constraint: bool) -> N
         wanted.packages.append(f"{path}{extras}")
 
 
-def applies(marker: str, python: str | None = None, extras: Collection[str] = ()) -> bool:
-    """Whether a marker holds on this machine, with that minor version of Python and any of those extras."""
-    versions = {"python_version": python, "python_full_version": f"{python}.99"} if python else {}
-    try:
-        return any(Marker(marker).evaluate({**versions, "extra": extra}) for extra in ("", *extras))
-    except InvalidMarker:
-        raise BadInput(f"'{marker}' is not a marker. Write it like sys_platform == 'linux'.") from None
-
-
 def _is_path(entry: str) -> bool:
     if entry.startswith(("/", ".", "~")):
         return True
@@ -180,6 +171,8 @@ def _lines(path: Path, extras: Collection[str]) -> tuple[list[str], dict[str, st
     """The file's lines, and the sources that it names."""
     text = read_text(path)
     if path.suffix in (".toml", ".lock") and "[[package" in text:
-        return read_pylock(path, text, extras)
-    lines = (re.sub(r"(^|\s)#.*|\s--hash[\s=]\S+", "", line) for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"))
-    return [line.strip() for line in lines if line.strip()], {}
+        lines, sources = read_pylock(path, text, extras)
+        # Releases come from the user's own index, but builds such as +cu121 are only on theirs.
+        return lines, {release: index for release, index in sources.items() if "+" in release}
+    bare = (re.sub(r"(^|\s)#.*|\s--hash[\s=]\S+", "", line) for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"))
+    return [line.strip() for line in bare if line.strip()], {}

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.conda import in_environment
-from bumpbench.matrix.identity import DEPENDENCIES, identity
-from bumpbench.matrix.model import Cell
+from bumpbench.matrix.identity import DEPENDENCIES, UNORDERED, identity
+from bumpbench.matrix.model import EVERY_PACKAGE, Cell
 from bumpbench.matrix.pins import LocalPath, requirement_pin
-from bumpbench.matrix.requirements import Wanted, name_of, split_extras
+from bumpbench.matrix.requirements import Wanted, exact_version, name_of, split_extras
 from bumpbench.matrix.sides import AXIS
 
 from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
 from .formats.interface import Recipe
+from .minimums import moved_minimums, ranges
 from .projects import is_package
 
 ROW = "cell"
@@ -27,13 +28,28 @@ class Trees:
     old: Path
     root: Path
     old_root: Path
+    # Whether `old_root` holds the base's code too, and the old side is to run it.
+    base_code: bool = False
 
     def present(self, entry: str) -> str:
         """Replace a folder in the merge base with the same one in the working tree, so both sides run the same code."""
         pin = requirement_pin(entry)
         if isinstance(pin, LocalPath) and pin.path.is_relative_to(self.old_root) and pin.path.is_dir():
-            return f"{self.root / pin.path.relative_to(self.old_root)}{pin.extras}"
+            return _moved(pin, self.old_root, self.root) or entry
         return entry
+
+    def past(self, entry: str) -> str:
+        """Replace a folder in the working tree with the same one in the merge base."""
+        pin = requirement_pin(entry)
+        if isinstance(pin, LocalPath) and pin.path.is_relative_to(self.root) and pin.path.is_dir():
+            return _moved(pin, self.root, self.old_root) or entry
+        return entry
+
+
+def _moved(pin: LocalPath, source: Path, target: Path) -> str | None:
+    """None if the other tree has no such folder."""
+    path = target / pin.path.relative_to(source)
+    return f"{path}{pin.extras}" if path.is_dir() else None
 
 
 def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, Wanted]:
@@ -45,17 +61,41 @@ def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, 
 
 
 def _content(wanted: Wanted) -> object:
-    conda = sorted(set(wanted.conda)), wanted.channels, wanted.variables
-    return sorted(set(wanted.packages)), sorted(set(wanted.constraints)), wanted.pins, conda
+    """What is asked for, whatever its order."""
+    return {name: set(value) if name in UNORDERED else value for name, value in vars(wanted).items()}
+
+
+def _keep_locked(old: Wanted, new: Wanted, usual: Wanted) -> None:
+    """A minimum that the project's lock meets on both sides changes nothing that is installed."""
+    locked = {name_of(each): version for each in _entries(usual) if (version := exact_version(each.partition(";")[0]))}
+    for name in moved_minimums(_entries(old), _entries(new)).keys() & locked.keys():
+        if all(ranges(_entries(side))[name].contains(locked[name], prereleases=True) for side in (old, new)):
+            for side in (old, new):
+                side.constraints.append(f"{name}=={locked[name]}")
+
+
+def _entries(side: Wanted | Cell) -> list[str]:
+    return [*side.packages, *side.constraints]
+
+
+def differing(
+    trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[str]
+) -> Iterator[tuple[Recipe, Wanted, Wanted]]:
+    """The ways of installing the project that the branch changes, the most exact first; failing any, the usual one."""
+    usual, found = named or usual_recipe(trees.new), False
+    for recipe in [named] if named else dict.fromkeys(recipes(trees.new, changed)):
+        old, new = _read(trees, recipe, extras)
+        if _content(old) != _content(new):
+            _keep_locked(old, new, read_recipe(trees.new, usual, extras))
+            found = True
+            yield tuple(name for name in recipe if (trees.new / name).exists()), old, new
+    if not found:
+        yield (), *_read(trees, usual, extras)
 
 
 def find(trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[str]) -> tuple[Recipe, Wanted, Wanted]:
     """The first way of installing the project that the branch changes; failing that, the usual one."""
-    for recipe in [named] if named else recipes(trees.new, changed):
-        old, new = _read(trees, recipe, extras)
-        if _content(old) != _content(new):
-            return tuple(name for name in recipe if (trees.new / name).exists()), old, new
-    return (), *_read(trees, named or usual_recipe(trees.new), extras)
+    return next(differing(trees, changed, named, extras))
 
 
 def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator[str]:
@@ -69,7 +109,7 @@ def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator
             yield name
 
 
-def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
+def with_project(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
     """The project's own files overrule the matrix file's list of packages, but not its axes."""
     if cell.dockerfile:  # it installs what it needs by itself
         return cell
@@ -84,26 +124,36 @@ def _with(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
         packages=tuple(dict.fromkeys([*entries, *project])),
         constraints=tuple(dict.fromkeys([*cell.constraints, *wanted.constraints])),
         pins={**{name: version for name, version in wanted.pins.items() if name != "python"}, **cell.pins},
+        force=(*cell.force, *(entry for entry in wanted.force if name_of(entry) not in cell.pins)),
+        options=tuple(dict.fromkeys([*cell.options, *wanted.options])),
+        sources={**cell.sources, **wanted.sources},
     )
 
 
-def _sides(old: Cell, new: Cell, row: str | None) -> list[Cell]:
+def _sides(trees: Trees, old: Cell, new: Cell, row: str | None) -> list[Cell]:
     before, after = ({*cell.packages, *cell.constraints} for cell in (old, new))
     moved = {name for entry in before ^ after if (name := name_of(entry))}
     # Both sides install the working tree's project, which declares the new requirements. So the old side forces its
     # own versions of the packages that moved, and takes the new side's constraints for packages that it never named.
     has_code = any(isinstance(pin, LocalPath) and pin.path.is_dir() for pin in map(requirement_pin, old.packages))
-    forced = [entry for entry in old.packages if has_code and name_of(entry) in moved and "@" not in entry]
+    overruled = moved - set(map(name_of, old.force)) if has_code and not trees.base_code else set()
+    forced = [entry for entry in old.packages if name_of(entry) in overruled]
     known = set(map(name_of, before))
     old = replace(
         old,
+        packages=tuple(map(trees.past, old.packages)) if trees.base_code else old.packages,
         force=(*old.force, *forced),
         constraints=(*old.constraints, *(entry for entry in new.constraints if name_of(entry) not in known)),
     )
     held = tuple(sorted(moved & known))
+    if old.as_of != new.as_of:  # each day has its own versions, so none may follow the other side's
+        held = (EVERY_PACKAGE,)
+    lowest = tuple(
+        name for name in moved_minimums(_entries(old), _entries(new), new.minor_python) if name not in new.pins
+    )
     both = [{**({ROW: row} if row else {}), AXIS: side} for side in ("old", "new")]
     return [
-        replace(cell, id=cell_id(axes).replace(f"{AXIS}-", ""), axes=axes, held=held)
+        replace(cell, id=cell_id(axes).replace(f"{AXIS}-", ""), axes=axes, held=held, lowest=lowest)
         for cell, axes in zip((old, new), both, strict=True)
     ]
 
@@ -111,7 +161,7 @@ def _sides(old: Cell, new: Cell, row: str | None) -> list[Cell]:
 def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence[Cell], Wanted]) -> list[Cell]:
     """Old and new of each cell whose dependencies the branch changes. The cells are a matrix file's, or one blank."""
     before, after = (
-        [_with(cell, wanted, trees) for cell in cells if cell.status == "ok"] for cells, wanted in (old, new)
+        [with_project(cell, wanted, trees) for cell in cells if cell.status == "ok"] for cells, wanted in (old, new)
     )
     fields = DEPENDENCIES if old[1].variables == new[1].variables else (*DEPENDENCIES, "env")
     had, has = ({identity(cell, fields) for cell in cells} for cells in (before, after))
@@ -127,5 +177,5 @@ def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence
     pairs = []
     for cell in fresh:
         row = ", ".join(f"{axis} {value}" for axis, value in cell.axes.items()) if len(fresh) > 1 else None
-        pairs += _sides(predecessor(cell), cell, row)
+        pairs += _sides(trees, predecessor(cell), cell, row)
     return pairs

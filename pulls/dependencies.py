@@ -1,16 +1,23 @@
 """A project's dependencies, from whichever of its files state them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import Wanted
 
-from .formats.interface import Recipe
+from .formats.interface import HasChoices, Recipe
 from .formats.registry import FORMATS, format_by_name, format_of
 
 # The files that state a project's dependencies by convention, the most exact first.
 USUAL = tuple(each.usual[0] for each in FORMATS if each.usual)
+# Files that can change what a Python project installs. A change to one that no format reads is never "no change".
+LOOKS_LIKE = re.compile(
+    r"(^|/)([^/]*\.lock|[^/]*conda[^/]*\.(ya?ml|txt)|(environment|env|meta|recipe|spack)\.ya?ml"
+    r"|(runtime|apt|reqs?|deps|dependencies)([-_.][^/]*)?\.txt|\.tool-versions|\.?mise\.toml|hatch\.toml|uv\.toml)$"
+)
+OTHER_LANGUAGES = ("yarn.lock", "bun.lock", "deno.lock", "Gemfile.lock", "composer.lock", "Podfile.lock", "Chart.lock")
 
 
 def read_file(path: Path, extras: Collection[str] = ()) -> Wanted:
@@ -30,6 +37,20 @@ def read_recipe(folder: Path, recipe: Recipe, extras: Collection[str]) -> Wanted
 
 def is_dependency_file(name: str) -> bool:
     return format_by_name(name) is not None
+
+
+def unreadable(changed: Sequence[str]) -> list[str]:
+    """The files that look like dependency files, and that no format reads."""
+    suspects = [name for name in changed if LOOKS_LIKE.search(name) and Path(name).name not in OTHER_LANGUAGES]
+    return [name for name in suspects if not is_dependency_file(name)]
+
+
+def choices(folder: Path) -> Iterator[str]:
+    """The project's extras and groups. Those of setup.py come last, since it may have to be run."""
+    for name in (*USUAL, "setup.cfg", "setup.py"):
+        file_format = format_by_name(name)
+        if isinstance(file_format, HasChoices) and (folder / name).is_file():
+            yield from file_format.choices(folder / name)
 
 
 def usual_recipe(folder: Path) -> Recipe:

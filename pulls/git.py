@@ -12,6 +12,7 @@ from bumpbench.matrix.text import MAX_FILE_BYTES
 
 from .formats.registry import FORMATS
 
+SUBMODULE = "160000"
 DEPENDENCY_FILES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
 
 
@@ -71,6 +72,16 @@ class Base:
             copy.write_bytes(content)
             copy.chmod(int(facts[0][-3:], 8))
         return copy
+
+    def check_out(self, folder: Path) -> None:
+        """Fill a folder with all of the base. It is a clone, since a project's version may come from its tags."""
+        cloned = _git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(self.root), ".")
+        if cloned is None or _git(folder, "checkout", "--quiet", "--detach", self.commit) is None:
+            raise BadInput(f"git cannot check out {self.commit[:10]}. Run `git fetch --refetch`.")
+        for entry in _names(self.root, "ls-tree", "-r", self.commit):
+            facts, name = entry.split("\t", 1)
+            if facts.startswith(SUBMODULE) and (self.root / name / ".git").exists():
+                Base(self.root / name, facts.split()[2]).check_out(folder / name)
 
     def lay_out(self, folder: Path) -> None:
         """Fill a folder with the base's dependency files, and with links to all else in the working tree."""

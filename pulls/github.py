@@ -17,6 +17,7 @@ MAX_COMMENT = 65_536
 ATTEMPTS = 5
 # A rate limit that names no time means a minute at least.
 USUAL_WAIT, LONGEST_WAIT = 60, 600
+WITHDRAWN = "This pull request no longer changes the dependencies, so the earlier measurement does not apply."
 MENDS = {
     401: "Check GITHUB_TOKEN.",
     403: "The token needs `pull-requests: write`. For forks and Dependabot, post from a separate trusted job.",
@@ -41,6 +42,10 @@ def _wait(response: requests.Response, attempt: int) -> float | None:
         if headers["x-ratelimit-remaining"] == "0":
             return max(0.0, float(headers["x-ratelimit-reset"]) - time.time()) + 1
     return USUAL_WAIT * 2.0**attempt if response.status_code == 429 or "rate limit" in response.text.lower() else None
+
+
+def _marker(name: str) -> str:
+    return f"<!-- bumpbench:{quote(name)} -->"
 
 
 class GitHub:
@@ -117,7 +122,7 @@ class GitHub:
 
     def comment(self, pull: int, name: str, bodies: Sequence[str]) -> str:
         """Post the first of the bodies that fits, in place of the earlier comment of that name. Says what it did."""
-        marker = f"<!-- bumpbench:{quote(name)} -->"
+        marker = _marker(name)
         left = [text for body in bodies if len(text := f"{marker}\n{body}") <= MAX_COMMENT]
         failures = 0
         while True:
@@ -135,6 +140,12 @@ class GitHub:
                     self.sleep(2.0 ** (failures - 1))
                 else:
                     raise
+
+    def withdraw(self, pull: int, name: str) -> str:
+        """Replace the earlier comment's report, if there is such a comment. Says what it did."""
+        if self._own_comment(pull, _marker(name)) is None:
+            return "There is no earlier comment to update."
+        return self.comment(pull, name, [WITHDRAWN])
 
     def pull_of_event(self, variables: Mapping[str, str]) -> int:
         """The pull request that this Actions job is about."""

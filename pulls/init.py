@@ -1,10 +1,10 @@
 """What `init` writes: a matrix file, Nox sessions and workflows that suit the repository."""
 
 import json
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal
 
@@ -14,17 +14,21 @@ from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.selection import OWN_FILE
 
 from . import projects
-from .branch import project_python
 from .dependencies import read_recipe, usual_recipe
+from .discovery import find_suites
+from .own_action import LOCAL_ACTION, own_action, write_local_action
+from .pythons import project_python
 
 NOX_LINES = f'from bumpbench.sessions import add_sessions\n\nadd_sessions("{OWN_FILE}")\n'
 PLACEHOLDER = "OWNER/bumpbench@main"
 WORKFLOWS = ("bumpbench-measure.yml", "bumpbench-comment.yml")
 BUILT_IN_FOR = {"torch": "mlp", "chainer": "mlp", "mxnet": "mlp", "cupy": "matmul", "numpy": "matmul"}
-ASV_FUNCTION = re.compile(r"^\s*(async )?def (time|timeraw|track|peakmem)_", re.MULTILINE)
-FIXTURE = re.compile(r"def test\w*\([^)]*\b(codspeed_)?benchmark\b|\bmark\.(codspeed_)?benchmark\b")
-PLUGINS = {"pytest-benchmark", "pytest-codspeed"}
-SUITE_PATH = re.compile("bench|perf|asv", re.IGNORECASE)
+# The comment's workflow starts with no files. Checking out gives it the default branch, never the pull request.
+CHECKOUT = """      - uses: actions/checkout@v5
+        with:
+          sparse-checkout: .github/actions
+          persist-credentials: false
+"""
 
 
 @dataclass(frozen=True)
@@ -37,91 +41,54 @@ def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _packages(here: Path) -> list[str]:
+def _packages(here: Path, extras: Sequence[str]) -> list[str]:
     listed = [
         f"{flag} {name}"
         for flag, name in (("-r", "requirements.txt"), ("-c", "constraints.txt"))
         if (here / name).is_file()
     ]
     if projects.is_package(here):
-        return [".", *listed]
+        return [f".[{','.join(extras)}]" if extras else ".", *listed]
     if listed or (here / "pylock.toml").is_file():
         return listed or ["-r pylock.toml"]
-    return projects.declared(projects.read_toml(here / "pyproject.toml"), ())
-
-
-def _asv_suites(texts: Mapping[Path, str]) -> list[Path]:
-    """The files and packages that hold asv's functions."""
-    suites = []
-    for path, text in texts.items():
-        if ASV_FUNCTION.search(text) and SUITE_PATH.search(str(path)):
-            # A suite's modules import each other, so take the outermost package whose path looks like a suite's.
-            packages = [each for each in path.parents if each / "__init__.py" in texts and SUITE_PATH.search(str(each))]
-            suites.append(packages[-1] if packages else path)
-    return list(dict.fromkeys(suites))
-
-
-def _benchmarks(here: Path, sources: Iterable[Path], names: set[str]) -> Iterator[tuple[str, list[str]]]:
-    """The keys of each [[benchmark]], and the packages that it adds."""
-    texts = {
-        path.relative_to(here): path.read_text(encoding="utf-8", errors="replace")
-        for path in sources
-        if path.suffix == ".py"
-    }
-    suites = _asv_suites(texts)
-    runner = ["asv-runner"] if any("asv_runner" in text for text in texts.values()) else []
-    imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
-    yield from ((f"file = {_quoted(str(path))}{imports}", runner) for path in suites)
-    tests = sorted({path.parent if path.parent.name else path for path, text in texts.items() if FIXTURE.search(text)})
-    tests = [path for path in tests if set(tests).isdisjoint(path.parents)]
-    if not suites and tests:
-        # The extra or group that lists the plugin probably lists the tests' other dependencies too.
-        project = projects.read_toml(here / "pyproject.toml")
-        always = projects.declared(project, ())
-        optional = (
-            [e for e in projects.declared(project, [name]) if e not in always] for name in projects.choices(project)
-        )
-        needed = next((each for each in optional if not PLUGINS.isdisjoint(map(name_of, each))), [])
-        yield from ((f"file = {_quoted(str(path))}{imports}", needed) for path in tests)
-    elif not suites:
-        built_in = next((use for name, use in BUILT_IN_FOR.items() if name in names), "python_loop")
-        yield f'use = "{built_in}"  # until you have a file of time_* functions: file = "bench.py"', []
+    # The first of the files that people edit. `pr` takes the versions from the lock.
+    stated = next((name for name in ("Pipfile", "pyproject.toml") if (here / name).is_file()), None)
+    entries = read_recipe(here, (stated,), ()).packages if stated else []
+    return [f"./{os.path.relpath(entry, here)}" if entry.startswith("/") else entry for entry in entries]
 
 
 def _matrix_text(here: Path, sources: Iterable[Path]) -> str:
     names = [
         family(name)[0] for entry in read_recipe(here, usual_recipe(here), ()).packages if (name := name_of(entry))
     ]
-    benchmarks = list(_benchmarks(here, sources, set(names)))
-    packages = dict.fromkeys([*_packages(here), *(package for _, more in benchmarks for package in more)])
+    suites = find_suites(here, sources)
+    imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
+    benchmarks = [f"file = {_quoted(str(path))}{imports}" for path in suites.paths]
+    if not benchmarks:
+        built_in = next((use for name, use in BUILT_IN_FOR.items() if name in names), "python_loop")
+        benchmarks = [f'use = "{built_in}"  # until you have a file of time_* functions: file = "bench.py"']
+    packages = [*_packages(here, suites.extras), *(each for each in suites.packages if name_of(each) not in names)]
     return "\n".join(
         [
             f"title = {_quoted(here.name)}",
             f'python = "{project_python(here)}"',
-            f"packages = {_quoted(list(packages))}",
+            f"packages = {_quoted(packages)}",
             "",
             "# `bumpbench pr` compares a branch's dependencies with those of its base. To compare versions with",
             "# `bumpbench run`, list them here.",
             "[matrix]",
             f'# {names[0] if names else "numpy"} = ["OLD", "NEW"]',
-            *(f"\n[[benchmark]]\n{keys}" for keys, _ in benchmarks),
+            *(f"\n[[benchmark]]\n{keys}" for keys in benchmarks),
             "",
         ]
     )
-
-
-def _own_action() -> str:
-    """The repository that this copy was installed from, if that is on GitHub."""
-    origin = json.loads(distribution("bumpbench").read_text("direct_url.json") or "{}")
-    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?$", origin.get("url", ""))
-    return f"{found[1]}@{origin['vcs_info']['commit_id']}" if found and "vcs_info" in origin else PLACEHOLDER
 
 
 def workflow_action(workflow: bool, action: str | None) -> str | None:
     """Where the workflows get bumpbench from. None if no workflows are wanted."""
     if action and not re.fullmatch(r"[\w./-]+@[\w./-]+", action):
         raise BadInput(f"--action: '{action}' is not OWNER/REPOSITORY@REF.")
-    return action or (_own_action() if workflow else None)
+    return action or (own_action() if workflow else None)
 
 
 def _create(path: Path, text: str) -> Written:
@@ -140,11 +107,23 @@ def _add_sessions(noxfile: Path) -> Written:
     return Written(noxfile, "extended")
 
 
+def _workflow(name: str, action: str) -> str:
+    text = (Path(__file__).parent / "workflows" / name).read_text(encoding="utf-8")
+    if action == LOCAL_ACTION and "actions/checkout" not in text:
+        text = text.replace("    steps:\n", f"    steps:\n{CHECKOUT}").replace(
+            "permissions:\n", "permissions:\n  contents: read\n"
+        )
+    return text.replace(PLACEHOLDER, action)
+
+
 def write_files(here: Path, sources: Iterable[Path], action: str | None) -> list[Written]:
     """Set up the project in `here`, whose files are `sources`. No existing file is replaced."""
     written = [_create(here / OWN_FILE, _matrix_text(here, sources)), _add_sessions(here / "noxfile.py")]
     if action:
-        for name in WORKFLOWS:
-            text = (Path(__file__).parent / "workflows" / name).read_text(encoding="utf-8")
-            written.append(_create(here / ".github/workflows" / name, text.replace(PLACEHOLDER, action)))
+        written += [_create(here / ".github/workflows" / name, _workflow(name, action)) for name in WORKFLOWS]
+    if action == LOCAL_ACTION and any(each.outcome == "created" for each in written[-len(WORKFLOWS) :]):
+        is_there = (here / action).exists()
+        if not is_there:
+            write_local_action(here / action)
+        written.append(Written(here / action, "kept" if is_there else "created"))
     return written

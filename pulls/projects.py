@@ -10,6 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.markers import with_marker
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.text import read_text
 
@@ -22,6 +23,11 @@ class Project:
 
     dependencies: tuple[str, ...]
     constraints: tuple[str, ...]
+    # For each extra and each group, what it adds.
+    extras: Mapping[str, tuple[str, ...]]
+    groups: Mapping[str, tuple[str, ...]]
+    # The Pythons that it allows, in pip's spelling.
+    python: str
 
 
 def read_project(folder: Path, extras: Collection[str] = ()) -> Project | None:
@@ -31,10 +37,28 @@ def read_project(folder: Path, extras: Collection[str] = ()) -> Project | None:
     if not table:
         return None
     try:
-        constraints = table.get("tool", {}).get("uv", {}).get("constraint-dependencies", ())
-        return Project(tuple(declared(table, extras)), tuple(constraints))
+        own, tools = table.get("project", {}), table.get("tool", {})
+        poetry, always = tools.get("poetry", {}), declared(table, ())
+        added = {name: tuple(each for each in declared(table, [name]) if each not in always) for name in choices(table)}
+        are_extras = {*own.get("optional-dependencies", ()), *poetry.get("extras", ())}
+        return Project(
+            dependencies=(*declared(table, extras), *_dynamic(table, extras)),
+            constraints=tuple(tools.get("uv", {}).get("constraint-dependencies", ())),
+            extras={name: entries for name, entries in added.items() if name in are_extras},
+            groups={name: entries for name, entries in added.items() if name not in are_extras},
+            python=own.get("requires-python") or poetry_range(poetry.get("dependencies", {}).get("python", "*")),
+        )
     except (KeyError, TypeError, AttributeError) as error:
         raise BadInput(f"the dependencies of {path} cannot be read ({error!r}).") from None
+
+
+def _dynamic(project: Table, extras: Collection[str]) -> Iterator[str]:
+    """The files from which setuptools takes the dependencies."""
+    dynamic = project.get("tool", {}).get("setuptools", {}).get("dynamic", {})
+    optional = dynamic.get("optional-dependencies", {})
+    for table in (dynamic.get("dependencies", {}), *(optional.get(name, {}) for name in extras)):
+        files = table.get("file", ())
+        yield from (f"-r {name}" for name in ([files] if isinstance(files, str) else files))
 
 
 def read_toml(path: Path) -> Table:
@@ -49,7 +73,9 @@ def is_package(folder: Path) -> bool:
     project = read_toml(folder / "pyproject.toml")
     tools = project.get("tool", {})
     refused = tools.get("uv", {}).get("package") is False or tools.get("poetry", {}).get("package-mode") is False
-    return not refused and ("build-system" in project or (folder / "setup.py").exists())
+    refused = refused or tools.get("pdm", {}).get("distribution") is False
+    builds = "build-system" in project or tools.get("uv", {}).get("package") is True or (folder / "setup.py").exists()
+    return builds and not refused
 
 
 def poetry_range(written: str) -> str:
@@ -77,6 +103,11 @@ def python_marker(written: str) -> str:
     return " and ".join(conditions)
 
 
+def poetry_requirements(table: Table) -> list[str]:
+    """The dependencies of a package in poetry.lock. The markers of optional ones name their extras."""
+    return list(_poetry_entries(table, set(map(canonicalize_name, table))))
+
+
 def _poetry_entries(table: Table, wanted_optional: Collection[str]) -> Iterator[str]:
     for name, choices in table.items():
         for choice in choices if isinstance(choices, list) else [choices]:
@@ -84,7 +115,7 @@ def _poetry_entries(table: Table, wanted_optional: Collection[str]) -> Iterator[
             if name == "python" or (detail.get("optional") and canonicalize_name(name) not in wanted_optional):
                 continue
             if "path" in detail:
-                yield f"./{detail['path']}"
+                yield with_marker(f"./{detail['path']}", detail.get("markers", ""))
                 continue
             revision = next((f"@{detail[key]}" for key in ("rev", "tag", "branch") if key in detail), "")
             url = f"git+{detail['git']}{revision}" if "git" in detail else detail.get("url")
@@ -107,18 +138,56 @@ def _group(groups: Table, name: str, within: tuple[str, ...] = ()) -> Iterator[s
             yield from _group(groups, entry["include-group"], (*within, name))
 
 
+def _tool_groups(project: Table) -> dict[str, list[str]]:
+    """The groups that Poetry, PDM and uv keep in their own tables."""
+    tools = project.get("tool", {})
+    poetry = tools.get("poetry", {})
+    found = [
+        (name, _poetry_entries(each.get("dependencies", {}), ())) for name, each in poetry.get("group", {}).items()
+    ]
+    found += tools.get("pdm", {}).get("dev-dependencies", {}).items()
+    if "dev-dependencies" in poetry:
+        found.append(("dev", _poetry_entries(poetry["dev-dependencies"], ())))
+    if "dev-dependencies" in tools.get("uv", {}):
+        found.append(("dev", tools["uv"]["dev-dependencies"]))
+    groups: dict[str, list[str]] = {}
+    for name, entries in found:
+        groups.setdefault(name, []).extend(entries)
+    return groups
+
+
 def choices(project: Table) -> list[str]:
     """The names of its extras and groups."""
-    poetry = project.get("tool", {}).get("poetry", {})
-    tables = project.get("project", {}).get("optional-dependencies", {}), project.get("dependency-groups", {})
-    return [name for table in (*tables, poetry.get("extras", {}), poetry.get("group", {})) for name in table]
+    tools = project.get("tool", {})
+    tables = (
+        project.get("project", {}).get("optional-dependencies", {}),
+        project.get("dependency-groups", {}),
+        tools.get("poetry", {}).get("extras", {}),
+        tools.get("setuptools", {}).get("dynamic", {}).get("optional-dependencies", {}),
+        _tool_groups(project),
+    )
+    return list(dict.fromkeys(name for table in tables for name in table))
+
+
+def _with_included(project: Table, extras: Collection[str]) -> list[str]:
+    """The extras, and those that they include by naming the project itself, as in `all = ["app[gpu]"]`."""
+    own, names = project.get("project", {}), list(extras)
+    for name in names:  # it grows
+        for entry in (
+            *own.get("optional-dependencies", {}).get(name, ()),
+            *_group(project.get("dependency-groups", {}), name),
+        ):
+            if name_of(entry) == canonicalize_name(own.get("name", "")):
+                inside = re.findall(r"[\w.-]+", entry.partition("[")[2].partition("]")[0])
+                names += [each for each in inside if each not in names]
+    return names
 
 
 def declared(project: Table, extras: Collection[str]) -> list[str]:
     """Its dependencies, with those of the named extras and groups."""
     own, tools = project.get("project", {}), project.get("tool", {})
     poetry = tools.get("poetry", {})
-    entries = list(own.get("dependencies", ()))
+    entries, extras = list(own.get("dependencies", ())), _with_included(project, extras)
     optional = {canonicalize_name(name) for extra in extras for name in poetry.get("extras", {}).get(extra, ())}
     if "dependencies" not in own:
         entries += _poetry_entries(poetry.get("dependencies", {}), optional)
@@ -127,6 +196,10 @@ def declared(project: Table, extras: Collection[str]) -> list[str]:
             *own.get("optional-dependencies", {}).get(name, ()),
             *_group(project.get("dependency-groups", {}), name),
         ]
-        entries += _poetry_entries(poetry.get("group", {}).get(name, {}).get("dependencies", {}), ())
+        entries += _tool_groups(project).get(name, ())
+    # PDM writes a folder of the project as a URL.
+    entries = [
+        re.sub(r"^(?:-e )?(?:\S+ *@ *)?file:///\$\{PROJECT_ROOT\}([^#\s]*)\S*", r".\1", each) for each in entries
+    ]
     # An extra may name the project itself, which is not on any index.
     return [entry for entry in entries if name_of(entry) != canonicalize_name(own.get("name", ""))]

@@ -12,17 +12,21 @@ from bumpbench.matrix.identity import SYSTEM, identity
 from bumpbench.matrix.loader import with_imports
 from bumpbench.matrix.model import Matrix
 from bumpbench.matrix.selection import one_cell_matrix, unchecked_matrix
+from bumpbench.matrix.sides import AXIS
 from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls import change, projects
-from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file, project_python
-from bumpbench.pulls.dependencies import is_dependency_file, usual_recipe
+from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file
+from bumpbench.pulls.dependencies import is_dependency_file, unreadable, usual_recipe
 from bumpbench.pulls.dockerfiles import Branch
 from bumpbench.pulls.git import find_base
 from bumpbench.pulls.image_cells import Choice, with_images
+from bumpbench.pulls.pythons import project_python
+from bumpbench.pulls.wheels import code_wheel
 
 from .inputs import check_installs, checked, read_benchmarks
 
 NAMES_IN_TITLE = 3
+BASE_CODE_NOTE = "The old side runs the base's code, so a change may come from the code as well as from a dependency."
 EXTRAS_HINT = "Extras and groups count only with --extra."
 
 
@@ -33,22 +37,25 @@ class NoChange:
 
 def _changed_cells(
     trees: change.Trees, changed: Sequence[str], branch: BranchOptions, given: MeasureOptions, images: Branch
-) -> tuple[Matrix, str]:
+) -> Iterator[tuple[Matrix, str]]:
     def read_matrix(file: Path | None) -> Matrix:
         if file:
             return unchecked_matrix(str(file), given.python, given.packages, given.image)
         return one_cell_matrix("pr", given.python or project_python(trees.new), given.packages, given.image)
 
     files, extras = branch.file or (), branch.extra or ()
-    check_choices(trees.new, files, extras)
-    file = matrix_file(branch.matrix, changed, trees.new)
     others = [path for path in files if not is_dockerfile(path.name)]
-    matrix, names = changed_cells(trees, changed, file, read_matrix, others, extras)
     choice = Choice([path.resolve() for path in files if path not in others], bool(others), given.target, given.context)
-    matrix, names = with_images(matrix, names, read_matrix(file).cells, images, choice)
-    if any(cell.dockerfile for cell in matrix.cells):
-        matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
-    return matrix, names
+    try:
+        check_choices(trees.new, files, extras)
+        file = matrix_file(branch.matrix, changed, trees.new)
+        for found in changed_cells(trees, changed, file, read_matrix, others, extras, bool(given.python)):
+            matrix, names = with_images(*found, read_matrix(file).cells, images, choice)
+            if any(cell.dockerfile for cell in matrix.cells):
+                matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
+            yield matrix, names
+    except BadInput as error:
+        raise BadInput(str(error).replace(f"{trees.old_root}/", f"{images.base.commit[:10]}:")) from None
 
 
 def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
@@ -74,13 +81,60 @@ def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
     return list(moves) if differ else None
 
 
-def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, here: Path) -> Matrix:
+def _source_folder(project: Path) -> Path:
+    return project / "src" if (project / "src").is_dir() else project
+
+
+def _with_own_code(matrix: Matrix, trees: change.Trees) -> Matrix:
+    """For --base-code in a project that cannot be installed: each side gets its modules as a wheel."""
+    from bumpbench.images.resolve.local_projects import source_files
+
+    targets = [Path(each.target) for each in matrix.benchmarks if each.kind == "file"]
+    benchmarks = [path.relative_to(trees.new) for path in targets if path.is_relative_to(trees.new)]
+    wheels = {}
+    for side, tree in (("old", trees.old), ("new", trees.new)):
+        files = [
+            file for file in source_files(tree) if not any(file.is_relative_to(tree / each) for each in benchmarks)
+        ]
+        wheels[side] = str(code_wheel(trees.old_root.parent / side, _source_folder(tree), files))
+    if any(each.kind == "command" for each in matrix.benchmarks):
+        raise BadInput(
+            "--base-code: a command would run the working tree's files on both sides. "
+            "Add a [build-system] to the project, or use -b."
+        )
+    source = str(_source_folder(trees.new))
+    return replace(
+        matrix,
+        cells=tuple(replace(cell, packages=(*cell.packages, wheels[cell.axes[AXIS]])) for cell in matrix.cells),
+        benchmarks=tuple(replace(each, imports=None) if each.imports == source else each for each in matrix.benchmarks),
+    )
+
+
+def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, trees: change.Trees) -> Matrix:
     benchmarks = read_benchmarks(subject, required=not matrix.benchmarks) or matrix.benchmarks
+    matrix = replace(matrix, benchmarks=tuple(benchmarks))
+    if trees.base_code:
+        if any(cell.dockerfile for cell in matrix.cells):
+            raise BadInput("--base-code does not work with a Dockerfile. Compare two checkouts with `compare`.")
+        matrix = replace(matrix, notes=(*matrix.notes, BASE_CODE_NOTE))
+    if projects.is_package(trees.new) and not any(cell.dockerfile for cell in matrix.cells):
+        return checked(matrix)
+    if trees.base_code:
+        return checked(_with_own_code(matrix, trees))
     # Where the project is not installed, benchmarks import it from the checkout.
-    if not projects.is_package(here) or any(cell.dockerfile for cell in matrix.cells):
-        source = here / "src" if (here / "src").is_dir() else here
-        benchmarks = [each if each.imports else with_imports(each, source) for each in benchmarks]
+    benchmarks = [each if each.imports else with_imports(each, _source_folder(trees.new)) for each in benchmarks]
     return checked(replace(matrix, benchmarks=tuple(benchmarks)))
+
+
+def _check_nothing_was_missed(here: Path, changed: Sequence[str], outside: Sequence[Path]) -> None:
+    if unread := unreadable(changed):
+        raise BadInput(
+            f"{unread[0]} has changed and looks like a dependency file, but bumpbench cannot read it. Export it to a "
+            "format that it reads and name that with --file, or use `compare OLD NEW`."
+        )
+    elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)])]
+    if elsewhere and not usual_recipe(here):
+        raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 
 
 @contextmanager
@@ -92,30 +146,34 @@ def branch_matrix(
     here = Path.cwd().resolve()
     base = find_base(here, branch.base)
     changed = [str(path.relative_to(here)) for path in base.changed() if path.is_relative_to(here)]
-    since = f"since {branch.base} ({base.commit[:10]})"
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name, tempfile.TemporaryDirectory() as store:
-        old_root = Path(name).resolve()
-        base.lay_out(old_root)
-        trees = change.Trees(here, old_root / here.relative_to(base.root), base.root, old_root)
-        try:
-            matrix, files = _changed_cells(trees, changed, branch, given, Branch(base, here, Path(store)))
-        except BadInput as error:
-            raise BadInput(str(error).replace(f"{old_root}/", f"{base.commit[:10]}:")) from None
-        outside = [path for path in base.changed() if is_dependency_file(str(path)) and not path.is_relative_to(here)]
-        if not matrix.cells and outside and not usual_recipe(here) and not branch.file:
-            raise BadInput(
-                f"this folder has no dependency files, and {outside[0]} has changed. Run `pr` in its folder."
-            )
-        if not matrix.cells:
-            hint = f" {EXTRAS_HINT}" if "pyproject.toml" in changed else ""
-            yield NoChange(f"No dependency change {since}, so there is nothing to measure.{hint}")
-            return
-        matrix = _with_benchmarks(matrix, subject, here)
-        moves = _version_changes(matrix, given.backend)
-        if moves is None:
-            same = f"{files} changed, but both sides install the same packages"
-            yield NoChange(f"No dependency change {since}: {same}. {EXTRAS_HINT}")
-        elif 0 < len(moves) <= NAMES_IN_TITLE:
-            yield replace(matrix, title=", ".join(moves))
-        else:
-            yield replace(matrix, title=f"{len(moves) or 'The'} changes in {files}")
+    no_change = f"No dependency change since {branch.base} ({base.commit[:10]})"
+    hint = f" {EXTRAS_HINT}" if "pyproject.toml" in changed else ""
+    reason = f"{no_change}, so there is nothing to measure.{hint}"
+    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
+        old_root = Path(name).resolve() / "base"
+        old_root.mkdir()
+        (base.check_out if branch.base_code else base.lay_out)(old_root)
+        trees = change.Trees(here, old_root / here.relative_to(base.root), base.root, old_root, branch.base_code)
+        images = Branch(base, here, Path(tempfile.mkdtemp(dir=name)))
+        for matrix, files in _changed_cells(trees, changed, branch, given, images):
+            if not matrix.cells:
+                continue
+            matrix = _with_benchmarks(matrix, subject, trees)
+            moves = _version_changes(matrix, given.backend)
+            if moves is not None:
+                many = f"{len(moves) or 'The'} changes in {files}"
+                yield replace(matrix, title=", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else many)
+                return
+            reason = f"{no_change}: {files} changed, but both sides install the same packages. {EXTRAS_HINT}"
+        if not branch.file:
+            _check_nothing_was_missed(here, changed, [path for path in base.changed() if not path.is_relative_to(here)])
+        yield NoChange(reason)
+
+
+def only_the_old_side_failed(run: Path) -> bool:
+    from bumpbench.reports.files import read_findings
+
+    found = read_findings(run)
+    failed = {each.cell for each in found.results if each.status == "failed"}
+    failed |= {cell.id for cell in found.cells if cell.status in ("failed", "excluded")}
+    return {cell.axes.get(AXIS) for cell in found.cells if cell.id in failed} == {"old"}

@@ -14,7 +14,7 @@ from bumpbench.matrix.cuda.stack import check_has_cuda
 from bumpbench.matrix.dockerfiles import with_build_options
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import command_benchmark, examples, file_benchmark
-from bumpbench.matrix.model import Benchmark, Matrix
+from bumpbench.matrix.model import RUNNING_PYTHON, Benchmark, Matrix
 from bumpbench.matrix.requirements import Wanted
 from bumpbench.matrix.selection import OWN_FILE, extra_packages, unchecked_matrix
 from bumpbench.matrix.sides import two_sides
@@ -24,6 +24,7 @@ from bumpbench.options import BenchmarkOptions, MeasureOptions, ReportOptions
 from bumpbench.pulls.dependencies import read_file
 from bumpbench.pulls.formats.pixi_lock import PixiLock
 from bumpbench.pulls.locks import is_universal
+from bumpbench.pulls.pythons import allowed_python
 
 from .catalogue import check_benchmarks, with_numpy
 from .pytest_entries import with_pytest
@@ -31,6 +32,8 @@ from .pytest_entries import with_pytest
 CPU_EXAMPLE = "cpu-upgrade"
 # Without a file, the first of these that fits the card and the driver is run.
 GPU_EXAMPLES = ("torch-cuda13", "torch-cuda12", "cuda-upgrade", "cuda11-upgrade")
+
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "Pipfile.lock")
 
 
 def default_file() -> tuple[str, str]:
@@ -87,13 +90,16 @@ def _command(words: Sequence[str], subject: BenchmarkOptions) -> Benchmark:
 def read_sides(old: str, new: str, subject: BenchmarkOptions, given: MeasureOptions) -> Matrix:
     benchmarks = read_benchmarks(subject)
     packages = extra_packages(given.packages)
-    return checked(two_sides(old, new, benchmarks, given.python, packages, given.image, _project_file))
+    files = (Path(side.strip()) for side in (new, old) if len(side) < 4096)
+    projects = [path.absolute().parent for path in files if path.name in PROJECT_FILES or is_universal(path)]
+    python = given.python or (allowed_python(RUNNING_PYTHON, projects) if projects else None)
+    return checked(two_sides(old, new, benchmarks, python, packages, given.image, _project_file))
 
 
 def _project_file(text: str) -> str | Wanted:
     """Read a side that names a pyproject.toml or a lock file. Any other text is returned as it is."""
     path = Path(text.strip())
-    known = len(text) < 4096 and (path.name == "pyproject.toml" or is_universal(path) or _is_conda(path))
+    known = len(text) < 4096 and (path.name in PROJECT_FILES or is_universal(path) or _is_conda(path))
     return read_file(path.absolute()) if known else text
 
 

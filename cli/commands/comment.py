@@ -16,18 +16,23 @@ def command(
     api_url: Annotated[str, Option(metavar="URL", envvar="GITHUB_API_URL")] = "https://api.github.com",
     name: Annotated[str, Option(help="Tells apart the comments of several jobs.")] = "report",
     template: o.Template = None,
+    withdrawn: Annotated[
+        bool, Option("--withdrawn", help="The change is gone: only update an earlier comment.")
+    ] = False,
 ) -> None:
     """Post a run's report on a pull request, or update it. The token is GITHUB_TOKEN."""
-    raise Exit(comment(folder, (api_url, repo, pull), name, template))
+    raise Exit(comment(folder, (api_url, repo, pull), name, template, withdrawn))
 
 
-def comment(folder: Path, place: tuple[str, str, int | None], name: str, template: Path | None) -> int:
+def comment(
+    folder: Path, place: tuple[str, str, int | None], name: str, template: Path | None, withdrawn: bool = False
+) -> int:
     """`place` is the API's URL, the repository and the pull request. Returns the exit status."""
-    from bumpbench.api.github import post_comment
+    from bumpbench.api.github import post_comment, withdraw_comment
     from bumpbench.pulls.github import GitHubError
 
     try:
-        print(post_comment(folder, *place, name, template))
+        print(withdraw_comment(*place, name) if withdrawn else post_comment(folder, *place, name, template))
     except GitHubError as error:
         print(f"error: {error}", file=sys.stderr)
         return 3

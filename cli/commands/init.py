@@ -1,24 +1,46 @@
 """`bumpbench init`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
+from bumpbench import options as o
+
+PROBLEMS_SHOWN = 5
 MESSAGES = {"created": "Wrote {}.", "extended": "Added the sessions to {}.", "kept": "Kept {}, which is there already."}
 
 
 def command(
     workflow: Annotated[bool, Option("--workflow", help="Also write the GitHub workflows.")] = False,
     action: Annotated[str | None, Option(metavar="OWNER/REPO@REF", help="Where they get bumpbench from.")] = None,
+    trial: Annotated[bool, Option(help="Check a new matrix file with a short run.")] = True,
+    backend: o.Backend = o.BackendName["auto"],
 ) -> None:
-    """Write a matrix file and Nox sessions for this repository."""
+    """Write a matrix file and Nox sessions for this repository, and try them."""
     from bumpbench.images.resolve.local_projects import source_files
-    from bumpbench.pulls.init import PLACEHOLDER, workflow_action, write_files
+    from bumpbench.pulls.init import workflow_action, write_files
 
     here, action = Path.cwd().resolve(), workflow_action(workflow, action)
-    for file in write_files(here, source_files(here), action):
-        print(MESSAGES[file.outcome].format(file.path.relative_to(here)))
-    if action == PLACEHOLDER:
-        print(f"In both workflows, replace {PLACEHOLDER} with the repository that you have bumpbench from.")
+    written = write_files(here, source_files(here), action)
+    for file in written:
+        print(MESSAGES[file.outcome].format(file.path.relative_to(here)), flush=True)
+    if trial and written[0].outcome == "created" and not _passes_trial(here, backend):
+        raise Exit(3)
     print("Next: `bumpbench run`, or `bumpbench pr --base main` on a branch that changes dependencies.")
+
+
+def _passes_trial(here: Path, backend: o.BackendName) -> bool:
+    from bumpbench.api.trial import try_project
+    from bumpbench.display import TerminalProgress
+
+    with closing(TerminalProgress()) as progress:
+        trial = try_project(here, backend, progress)
+    unreached = f", {trial.unreached} not reached in its time" if trial.unreached else ""
+    print(f"Trial: {trial.ran} ran, {len(trial.problems)} failed{unreached}.")
+    for name, cause in list(trial.problems.items())[:PROBLEMS_SHOWN]:
+        print(f"  {name}: {cause}")
+    if trial.problems:
+        print(f"Mend `packages` or the [[benchmark]] entries in bumpbench.toml. See {trial.folder / 'report.md'}")
+    return not trial.problems and bool(trial.ran or trial.unreached)

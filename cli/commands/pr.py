@@ -17,7 +17,7 @@ def command(given: o.MeasureOptions, subject: o.BenchmarkOptions, branch: o.Bran
 
 
 def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOptions) -> int:
-    from bumpbench.api.branches import NoChange, branch_matrix
+    from bumpbench.api.branches import NoChange, branch_matrix, only_the_old_side_failed
     from bumpbench.api.measurement import new_folder
     from bumpbench.images.cache import cache_folder
     from bumpbench.study.search.blame import blame
@@ -31,5 +31,7 @@ def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOpt
         status = measure_and_show(matrix, replace(given, out=out), blame)
     from bumpbench.api.github import write_job_summary
 
+    if not branch.base_code and only_the_old_side_failed(out):
+        print("Only the old side failed, and it ran the branch's code. If the bump needed new code, add --base-code.")
     write_job_summary(out, given.template)
     return status

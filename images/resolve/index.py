@@ -168,6 +168,10 @@ def download(url: str, target: Path) -> None:
         time.sleep(pause)
 
 
+def file_hashes(name: str) -> set[str]:
+    return {value for package in _files(name) for value in (package.link.hash_option or {}).get("sha256", ())}
+
+
 def source_archive(name: str, version: str) -> "Link | None":
     wanted = canonicalize_version(version)
     links = (package.link for package in _files(name) if canonicalize_version(package.version or "") == wanted)

@@ -1,12 +1,10 @@
 """Two builds of one Python release can differ by a third in speed, so a run takes all Pythons from one builder."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from bumpbench.images.errors import CellError
-from bumpbench.images.lock import CondaPackage, Lock, Target
+from bumpbench.images.lock import Lock, Target
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell
 
@@ -14,15 +12,6 @@ from . import conda
 from .interpreters import host_platform, managed_python, version_of
 
 Targets = dict[str, Target | CellError]
-
-
-def conda_packages(cell: Cell) -> tuple[CondaPackage, ...]:
-    """conda's solver ranks free-threaded builds by more than their version, so it is told the newest one."""
-    if cell.free_threaded and not cell.conda and not cell.as_of:
-        offered = [version for version in conda.versions(conda.specs(cell)[0]) if not version.is_prerelease]
-        with suppress(ValueError, CellError):  # there is none, or it cannot be installed here
-            return conda.solve(replace(cell, python=f"{max(offered)}t"))
-    return conda.solve(cell)
 
 
 def _from_conda(cell: Cell, target: Target) -> Target:

@@ -15,7 +15,7 @@ from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock, Package, Target
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
-from bumpbench.matrix.model import LIBRARIES, Cell
+from bumpbench.matrix.model import EVERY_PACKAGE, LIBRARIES, Cell
 from bumpbench.matrix.requirements import name_of
 
 from . import conda
@@ -23,7 +23,7 @@ from .conda_pip import left_to_conda
 from .index import releases, source_archive
 from .narrowing import with_minimums, with_sources
 from .pylock import locked_packages
-from .pythons import conda_packages, from_one_builder
+from .pythons import from_one_builder
 from .solver_input import SolverInput, check_releases, longer_releases, solver_input
 from .uv import UvError, listed, uv
 
@@ -50,7 +50,7 @@ class Solver:
         if target.existing:
             libraries = {name: cell.pins[name] for name in LIBRARIES if name in cell.pins}
             return Lock(target.python, libraries=libraries, image=target.image)
-        natives = conda_packages(cell) if target.needs_python else ()
+        natives = conda.solve(cell) if target.needs_python else ()
         python = next((package.version for package in natives if package.name == "python"), target.python)
         if natives and cell.free_threaded:
             # uv can pick its wheels only by asking the interpreter itself.
@@ -254,7 +254,7 @@ def _aligned(
         for key, lock in locks.items():
             held = solvers[key].held
             for name, version in lock.versions.items():
-                if name in held or version not in seen.get(name, ()):
+                if name in held or EVERY_PACKAGE in held or version not in seen.get(name, ()):
                     continue
                 # A build such as +cu121 stays in its family.
                 family = [v for v in seen[name] if Version(v).local == Version(version).local]

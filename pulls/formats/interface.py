@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from bumpbench.matrix.requirements import Wanted
 
@@ -29,3 +29,11 @@ class Format(Protocol):
 
     def read(self, path: Path, extras: Collection[str]) -> Wanted:
         """What the file asks for, with the named extras and groups. Raises BadInput if it is damaged."""
+
+
+@runtime_checkable
+class HasChoices(Protocol):
+    """A format whose files have extras or groups of their own."""
+
+    def choices(self, path: Path) -> list[str]:
+        """The names that --extra may give."""

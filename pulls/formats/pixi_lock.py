@@ -48,6 +48,9 @@ class PixiLock:
             return False
         return path.name == NAME or b"\nenvironments:" in path.read_bytes()
 
+    def choices(self, path: Path) -> list[str]:
+        return list(environments(path.parent))
+
     def read(self, path: Path, extras: Collection[str]) -> Wanted:
         document = read_yaml(path)
         if "environments" not in document:

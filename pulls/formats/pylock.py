@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.matrix.requirements import Wanted, read_requirements
+from bumpbench.pulls.projects import read_toml
 
 from .constraints import CONSTRAINTS
 from .interface import Recipe
@@ -25,6 +26,10 @@ class Pylock:
     def can_read(self, path: Path) -> bool:
         return self.matches_name(path.name)
 
+    def choices(self, path: Path) -> list[str]:
+        document = read_toml(path)
+        return [*document.get("extras", ()), *document.get("dependency-groups", ())]
+
     def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        # A matrix file can include a pylock.toml with -r too, so the parser is in matrix/requirements.py.
-        return read_requirements([f"-r {path.name}"], path.parent)
+        # A matrix file can include a pylock.toml with -r too, so the parser is in matrix/pylock.py.
+        return read_requirements([f"-r {path.name}"], path.parent, extras)

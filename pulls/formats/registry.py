@@ -8,24 +8,33 @@ from bumpbench.pulls.locks import Locked
 from .conda_environment import CondaEnvironment
 from .constraints import Constraints
 from .interface import Format
+from .pdm_lock import PdmLock
+from .pipenv import Pipenv
 from .pixi_lock import PixiLock
 from .poetry_lock import PoetryLock
 from .pylock import Pylock
 from .pyproject import Pyproject
+from .python_version import PythonVersion
 from .requirements import Requirements
+from .setuptools_files import Setuptools
 from .uv_lock import UvLock
 
 # The most exact comes first. Where several formats fit a file or a project, the first one is used.
 FORMATS: tuple[Format, ...] = (
     PixiLock(),
     UvLock(),
+    PdmLock(),
     PoetryLock(),
+    Pipenv("Pipfile.lock"),
     Constraints(),
     Pylock(),
     Requirements(),
+    Pipenv("Pipfile"),
     Pyproject(),
     CondaEnvironment("environment.yml"),
     CondaEnvironment("environment.yaml"),
+    Setuptools(),
+    PythonVersion(),
 )
 
 

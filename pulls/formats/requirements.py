@@ -10,11 +10,11 @@ from .constraints import CONSTRAINTS
 from .interface import Recipe
 
 # It also fits constraints files, which are registered ahead of this format.
-REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/.*)\.(txt|in|pip)$")
+REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/.*)\.(txt|in|pip|lock)$")
 
 
 class Requirements:
-    suffixes = (".txt", ".in", ".pip")
+    suffixes = (".txt", ".in", ".pip", ".lock")
     usual = ("requirements.txt", CONSTRAINTS)
 
     def matches_name(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-# Posts what bumpbench-measure.yml found. It may write to pull requests, so it checks out and runs nothing of theirs.
+# Posts what bumpbench-measure.yml found. It may write to pull requests, so it runs none of their code.
 name: bumpbench comment
 on:
   workflow_run:
@@ -16,7 +16,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@v6
         with:
-          # With a pattern, it is no error that a pull request without a dependency change left nothing.
+          # With a pattern, it is no error that a job which ended early left nothing.
           pattern: bumpbench
           merge-multiple: true
           path: ${{ runner.temp }}/bumpbench

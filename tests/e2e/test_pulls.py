@@ -1,46 +1,12 @@
 """`pr` and `init` in real repositories, with lock files that the real tools write."""
 
-import functools
-import http.server
 import os
 import subprocess
-import threading
 
 import pytest
 from support import TESTS
+from support.repository import APP, WIDE, Repository
 from uv import find_uv_bin
-
-BENCH = "import app\ndef time_app():\n    return app.run()"
-APP = "import motor\ndef run():\n    return motor.work()"
-WIDE = "--threshold=60%"
-
-
-class Repository:
-    def __init__(self, user):
-        self.user, self.folder, self.write = user, user.folder, user.write
-        self.git("init", "-b", "main")
-        self.write(".gitignore", "out/")
-        self.write("app.py", APP)
-        self.write("benchmarks/bench.py", BENCH)
-
-    def git(self, *arguments):
-        identity = "-c", "user.name=t", "-c", "user.email=t@example.org"
-        return subprocess.run(["git", *identity, *arguments], cwd=self.folder, check=True, capture_output=True).stdout
-
-    def commit(self, branch=None):
-        self.git("add", "-A")
-        self.git("commit", "--allow-empty", "-m", "work")
-        if branch:
-            self.git("checkout", "-b", branch)
-
-    def tool(self, *command, **variables):
-        done = subprocess.run(
-            command, cwd=self.folder, env=self.user.variables | variables, capture_output=True, text=True
-        )
-        assert not done.returncode, done.stderr
-
-    def pr(self, *options):
-        return self.user("pr", "--base", "main", "-b", "benchmarks/bench.py", WIDE, "--check", *options)
 
 
 @pytest.fixture
@@ -96,7 +62,7 @@ def test_the_gate_has_thresholds_for_single_benchmarks_and_accepts_known_slowdow
 def test_without_a_dependency_change_nothing_is_measured(repository):
     repository.write("requirements.txt", "motor>=1,<2\ngear")
     repository.commit("other")
-    for text in ("# reordered\ngear\nmotor>=1,<2", "motor>=1.0.1,<2\ngear"):
+    for text in ("# reordered\ngear\nmotor>=1,<2", "motor>=1,<1.5\ngear"):
         repository.write("requirements.txt", text)
         run = repository.pr()
         assert (run.status, run.stdout.startswith("No dependency change"), run.folder.exists()) == (0, True, False)
@@ -113,20 +79,6 @@ def test_a_shallow_clone_gets_the_command_that_mends_it(repository):
     assert refused.status == 2
     repository.git(*refused.stderr.split("`")[1].split()[1:])
     assert repository.pr().stdout.startswith("No dependency change")
-
-
-@pytest.fixture(scope="module")
-def served(index):
-    """The tests' index over HTTP, which Poetry insists on."""
-
-    class Quiet(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *arguments):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=index)) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}/simple"
-        server.shutdown()
 
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["motor<3", "gear{}"]\n'
@@ -209,7 +161,7 @@ def test_versions_in_a_matrix_file_are_compared_cell_by_cell(repository):
 def test_init_writes_a_matrix_that_runs_and_keeps_what_is_there(repository):
     repository.write("requirements.txt", "motor==1.0.0")
     repository.write("noxfile.py", "import nox  # mine\n")
-    assert repository.user("init", "--action", "some/where@v1").status == 0
+    assert repository.user("init", "--action", "some/where@v1", "--backend=venv").status == 0
     run = repository.user("run")
     assert (run.status, list(run.results())) == (0, [("time_app", "default")])
     written = state(repository.folder)

@@ -1,18 +1,15 @@
 """Each side gets what its label says. Most of these resolve in this process, since a lock shows what is installed."""
 
-import os
 import subprocess
 import tarfile
 from contextlib import closing
 
 import pytest
 from support import TESTS
-from support.indexes import serving
 from support.wheels import write_pages, write_wheel
 
 from bumpbench.images.backends.venv import VenvBackend
 from bumpbench.images.errors import CellError
-from bumpbench.images.resolve import index as index_module
 from bumpbench.images.resolve.releases import between
 from bumpbench.images.resolve.solver import resolve_all
 from bumpbench.matrix.errors import BadInput
@@ -32,30 +29,6 @@ PROJECT = (
     '[project]\nname = "toy"\nversion = "1.0"\n'
     '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 )
-
-
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("indexes")) as url:
-        yield url
-
-
-@pytest.fixture
-def become(monkeypatch):
-    """Give this process a user's folder and variables."""
-
-    def forget():
-        for function in (index_module.indexes, index_module._files, index_module.releases):
-            function.cache_clear()
-
-    def become(user, **variables):
-        monkeypatch.setattr(os, "environ", user.variables | variables)
-        monkeypatch.setattr("bumpbench.images.resolve.uv.RETRY_PAUSES", ())
-        monkeypatch.chdir(user.folder)
-        forget()
-
-    yield become
-    forget()
 
 
 def locks(user, text):
@@ -137,13 +110,8 @@ def test_the_login_of_a_named_index_is_used(user, become, url):
     assert versions(user, 'packages = "toytorch"', "toytorch") == ["2.6.0"]
 
 
-def test_as_of_holds_for_ranges_and_needs_upload_times(user, become, url):
-    dated = user.folder / "dated/simple/toy"
-    links = []
-    for version, day in (("1.0", "2020-01-01"), ("2.0", "2021-01-01"), ("3.0", "2022-01-01")):
-        links.append(f'<a href="{write_wheel(dated, "toy", version).name}" data-upload-time="{day}T00:00:00Z">x</a>')
-    (dated / "index.html").write_text("".join(links))
-    become(user, PIP_INDEX_URL=dated.parent.as_uri())
+def test_as_of_holds_for_ranges_and_needs_upload_times(user, become, url, dated):
+    become(user, PIP_INDEX_URL=dated)
     text = 'as_of = 2021-06-01\n[matrix]\ntoy = [">=1", "latest", "3.0"]'
     assert versions(user, text, "toy") == ["2.0", "2.0", "3.0"]
     become(user, PIP_INDEX_URL=url("plain"))
