@@ -142,7 +142,8 @@ def _solved(cell: Cell) -> list[Any]:
     as_of = datetime.datetime.fromisoformat(f"{cell.as_of}T23:59:59+00:00") if cell.as_of else None
     channels = _channels(cell, forge)
     wanted = [spec.replace(f"{DEFAULTS}::", "").replace("conda-forge::", f"{forge}::") for spec in specs(cell)]
-    attempt = partial(rattler.solve, channels, wanted, gateway, virtual_packages=machine, exclude_newer=as_of)
+    parsed = list(map(rattler.MatchSpec, wanted))  # given text, the solver refuses conda's `name=version=build`
+    attempt = partial(rattler.solve, channels, parsed, gateway, virtual_packages=machine, exclude_newer=as_of)
     try:
         return asyncio.run(attempt())
     except SolverError:

@@ -52,7 +52,7 @@ def write_context(file: Dockerfile, output: IO[bytes]) -> None:
             paths[name] = other
 
     def owned_by_root(info: tarfile.TarInfo) -> tarfile.TarInfo:
-        return info.replace(uid=0, gid=0, uname="", gname="")
+        return info.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     with tarfile.open(fileobj=output, mode="w") as tar, tempfile.TemporaryDirectory() as folder:
         # The engine leaves out what .dockerignore names, so this keeps the two files out of a `COPY . .`.

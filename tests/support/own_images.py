@@ -1,0 +1,22 @@
+"""Dockerfiles that build from the local base image and the tests' wheels, with no registry and no index."""
+
+import shutil
+
+# The base image has no pip, but pip's wheel runs as it is.
+PIP = "python3 /wheels/pip.whl/pip install --break-system-packages --no-index --find-links /wheels"
+BENCH = "import motor\ndef time_work():\n    return motor.work()"
+
+
+def write_wheels(folder, index):
+    import ensurepip
+    from pathlib import Path
+
+    wheels = folder / "wheels"
+    wheels.mkdir(parents=True)
+    for wheel in index.glob("simple/*/*.whl"):
+        shutil.copy(wheel, wheels)
+    shutil.copy(next(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")), wheels / "pip.whl")
+
+
+def dockerfile(packages, more=""):
+    return f"FROM bumpbench-base:latest\nCOPY wheels /wheels\nRUN {PIP} {packages}\n{more}"
