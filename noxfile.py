@@ -130,6 +130,13 @@ def slurm(session):
 
 
 @nox.session(reuse_venv=True)
+def environments(session):
+    """conda environments, compilers, and engines behind SSH and TLS. Needs root, dockerd, Podman, sshd and pixi."""
+    install(session, "test")
+    session.run("pytest", "-m", "environments", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def overnight(session):
     """Kill runs at random, and measure 200 cells and two Slurm nodes. Takes about 15 minutes."""
     install(session, "slurm")

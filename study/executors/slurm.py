@@ -6,17 +6,37 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bumpbench.images.errors import EngineError
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.model import Slurm
+from bumpbench.matrix.model import Param, Slurm
 from bumpbench.study.store.folder import write_whole
 
 from .jobs import Job
 
 ENDINGS = {signal.SIGINT, signal.SIGTERM}
+# These say which cluster to ask and how. All other SLURM_ variables describe the allocation that we may be in.
+CLUSTER_SETTINGS = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+OF_ALLOCATION = ("SLURM_", "SLURMD_", "SRUN_", "SUBMITIT_", "CUDA_VISIBLE_DEVICES")
+
+
+@contextmanager
+def outside_allocation() -> Iterator[None]:
+    """A job inherits our variables, and its srun would take our allocation's cores, memory and GPUs for its own."""
+    names = [name for name in os.environ if name.startswith(OF_ALLOCATION) and not name.startswith(CLUSTER_SETTINGS)]
+    hidden = {name: os.environ.pop(name) for name in names} if "SLURM_JOB_ID" in os.environ else {}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def sbatch_options(settings: Slurm) -> dict[str, Param]:
+    """An option that is false is left out, since sbatch has no `--exclusive=False`."""
+    return {name: value for name, value in settings.options.items() if value is not False}
 
 
 class Cluster:
@@ -56,12 +76,12 @@ class Cluster:
             job_name="bumpbench",
             time=minutes,
             signal_delay_s=min(90, 6 * minutes),
-            additional_parameters=dict(given.options),
+            additional_parameters=sbatch_options(given),
             **{key: value for key, value in options.items() if value},
         )
         signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)  # until their ids are kept, nothing could cancel the jobs
         try:
-            with executor.batch():
+            with outside_allocation(), executor.batch():
                 submitted = [executor.submit(job) for job in jobs]
             self.ids |= {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
             write_whole(self.file, json.dumps(self.ids))

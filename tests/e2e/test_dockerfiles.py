@@ -81,7 +81,9 @@ def test_a_stage_an_argument_and_the_environment_that_the_entry_point_activates(
         """
     project.write("Dockerfile", text)
     wheels = [f"motor-{version}-py3-none-any.whl" for version in ("1.0.0", "1.0.1")]
-    project.write("m.toml", f'matrix.dockerfile = ["Dockerfile"]\nmatrix.arg.WHEEL = {wheels}\nbenchmark.file = "bench.py"')
+    project.write(
+        "m.toml", f'matrix.dockerfile = ["Dockerfile"]\nmatrix.arg.WHEEL = {wheels}\nbenchmark.file = "bench.py"'
+    )
     broken = project("run", "m.toml", out="broken")
     assert broken.status == 3
     assert {cell["reason"] for cell in broken.cells.values()} == {"the image did not build: E: this stage is broken"}

@@ -144,6 +144,14 @@ def test_a_detached_run_survives_a_requeue_and_is_collected_later(submitter):
 
 
 @pytest.mark.slurm
+def test_jobs_submitted_from_an_allocation_do_not_inherit_it(submitter):
+    submitter.write("bench.py", "import os\ndef time_look():\n    assert 'SLURM_MEM_PER_GPU' not in os.environ")
+    submitter.write("m.toml", 'benchmark.file = "bench.py"\n[slurm]\npartition = "both"\noptions.exclusive = false')
+    run = submitter(*ON_SLURM, SLURM_JOB_ID="999", SLURM_MEM_PER_GPU="9000", SLURM_NTASKS="64")
+    assert run.status == 0, run.stdout + run.stderr
+
+
+@pytest.mark.slurm
 def test_cancelling_the_run_cancels_its_jobs(submitter):
     submitter.write("stall", "")
     with submitter.start(*ON_SLURM) as process:

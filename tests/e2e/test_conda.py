@@ -1,0 +1,80 @@
+"""conda environments from conda-forge, and a pixi.lock that pixi writes."""
+
+import shutil
+import subprocess
+
+import pytest
+from support.user import lacking
+
+pytestmark = pytest.mark.environments
+ENVIRONMENT = """
+    channels: [conda-forge]
+    dependencies:
+      - python=3.11
+      - numpy=2.2
+      - libopenblas=0.3.30=*{}*
+      - pip:
+          - opt-einsum==3.3.0
+    variables:
+      ANSWER: 42
+    """
+BENCH = """
+    import os, numpy, opt_einsum
+    def time_product():
+        assert numpy.__file__.startswith(os.environ["CONDA_PREFIX"]) and os.environ["ANSWER"] == "42"
+        return opt_einsum.contract("ij,jk", numpy.eye(9), numpy.eye(9))
+    """
+
+
+def branch_off(user):
+    user.write(".gitignore", "out/")
+    identity = "-c", "user.name=t", "-c", "user.email=t@example.org"
+    for words in ("init -b main", "add -A", "commit -m work", "checkout -b bump"):
+        subprocess.run(["git", *identity, *words.split()], cwd=user.folder, check=True, capture_output=True)
+
+
+def test_another_build_of_one_version_is_a_change_and_pip_leaves_condas_packages_alone(anywhere, online):
+    online.backend = anywhere.backend
+    online.write("bench.py", BENCH)
+    online.write("environment.yml", ENVIRONMENT.format("openmp"))
+    branch_off(online)
+    online.write("environment.yml", ENVIRONMENT.format("pthreads"))
+    run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=300%")
+    assert run.status == 0, run.stdout + run.stderr
+    old, new = (run.cells[side]["packages"] for side in ("old", "new"))
+    assert old["libopenblas (conda)"].startswith("0.3.30 openmp")
+    assert new["libopenblas (conda)"].startswith("0.3.30 pthreads")
+    assert [name for name in new if "(conda)" not in name] == ["opt-einsum"]
+
+
+def test_an_axis_of_match_specs_and_a_misspelt_package(online):
+    online.write("bench.py", "import six\ndef time_nothing(): pass")
+    online.write("m.toml", 'conda = ["six"]\nmatrix.conda.six = ["1.16", ">=1.17,<1.18"]\nbenchmark.file = "bench.py"')
+    run = online("run", "m.toml", "--threshold=300%")
+    assert [cell["loaded"]["six"] for cell in run.cells.values()] == ["1.16.0", "1.17.0"], run.stdout
+    online.write("m.toml", 'conda = ["scikit-laern"]')
+    refused = online("build", "m.toml")
+    assert (refused.status, "no channel has scikit-laern" in refused.stderr) == (2, True), refused.stderr
+
+
+def test_a_bump_in_a_pixi_lock(online):
+    if not shutil.which("pixi"):
+        lacking("no pixi")
+
+    def lock(six):
+        workspace = '[workspace]\nchannels = ["conda-forge"]\nplatforms = ["linux-64"]\nconda-pypi-map = {}\n'
+        packages = (
+            f'[dependencies]\npython = "3.11.*"\nsix = "{six}.*"\n[pypi-dependencies]\npython-dateutil = "==2.9.0"'
+        )
+        online.write("pixi.toml", workspace + packages)
+        variables = online.variables | {"PIXI_CACHE_DIR": online.variables["BUMPBENCH_CACHE"] + "/pixi"}
+        done = subprocess.run(["pixi", "lock"], cwd=online.folder, env=variables, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+
+    online.write("bench.py", "import dateutil.parser\ndef time_nothing(): pass")
+    lock("1.16")
+    branch_off(online)
+    lock("1.17")
+    run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=300%")
+    assert [cell["loaded"]["six"] for cell in run.cells.values()] == ["1.16.0", "1.17.0"], run.stdout + run.stderr
+    assert run.cells["new"]["packages"]["python-dateutil"] == "2.9.0"
