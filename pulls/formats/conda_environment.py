@@ -14,14 +14,17 @@ from .interface import Recipe
 
 NAME = re.compile(r"(^|/)(([^/]*[._-])?(environment|env|conda)([._-][^/]*)?|(envs?|conda|environments)/[^/]+)\.ya?ml$")
 DEPENDENCIES = re.compile(r"^[\"']?dependencies[\"']?\s*:", re.MULTILINE)
+# conda-lock and conda-devenv read such a comment as a condition.
+NOT_FOR_LINUX = re.compile(r"^.*#\s*\[(win|osx|not (linux|unix))\w*\].*$", re.MULTILINE)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, without: re.Pattern[str] | None = None) -> dict[str, Any]:
     """Every value is text, so 3.10 stays 3.10."""
     import yaml
 
+    text = without.sub("", read_text(path)) if without else read_text(path)
     try:
-        document = yaml.load(read_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        document = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.YAMLError as error:
         problem = " ".join(str(error).split())
         raise BadInput(f"{path} is not valid YAML: {problem}. Is a merge conflict left in it?") from None
@@ -53,7 +56,7 @@ class CondaEnvironment:
     def read(self, path: Path, extras: Collection[str]) -> Wanted:
         if not DEPENDENCIES.search(read_text(path)):  # other tools' settings have such names too
             return Wanted()
-        document = read_yaml(path)
+        document = read_yaml(path, NOT_FOR_LINUX)
         specs, pip = [], []
         for entry in _entries(document, "dependencies", path):
             if isinstance(entry, str):

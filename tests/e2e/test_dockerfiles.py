@@ -74,7 +74,8 @@ def test_a_stage_an_argument_and_the_environment_that_the_entry_point_activates(
         FROM bumpbench-base:latest AS slim
         ARG WHEEL
         COPY wheels /wheels
-        RUN python3 -m venv --without-pip /opt/app && python3 -m zipfile -e /wheels/$WHEEL /opt/app/lib/python3*/site-packages
+        RUN python3 -m venv --without-pip /opt/app
+        RUN python3 -m zipfile -e /wheels/$WHEEL /opt/app/lib/python3*/site-packages
         ENTRYPOINT ["/opt/app/bin/python", "-m", "http.server"]
         FROM slim
         RUN echo "E: this stage is broken" && false
