@@ -15,8 +15,12 @@ def loaded(folder, text):
 
 
 def test_names():
-    assert all(map(is_dockerfile, ["Dockerfile", "a/Dockerfile.cu12.4", "gpu.dockerfile", "Dockerfile_x", "Containerfile"]))
-    assert not any(map(is_dockerfile, ["Dockerfile.dockerignore", "Dockerfile.j2", "make_dockerfile.py", "dockerfiles"]))
+    assert all(
+        map(is_dockerfile, ["Dockerfile", "a/Dockerfile.cu12.4", "gpu.dockerfile", "Dockerfile_x", "Containerfile"])
+    )
+    assert not any(
+        map(is_dockerfile, ["Dockerfile.dockerignore", "Dockerfile.j2", "make_dockerfile.py", "dockerfiles"])
+    )
 
 
 def test_what_is_taken_from_the_context():
