@@ -59,9 +59,9 @@ def test_arguments_come_from_the_table_the_axes_and_the_options(tmp_path):
     text = 'image = { dockerfile = "Dockerfile", args.V = "{numpy}" }\nmatrix = { numpy = "2.1", arg.Cu = [1, 2] }'
     matrix = with_build_options(loaded(tmp_path, text), "slim", ["X=a=b"], None)
     assert matrix.cells[1].dockerfile.args == (("Cu", "2"), ("V", "2.1"), ("X", "a=b"))
-    with pytest.raises(BadInput, match="no stage 'slin'. Did you mean"):
+    with pytest.raises(BadInput, match=r"no stage 'slin'. Did you mean"):
         with_build_options(matrix, "slin", [], None)
-    with pytest.raises(BadInput, match="the axis arg.Cu"):
+    with pytest.raises(BadInput, match=r"the axis arg.Cu"):
         with_build_options(matrix, None, ["Cu=3"], None)
 
 

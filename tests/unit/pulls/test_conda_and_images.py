@@ -52,7 +52,7 @@ def test_an_environment(tmp_path):
 
 @pytest.mark.parametrize("rest", ["\n<<<<<<< HEAD\n  - a\n b: [", " numpy", "\n  - pip: six", "\n  - numpy="])
 def test_a_damaged_environment_is_refused(tmp_path, rest):
-    with pytest.raises(BadInput, match="environment.yml"):
+    with pytest.raises(BadInput, match=r"environment.yml"):
         read(tmp_path, "environment.yml", f"dependencies:{rest}")
 
 
