@@ -66,6 +66,14 @@ def calibrate(session):
 
 
 @nox.session(reuse_venv=True)
+def real_work(session):
+    """Measure verdicts on commands, long calls and suites, beside hyperfine and asv. Takes about 30 minutes."""
+    install(session)
+    session.install("asv==0.6.6")
+    session.run("python", "benchmarks/real_work.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def builds(session):
     """Measure the disk and time of building a CUDA matrix. Takes about 15 minutes and 30 GB."""
     install(session)

@@ -9,16 +9,15 @@ import math
 import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 import timeit
+from collections import Counter
 from pathlib import Path
 
 import peers
 from planted import BASELINE, NUMPY, RELEASES, SLOWER, TWINS, WORKLOADS, competing_load, write_inputs
-from uv import find_uv_bin
 
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
@@ -33,7 +32,7 @@ KINDS = {
     "13th call": (("1.7.0",), 1.05, 8, 0),  # a period that does not divide a round
 }
 PEERS = ["asv", "asv tuned", "pyperf", "pyperf tuned"]
-PARTS = ("bias", "overhead", "ours", "peers")
+PARTS = ("bias", "twins", "overhead", "ours", "peers")
 
 
 def bumpbench(folder, workload, backend, versions, *options):
@@ -84,19 +83,8 @@ def our_trial(folder, kind, number, condition):
     }
 
 
-def peer_python(folder, version):
-    environment = folder / f"peer-{version}"
-    if not environment.exists():
-        subprocess.run([find_uv_bin(), "venv", "-q", "--python", sys.executable, environment], check=True)
-        packages = (NUMPY, folder / f"wheels/planted-{version}-py3-none-any.whl", *peers.REQUIREMENTS)
-        subprocess.run(
-            [find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", environment, *packages], check=True
-        )
-    return environment / "bin/python"
-
-
 def peer_trial(folder, tool, kind, number, condition):
-    pythons = [peer_python(folder, version) for version in pair(kind, number)]
+    pythons = [peers.environment(folder, version, [NUMPY]) for version in pair(kind, number)]
     start = time.monotonic()
     verdict = getattr(peers, tool.split()[0])(pythons, folder / condition["workload"] / "bench.py", "tuned" in tool)
     return {"verdict": verdict, "seconds": time.monotonic() - start}
@@ -123,6 +111,16 @@ def bias(folder, backends):
                 found = estimate("paired", [evidence(*sides).paired for sides in pairs], 0.05)
                 offsets.append(f"{math.expm1(found.centre):+.2%} ± {found.error:.2%} ({len(pairs)})")
             print(f"| {backend} | {workload} | {', '.join(offsets)} |", flush=True)
+
+
+def twins(folder, count):
+    """At a threshold of 1%, which is little more than what sets two installations apart."""
+    runs = [
+        bumpbench(folder, each["workload"], each["backend"], pair("identical", number), "--threshold=1%", "--budget=8s")
+        for number, each in enumerate(conditions(count))
+    ]
+    verdicts = Counter(report["comparisons"][0]["verdict"] for _, report, _ in runs)
+    print(f"\nTwins at a threshold of 1%, with a budget of 8 s: {dict(verdicts)}", flush=True)
 
 
 def overhead():
@@ -168,6 +166,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="all of them by default")
     parser.add_argument("--peer", action="append", choices=PEERS, help="all of them by default")
+    parser.add_argument("--kind", action="append", choices=KINDS, help="all of them by default")
     parser.add_argument("--scale", type=float, default=1.0, help="a share of the trials, for a quick look")
     parser.add_argument("--log", type=Path, help="append each trial to this JSON Lines file")
     arguments = parser.parse_args()
@@ -179,6 +178,7 @@ def main():
         (tool, kind, number, condition if tool == "bumpbench" else condition | {"backend": "venv"})
         for tool in tools
         for kind, (_, _, ours, theirs) in KINDS.items()
+        if kind in (arguments.kind or KINDS)
         for number, condition in enumerate(
             conditions(math.ceil((ours if tool == "bumpbench" else theirs) * arguments.scale))
         )
@@ -190,15 +190,17 @@ def main():
         write_inputs(folder)
         os.environ.update(BUMPBENCH_CACHE=f"{name}/cache", PIP_FIND_LINKS=f"{name}/wheels")
         os.environ.update(UV_LINK_MODE="copy", OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
-        backends = ["venv", "docker"] if {"ours", "bias"} & set(parts) else []
+        backends = ["venv", "docker"] if {"ours", "bias", "twins"} & set(parts) else []
         for backend in backends:  # nothing is built while anything is timed
             bumpbench(folder, "python", backend, list(RELEASES), "--threshold=500%")
         for version in RELEASES if "peers" in parts else ():
-            peer_python(folder, version)
+            peers.environment(folder, version, [NUMPY])
         if "overhead" in parts:
             overhead()
         if "bias" in parts:
             bias(folder, backends)
+        if "twins" in parts:
+            twins(folder, math.ceil(40 * arguments.scale))
         trials = []
         for tool, kind, number, condition in agenda:
             with competing_load(condition["loaded"]):

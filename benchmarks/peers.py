@@ -1,10 +1,15 @@
-"""The same pair of environments through pyperf and asv. Each function returns that tool's verdict."""
+"""The same pair of environments through pyperf, asv and hyperfine. Each function returns that tool's verdict."""
 
 import json
+import math
+import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+from uv import find_uv_bin
 
 REQUIREMENTS = ("pyperf==2.11.0", "asv-runner")
 PYPERF_SCRIPT = "import bench, pyperf\npyperf.Runner().bench_func('work', bench.time_work)\n"
@@ -15,6 +20,27 @@ def output(*command, cwd):
     if done.returncode:
         raise RuntimeError(f"{command} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def environment(folder, version, packages):
+    """The interpreter of a virtualenv with that release of `planted`."""
+    place = folder / f"peer-{version}-{len(packages)}"
+    if not place.exists():
+        output(find_uv_bin(), "venv", "--python", sys.executable, place, cwd=folder)
+        wanted = (*packages, folder / f"wheels/planted-{version}-py3-none-any.whl", *REQUIREMENTS)
+        output(find_uv_bin(), "pip", "install", "--compile-bytecode", "-p", place, *wanted, cwd=folder)
+    return place / "bin/python"
+
+
+def hyperfine(pythons, script):
+    """It gives no verdict, so this returns what it prints: the ratio of its means, and that ratio's deviation."""
+    with tempfile.TemporaryDirectory() as name:
+        start = time.monotonic()
+        output("hyperfine", "--export-json=out.json", *(f"{python} {script}" for python in pythons), cwd=name)
+        old, new = json.loads(Path(name, "out.json").read_bytes())["results"]
+    ratio = new["mean"] / old["mean"]
+    deviation = ratio * math.hypot(*(side["stddev"] / side["mean"] for side in (old, new)))
+    return f"{ratio:.3f} ± {deviation:.3f} in {time.monotonic() - start:.0f} s"
 
 
 def pyperf(pythons, bench, tuned):
@@ -31,6 +57,10 @@ def pyperf(pythons, bench, tuned):
 
 
 def asv(pythons, bench, tuned):
+    return asv_verdicts(pythons, bench, tuned, 1.02 if tuned else None)["time_work"]
+
+
+def asv_verdicts(pythons, bench, tuned, factor):
     """asv compares commits, so each environment is filed under a commit of its own.
 
     Tuned: pinned, four alternating passes whose samples are pooled, and a threshold of 2%.
@@ -63,8 +93,10 @@ def asv(pythons, bench, tuned):
                 link.symlink_to(Path(python).parent.parent)
                 place = (f"-Eexisting:{link}/bin/python", f"--set-commit-hash={commit}", "--machine=here")
                 output(*tool, "run", *place, *options, cwd=name)
-        said = output(*tool, "compare", *commits, "--machine=here", *(["--factor=1.02"] if tuned else []), cwd=name)
-    (row,) = [line for line in said.splitlines() if "time_work" in line]
-    if "n/a" in row or "failed" in row:
+        said = output(
+            *tool, "compare", *commits, "--machine=here", *([f"--factor={factor}"] if factor else []), cwd=name
+        )
+    rows = {found[0]: line for line in said.splitlines() if (found := re.search(r"time_\w+", line))}
+    if not rows or any("n/a" in row or "failed" in row for row in rows.values()):
         raise RuntimeError(said)
-    return {"+": "slower", "-": "faster"}.get(row.split("|")[1].strip(), "same")
+    return {name: {"+": "slower", "-": "faster"}.get(row.split("|")[1].strip(), "same") for name, row in rows.items()}

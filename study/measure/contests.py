@@ -33,9 +33,9 @@ class Contest:
     overhead: float = 0.0
     # By cell: the calls of warm-up that each of the first rounds needed.
     warm_calls: dict[str, list[int]] = field(default_factory=dict)
-    # The longest that its trial has been given without finishing.
+    # The longest that a cell has been given for its trial without finishing.
     outran: float = 0.0
-    # The cell that had not answered by then.
+    # That cell.
     silent: str | None = None
     # What `update` finds: the cells of its next round, the rounds that count so far, and about how many more it needs.
     cells: list[str] = field(default_factory=list)
@@ -73,9 +73,10 @@ class Contest:
                 needs[old] = needs[new] = max(needs.get(old, 0), wanted - done)
                 counts.append(done)
         if not pairs:  # there is nothing to compare with, but the figure is still wanted
+            enough = 1 if self.outran else MIN_ROUNDS  # the time is better spent on the side that is late
             for cell in (cell for cell in self.group if cell in built and ledger.runs(cell, name)):
-                if (done := len(ledger.samples[cell, name, TIME.name])) < MIN_ROUNDS:
-                    needs[cell] = MIN_ROUNDS - done
+                if (done := len(ledger.samples[cell, name, TIME.name])) < enough:
+                    needs[cell] = enough - done
                     counts.append(done)
         self.cells, self.evidence, self.forecast = list(needs), min(counts, default=0), max(needs.values(), default=0)
 

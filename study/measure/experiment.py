@@ -96,7 +96,7 @@ class Experiment:
             kept = continuing.locks_of_run(request.locks_from, self.matrix)
         locks = lock_cells(self.matrix, self.backend, self.progress, kept)
         check_fits(self.backend.needs(with_locks(self.matrix.cells, locks)))
-        self.folder.create()
+        self.folder.create(afresh=not self.continues)
         try:
             with FileLock(self.folder.path / ".lock", timeout=0):
                 self._write(session, locks)

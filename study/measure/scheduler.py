@@ -117,7 +117,7 @@ class Scheduler:
                 raise OutOfTime
             tryout.run(cells)
         except OutOfTime as late:
-            contest.outran = max(contest.outran, limit, 1e-9)
+            contest.outran = max(contest.outran, allotment.deadline - tryout.began, 1e-9)
             contest.silent = late.cell
             for cell in state.untried(contest.task, contest.group):
                 state.fail(contest.task, WorkerError(cell, "skipped", NO_TIME))

@@ -110,6 +110,8 @@ class Tryout:
         self.why_exclusive: str | None = None
         self.why_no_overlap: str | None = None
         self.round: Round | None = None
+        # When the latest cell was started.
+        self.began = time.monotonic()
         self.waiting: list[BuiltCell] = []
 
     def run(self, cells: Sequence[str]) -> None:
@@ -117,7 +119,7 @@ class Tryout:
         self.waiting = [self.state.built[cell] for cell in cells]
         clash = self._try_together()
         for built in list(self.waiting):
-            began = time.monotonic()
+            began = self.began = time.monotonic()
             with ExitStack() as stack:
                 try:
                     started = start(stack, self.processes, built, self.task, self.allotment.deadline, self.seed)
@@ -139,7 +141,7 @@ class Tryout:
         with ExitStack() as stack:
             while waiting and self._has_room(team):
                 limit = BLOCKED_SECONDS + 3 * max(each.seconds for each in team) if team else None
-                began = time.monotonic()
+                began = self.began = time.monotonic()
                 try:
                     team.append(
                         start(stack, self.processes, waiting[0], self.task, self.allotment.deadline, self.seed, limit)

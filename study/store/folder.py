@@ -73,8 +73,9 @@ class RunFolder:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise BadInput(f"--out {self.path} cannot be written, because of {nearest}. Name another folder.")
 
-    def create(self) -> None:
-        if not self.exists:
+    def create(self, afresh: bool = False) -> None:
+        """A run that is continued keeps its format, and one that starts `afresh` in an old folder gets today's."""
+        if not self.exists or afresh:
             write_whole(self.path / MARKER, json.dumps({"format": FORMAT}) + "\n")
 
     def _lines(self) -> Iterator[tuple[dict[str, object], Record | None]]:
