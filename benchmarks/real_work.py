@@ -76,7 +76,8 @@ def long_work(bench, name, seconds, benchmark):
         found, took = [comparisons[0] for _, comparisons, _ in runs], [seconds for seconds, _, _ in runs]
         print(
             f"{name}, {sides}: {dict(Counter(each.verdict for each in found))}; "
-            f"{statistics.median(took):.0f} s, at most {max(took):.0f}; {dict(Counter(each.schedule for each in found))}; "
+            f"{statistics.median(took):.0f} s, at most {max(took):.0f}; "
+            f"{dict(Counter(each.schedule for each in found))}; "
             f"ratios {min(each.cost_ratio for each in found):.3f} to {max(each.cost_ratio for each in found):.3f}; "
             f"level {statistics.median(each.baseline_value for each in found):.2f} s"
         )
@@ -124,7 +125,8 @@ def tally(name, seconds, verdicts, slowed):
     found = {benchmark for benchmark in slowed if verdicts.get(benchmark) == "slower"}
     decided = sum(verdict != "inconclusive" for verdict in verdicts.values())
     print(
-        f"{name}: {len(found)} of {len(slowed)} found, {len(changed - found)} false alarms, {decided} decided, {seconds:.0f} s"
+        f"{name}: {len(found)} of {len(slowed)} found, {len(changed - found)} false alarms, "
+        f"{decided} decided, {seconds:.0f} s"
     )
 
 
