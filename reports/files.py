@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,11 @@ from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import REPORT_FORMAT, RunFolder, write_whole
 from bumpbench.study.store.ownership import check_reports
 
-from .frames import comparisons_frame, samples_frame, write_csv
 from .html import page
 from .importers import MAX_RESULT_BYTES
 from .markdown import markdown
 from .merging import Study
+from .tidy import comparisons_csv, samples_csv
 from .view.blocks import Picture
 from .view.overview import overview
 from .view.tables import Layout
@@ -26,15 +25,29 @@ from .view.tables import Layout
 
 def _document(layout: Layout) -> dict[str, Any]:
     findings, top, covered = layout.findings, overview(layout), layout.coverage
-    document: dict[str, Any] = {"format": REPORT_FORMAT, "conclusion": top.conclusion, **asdict(findings)}
     differences = {id(line.comparison): line.difference for line in top.lines}
-    for comparison, entry in zip(findings.comparisons, document["comparisons"], strict=True):
-        entry["difference"] = differences.get(id(comparison))
-    document["judged"] = len(covered.judged)
-    document["not_judged"] = [asdict(gap) for gap in covered.gaps]
-    document["steps"] = [asdict(step) for history in findings.histories for step in history.steps]
-    document["culprits"] = [asdict(culprit) for blame in findings.blames for culprit in blame.culprits]
-    return document
+    return {
+        "format": FORMAT,
+        "conclusion": top.conclusion,
+        **vars(findings),
+        "comparisons": [{**vars(each), "difference": differences.get(id(each))} for each in findings.comparisons],
+        "judged": len(covered.judged),
+        "not_judged": covered.gaps,
+        "steps": [step for history in findings.histories for step in history.steps],
+        "culprits": [culprit for blame in findings.blames for culprit in blame.culprits],
+    }
+
+
+def _json_text(document: dict[str, Any]) -> str:
+    """A line for each entry of a list. Python's encoder is several times slower when it indents."""
+    encode = json.JSONEncoder(ensure_ascii=False, default=vars).encode
+
+    def value_text(value: object) -> str:
+        if isinstance(value, list | tuple) and value:
+            return "[\n  " + ",\n  ".join(map(encode, value)) + "\n ]"
+        return encode(value)
+
+    return "{\n" + ",\n".join(f" {encode(key)}: {value_text(value)}" for key, value in document.items()) + "\n}\n"
 
 
 def write_reports(study: Study, folder: Path, template: Path | None = None, run: Path | None = None) -> Layout:
@@ -48,11 +61,11 @@ def write_reports(study: Study, folder: Path, template: Path | None = None, run:
         (folder / "logs").mkdir(parents=True, exist_ok=True)
         for log in logs:
             shutil.copyfile(run / log, folder / log)
-    write_whole(folder / "report.json", json.dumps(_document(layout), indent=1, ensure_ascii=False) + "\n")
+    write_whole(folder / "report.json", _json_text(_document(layout)))
     write_whole(folder / "report.md", markdown(layout))
     write_whole(folder / "report.html", page(study, layout, folder))
-    write_csv(samples_frame(study), folder / "samples.csv")
-    write_csv(comparisons_frame(findings), folder / "comparisons.csv")
+    write_whole(folder / "samples.csv", samples_csv(study))
+    write_whole(folder / "comparisons.csv", comparisons_csv(findings))
     for picture in pictures:
         write_whole(folder / picture.path, picture.svg)
     if template:  # last, so that the other files exist even if the template fails

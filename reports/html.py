@@ -1,5 +1,6 @@
 """report.html: one file that needs no network."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ from .markdown import TEMPLATES, templates
 from .merging import Study
 from .sources import Values
 from .view import compact
+from .view.blocks import Entry
 from .view.figures import titled, with_unit
 from .view.overview import overview
 from .view.rows import shown_value
 from .view.summary import Line
-from .view.tables import Layout
+from .view.tables import Layout, Section
 
 MARKS = {"slower": "✖", "faster": "✔", "same": "○", "inconclusive": "?"}
 # A heat map with more rows than this does not fit on a screen.
@@ -24,6 +26,7 @@ TALL = 24
 LOG_CHARACTERS, MOST_LOGS = 6000, 200
 # The size of a plot of samples, and the most points that it draws for one cell.
 PLOT_WIDTH, PLOT_HEIGHT, MOST_POINTS = 300, 80, 48
+MOST_PLOTS = 200
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,12 @@ def _spans(samples: Values) -> list[tuple[float, float, float]]:
 
 
 def _plots(study: Study, layout: Layout) -> Iterator[Plot]:
-    for benchmark, metric in layout.section_keys():
-        for row in layout.rows(benchmark, metric):
+    sections = layout.sections()
+    if sum(len(each.rows) for each in sections) > MOST_PLOTS:  # those with a change come first
+        sections = sorted(sections, key=lambda each: not any(Entry.of(row[-1]).changed for row in each.table.rows))
+    for section in sections:
+        benchmark, metric = section.benchmark, section.metric
+        for row in section.rows:
             found = {
                 side: (result, samples)
                 for side, result in (("old", row.old), ("new", row.new))
@@ -161,6 +168,17 @@ def _logs(layout: Layout, folder: Path) -> dict[str, str]:
     }
 
 
+def _sections(layout: Layout) -> list[Section]:
+    """Of many benchmarks, only those that have more to show than the table of differences does."""
+    if not compact.is_wanted(layout):
+        return layout.sections()
+    return [
+        each
+        for each in layout.sections()
+        if each.notes or each.settings or each.parts.rows or not all(row.comparison for row in each.rows)
+    ]
+
+
 def page(study: Study, layout: Layout, folder: Path) -> str:
     """`folder` has the logs."""
     top = overview(layout)
@@ -180,7 +198,9 @@ def page(study: Study, layout: Layout, folder: Path) -> str:
             lines=lines,
             ruler=Ruler(lines, layout.findings.threshold),
             heat_maps=_heat_maps(layout, lines) if has_map else [],
-            plots=list(_plots(study, layout)),
+            plots=list(itertools.islice(_plots(study, layout), MOST_PLOTS)),
+            most_plots=MOST_PLOTS,
+            sections=_sections(layout),
             logs=_logs(layout, folder),
             marks=MARKS,
             style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),

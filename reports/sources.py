@@ -33,6 +33,8 @@ class Values:
 
     def repeats(self) -> NDArray[numpy.float64]:
         """One figure for each process."""
+        if len(set(self.rounds.tolist())) == len(self.rounds):
+            return self.values
         _, places, counts = numpy.unique(self.rounds, return_inverse=True, return_counts=True)
         return numpy.asarray(numpy.bincount(places, self.values) / counts)
 

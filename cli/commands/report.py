@@ -1,5 +1,6 @@
 """`bumpbench report`."""
 
+import gc
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,5 +35,6 @@ def report(inputs: Sequence[str], hints: "Hints", baseline: str | None, given: o
     from bumpbench.api.results import read_results
     from bumpbench.terminal import repeat_command, write_and_show
 
+    gc.set_threshold(100_000)  # a large report makes millions of objects, and hardly a cycle among them
     results = read_results(inputs, hints, baseline, given, repeat_command())
     return write_and_show(results.study, results.run, results.out, given)

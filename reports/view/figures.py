@@ -31,15 +31,15 @@ class Scale:
         return f"{number:,.{max(0, self.digits - 1 - math.floor(math.log10(number)))}f}"
 
 
-def scale_for(unit: str, values: Iterable[float]) -> Scale:
+def scale_for(unit: str, values: Iterable[float], digits: int = DIGITS) -> Scale:
     """The largest unit in which the smallest value is at least one."""
     smallest = min(values, default=1.0)
     choices = SCALES.get(unit, ((unit, 1.0),))
-    return Scale(*next((choice for choice in choices if smallest >= choice[1]), choices[-1]))
+    return Scale(*next((choice for choice in choices if smallest >= choice[1]), choices[-1]), digits)
 
 
 def with_unit(value: float, unit: str, digits: int = DIGITS) -> str:
-    scale = replace(scale_for(unit, [value]), digits=digits)
+    scale = scale_for(unit, [value], digits)
     return f"{scale.show(value)} {scale.unit}"
 
 
@@ -101,7 +101,7 @@ def exact_enough(scale: Scale, pairs: Sequence[tuple[float, float, float]]) -> S
     than the tolerance.
     """
     for digits in range(FEWEST_DIGITS if pairs else DIGITS, MOST_DIGITS):
-        finer = replace(scale, digits=digits)
+        finer = Scale(scale.unit, scale.size, digits)
         if all(
             difference(new, old, finer) == percent(new / old)
             or abs(finer.rounded(new) / finer.rounded(old) * old / new - 1) < tolerance

@@ -240,6 +240,10 @@ class Layout:
 
     def extras(self) -> Table:
         """First-call time and memory."""
+        return self._extras
+
+    @cached_property
+    def _extras(self) -> Table:
         body = []
         for benchmark, metric in self.metrics:
             if metric not in TITLES:

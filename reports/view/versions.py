@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import pandas
-
 from bumpbench.matrix.cuda.stack import TOOLKIT
 from bumpbench.matrix.model import LIBRARIES
 from bumpbench.study.model import CellState
@@ -18,8 +16,8 @@ ALWAYS_SHOWN = ("python", *LIBRARIES, *TOOLKIT, "cupy", "openblas", "mkl")
 Versions = Mapping[str, Sequence[str]]
 
 
-def _frame(columns: Mapping[str, Mapping[str, str]]) -> pandas.DataFrame:
-    return pandas.DataFrame({cell: dict(values) for cell, values in columns.items()}).sort_index().fillna(ABSENT)
+def _side_by_side(by_cell: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    return {name: [each.get(name, ABSENT) for each in by_cell] for name in sorted(set().union(*by_cell))}
 
 
 def _loaded_entry(cell: CellState, name: str) -> str:
@@ -30,20 +28,19 @@ def _loaded_entry(cell: CellState, name: str) -> str:
 
 def loaded_versions(cells: Sequence[CellState], axes: Sequence[str]) -> Versions:
     """Python, the numerical libraries, the axes, and whatever else a benchmark loaded in different versions."""
-    frame = _frame({cell.id: cell.loaded for cell in cells})
+    versions = _side_by_side([cell.loaded for cell in cells])
     used = {name for cell in cells for name in cell.used}
     named = {axis.lower() for axis in axes} | set(ALWAYS_SHOWN)
-    differing = set(frame.index[frame.nunique(axis="columns") > 1])
-    names = [name for name in dict.fromkeys(ALWAYS_SHOWN) if name in frame.index]
-    names += [name for name in frame.index if name not in names and (name in named or name in used & differing)]
+    differing = {name for name, row in versions.items() if len(set(row)) > 1}
+    names = [name for name in dict.fromkeys(ALWAYS_SHOWN) if name in versions]
+    names += [name for name in versions if name not in names and (name in named or name in used & differing)]
     return {name: [_loaded_entry(cell, name) for cell in cells] for name in names}
 
 
 def differing_versions(cells: Sequence[CellState]) -> Versions:
     """Every package that is not the same in all cells."""
-    frame = _frame({cell.id: cell.packages or cell.loaded for cell in cells})
-    frame = frame[frame.nunique(axis="columns") > 1]
-    return dict(zip(frame.index, frame.to_numpy().tolist(), strict=True))
+    versions = _side_by_side([cell.packages or cell.loaded for cell in cells])
+    return {name: row for name, row in versions.items() if len(set(row)) > 1}
 
 
 def versions_table(labels: Sequence[str], versions: Versions) -> Table:
