@@ -27,7 +27,7 @@ def _document(layout: Layout) -> dict[str, Any]:
     findings, top, covered = layout.findings, overview(layout), layout.coverage
     differences = {id(line.comparison): line.difference for line in top.lines}
     return {
-        "format": FORMAT,
+        "format": REPORT_FORMAT,
         "conclusion": top.conclusion,
         **vars(findings),
         "comparisons": [{**vars(each), "difference": differences.get(id(each))} for each in findings.comparisons],

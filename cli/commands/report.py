@@ -25,6 +25,7 @@ def command(
     lower: Annotated[list[str] | None, Option(metavar="UNIT", help="Less of this unit is better.")] = None,
 ) -> None:
     """Make the tables from run folders, CSV or other tools' results."""
+    gc.set_threshold(100_000)  # a large report makes millions of objects, and hardly a cycle among them
     from bumpbench.reports.sources import Hints
 
     hints = Hints(axis, unit, dict.fromkeys(higher or (), True) | dict.fromkeys(lower or (), False))
@@ -35,6 +36,5 @@ def report(inputs: Sequence[str], hints: "Hints", baseline: str | None, given: o
     from bumpbench.api.results import read_results
     from bumpbench.terminal import repeat_command, write_and_show
 
-    gc.set_threshold(100_000)  # a large report makes millions of objects, and hardly a cycle among them
     results = read_results(inputs, hints, baseline, given, repeat_command())
     return write_and_show(results.study, results.run, results.out, given)
