@@ -59,8 +59,8 @@ def _primary_context(gpu: int) -> Optional[int]:
 
 
 def _current_context() -> Optional[int]:
-    context = ctypes.c_void_p()
-    return None if _loaded().cuCtxGetCurrent(ctypes.byref(context)) else context.value
+    context, ask = ctypes.c_void_p(), getattr(_loaded(), "cuCtxGetCurrent", None)
+    return context.value if ask and not ask(ctypes.byref(context)) else None
 
 
 def contexts() -> Dict[Optional[int], int]:

@@ -4,7 +4,6 @@ import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
 from bumpbench.matrix.cuda.stack import agree
 from bumpbench.study.model import TIME, CellState, Comparison, Findings, Result, differing
@@ -15,7 +14,8 @@ from bumpbench.study.store.records import Trial
 NEGLIGIBLE = 0.1
 # The sides' mean clocks are mentioned if they differ by more than this share.
 NOTABLE_CLOCK = 0.02
-NAMES_A_DEVICE = re.compile(r"device|backend|platform|(^|[\W_])(cpu|gpu|cuda|numpy|cupy)s?$", re.IGNORECASE)
+# Matches AXIS=VALUE where a variable's name or a whole value names a device.
+NAMES_A_DEVICE = re.compile(r"env\.\w*(device|backend|platform|gpu)|[=+](cpu|gpu|cuda|numpy|cupy)(,|$)", re.IGNORECASE)
 FELL_BACK = "it ran on the CPU, and {} on the GPU. If that is meant, vary `param.device`"
 
 
@@ -49,14 +49,14 @@ def _trials(ledger: Ledger, cell: str) -> list[Trial]:
     return [trial for benchmark in ledger.checks if (trial := ledger.trial(cell, benchmark))]
 
 
-def _is_meant(ledger: Ledger, cells: Sequence[str], built_in: bool) -> bool:
+def _is_meant(found: Findings, ledger: Ledger, cells: Sequence[str], built_in: bool) -> bool:
     """Whether the cells' own labels say that they run on different devices."""
     one, other = (ledger.cells[cell].definition for cell in cells)
     params = differing(one["params"], other["params"])
     if "device" in params or (params and not built_in):  # a user's benchmark may read any parameter as a device
         return True
-    variables = [cast(Mapping[str, str], each.get("env", {})) for each in (one, other)]
-    words = [word for name in differing(*variables) for word in (name, *(each.get(name, "") for each in variables))]
+    axes = [cell.axes for cell in found.cells if cell.id in cells]
+    words = [f"{axis}={each.get(axis)}" for axis in differing(*axes) for each in axes]
     builds = [version for cell in cells for version in ledger.cells[cell].definition["pins"].values()]
     return any(map(NAMES_A_DEVICE.search, words)) or any(version.endswith("+cpu") for version in builds)
 
@@ -68,7 +68,7 @@ def _fallen_back(found: Findings, ledger: Ledger) -> Iterator[tuple[tuple[str, s
         trials = ledger.trials(cells, benchmark)
         on_gpu = [cell for cell, trial in trials.items() if trial.gpu]
         built_in = all("device" in trial.settings for trial in trials.values())
-        if len(on_gpu) == 1 and not _is_meant(ledger, cells, built_in):
+        if len(on_gpu) == 1 and not _is_meant(found, ledger, cells, built_in):
             yield (cells[1 - cells.index(on_gpu[0])], benchmark), FELL_BACK.format(on_gpu[0])
 
 
