@@ -124,6 +124,13 @@ def importing(session):
 
 
 @nox.session(reuse_venv=True)
+def reporting(session):
+    """Measure the report of 500 and of 5,000 benchmarks."""
+    install(session)
+    session.run("python", "benchmarks/reporting.py")
+
+
+@nox.session(reuse_venv=True)
 def walkthroughs(session):
     """Run the commands of docs/walkthroughs.md on real releases. Needs 6 GB."""
     install(session, "test")
