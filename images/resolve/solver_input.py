@@ -63,6 +63,7 @@ def solver_input(cell: Cell, benchmarks: Collection[Path] = (), widened: Collect
         cuda = cell.pins["cuda"]
         components = stack.toolkit_wheels(cuda)
         extras["cuda-toolkit"] |= {stack.TOOLKIT[library][1] for library in components}
+        extras["cuda-toolkit"].add("cupti")  # `explain` names kernels with it
         if "nvjitlink" in components:  # later toolkits let this one float to the newest of their major version
             constraints.append("{}=={}.{}.*".format(components["nvjitlink"], *stack.release(cuda)[:2]))
     overrides = [entry for entry in cell.force if name_of(entry) not in (*named, *named.values())]

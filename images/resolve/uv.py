@@ -58,6 +58,7 @@ def _environment(index: str | None) -> dict[str, str]:
     """Indexes go in variables, since a command line with a password in it is visible to every user."""
     settings = indexes()
     chosen = {"UV_CACHE_DIR": str(cached("uv")), "UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "180"}
+    chosen["UV_LOCK_TIMEOUT"] = "7200"  # one build waits while another downloads a gigabyte that they share
     if settings.from_pip:
         chosen |= {
             "UV_DEFAULT_INDEX": settings.default or "",

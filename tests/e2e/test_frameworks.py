@@ -22,6 +22,7 @@ FRAMEWORKS = {
     "chainer 2": '{ chainer = "2.0.0b1", python = "3.6" }',
     "torch": '{ torch = "2.13.0" }',
     "mxnet": '{ mxnet = "1.9.1" }',
+    "jax": '{ jax = "0.6.2" }',
 }
 MATRIX = f"""
 python = "3.11"
@@ -69,7 +70,7 @@ def test_one_run_compares_the_frameworks(trainer, trained):
     assert run.status == 0, run.stdout
     for metric in ("time", "forward", "backward"):
         outputs = [each["output"] for each in run.report["comparisons"] if each["metric"] == metric]
-        assert outputs == ["same" if metric == "time" else "unchecked"] * 3
+        assert outputs == ["same" if metric == "time" else "unchecked"] * 4
     assert "framework is chainer, then mxnet" in run.markdown
 
 
