@@ -201,7 +201,7 @@ def test_a_lock_gives_its_versions_and_leaves_out_other_groups(repository, serve
         text += '[tool.poetry.dependencies]\npython = "^3.11"\ngear = "RANGE"\n'
         text += f'[tool.poetry.group.dev.dependencies]\nfork = {{ git = "{address[4:]}" }}'
     else:
-        name, command = "pyproject.toml", [UV, "lock"] if kind == "uv" else [tool("pdm"), "lock"]
+        name, command = "pyproject.toml", [UV, "lock"] if kind == "uv" else [tool("pdm[locked]"), "lock"]
         if kind == "pylock":  # PDM's has the marker `"default" in dependency_groups`
             variables["PDM_LOCK_FORMAT"] = "pylock"
         text = project(["gearRANGE"]) + f'[dependency-groups]\ndev = ["fork @ {address}"]\n'

@@ -1,0 +1,76 @@
+"""The action's own scripts, run by bash as a runner would, and the workflows that `init` writes."""
+
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import yaml
+from support import ROOT
+from support.github import BOT, MARKER, TOKEN
+from support.repository import Repository
+
+STEPS = {step["name"]: step["run"] for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]}
+
+
+@pytest.fixture
+def step(user, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("runner")
+    program = temporary / "bumpbench-tool/bin/bumpbench"
+    program.parent.mkdir(parents=True)
+    program.write_text(f'#!/bin/sh\nexec {sys.executable} -P -m bumpbench "$@"')
+    program.chmod(0o755)
+
+    def step(name, **variables):
+        variables = user.variables | {"RUNNER_TEMP": str(temporary), "OUT": str(temporary / "out")} | variables
+        command = ["bash", "-eo", "pipefail", "-c", STEPS[name]]
+        done = subprocess.run(command, cwd=user.folder, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return step
+
+
+def test_a_bump_on_main_is_not_the_branchs_and_an_earlier_comment_is_updated(user, step, server):
+    repository = Repository(user)
+    repository.write("requirements.txt", "motor==1.0.0")
+    repository.commit("work")
+    repository.write("README", "no dependency changes here")
+    repository.commit()
+    base, head = (repository.git("rev-parse", name).decode().strip() for name in ("main", "work"))
+    repository.git("checkout", "main")
+    repository.write("requirements.txt", "motor==2.0.0")
+    repository.commit()
+    repository.git("checkout", "--detach")
+    repository.git("merge", "--no-ff", "--no-edit", "work")
+    said = step("Measure", BASE=base, PULL_BASE=base, PULL_HEAD=head, ARGUMENTS="-b benchmarks", STRICT="--strict")
+    assert said.startswith("No dependency change")
+
+    event = user.write("event.json", json.dumps({"pull_request": {"number": 7}}))
+    github = {"GITHUB_API_URL": f"{server.origin}/api/v3", "GITHUB_REPOSITORY": "o/r", "GITHUB_TOKEN": TOKEN}
+    step("Comment", GITHUB_EVENT_PATH=str(event), **github)
+    assert server.comments == []
+    server.comments.append({"id": 1, "user": BOT, "body": f"{MARKER}\n10× slower"})
+    step("Comment", GITHUB_EVENT_PATH=str(event), **github)
+    assert ["no longer changes the dependencies" in each["body"] for each in server.comments] == [True]
+
+
+def test_init_writes_workflows_whose_action_is_there(user):
+    assert user("init", "--workflow", "--no-trial").status == 0
+    for path in (user.folder / ".github/workflows").iterdir():
+        (job,) = yaml.safe_load(path.read_text())["jobs"].values()
+        used = [each["uses"] for each in job["steps"]]
+        assert used[0].startswith("actions/checkout")
+        assert [each for each in used if not each.startswith("actions/")] == ["./.github/actions/bumpbench"]
+    action = user.folder / ".github/actions/bumpbench"
+    (wheel,) = action.glob("*.whl")
+    assert f'"$GITHUB_ACTION_PATH/{wheel.name}[conda]"' in (action / "action.yml").read_text()
+    with zipfile.ZipFile(wheel) as bundle:
+        assert {"bumpbench/main.py", "bumpbench/reports/templates/report.md.j2"} < set(bundle.namelist())
+
+
+def test_init_says_when_what_it_wrote_does_not_run(user):
+    user.write("benchmarks/bench.py", "import undeclared\ndef time_it():\n    pass")
+    done = user("init", "--backend=venv")
+    assert (done.status, "No module named 'undeclared'" in done.stdout) == (3, True), done.stdout
