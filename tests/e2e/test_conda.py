@@ -19,8 +19,11 @@ ENVIRONMENT = """
       ANSWER: 42
     """
 BENCH = """
-    import os, numpy, opt_einsum
+    import ctypes, os, time, numpy, opt_einsum
+    blas = ctypes.CDLL(os.environ["CONDA_PREFIX"] + "/lib/libopenblas.so.0")
+    IS_SLOW = blas.openblas_get_parallel() == 1  # pthreads
     def time_product():
+        time.sleep(0.02 if IS_SLOW else 0.002)
         assert numpy.__file__.startswith(os.environ["CONDA_PREFIX"]) and os.environ["ANSWER"] == "42"
         return opt_einsum.contract("ij,jk", numpy.eye(9), numpy.eye(9))
     """
@@ -39,8 +42,10 @@ def test_another_build_of_one_version_is_a_change_and_pip_leaves_condas_packages
     online.write("environment.yml", ENVIRONMENT.format("openmp"))
     branch_off(online)
     online.write("environment.yml", ENVIRONMENT.format("pthreads"))
-    run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=300%")
-    assert run.status == 0, run.stdout + run.stderr
+    run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=60%", "--check")
+    assert run.status == 1, run.stdout + run.stderr
+    assert [each["packages"] for each in run.records("blame")[-1]["culprits"]] == [["libopenblas (conda)"]]
+    assert "Pin libopenblas=0.3.30=openmp" in run.markdown
     old, new = (run.cells[side]["packages"] for side in ("old", "new"))
     assert old["libopenblas (conda)"].startswith("0.3.30 openmp")
     assert new["libopenblas (conda)"].startswith("0.3.30 pthreads")

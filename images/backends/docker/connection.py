@@ -13,6 +13,7 @@ from docker.context import ContextAPI
 from docker.credentials.errors import StoreError
 from docker.errors import DockerException
 from docker.tls import TLSConfig
+from docker.transport.unixconn import UnixHTTPAdapter
 from docker.utils import kwargs_from_env
 from requests import RequestException
 
@@ -56,6 +57,13 @@ class Credentials(AuthConfig):
         return {registry: login for registry, login in logins.items() if login}
 
 
+class OnePool(UnixHTTPAdapter):
+    """The SDK opens new connections for every URL, and through a tunnel each would be a new login."""
+
+    def get_connection(self, url: Any, proxies: Any = None) -> Any:
+        return super().get_connection("http+docker://localhost", proxies)
+
+
 class Client(docker.DockerClient):
     def __init__(self, endpoint: Endpoint, tunnel: Tunnel | None) -> None:
         self.tunnel, self.host = tunnel, endpoint.host
@@ -63,6 +71,8 @@ class Client(docker.DockerClient):
         # The SDK asks for the version before its session can be told to ignore REQUESTS_CA_BUNDLE and proxies.
         super().__init__(address, "1.41", timeout=30 if tunnel else 10, tls=endpoint.tls or False, max_pool_size=64)
         self.api.trust_env = False
+        if tunnel:
+            self.api.mount("http+docker://", OnePool(f"http+{address}", TIMEOUT_SECONDS, max_pool_size=64))
         try:
             self.api._version = self.api.version(api_version=False)["ApiVersion"]  # type: ignore[attr-defined]
         except BaseException:
