@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .axes import PLACES, Axes, Choice, Condition, check_python, check_variable, matches, normal_key, read_condition
-from .conda import axis_spec, checked_spec, overruled
+from .conda import axis_spec, checked_spec, conda_name, overruled
 from .cuda.stack import filled
 from .dockerfiles import built_with, read_dockerfile
 from .errors import BadInput, suggest
@@ -181,6 +181,8 @@ def _chosen(common: Cell, choices: Mapping[str, Choice], folder: Path) -> Cell:
             if not path.exists():
                 raise BadInput(f"matrix.{name}: {missing(path)}")
             pins[name] = str(path)
+    if "python" in pins and "python" in map(conda_name, (*common.conda, *conda)):  # the axis `python` decides
+        conda = list(overruled(conda, [f"python={pins['python']}"]))
     interpreter = places.get("interpreter")
     if interpreter and "/" in interpreter:
         # Not resolved: a virtualenv's python is a link, and following it would leave the virtualenv.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .errors import BadInput
-from .model import Cell, Matrix
+from .model import RUNNING_PYTHON, Cell, Matrix
 from .requirements import Wanted
 
 PREFIX = "conda."
@@ -59,7 +59,8 @@ def in_environment(cell: Cell, wanted: Wanted) -> Cell:
         return cell
     own = [*cell.conda, f"python={cell.python}"] if "python" in cell.axes else cell.conda
     channels = tuple(dict.fromkeys([*wanted.channels, *cell.channels]))
-    return replace(cell, conda=overruled(wanted.conda, own), channels=channels, env={**wanted.variables, **cell.env})
+    specs = with_python(wanted.conda, None if cell.python == RUNNING_PYTHON else cell.python)
+    return replace(cell, conda=overruled(specs, own), channels=channels, env={**wanted.variables, **cell.env})
 
 
 def with_channel_note(matrix: Matrix) -> Matrix:

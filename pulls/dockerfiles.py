@@ -117,11 +117,18 @@ def _meaning(file: Dockerfile) -> object:
     )
 
 
+def _is_candidate(path: Path, has_changed: bool) -> bool:
+    """A changed Dockerfile that cannot be read is an error. Other files, such as dockerfile.go, only have the name."""
+    if not path.is_file():
+        return False
+    return (has_changed and "Dockerfile" in path.name) or bool(re.search(rb"(?mi)^\W*FROM\s", path.read_bytes()))
+
+
 def found_changes(branch: Branch, named: Sequence[Path], target: str | None, context: Path | None) -> list[ImageChange]:
     """The changes to the named Dockerfiles, or else to all of the project's."""
     changes = []
     for path in named or branch.dockerfiles():
-        if not named and not (path.is_file() and re.search(rb"(?mi)^\W*FROM\s", path.read_bytes())):
+        if not named and not _is_candidate(path, path in branch.changed):
             continue
         file = read_dockerfile(path, branch.here, context and context.resolve())
         has_stage = not target or target.lower() in stages(instructions(file.text))

@@ -57,6 +57,7 @@ class ApptainerBackend:
                 "--backend apptainer: there is no `apptainer` on the PATH. Install it, or use --backend venv."
             )
         self.access, self.folders, self.selected = access, folders, selected_gpus(access.gpus)
+        self.no_engine = ""
         self.scratch = tempfile.TemporaryDirectory(prefix="bumpbench-", ignore_cleanup_errors=True)
 
     @cached_property
@@ -65,7 +66,8 @@ class ApptainerBackend:
 
         try:
             return DockerBackend(Access(gpus=()), ())
-        except EngineError:
+        except EngineError as error:
+            self.no_engine = str(error)
             return None
 
     def _key(self, cell: Cell, lock: Lock) -> str:
@@ -146,8 +148,9 @@ class ApptainerBackend:
                 if docker_image:
                     make_once(KIND, self._key(cell, lock), partial(self._convert, docker_image.name))
                 if not self.is_built(cell, lock):
+                    lack = "its image must be built by a Docker engine, and none is here"
                     mend = "Run `bumpbench build` where there is one, with this cache, or use --backend venv"
-                    raise CellError("failed", f"its image must be built by a Docker engine, and none is here. {mend}")
+                    raise CellError("failed", f"{lack} ({self.no_engine}). {mend}")
                 outcomes[cell.id] = self._image(cell, lock)
             except CellError as error:
                 outcomes[cell.id] = error

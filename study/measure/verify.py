@@ -105,6 +105,9 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
     is_right_python = agree(python, seen.python) and python.endswith("t") == seen.python.endswith("t")
     if python_is_label and not is_right_python:
         found.append(f"python is {seen.python}, not {python}")
+    for axis in cell.axes:
+        if axis.startswith("conda.") and (name := name_of(axis.removeprefix("conda."))) in lock.versions:
+            found.append(f"pip's {name} hides the conda package that the axis names")
     versions = loaded_versions(seen, lock)
     locked = {name: SpecifierSet(f"=={version}" if version else "") for name, version in lock.versions.items()}
     for name, wanted in (_asked_of_existing(cell) if existing else locked).items():

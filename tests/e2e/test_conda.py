@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from support.own_images import branch_off
 from support.user import lacking
 
 pytestmark = pytest.mark.environments
@@ -27,13 +28,6 @@ BENCH = """
         assert numpy.__file__.startswith(os.environ["CONDA_PREFIX"]) and os.environ["ANSWER"] == "42"
         return opt_einsum.contract("ij,jk", numpy.eye(9), numpy.eye(9))
     """
-
-
-def branch_off(user):
-    user.write(".gitignore", "out/")
-    identity = "-c", "user.name=t", "-c", "user.email=t@example.org"
-    for words in ("init -b main", "add -A", "commit -m work", "checkout -b bump"):
-        subprocess.run(["git", *identity, *words.split()], cwd=user.folder, check=True, capture_output=True)
 
 
 def test_another_build_of_one_version_is_a_change_and_pip_leaves_condas_packages_alone(anywhere, online):

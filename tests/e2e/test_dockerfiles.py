@@ -1,9 +1,7 @@
 """The user's own Dockerfile as a cell, on a real engine."""
 
-import subprocess
-
 import pytest
-from support.own_images import BENCH, dockerfile, write_wheels
+from support.own_images import BENCH, branch_off, dockerfile, write_wheels
 
 pytestmark = pytest.mark.engine
 WIDE = "--threshold=60%"
@@ -14,14 +12,7 @@ def project(user, engine, index):
     user.backend = "auto"
     write_wheels(user.folder, index)
     user.write("bench.py", BENCH)
-    user.write(".gitignore", "out/")
     return user
-
-
-def branch_off(user):
-    identity = "-c", "user.name=t", "-c", "user.email=t@example.org"
-    for words in ("init -b main", "add -A", "commit -m work", "checkout -b bump"):
-        subprocess.run(["git", *identity, *words.split()], cwd=user.folder, check=True, capture_output=True)
 
 
 def pr(user, *options):

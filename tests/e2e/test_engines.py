@@ -2,13 +2,16 @@
 
 import io
 import json
+import shutil
+import sys
 import tarfile
 from types import SimpleNamespace
 
 import pytest
 from support import engines
 from support.engines import run
-from support.own_images import BENCH, dockerfile, write_wheels
+from support.own_images import BENCH, branch_off, dockerfile, write_wheels
+from uv import find_uv_bin
 
 pytestmark = pytest.mark.environments
 MATRIX = 'packages = ["motor==1.0.0"]\nbenchmark.file = "code/bench.py"'
@@ -110,3 +113,22 @@ def test_a_c_extension_compiles_in_a_base_without_a_compiler(online, docker):
     online.write("m.toml", MATRIX.replace("motor==1.0.0", "./native-1.tar.gz"))
     done = online("run", "m.toml", "--backend", "docker", DOCKER_HOST=docker.host)
     assert done.status == 0, done.stdout + done.stderr
+
+
+def test_a_branch_that_changes_cudnn_shows_both_loaded_versions(online, engine, tmp_path_factory):
+    for major, version in ((8, "8.9.7.29"), (9, "9.1.0.70")):
+        site = tmp_path_factory.mktemp("cudnn")
+        options = "--no-deps", "--no-cache", f"--python={sys.executable}", f"--target={site}"
+        run(find_uv_bin(), "pip", "install", "--native-tls", *options, f"nvidia-cudnn-cu12=={version}")
+        (online.folder / f"cudnn{major}").mkdir()
+        for library in site.glob("nvidia/cudnn/lib/*"):
+            if library.name.startswith(("libcudnn.", "libcudnn_graph.")):  # these know the version
+                shutil.copy(library, online.folder / f"cudnn{major}")
+        shutil.rmtree(site)
+    text = "FROM bumpbench-base:latest\nARG CUDNN={}\nCOPY cudnn$CUDNN/ /usr/local/lib/\nRUN ldconfig"
+    online.write("bench.py", "def time_nothing(): pass")
+    online.write("Dockerfile", text.format(8))
+    branch_off(online)
+    online.write("Dockerfile", text.format(9))
+    done = online("pr", "--base", "main", "-b", "bench.py", "--backend", "docker", "--threshold=300%")
+    assert [cell["loaded"]["cudnn"] for cell in done.cells.values()] == ["8.9.7", "9.1.0"], done.stdout + done.stderr

@@ -96,3 +96,7 @@ def test_refusals(tmp_path, text, message):
 
 def test_a_package_with_a_dockerfiles_name_stays_a_package():
     assert two_sides("dockerfile-parse==1.0", "dockerfile", []).cells[0].packages == ("dockerfile-parse==1.0",)
+
+
+def test_the_python_axis_outranks_a_conda_spec(tmp_path):
+    assert loaded(tmp_path, 'conda = ["python=3.9"]\nmatrix.python = ["3.12"]').cells[0].conda == ("python=3.12",)
