@@ -101,6 +101,8 @@ class Keeper:
         if request["do"] == "fork":
             self.serving, self.log = decode(reply)["pid"], b""
         self.signal(signal.SIGSTOP)
+        if self.serving == self.pid:  # only its parent can wait for a process to stop
+            os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         if request.get("watch") or request.get("slice"):
             return encode(dict(decode(reply), ran=self.ran, activity=self.activity.summary()))
         return reply

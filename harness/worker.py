@@ -40,7 +40,8 @@ class Worker:
                 workload = self.workload = self.gpu.flushing(workload)
         single = workload.read is not None or workload.self_timed
         described = []
-        for index in range(0 if single else min(outputs, 2 if workload.repeatable else 1)):
+        repeats = 2 if workload.repeatable and result is not None else 1
+        for index in range(0 if single else min(outputs, repeats)):
             from .outputs import describe
 
             if index:

@@ -10,7 +10,7 @@ from .sequential import critical
 # Calls shorter than this alternate quickly enough by themselves.
 SLICE_FROM_SECONDS = 0.03
 # Pairs of calls that are made alone before any is sliced. Later, one is made for every so many sliced pairs.
-ALONE_FIRST, SLICED_TO_ONE_ALONE = 3, 6
+ALONE_FIRST, SLICED_TO_ONE_ALONE = 2, 6
 # A change this large shows in plain timing.
 PLAIN_CHANGE = math.log(1.3)
 # Sliced calls may take this much of the time that they take alone. Less means that a clock ends them, not their work.

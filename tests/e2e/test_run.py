@@ -33,7 +33,7 @@ def test_a_slowdown_from_end_to_end(anywhere):
         "slower",
         "same",
     )
-    assert found["rounds"] >= 6
+    assert found["rounds"] >= 3
     assert 1 < found["low"] < found["cost_ratio"] < found["high"]
     values = {cell: result["value"] for (_, cell), result in run.results().items()}
     assert values["new"] / values["old"] == pytest.approx(found["cost_ratio"])
