@@ -98,11 +98,28 @@ def python_packages() -> Dict[str, Dict[str, Any]]:
     return found
 
 
+def _library_version(libraries: Any, name: str) -> str:
+    if libraries.open_all([name]):
+        return ""
+    return next((each["version"] or "unknown" for each in libraries.mapped() if each["name"] == name), "")
+
+
 def cuda_libraries() -> Dict[str, str]:
-    libraries = _probe("libraries")
-    failed = libraries.open_all(CUDA_LIBRARIES)
-    mapped = [each for each in libraries.mapped() if each["name"] in CUDA_LIBRARIES and each["name"] not in failed]
-    return {each["name"]: each["version"] or "unknown" for each in mapped}
+    """Each is asked in a process of its own, since one that lacks a part of itself aborts."""
+    libraries, found = _probe("libraries"), {}
+    for name in CUDA_LIBRARIES:
+        reading, writing = os.pipe()
+        child = os.fork()
+        if not child:
+            try:
+                os.write(writing, _library_version(libraries, name).encode())
+            finally:
+                os._exit(0)
+        os.close(writing)
+        with open(reading, encoding="utf-8") as answer:
+            found[name] = answer.read()
+        os.waitpid(child, 0)
+    return {name: version for name, version in found.items() if version}
 
 
 def main(words: List[str]) -> None:

@@ -22,12 +22,12 @@ class CondaSide(Side):
         self.urls |= {name: f"{package.url}#{package.sha256}" for name, package in self.natives.items()}
 
     def allows(self, spec: str, optional: bool) -> bool:
-        from rattler import MatchSpec, PackageRecord
+        from rattler import BuildString, MatchSpec, PackageRecord
 
         package = self.natives.get(conda_name(spec) + KIND)
         if package is None:
             return optional
-        build, number = package.record["build"], package.record["build_number"]
+        build, number = BuildString(package.record["build"]), package.record["build_number"]
         return MatchSpec(spec).matches(PackageRecord(package.name, package.version, build, number, "noarch"))
 
 

@@ -116,19 +116,19 @@ def test_a_c_extension_compiles_in_a_base_without_a_compiler(online, docker):
 
 
 def test_a_branch_that_changes_cudnn_shows_both_loaded_versions(online, engine, tmp_path_factory):
-    for major, version in ((8, "8.9.7.29"), (9, "9.1.0.70")):
+    for version in ("9.1.0.70", "9.5.1.17"):
         site = tmp_path_factory.mktemp("cudnn")
         options = "--no-deps", "--no-cache", f"--python={sys.executable}", f"--target={site}"
         run(find_uv_bin(), "pip", "install", "--native-tls", *options, f"nvidia-cudnn-cu12=={version}")
-        (online.folder / f"cudnn{major}").mkdir()
+        (online.folder / f"cudnn{version}").mkdir()
         for library in site.glob("nvidia/cudnn/lib/*"):
             if library.name.startswith(("libcudnn.", "libcudnn_graph.")):  # these know the version
-                shutil.copy(library, online.folder / f"cudnn{major}")
+                shutil.copy(library, online.folder / f"cudnn{version}")
         shutil.rmtree(site)
     text = "FROM bumpbench-base:latest\nARG CUDNN={}\nCOPY cudnn$CUDNN/ /usr/local/lib/\nRUN ldconfig"
     online.write("bench.py", "def time_nothing(): pass")
-    online.write("Dockerfile", text.format(8))
+    online.write("Dockerfile", text.format("9.1.0.70"))
     branch_off(online)
-    online.write("Dockerfile", text.format(9))
+    online.write("Dockerfile", text.format("9.5.1.17"))
     done = online("pr", "--base", "main", "-b", "bench.py", "--backend", "docker", "--threshold=300%")
-    assert [cell["loaded"]["cudnn"] for cell in done.cells.values()] == ["8.9.7", "9.1.0"], done.stdout + done.stderr
+    assert [cell["loaded"]["cudnn"] for cell in done.cells.values()] == ["9.1.0", "9.5.1"], done.stdout + done.stderr

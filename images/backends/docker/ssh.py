@@ -48,9 +48,10 @@ class Tunnel:
         with suppress(OSError), (self.folder / "errors").open("ab") as errors:
             while True:
                 with self.listener.accept()[0] as connection:
+                    ends = connection.fileno()
                     # A session of its own, so that Ctrl-C leaves us the connection to remove the containers with.
                     started = subprocess.Popen(
-                        self.command, stdin=connection, stdout=connection, stderr=errors, start_new_session=True
+                        self.command, stdin=ends, stdout=ends, stderr=errors, start_new_session=True
                     )
                 self.processes = [started, *(process for process in self.processes if process.poll() is None)]
 
