@@ -14,8 +14,9 @@ from .formats.registry import FORMATS, format_by_name, format_of
 USUAL = tuple(each.usual[0] for each in FORMATS if each.usual)
 # Files that can change what a Python project installs. A change to one that no format reads is never "no change".
 LOOKS_LIKE = re.compile(
-    r"(^|/)([^/]*\.lock|[^/]*conda[^/]*\.(ya?ml|txt)|(environment|env|meta|recipe|spack)\.ya?ml"
-    r"|(runtime|apt|reqs?|deps|dependencies)([-_.][^/]*)?\.txt|\.tool-versions|\.?mise\.toml|hatch\.toml|uv\.toml)$"
+    r"(^|/)([^/]*\.lock|"
+    r"[^/]*conda[^/]*\.(ya?ml|txt)|[^/]*(conda|recipe)[^/]*/(meta|recipe)\.ya?ml|spack\.yaml"
+    r"|(runtime|apt|reqs?|deps|dependencies)([-_.][^/]*)?\.txt|\.tool-versions|\.?mise\.toml|hatch\.toml|(uv|pixi)\.toml)$"
 )
 OTHER_LANGUAGES = ("yarn.lock", "bun.lock", "deno.lock", "Gemfile.lock", "composer.lock", "Podfile.lock", "Chart.lock")
 
@@ -39,10 +40,12 @@ def is_dependency_file(name: str) -> bool:
     return format_by_name(name) is not None
 
 
-def unreadable(changed: Sequence[str]) -> list[str]:
+def unreadable(changed: Sequence[str], folder: Path) -> list[str]:
     """The files that look like dependency files, and that no format reads."""
     suspects = [name for name in changed if LOOKS_LIKE.search(name) and Path(name).name not in OTHER_LANGUAGES]
-    return [name for name in suspects if not is_dependency_file(name)]
+    # A lock beside pixi.toml or uv.toml holds what they ask for.
+    locks = {name: Path(folder, name).with_suffix(".lock") for name in suspects if name.endswith(".toml")}
+    return [name for name in suspects if not is_dependency_file(name) and not (name in locks and locks[name].exists())]
 
 
 def choices(folder: Path) -> Iterator[str]:

@@ -87,7 +87,6 @@ def find_suites(here: Path, sources: Iterable[Path]) -> Suites:
         path: (here / path).read_text(encoding="utf-8", errors="replace") for path in files if path.suffix == ".py"
     }
     asv, tests = _asv_suites(texts), _pytest_suites(texts)
-    tests = [path for path in tests if not any(map(path.is_relative_to, asv))]
     project = read_project(here)
     offered_extras = project.extras if project and is_package(here) else {}
     lists = [*project.groups.values(), *project.extras.values()] if project else []
@@ -107,7 +106,9 @@ def find_suites(here: Path, sources: Iterable[Path]) -> Suites:
             extras.append(min(having, key=lambda extra: len(offered_extras[extra])))
         else:
             packages += _without_version(_declared_as(name, lists, here, files)[:1])
-    return Suites((*asv, *tests), tuple(extras), tuple(dict.fromkeys(packages)))
+    paths = {*asv, *tests}
+    outermost = sorted(path for path in paths if paths.isdisjoint(path.parents))
+    return Suites(tuple(outermost), tuple(extras), tuple(dict.fromkeys(packages)))
 
 
 def _declared_as(name: str, lists: Iterable[Sequence[str]], here: Path, files: Sequence[Path]) -> list[str]:

@@ -127,12 +127,12 @@ def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, trees: change.Tr
 
 
 def _check_nothing_was_missed(here: Path, changed: Sequence[str], outside: Sequence[Path]) -> None:
-    if unread := unreadable(changed):
+    if unread := unreadable(changed, here):
         raise BadInput(
             f"{unread[0]} has changed and looks like a dependency file, but bumpbench cannot read it. Export it to a "
             "format that it reads and name that with --file, or use `compare OLD NEW`."
         )
-    elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)])]
+    elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)], here)]
     if elsewhere and not usual_recipe(here):
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 

@@ -20,6 +20,7 @@ def test_suites_get_the_extras_and_declared_packages_that_they_import(tmp_path):
         "tests/conftest.py": "import jsonschema",
         "tests/test_plain.py": "import sphinx",
         "tests/benchmarks/test_a.py": "import attr, os\nimport undeclared\ndef test_a(benchmark): pass",
+        "tests/benchmarks/__init__.py": "def time_of_day(): pass",
         "asv/bench_b.py": "from numpy.linalg import norm\ndef time_b(): pass",
     }
     for name, text in files.items():

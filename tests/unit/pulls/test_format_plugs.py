@@ -1,7 +1,7 @@
 import pytest
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.pulls.dependencies import is_dependency_file, read_file, recipes
+from bumpbench.pulls.dependencies import is_dependency_file, read_file, recipes, unreadable
 from bumpbench.pulls.formats.registry import read_lock
 
 UV = '[[package]]\nname = "a"\nversion = "1.0"\nsource = { registry = "https://index.example/simple" }\n'
@@ -58,3 +58,10 @@ def test_the_most_exact_recipe_comes_first_and_changed_files_follow(tmp_path):
         ("uv.lock", "requirements.in"),
     ]
     assert [name for name in changed if not is_dependency_file(name)] == ["a.txt"]
+
+
+def test_only_files_that_can_change_a_python_environment_are_called_unreadable(tmp_path):
+    (tmp_path / "pixi.lock").touch()
+    suspects = ["Cargo.lock", "conda.recipe/meta.yaml", "sub/pixi.toml", "runtime.txt"]
+    harmless = ["docs/meta.yaml", "web/yarn.lock", "pixi.toml", "uv.lock", "notes.txt"]
+    assert unreadable([*suspects, *harmless], tmp_path) == suspects
