@@ -64,11 +64,10 @@ def test_work_that_only_the_driver_knows_of_is_waited_for_in_every_context(measu
     run = measure(LAUNCHES, 'env.FAKE_US = ["1000", "4000"]', FAKE_GPUS="2", FAKE_THROTTLE="4")
     assert run.status == 0, run.stdout
     assert len(run.results()) == 6
-    for (_, cell), result in run.results().items():
-        assert result["value"] >= int(cell.split("-")[-1]) / 1e6
     assert {each["verdict"] for each in run.comparisons().values()} == {"slower"}
     for record in run.records("round"):
-        for side in record["cells"].values():
+        for cell, side in record["cells"].items():
+            assert min(side["seconds"]) / side["calls"] >= int(cell.split("-")[-1]) / 1e6
             assert (side["gpu_state"]["sm_clock_mhz"], side["gpu_state"]["power_watts"]) == (1500, 250)
     assert "1,500 MHz, up to 250 W, at its power cap in 100% of the readings" in run.markdown
 
