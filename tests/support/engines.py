@@ -13,7 +13,9 @@ from support.waiting import wait_for
 
 
 def run(*words, **keywords):
-    return subprocess.run(list(map(str, words)), check=True, capture_output=True, **keywords).stdout
+    done = subprocess.run(list(map(str, words)), capture_output=True, **keywords)
+    assert not done.returncode, done.stderr
+    return done.stdout
 
 
 def free_port():
@@ -86,7 +88,9 @@ def podman(folder):
         f'{settings}[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
     )
     places = [f"--root={folder}/data", f"--runroot={folder}/run", f"--tmpdir={folder}/tmp"]
-    variables = {"CONTAINERS_CONF": str(folder / "containers.conf")}
+    (folder / ".config/containers").mkdir(parents=True)
+    (folder / ".config/containers/policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+    variables = {"CONTAINERS_CONF": str(folder / "containers.conf"), "HOME": str(folder)}
     with serving(folder, "podman", *places, "system", "service", "--time=0", host, variables=variables):
         wait_for(lambda: answers(host))
         yield host

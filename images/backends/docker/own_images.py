@@ -54,7 +54,11 @@ def write_context(file: Dockerfile, output: IO[bytes]) -> None:
     def owned_by_root(info: tarfile.TarInfo) -> tarfile.TarInfo:
         return info.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
-    with tarfile.open(fileobj=output, mode="w") as tar, tempfile.TemporaryDirectory() as folder:
+    # buildx looks only at the first header, and takes a PAX one for the text of a Dockerfile.
+    with (
+        tarfile.open(fileobj=output, mode="w", format=tarfile.GNU_FORMAT) as tar,
+        tempfile.TemporaryDirectory() as folder,
+    ):
         # The engine leaves out what .dockerignore names, so this keeps the two files out of a `COPY . .`.
         for name, text in ((SENT_AS, file.text), (".dockerignore", f"{SENT_AS}\n.dockerignore\n")):
             Path(folder, name).write_text(text, encoding="utf-8")
