@@ -41,6 +41,8 @@ def _passes_trial(here: Path, backend: o.BackendName) -> bool:
     print(f"Trial: {trial.ran} ran, {len(trial.problems)} failed{unreached}.")
     for name, cause in list(trial.problems.items())[:PROBLEMS_SHOWN]:
         print(f"  {name}: {cause}")
+    if not trial.ran and not trial.problems:
+        print("No benchmark finished a round, so only the build and the imports are checked.")
     if trial.problems:
         print(f"Mend `packages` or the [[benchmark]] entries in bumpbench.toml. See {trial.folder / 'report.md'}")
     return not trial.problems and bool(trial.ran or trial.unreached)
