@@ -58,7 +58,14 @@ def load(path: Path, python: str | None = None, packages: Sequence[str] = (), ba
         raise BadInput("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
 
 
+def _without_paste_marks(text: str) -> str:
+    """Copying from a web page brings a code fence, and no-break spaces around a key. Line numbers stay."""
+    text = re.sub(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", r"\1\2", text, flags=re.DOTALL)
+    return re.sub(r"(?m)^[^\S\n]*[\w.-]+[^\S\n]*=[^\S\n]*", lambda key: key[0].replace("\xa0", " "), text)
+
+
 def _parse(text: str) -> dict[str, Any]:
+    text = _without_paste_marks(text)
     try:
         document = tomllib.loads(text, parse_float=Written)
         level: list[Any] = [document]

@@ -16,7 +16,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import known_unit
 
 from .interface import ResultFile
-from .numbers import FAILURES, decimal_mark, is_number, number
+from .numbers import FAILURES, decimal_mark, is_number, number_in, unit_beside
 from .reading import Reading, Series
 from .summary_rows import is_unlabelled_total, units_in, without_totals
 
@@ -27,12 +27,15 @@ OWN = ("benchmark", "metric", "unit", "value", "round")
 AXIS_WORDS = re.compile(r"cuda|cudnn|nccl|cupy|python|numpy|torch|driver|.*version|release|.*size|batch|gpus|threads")
 SPREADS = re.compile(r"std[ _.]?(dev|err)?|stdev|sd|sem|variance|iqr")
 WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
+COLOUR_CODES = re.compile(r"\x1b\[[\d;]*m")
+# Invisible characters go, and full-width ones become ASCII.
+PLAIN_CHARACTERS = dict.fromkeys((0, 0x200B, 0xFEFF)) | {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 FORM = "Give it the columns benchmark, value and unit, or a column for each benchmark, such as 'lstm (ms)'."
 
 
 def _tidy(text: str) -> str:
     """Removes stray spaces, and the quoting ('1.10 or ="1.10") that makes a spreadsheet keep a value as text."""
-    text = " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
+    text = " ".join(COLOUR_CODES.sub("", text).translate(PLAIN_CHARACTERS).split())
     return re.sub(r"""^'(?=[-=+@\d])|^="(.*)"$""", r"\1", text)
 
 
@@ -122,9 +125,9 @@ class Sheet:
     def body(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self.names)
         for line, row in itertools.dropwhile(lambda item: item[0] <= self.start, _rows(self.text, self.delimiter)):
-            if len(row) != width or not row[0] or not row[-1] or row[0][0] == "#":
+            if len(row) != width or not row[0] or not row[-1] or row[0][0] in "#-–—":
                 filled = sum(bool(text.strip()) for text in row)
-                if not filled or row[0].startswith("#"):
+                if not "".join(row).strip(" -–—") or row[0].startswith("#"):
                     continue
                 if filled == 1 and width > 2:
                     self.notes.append(f"Line {line} is no row of the table, and is left out.")
@@ -140,7 +143,9 @@ class Sheet:
 
     def _is_total(self, row: Sequence[str]) -> bool:
         places = [*self.axes, self.own["benchmark"]] if "benchmark" in self.own else self.axes
-        return is_unlabelled_total([_tidy(row[place]) for place in places])
+        labels = [_tidy(row[place]) for place in places]
+        lacks_unit = "unit" in self.own and not row[self.own["unit"]].strip() and not self.unit
+        return is_unlabelled_total([*labels, ""] if lacks_unit else labels)
 
     def _benchmark_columns(self, columns: Sequence[int], axis: str | None) -> list[int]:
         units = {index: found[2] for index in columns if (found := WITH_UNIT.fullmatch(self.names[index]))}
@@ -180,7 +185,7 @@ class Sheet:
         return {key: column for key, column in found.items() if [_tidy(text).lower() for text in key[1]] != header}
 
 
-def _numbers(column: Column, mark: str | None) -> "array[float]":
+def _numbers(column: Column, mark: str | None, unit: str | None) -> "array[float]":
     if mark == ".":
         try:
             return array("d", map(float, column.texts))
@@ -189,7 +194,7 @@ def _numbers(column: Column, mark: str | None) -> "array[float]":
     values = array("d")
     for line, text in zip(column.lines, column.texts, strict=True):
         try:
-            values.append(number(_tidy(text), mark))
+            values.append(number_in(unit, _tidy(text), mark))
         except ValueError as error:
             raise BadInput(f"line {line}: {error}.") from None
     return values
@@ -205,7 +210,8 @@ def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, 
     title = heading[1] if heading else sheet.names[index]
     benchmark = own.get("benchmark", title)
     unit = (heading[2] if heading else own.get("unit")) or sheet.unit
-    values = _numbers(column, mark)
+    unit = unit or next(filter(None, map(unit_beside, column.texts)), None)
+    values = _numbers(column, mark, unit)
     if not benchmark:
         raise BadInput(f"line {column.lines[0]} names no benchmark. Fill that in, or remove the row.")
     if not unit and not all(map(math.isnan, values)):

@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 
+from bumpbench.matrix.units import known_unit
+
+WITH_UNIT = re.compile(r"([\d.,]+)\s*([^\d\s.,].*)")
 SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
 FAILURES = {"failed", "fail", "error", "oom", "out of memory", "timeout", "timed out", "crash", "crashed"}
 ABSENT = {"", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "skipped", *FAILURES}
@@ -44,6 +47,21 @@ def number(text: str, mark: str | None) -> float:
         return float(plain.replace(other, "").replace(",", "."))
     except ValueError:
         raise ValueError(f"'{text}' is not a number. Correct it, or leave it empty") from None
+
+
+def unit_beside(text: str) -> str | None:
+    """The unit in a text such as "12.5 ms"."""
+    found = WITH_UNIT.fullmatch(text)
+    return found[2] if found and known_unit(found[2]) else None
+
+
+def number_in(unit: str | None, text: str, mark: str | None) -> float:
+    """As `number`, for a text that may have a unit of its own."""
+    written = unit_beside(text)
+    own, wanted = known_unit(written or ""), known_unit(unit or "")
+    if not (written and own and wanted and own.kind == wanted.kind):
+        return number(text, mark)
+    return number(text.removesuffix(written).strip(), mark) * own.size / wanted.size
 
 
 def is_number(text: str) -> bool:

@@ -36,7 +36,9 @@ def units_in(row: Sequence[str], below: Sequence[Sequence[str]]) -> dict[int, st
 def is_unlabelled_total(labels: Sequence[str]) -> bool:
     """Whether a row's labels are a word such as "Total" and blanks, as no measurement's are."""
     filled = [text for text in labels if text]
-    return len(labels) > len(filled) == 1 and bool(TOTAL.fullmatch(filled[0]))
+    if any("total" in text.lower() for text in filled):  # a spreadsheet sums a column of versions too
+        filled = [text for text in filled if not _is_figure(text)]
+    return "" in labels and len(filled) == 1 and bool(TOTAL.fullmatch(filled[0]))
 
 
 def _labels(series: Series) -> tuple[str, ...]:

@@ -192,3 +192,8 @@ def test_a_likely_misspelt_axis_gets_a_note_without_the_index(read):
     assert read('[matrix]\ncudn = ["8.9.7"]').notes == (
         "The axis 'cudn' is taken for a PyPI package. Did you mean 'cudnn'?",
     )
+
+
+def test_a_file_that_was_pasted_from_a_web_page(read):
+    pasted = '```toml\n[matrix]\nsix\xa0=\xa0["1.15", "1.16"]\n[[benchmark]]\nuse = "matmul"\n```\n'
+    assert [cell.axes for cell in read(pasted).cells] == [{"six": "1.15"}, {"six": "1.16"}]

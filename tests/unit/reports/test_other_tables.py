@@ -115,6 +115,8 @@ def test_pyperfs_packed_json():
         "benchmark,old,new\n,ms,ms\na,10,20\nb,30,90",
         "benchmark,old,new\nunit,(ms),[ms]\na,10,20\nb,30,90\nTotal,40,110",
         "benchmark,old (ms),new (ms)\na,10,20\nb,30,90\nGeometric mean,17.3,42.4",
+        "benchmark,v,value,unit\n,-,-,\na,1,10,ms\na,2,20,ms\nb,1,30,ms\nb,2,90,ms\nTotal,6,150,",
+        "benchmark,old \uff08ms\uff09,new (ms)\n\x1b[32ma\x1b[0m,\uff11\uff10,20 ms\nb,30ms,0.09 s",
         "v,a,b\n,ms,s\n1,10,30\n2,20,90\nAverage,15,60",
         "benchmark,v,value\n,,ms\na,1,10\na,2,20\nb,1,30\nb,2,90\nTOTAL,,150",
         "benchmark,v,value,unit\na,1,10,ms\na,2,20,ms\nb,1,30,ms\nb,2,90,ms\nTotal,,150,",
