@@ -23,7 +23,9 @@ packages = ["chainer==7.8.1", "numpy==1.26.4"]
 matrix = { cuda = ["12.4"], cupy = ["13.6.0"], cudnn = ["8.8.1", "8.9.7"], nccl = ["2.21.5"] }
 compare.axis = "cudnn"
 """
-TORCH = 'matrix = { torch = ["2.9.1"], cudnn = ["9.10.2"] }\n'
+# As a built-in adds it, so that these cells share their environments.
+NUMPY = 'packages = ["numpy"]\n'
+TORCH = 'matrix.torch = ["2.9.1"]\nmatrix.cudnn = ["9.10.2"]\n'
 LAUNCH = """
 import ctypes
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -118,7 +120,7 @@ def test_explain_reads_records_that_have_the_layout_of_cuptis_header(user, wheel
 def test_an_examples_pytorch_loads_the_cudnn_that_its_cell_names(user, example):
     user.write("bench.py", "import torch\n\ndef time_version():\n    return torch.backends.cudnn.version()")
     cells = examples()[example].read_text().split("[[benchmark]]")[0]
-    run = measured(user, cells + '[[benchmark]]\nfile = "bench.py"')
+    run = measured(user, NUMPY + cells + '[[benchmark]]\nfile = "bench.py"')
     for trial in run.records("check"):
         named = re.search(r"cudnn-([\d.]+)", trial["cell"])[1]
         major, minor, patch = map(int, named.split("."))
@@ -155,14 +157,14 @@ def test_unusual_tensors_are_compared(user):
         time_tensor.params = ["float8", "csr", "huge"]
         """
     user.write("bench.py", source)
-    run = measured(user, 'packages = ["torch==2.9.1", "numpy"]\nmatrix.env.X = ["1", "2"]\nbenchmark.file = "bench.py"')
+    run = measured(user, NUMPY + TORCH + 'matrix.env.X = ["1", "2"]\nbenchmark.file = "bench.py"')
     assert [each["output"] for each in run.comparisons().values()] == ["differs"] * 3
 
 
 def test_a_hosts_cudnn_in_place_of_pytorchs_is_a_mismatch(user):
-    (site,) = sites(user, 'matrix = { torch = ["2.9.1"], cudnn = ["9.15.1"] }')
+    (site,) = sites(user, NUMPY + TORCH.replace("9.10.2", "9.15.1"))
     user.write("bench.py", "import torch\n\ndef time_version():\n    return torch.backends.cudnn.version()")
-    matrix = user.write("m.toml", 'packages = ["torch==2.9.1", "numpy"]\nbenchmark.file = "bench.py"')
+    matrix = user.write("m.toml", 'python = "3.12"\npackages = ["torch==2.9.1", "numpy"]\nbenchmark.file = "bench.py"')
     run = user("run", matrix, LD_LIBRARY_PATH=str(site / "nvidia/cudnn/lib"))
     assert (run.status, run.cells["default"]["status"]) == (3, "mismatch")
     assert "LD_LIBRARY_PATH" in run.cells["default"]["reason"]
