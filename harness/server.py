@@ -25,6 +25,8 @@ class Server:
         self.files_at_start = open_files("/proc/self")
         self.padding: List[Any] = []
         self.preloaded = False
+        # Whether this process can be forked, and how many modules it had when that was checked.
+        self.forkable, self.modules_checked = False, 0
 
     def receive(self) -> Message:
         for line in self.requests:
@@ -62,10 +64,20 @@ class Server:
 
         return {"requires": packages.requirements()}
 
-    def preload(self, benchmark: Dict[str, Any], seed: int, for_children: bool = False) -> Message:
-        return self.after_imports(
-            benchmark, seed, lambda: {"forkable": for_children and forking.is_safe(self.files_at_start)}
-        )
+    def preload(self, benchmark: Dict[str, Any], seed: int, for_children: bool, for_trials: bool) -> Message:
+        def check() -> Message:
+            if not for_children:
+                return {"forkable": False}
+            if len(sys.modules) != self.modules_checked:
+                if for_trials:  # every child would do this
+                    from . import outputs, settings  # noqa: F401
+                    from .probes import packages
+
+                    packages.survey()
+                self.forkable, self.modules_checked = forking.is_safe(self.files_at_start), len(sys.modules)
+            return {"forkable": self.forkable}
+
+        return self.after_imports(benchmark, seed, check)
 
     def after_imports(self, benchmark: Dict[str, Any], seed: int, then: Callable[[], Message]) -> Message:
         """pytest must stay inside its session, so its loader has us reply and go on serving from there."""

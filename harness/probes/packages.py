@@ -1,5 +1,6 @@
 """Which Python packages this process has, and which of them it really imported."""
 
+import functools
 import os
 import platform
 import re
@@ -18,16 +19,23 @@ class Distribution(NamedTuple):
 
 def _distributions() -> Iterator[Distribution]:
     for root in sys.path:
-        if not os.path.isdir(root):
+        if os.path.isdir(root):
+            yield from _installed_in(root)
+
+
+# This and `_modules` are cached, so that a parent reads the files once for all the children that it forks.
+@functools.lru_cache(maxsize=None)
+def _installed_in(root: str) -> List[Distribution]:
+    found = []
+    for entry in sorted(os.listdir(root)):
+        if not entry.endswith((".dist-info", ".egg-info")):
             continue
-        for entry in sorted(os.listdir(root)):
-            if not entry.endswith((".dist-info", ".egg-info")):
-                continue
-            info = os.path.join(root, entry)
-            header = _read(os.path.join(info, "METADATA")) or _read(os.path.join(info, "PKG-INFO")) or _read(info)
-            name, version = (re.search(r"^{}: *(\S+)".format(key), header, re.M) for key in ("Name", "Version"))
-            if name and version:
-                yield Distribution(re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1), root, info)
+        info = os.path.join(root, entry)
+        header = _read(os.path.join(info, "METADATA")) or _read(os.path.join(info, "PKG-INFO")) or _read(info)
+        name, version = (re.search(r"^{}: *(\S+)".format(key), header, re.M) for key in ("Name", "Version"))
+        if name and version:
+            found.append(Distribution(re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1), root, info))
+    return found
 
 
 def _read(path: str) -> str:
@@ -38,6 +46,7 @@ def _read(path: str) -> str:
         return ""
 
 
+@functools.lru_cache(maxsize=None)
 def _modules(distribution: Distribution) -> Set[str]:
     """The outermost modules that it installs; under a namespace package those are dotted names."""
     record = _read(os.path.join(distribution.info, "RECORD"))

@@ -1,6 +1,5 @@
 """What the worker calls to find, import and run a benchmark of any kind."""
 
-import importlib
 import importlib.util
 import os
 import sys
@@ -67,9 +66,9 @@ def _in_scratch(benchmark: Benchmark) -> Benchmark:
 def preload(benchmark: Benchmark, serve: Callable[[], Any]) -> None:
     """Import what forked children can share. pytest stays in its session: it calls ``serve``, which never returns."""
     if benchmark["kind"] == "builtin":
-        workloads = importlib.import_module("..workloads", __package__)
-        if hasattr(workloads, "preload"):
-            workloads.preload(benchmark)
+        from .. import workloads
+
+        workloads.preload(benchmark)
     elif benchmark.get("style") == "pytest":
         if not _sessions:
             _sessions.append(_pytest_session(benchmark.get("cell"), benchmark["target"], benchmark.get("imports")))
@@ -78,6 +77,7 @@ def preload(benchmark: Benchmark, serve: Callable[[], Any]) -> None:
             finally:
                 _sessions.clear()
     elif benchmark["kind"] == "file":
+        from . import asv_functions  # noqa: F401
         from .importing import import_benchmarks
 
         import_benchmarks(_in_scratch(benchmark)["target"], benchmark["address"][0])

@@ -28,11 +28,11 @@ class Processes:
     luck, so a benchmark gets only one round from a pass. A parent that cannot be forked runs the benchmark itself.
     """
 
-    def __init__(self, tasks: Sequence[Task] = ()) -> None:
+    def __init__(self, tasks: Sequence[Task] = (), for_trials: bool = False) -> None:
         """`tasks` are those that the pass will measure, in order."""
         # All sides get one seed. Their memory is then laid out alike, and a lucky layout helps them all.
         self.seed = random.randrange(1, 2**32)
-        self.import_seconds = 0.0
+        self.for_trials, self.import_seconds = for_trials, 0.0
         self._parents: dict[str, Parent] = {}
         self._last = {task.imports_key: task.name for task in tasks}
 
@@ -45,8 +45,10 @@ class Processes:
             for built in cells:
                 request, parent = task.request(built), self._parent(built, task, deadline)
                 if parent.ready_for != task.name:
-                    options = {"seed": self.seed, "for_children": for_children, "idle_limit": idle_limit}
-                    parent.worker.send("preload", task.setup_timeout, benchmark=request, **options)
+                    options = {"seed": self.seed, "for_children": for_children, "for_trials": self.for_trials}
+                    parent.worker.send(
+                        "preload", task.setup_timeout, benchmark=request, idle_limit=idle_limit, **options
+                    )
                     asked.append(parent)
             for parent in asked:
                 parent.forkable, parent.ready_for = parent.worker.receive()["forkable"], task.name

@@ -75,12 +75,14 @@ class Scheduler:
             return self.most_rounds or MAX_ROUNDS_WITH_BUDGET
         return MAX_CHEAP_ROUNDS if contest.spent < CHEAP_SECONDS / math.sqrt(len(self.contests)) else MAX_ROUNDS
 
-    def _in_one_pass(self, contests: Sequence[Contest], step: Callable[[Contest, Processes, int], None]) -> None:
+    def _in_one_pass(
+        self, contests: Sequence[Contest], step: Callable[[Contest, Processes, int], None], for_trials: bool = False
+    ) -> None:
         """`step` also gets the number of contests that have had their turn."""
         done, spent = 0, 0.0
         for _, same_group in groupby(contests, key=lambda contest: contest.group):
             some = list(same_group)
-            with closing(Processes([contest.task for contest in some])) as processes:
+            with closing(Processes([contest.task for contest in some], for_trials)) as processes:
                 for contest in some:
                     step(contest, processes, done)
                     done += 1
@@ -98,7 +100,7 @@ class Scheduler:
             self._try(contest, processes, part, limit)
 
         if contests:
-            self._in_one_pass(contests, step)
+            self._in_one_pass(contests, step, for_trials=True)
             self.state.progress.show("Trying", len(contests), len(contests))
 
     def _try(self, contest: Contest, processes: Processes, part: float, limit: float) -> None:

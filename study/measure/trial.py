@@ -204,14 +204,17 @@ class Tryout:
             self._even_out(team, trials)
             long_calls = len(team) > 1 and any(trial.seconds >= SLICE_FROM_SECONDS for trial in trials.values())
             how = replace(how, watched=long_calls and all(trial.sliceable for trial in trials.values()))
+            began = time.monotonic()
             take_turns(workers, sides, task, how)
+            in_turns = time.monotonic() - began
+            self.unrecorded_since += in_turns
         replies = finish(workers, sides, loaded=True)
         for each in team:
             each.facts |= replies[each.built.cell.id]
             sides[each.built.cell.id].first_call = each.facts["first_call"] if how.warm else None
             self._record(each)
         if as_round and all(cell in self.state.built for cell in sides):
-            self.round = round_of(task, how, sides, self._elapsed())
+            self.round = round_of(task, how, sides, in_turns)
             self.state.record(self.round)
 
     def _settle(self, team: Sequence[Started]) -> None:
