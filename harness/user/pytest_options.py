@@ -14,7 +14,10 @@ BLOCKED = (
     *("xdist", "xdist.plugin", "xdist.looponfail", "pytest_forked", "run-parallel", "pytest_cov", "memray", "testmon"),
     *("timeout", "faulthandler", "randomly", "random_order", "rerunfailures", "sugar", "html", "pytest_reportlog"),
 )
-MARKERS = ("benchmark", "codspeed_benchmark", "timeout", "flaky", "xdist_group", "no_cover", "forked", "limit_memory")
+MARKERS = (
+    *("benchmark", "codspeed_benchmark", "timeout", "flaky", "xdist_group", "no_cover", "forked", "limit_memory"),
+    *("limit_leaks", "random_order", "thread_unsafe", "parallel_threads", "iterations"),
+)
 # What a conftest.py may ask, to learn whether benchmarks are wanted.
 FLAGS = {
     "--benchmark-only": True,

@@ -187,6 +187,10 @@ def test_each_side_has_its_own_overrides(repository, served, become, locked):
 @pytest.mark.parametrize("kind", ["uv", *(pytest.param(kind, marks=pytest.mark.environments) for kind in OTHER_TOOLS)])
 def test_a_lock_gives_its_versions_and_leaves_out_other_groups(repository, served, tool, tmp_path_factory, kind):
     address = fork(repository, tmp_path_factory.mktemp("fork"))
+    commit = repository.git("-C", address.removeprefix("git+file://"), "rev-parse", "HEAD").decode()
+    name_in_group, label = "fork", f"1 (commit {commit[:10]})"
+    if kind in ("pdm", "pylock"):  # PDM cannot clone from a folder
+        name_in_group, label, address = "tool", "1.0.0 (sha256", f"{served}/tool/tool-1.0.0-py3-none-any.whl"
     scratch = str(tmp_path_factory.mktemp("scratch"))
     variables = dict.fromkeys(("POETRY_CACHE_DIR", "PDM_CACHE_DIR", "PIPENV_CACHE_DIR", "WORKON_HOME"), scratch)
     variables |= {"UV_DEFAULT_INDEX": served, "PDM_PYPI_URL": served, "PDM_CHECK_UPDATE": "0", "PDM_USE_VENV": "0"}
@@ -204,7 +208,7 @@ def test_a_lock_gives_its_versions_and_leaves_out_other_groups(repository, serve
         name, command = "pyproject.toml", [UV, "lock"] if kind == "uv" else [tool("pdm[locked]"), "lock"]
         if kind == "pylock":  # PDM's has the marker `"default" in dependency_groups`
             variables["PDM_LOCK_FORMAT"] = "pylock"
-        text = project(["gearRANGE"]) + f'[dependency-groups]\ndev = ["fork @ {address}"]\n'
+        text = project(["gearRANGE"]) + f'[dependency-groups]\ndev = ["{name_in_group} @ {address}"]\n'
     for version in ("1.0.0", "1.5.0"):
         if version == "1.5.0":
             repository.commit("bump")
@@ -212,8 +216,7 @@ def test_a_lock_gives_its_versions_and_leaves_out_other_groups(repository, serve
         repository.tool(*command, **variables)
         repository.write(name, text.replace("RANGE", ">=1"))  # so only the lock differs
     assert sides() == [{"gear": "1.0.0"}, {"gear": "1.5.0"}]
-    commit = repository.git("-C", address.removeprefix("git+file://"), "rev-parse", "HEAD").decode()
-    assert of("fork", extra=["dev"]) == [f"1 (commit {commit[:10]})"] * 2
+    assert [each[: len(label)] for each in of(name_in_group, extra=["dev"])] == [label] * 2
 
 
 @pytest.mark.environments
