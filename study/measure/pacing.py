@@ -17,10 +17,12 @@ from .state import RunState
 
 # In a suite of more benchmarks than this, warm-up and the first rounds are shortened in proportion.
 SMALL_SUITE = 8
-# While the noise of calls matters, turns may take this many times as long as starting the round did.
-TURNS_TO_OVERHEAD = 3
+# Turns may take at most this many times as long as starting the round did.
+TURNS_TO_OVERHEAD = 4
 # The noise of calls stops mattering at this share of the threshold.
-CALL_NOISE = 0.2
+CALL_NOISE = 0.15
+# The usual offset of a process, which no number of calls removes.
+PROCESS_NOISE = 0.005
 
 
 def suite_scale(state: RunState) -> float:
@@ -43,15 +45,21 @@ def next_plan(state: RunState, contest: Contest, allowance: float, import_second
     threshold = ledger.threshold(cells[0], name, TIME)
     known = [ledger.evidence(cells[0], new, name, TIME) for new in cells[1:]]
     brief = all(len(rounds) >= FIRST_LOOK and not is_uneven(rounds, threshold) for rounds in known)
-    needed = max((_quiet_length(ledger, cells[0], new, name, threshold) for new in cells[1:]), default=0.0)
-    affordable = TURNS_TO_OVERHEAD * (contest.overhead + import_seconds) / len(cells)
-    length = max(planning.BRIEF_ROUND_SECONDS if brief else first_length(state), min(needed, affordable))
+    noise = max((_call_noise(ledger, cells[0], new, name) for new in cells[1:]), default=0.0)
+    useful = _useful_length(noise, (contest.overhead + import_seconds) / len(cells), threshold)
+    length = max(planning.BRIEF_ROUND_SECONDS if brief else first_length(state), useful)
     how = plan(contest.task, trials, state.matrix.schedule, allowance, brief, length)
     return with_slices(how, ledger, name, cells, state.matrix.schedule)
 
 
-def _quiet_length(ledger: Ledger, old: str, new: str, benchmark: str, threshold: float) -> float:
-    """The seconds of turns after which the noise of single calls hardly widens the interval."""
+def _useful_length(noise: float, overhead: float, threshold: float) -> float:
+    """The seconds of turns that narrow an interval fastest, when a new process costs `overhead` seconds."""
+    best = math.sqrt(overhead * noise) / PROCESS_NOISE
+    return min(best, noise / (CALL_NOISE * threshold) ** 2, TURNS_TO_OVERHEAD * overhead)
+
+
+def _call_noise(ledger: Ledger, old: str, new: str, benchmark: str) -> float:
+    """The variance that the noise of calls would give to the ratio from one second of turns."""
     changes, turn_seconds = [], 0.0
     for number in ledger.shared_rounds(old, new, benchmark)[-2:]:
         before, after = (ledger.costs(cell, benchmark, TIME, number) for cell in (old, new))
@@ -59,4 +67,4 @@ def _quiet_length(ledger: Ledger, old: str, new: str, benchmark: str, threshold:
         turn_seconds = max(planning.TURN_SECONDS, statistics.median(before))
     if len(changes) < 2:
         return 0.0
-    return turn_seconds * statistics.variance(changes) / (CALL_NOISE * threshold) ** 2
+    return turn_seconds * statistics.variance(changes)

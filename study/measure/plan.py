@@ -15,7 +15,7 @@ TURN_SECONDS, SHORTEST_TURN_SECONDS = 0.004, 0.001
 LONG_ROUND_SECONDS, BRIEF_ROUND_SECONDS = 0.2, 0.05
 # With fewer turns, a slowdown of every tenth call would miss most rounds.
 FEW_TURNS = 10
-MOST_TURNS = 100
+MOST_TURNS = 200
 # For each side: how long a round may be to get FEW_TURNS, and to reach a slow call that the trial met.
 LONGEST_ROUND_SECONDS, SPIKE_ROUND_SECONDS = 1.2, 3.0
 MEMORY_HEADROOM = 0.8

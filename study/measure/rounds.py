@@ -17,7 +17,7 @@ from .tasks import Task
 from .workers import BuiltCell, Worker, WorkerError
 
 # Timing a call in parts takes one more call, so it follows only one turn in this many.
-TURNS_TO_A_SPLIT = 4
+TURNS_TO_A_SPLIT = 10
 
 
 @dataclass
