@@ -56,8 +56,8 @@ class Server:
         seen = dict(packages.survey(), changelogs=packages.changelogs())
         return dict(seen, libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
-    def discover(self, path: str, imports: Optional[str] = None) -> Message:
-        return {"benchmarks": loaders.discover(path, imports)}
+    def discover(self, path: str, imports: Optional[str] = None, cell: Optional[str] = None) -> Message:
+        return {"benchmarks": loaders.discover(path, imports, cell)}
 
     def requirements(self) -> Message:
         from .probes import packages

@@ -74,7 +74,6 @@ class Command:
         self.files = {source for source in sources if source and source not in STREAMS}
         self.tails: Dict[str, Tail] = {}
         self.before: Dict[str, int] = {}
-        self.env = {**os.environ, **(benchmark.get("variables") or {})}
 
     def _stamps(self, pattern: str) -> Dict[str, int]:
         return {path: os.stat(path).st_mtime_ns for path in glob.glob(pattern) if os.path.isfile(path)}
@@ -83,7 +82,7 @@ class Command:
         self.before = {path: stamp for pattern in self.files for path, stamp in self._stamps(pattern).items()}
 
     def call(self) -> None:
-        process = subprocess.Popen(self.line, shell=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=self.env)
+        process = subprocess.Popen(self.line, shell=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.tails = {"stdout": Tail(process.stdout), "stderr": Tail(process.stderr)}
         status = process.wait()
         if status:

@@ -43,6 +43,8 @@ class Plan:
     sliced: bool = False
     # Whether to look at what the processes do during the calls, to learn if they can be sliced.
     watched: bool = False
+    # No further turn is begun after this long. On a busy machine, turns take much longer than their calls.
+    longest_seconds: float = math.inf
 
     @property
     def resident(self) -> bool:
@@ -123,5 +125,6 @@ def plan(
         why_processes=COMMAND if is_command and not any(trial.why_exclusive for trial in each) else why,
         seconds=start + len(trials) * ((turns + 2) * turn + (task.warmup or 0)),
         warm_seconds=task.warmup or (GPU_WARM_SECONDS if gpu else 0.0),
+        longest_seconds=2 * allowance,
         warm_together=min(t.cores for t in each) if pinned and not any(t.why_no_overlap for t in each) else 1,
     )

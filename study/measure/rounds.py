@@ -136,7 +136,10 @@ def take_turns(team: Sequence[Worker], sides: Mapping[str, Side], task: Task, ho
     if how.pinned:
         for worker in team:
             worker.ask("pin", cores=[core])
+    end = time.monotonic() + how.longest_seconds
     for number in range(how.turns):
+        if number and time.monotonic() > end:
+            break
         if how.sliced:
             _take_sliced_turn(team, sides)
         else:

@@ -128,9 +128,8 @@ def discover(built: BuiltCell, benchmark: Benchmark) -> list[Found] | WorkerErro
     try:
         with workers([built]) as (worker,):
             place = built.environment.path
-            found = worker.ask(
-                "discover", path=place(benchmark.target), imports=benchmark.imports and place(benchmark.imports)
-            )
+            imports = benchmark.imports and place(benchmark.imports)
+            found = worker.ask("discover", path=place(benchmark.target), imports=imports, cell=built.cell.id)
             return [parse_as(Found, each) for each in found["benchmarks"]]
     except WorkerError as error:
         return error
