@@ -35,7 +35,7 @@ class Contest:
     warm_calls: dict[str, list[int]] = field(default_factory=dict)
     # The longest that a cell has been given for its trial without finishing.
     outran: float = 0.0
-    # That cell.
+    # That cell, if it had not even answered its first call.
     silent: str | None = None
     # What `update` finds: the cells of its next round, the rounds that count so far, and about how many more it needs.
     cells: list[str] = field(default_factory=list)

@@ -118,9 +118,9 @@ class Scheduler:
             if limit <= 0:
                 raise OutOfTime
             tryout.run(cells)
-        except OutOfTime as late:
-            contest.outran = max(contest.outran, allotment.deadline - tryout.began, 1e-9)
-            contest.silent = late.cell
+        except OutOfTime:
+            contest.silent, since = tryout.starting or (None, start)
+            contest.outran = max(allotment.deadline - since, contest.outran, 1e-9)
             for cell in state.untried(contest.task, contest.group):
                 state.fail(contest.task, WorkerError(cell, "skipped", NO_TIME))
         if tryout.round:

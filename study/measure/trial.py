@@ -110,8 +110,8 @@ class Tryout:
         self.why_exclusive: str | None = None
         self.why_no_overlap: str | None = None
         self.round: Round | None = None
-        # When the latest cell was started.
-        self.began = time.monotonic()
+        # The cell that is being started, and since when.
+        self.starting: tuple[str, float] | None = None
         self.waiting: list[BuiltCell] = []
 
     def run(self, cells: Sequence[str]) -> None:
@@ -119,10 +119,10 @@ class Tryout:
         self.waiting = [self.state.built[cell] for cell in cells]
         clash = self._try_together()
         for built in list(self.waiting):
-            began = self.began = time.monotonic()
+            began = time.monotonic()
             with ExitStack() as stack:
                 try:
-                    started = start(stack, self.processes, built, self.task, self.allotment.deadline, self.seed)
+                    started = self._start(stack, built)
                 except WorkerError as error:
                     self.state.fail(self.task, error)
                     continue
@@ -141,11 +141,9 @@ class Tryout:
         with ExitStack() as stack:
             while waiting and self._has_room(team):
                 limit = BLOCKED_SECONDS + 3 * max(each.seconds for each in team) if team else None
-                began = self.began = time.monotonic()
+                began = time.monotonic()
                 try:
-                    team.append(
-                        start(stack, self.processes, waiting[0], self.task, self.allotment.deadline, self.seed, limit)
-                    )
+                    team.append(self._start(stack, waiting[0], limit))
                 except WorkerError as error:
                     if (
                         limit
@@ -162,6 +160,12 @@ class Tryout:
                 waiting.pop(0)
             self._complete(team, as_round=not waiting)
         return clash
+
+    def _start(self, stack: ExitStack, built: BuiltCell, idle_limit: float | None = None) -> Started:
+        self.starting = built.cell.id, time.monotonic()
+        started = start(stack, self.processes, built, self.task, self.allotment.deadline, self.seed, idle_limit)
+        self.starting = None
+        return started
 
     def _has_room(self, team: Sequence[Started]) -> bool:
         if not team:

@@ -70,7 +70,7 @@ class Simulation:
     def try_out(self, tryout, cells):
         work, name, deadline = self.suite[tryout.task.name], tryout.task.name, tryout.allotment.deadline
         for cell in cells:
-            tryout.began = self.now
+            tryout.starting = cell, self.now
             self.spend(math.inf if cell == "new" and not work.hangs_from_round else work.start / 2, deadline)
             pace = {"seconds": work.seconds, "first_call": work.seconds, "start_seconds": work.start / 2}
             flags = {"threaded": False, "gpu": False, "single": False, "sliceable": True}
