@@ -23,7 +23,7 @@ def with_gpu_facts(found: Findings, ledger: Ledger) -> Findings:
     if not any(trial.effective for cell in found.cells for trial in _trials(ledger, cell.id)):
         return found
     fallen = dict(_fallen_back(found, ledger))
-    gapless = _gapless(found.results)
+    gapless = gapless_benchmarks(found.results)
 
     def metric(each: Result | Comparison) -> str:
         return "device_time" if each.metric == "device_span" and each.benchmark in gapless else each.metric
@@ -72,7 +72,7 @@ def _fallen_back(found: Findings, ledger: Ledger) -> Iterator[tuple[tuple[str, s
             yield (cells[1 - cells.index(on_gpu[0])], benchmark), FELL_BACK.format(on_gpu[0])
 
 
-def _gapless(results: Sequence[Result]) -> set[str]:
+def gapless_benchmarks(results: Sequence[Result]) -> set[str]:
     """The benchmarks whose span between two events is, in every cell, time in which the device worked."""
     seconds = {(each.benchmark, each.cell, each.metric): each.value or 0.0 for each in results}
     spanned, gapped = set(), set()

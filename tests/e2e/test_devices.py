@@ -56,11 +56,10 @@ def test_the_queue_is_drained_inside_the_timed_span_and_throttled_turns_are_set_
     run = gpu_user("run", matrix, HOT_EVERY="7", OTHERS="2")
     assert run.status == 0, run.stdout
     key = "time_gated", "default"
-    seconds = {
-        metric: run.results(metric)[key]["value"] for metric in ("time", "first_call", "device_time", "host_time")
-    }
+    seconds = {metric: run.results(metric)[key]["value"] for metric in ("time", "first_call", "host_time")}
+    span = run.results("device_time") or run.results("device_span")  # its name depends on the host's share
     assert min(seconds["time"], seconds["first_call"]) >= 0.05
-    assert seconds["host_time"] < 0.04 < seconds["device_time"]
+    assert seconds["host_time"] < 0.04 < span[key]["value"]
     assert "bottleneck" not in run.markdown
     turns = [record["cells"]["default"] for record in run.records("round")]
     hot = sum(len(side["throttled"]) for side in turns)

@@ -87,7 +87,9 @@ def test_chainer_trains_on_cupy_with_cudnn_through_to_a_report(user):
 )
 def test_explain_reads_records_that_have_the_layout_of_cuptis_header(user, wheels):
     headers = user.folder / "headers"
-    subprocess.run([find_uv_bin(), "pip", "install", "--no-deps", "--target", headers, *wheels], check=True)
+    subprocess.run(
+        [find_uv_bin(), "pip", "install", "--no-deps", "--target", headers, "nvidia-cuda-crt", *wheels], check=True
+    )
     text = next(headers.rglob("cupti_activity.h")).read_text(errors="replace")
     options = [f"-I{folder}" for folder in headers.rglob("include")]
     for macro, stem in {"KERNEL": "Kernel", "COPY": "Memcpy", "FILL": "Memset", "PEER": "MemcpyPtoP"}.items():

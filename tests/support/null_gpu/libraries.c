@@ -38,6 +38,7 @@ int cudaStreamCreateWithFlags(void **stream) { return handle(stream); }
 int cudaEventCreate(void **event) { return handle(event); }
 int cudaEventCreateWithFlags(void **event) { return handle(event); }
 int cudaEventRecord(double *event) { *event = queue_end(); return 0; }
+int cudaEventSynchronize(void) { return cuCtxSynchronize(); }
 int cudaEventElapsedTime(float *ms, double *start, double *end) { *ms = (*end - *start) * 1e3; return now() < *end ? NOT_READY : 0; }
 int cudaPointerGetAttributes(int *attributes) { attributes[0] = 2; attributes[1] = current; return 0; }
 int cudaLaunchKernel(void) { return cuLaunchKernel(); }
