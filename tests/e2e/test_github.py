@@ -82,6 +82,8 @@ def test_the_action_passes_its_arguments_as_text_and_no_token(tmp_path, argument
     program.write_text("#!/bin/sh\nprintf '%s\\n' \"$@\"")
     program.chmod(0o755)
     variables = {"RUNNER_TEMP": str(tmp_path), "ARGUMENTS": arguments, "BASE": "abc", "CHECK": "--check", "OUT": "o"}
-    done = subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], env=variables, capture_output=True, text=True)
+    done = subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", step["run"]], cwd=tmp_path, env=variables, capture_output=True, text=True
+    )
     assert done.stdout.splitlines() == ["pr", "--base", "abc", "--out", "o", "--check", *words]
     assert "token" not in json.dumps(step).lower()
