@@ -16,11 +16,11 @@ LIBRARY = "libcuda.so.1"
 _opened: List[Any] = []
 
 
-def _loaded() -> Any:
-    """The driver's library, if something in this process has loaded it."""
+def _loaded(mode: int = os.RTLD_NOLOAD) -> Any:
+    """The driver's library. By default, only if something in this process has loaded it."""
     if not _opened:
         try:
-            _opened.append(ctypes.CDLL(LIBRARY, mode=os.RTLD_NOLOAD))
+            _opened.append(ctypes.CDLL(LIBRARY, mode=mode))
         except OSError:
             return None
     return _opened[0]
@@ -33,16 +33,13 @@ def _count(driver: Any) -> int:
 
 
 def count_gpus() -> int:
-    try:
-        driver = ctypes.CDLL(LIBRARY)
-    except OSError:
-        return 0
-    return 0 if driver.cuInit(0) else _count(driver)
+    driver = _loaded(os.RTLD_LOCAL)
+    return _count(driver) if driver and not driver.cuInit(0) else 0
 
 
 def active_gpus() -> List[int]:
     """The GPUs on which this process has the primary context. Synchronising any other would create one."""
-    driver = _loaded()
+    driver = _loaded(os.RTLD_LOCAL)
     active = []
     for index in range(_count(driver)):
         flags, state = ctypes.c_uint(0), ctypes.c_int(0)
