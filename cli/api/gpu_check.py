@@ -53,6 +53,10 @@ def _outcome(passed: bool, detail: str) -> Outcome:
     return "passed" if passed else "failed", detail
 
 
+def _reasons(found: Findings) -> str:
+    return "; ".join(dict.fromkeys(each.reason for each in found.results if each.reason))
+
+
 def _installed(launcher: str) -> bool:
     return find_spec(launcher.split("_")[0]) is not None
 
@@ -95,7 +99,7 @@ class Checks:
         found = self._run(f"work-{work:.2f}", {"env.LAUNCHER": launcher, **sides})
         whole: Comparison | None = next((each for each in found.comparisons if each.metric == "time"), None)
         if whole is None:
-            return "failed", "; ".join(each.reason for each in found.results if each.reason)
+            return "failed", _reasons(found)
         right = whole.verdict == ("slower" if work > 1 else "same") and abs(whole.cost_ratio - work) < TIMER_TOLERANCE
         return _outcome(right, f"{whole.verdict}, {whole.cost_ratio - 1:+.2%} after {whole.rounds} rounds")
 
@@ -103,11 +107,14 @@ class Checks:
         found = self._run("state", {"env.LAUNCHER": launcher, "benchmark.flush_l2": True})
         notes = [note for note in found.notes if " MHz" in note]
         has_parts = {"device_time", "host_time"} <= {each.metric for each in found.results}
-        return _outcome(bool(notes) and has_parts, " ".join(notes) or "NVML gave no clocks")
+        return _outcome(bool(notes) and has_parts, " ".join(notes) or _reasons(found) or "NVML gave no clocks")
 
     def kernel_diff(self, launcher: str, expected: str) -> Outcome:
         matrix = {"env.LAUNCHER": launcher, "matrix.env.WORK": ["1", "2"]}
-        (found,) = self._run(f"explain-{launcher}", matrix, search=explain).explanations
+        run = self._run(f"explain-{launcher}", matrix, search=explain)
+        if not run.explanations:
+            return "failed", _reasons(run)
+        found = run.explanations[0]
         work = found.gpu_work
         if not work or work.problem:
             return "failed", found.problem or (work and work.problem) or "there is no trace"
