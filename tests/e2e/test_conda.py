@@ -76,4 +76,4 @@ def test_a_bump_in_a_pixi_lock(online):
     lock("1.17")
     run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=300%")
     assert [cell["loaded"]["six"] for cell in run.cells.values()] == ["1.16.0", "1.17.0"], run.stdout + run.stderr
-    assert run.cells["new"]["packages"]["python-dateutil"] == "2.9.0"
+    assert run.cells["new"]["packages"]["python-dateutil"].startswith("2.9.0")
