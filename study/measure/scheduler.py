@@ -7,6 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 
+from bumpbench.study.stats.error_budget import MIN_ROUNDS
+
 from . import trial as trials
 from .contests import USUAL_ROUNDS, Contest, next_pass
 from .pacing import first_length, next_plan, suite_scale
@@ -24,6 +26,8 @@ MAX_ROUNDS, MAX_CHEAP_ROUNDS, CHEAP_SECONDS = 40, 320, 60
 MAX_ROUNDS_WITH_BUDGET = 1000
 # A side hangs if it has not answered after this long, and after this many times as long as it should take.
 HANG_SECONDS, HANG_FACTOR = 5.0, 20
+# Trials go on for at most this long, or a quarter of the budget, before the large changes found so far are settled.
+LONGEST_STRETCH_SECONDS = 60
 # The least that a round is taken to cost when the budget is shared out.
 LEAST_ROUND_SECONDS = 0.05
 
@@ -46,7 +50,7 @@ class Scheduler:
         """Returns whether the budget ended it."""
         self.contests = [Contest(group, task) for group in groups for task in tasks]
         with self.state.measuring():
-            self._try_all(self._untried(), first=True)
+            self._go_broad()
             # Those that outran their part of the budget wait until the others have had half of the rest.
             retry_at = time.monotonic() + self.seconds_left / 2
             while True:
@@ -60,6 +64,20 @@ class Scheduler:
                 self._give_up(contest)
         self.state.progress.show("Measuring", len(self.contests), len(self.contests))
         return bool(self._untried() or self._open())
+
+    def _go_broad(self) -> None:
+        """Give every benchmark its trial. If that takes long, large changes are settled on the way."""
+        stretch = min(self.seconds_left / 4, LONGEST_STRETCH_SECONDS)
+        while fresh := [contest for contest in self._untried() if not contest.outran]:
+            self._try_all(fresh, first=True, until=time.monotonic() + stretch)
+            if any(not contest.outran for contest in self._untried()):
+                self._settle_large()
+
+    def _settle_large(self) -> None:
+        for _ in range(MIN_ROUNDS):
+            waiting = self._open()
+            if large := [contest for contest in waiting if contest.looks_large]:
+                self._measure_all(large, waiting, others=len(self._untried()))
 
     def _untried(self) -> list[Contest]:
         return [contest for contest in self.contests if self.state.untried(contest.task, contest.group)]
@@ -89,10 +107,12 @@ class Scheduler:
             spent += processes.import_seconds
         self.import_seconds = spent
 
-    def _try_all(self, contests: Sequence[Contest], first: bool, share: float = 1.0) -> None:
-        """Give each its trial. In the `first` attempt none may take much more than its part of the budget."""
+    def _try_all(self, contests: Sequence[Contest], first: bool, share: float = 1.0, until: float = math.inf) -> None:
+        """Begin their trials, up to that time. In the `first` attempt none may take much more than its part."""
 
         def step(contest: Contest, processes: Processes, done: int) -> None:
+            if done and time.monotonic() > until and self.seconds_left > 0:
+                return
             self.state.progress.show("Trying", done, len(contests), contest.task.name)
             left = self.seconds_left
             part = left * share / (len(contests) - done)
@@ -150,8 +170,8 @@ class Scheduler:
                 reason = f"no answer within {contest.outran:.0f} s, although {cell} answered in {took:.2g} s"
                 self.state.fail(contest.task, WorkerError(contest.silent or "", "failed", reason))
 
-    def _measure_all(self, chosen: Sequence[Contest], waiting: Sequence[Contest]) -> bool:
-        """One pass. Returns whether any round fitted."""
+    def _measure_all(self, chosen: Sequence[Contest], waiting: Sequence[Contest], others: int = 0) -> bool:
+        """One pass. As many `others` will want time too. Returns whether any round fitted."""
         imports = self.import_seconds / len(chosen)
 
         def weight(contest: Contest) -> float:
@@ -159,6 +179,7 @@ class Scheduler:
 
         # Each round gets a part of the budget in proportion to what it costs to start.
         owed = sum(weight(each) * max(2, USUAL_ROUNDS - each.evidence) for each in chosen)
+        owed *= 1 + others / len(chosen)
         stretch, before = self.seconds_left / owed, sum(each.attempts for each in chosen)
         forecast = sum(min(each.forecast, self._cap(each) - each.rounds) * (each.last + imports) for each in waiting)
 

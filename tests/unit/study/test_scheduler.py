@@ -120,9 +120,16 @@ def run(tmp_path, monkeypatch):
 def test_every_benchmark_gets_a_figure_and_then_large_changes_are_settled_first(run):
     suite = {f"b{n}": Work(ratio=10 if n % 20 == 7 else 1) for n in range(60)}
     done = run(suite, budget=12)
-    assert done.order[:60] == list(suite)
-    assert set(done.order[60:66]) == {"b7", "b27", "b47"}
+    broad = done.order[: done.order.index("b59") + 1]
+    assert list(dict.fromkeys(broad)) == list(suite)
+    assert {name for name in suite if broad.count(name) > 1} <= {"b7", "b27", "b47"}
     assert [name for name in suite if done.judgement(name).verdict == "slower"] == ["b7", "b27", "b47"]
+
+
+def test_a_large_change_is_found_although_the_budget_ends_before_the_trials_do(run):
+    done = run({f"b{n}": Work(ratio=10 if n == 3 else 1, start=0.5) for n in range(60)}, budget=15)
+    assert done.judgement("b3").verdict == "slower"
+    assert done.state.ledger.check("new", "b59").reason == NO_TIME
 
 
 def test_a_benchmark_that_hangs_fails_and_starves_no_other(run):
