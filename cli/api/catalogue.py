@@ -42,13 +42,20 @@ def check_benchmarks(matrix: Matrix) -> None:
 
 
 def with_numpy(matrix: Matrix) -> Matrix:
-    """Add NumPy to the cells that lack it, if a built-in needs it to generate its data."""
+    """Add NumPy to the cells that lack it, if a built-in needs it to generate its data.
+
+    PyTorch's compiler imports setuptools on a CPU, and declares that only from Python 3.12 on. So that is added too.
+    """
+    compiles = any(each.target == "compile_time" or each.params.get("compile") for each in matrix.benchmarks)
     modules = {BUILTINS[each.target].module for each in matrix.benchmarks if each.kind == "builtin"}
 
     def completed(cell: Cell) -> Cell:
         named = {family(name or "")[0] for name in (*cell.pins, *map(name_of, cell.packages))}
         lacks = named.isdisjoint(WITH_NUMPY) and ("arrays" in modules or "torch" in named)
-        return replace(cell, packages=(*cell.packages, "numpy")) if lacks else cell
+        added = ["numpy"] if lacks else []
+        if (compiles or cell.params.get("compile")) and "torch" in named and "setuptools" not in named:
+            added.append("setuptools")
+        return replace(cell, packages=(*cell.packages, *added))
 
     return (
         replace(matrix, cells=tuple(map(completed, matrix.cells)))

@@ -140,8 +140,20 @@ def mapped() -> List[Dict[str, Any]]:
             # `.so.12`, and the `.so.11.0` of every CUDA 11, are ABI numbers and not versions.
             in_name = match.group(1) if re.match(r"\d+\.\d+\.|(8|9|10)\.\d", match.group(1) or "") else None
             is_own = os.path.dirname(path) in own
-            shadows = None if is_own else shadowed_copy(path)
-            found.append({"name": name, "version": version or in_name, "path": path, "own": is_own, "shadows": shadows})
+            entry: Dict[str, Any] = {
+                "name": name,
+                "version": version or in_name,
+                "path": path,
+                "own": is_own,
+                "shadows": None,
+            }
+            # cuDNN's own file only opens its parts, and the loader may take those from another folder.
+            parts = [each for each in paths if os.path.basename(each).startswith(stem + "_")]
+            for file in (path, *parts):
+                if os.path.dirname(file) not in own and shadowed_copy(file):
+                    entry.update(path=file, own=False, shadows=shadowed_copy(file))
+                    break
+            found.append(entry)
     return found
 
 

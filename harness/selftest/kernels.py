@@ -9,7 +9,7 @@ import sys
 from typing import Any, Callable
 
 WORK = float(os.environ.get("WORK", "1"))
-CYCLES = int(10**7 * WORK)
+CYCLES = int(2 * 10**7 * WORK)
 SPIN = 'extern "C" __global__ void spin(long long n) { long long t = clock64(); while (clock64() - t < n); }'
 
 
