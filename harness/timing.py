@@ -136,7 +136,9 @@ class Batches:
 
     def __init__(self, workload: Workload, device: Optional[Device]) -> None:
         self.workload, self.device = workload, device
-        self.size, self.wall, self.start = 1, 0.0, time.perf_counter()
+        self.size, self.start = 1, time.perf_counter()
+        # The least that a call has taken outside its timed span.
+        self.untimed = float("inf")
         # The seconds a call in each batch, and the number of calls before each batch and after the last.
         self.times: List[float] = []
         self.done = [0]
@@ -150,7 +152,7 @@ class Batches:
         calls, before = min(self.size, most_calls or self.size), self.elapsed
         wall, waited = turn(self.workload, self.device, calls)
         took = self.elapsed - before
-        self.wall += wall
+        self.untimed = min(self.untimed, max(0.0, took - wall) / calls)
         self.times.append(max(wall - waited, 1e-9) / calls)
         self.done.append(self.done[-1] + calls)
         if took < BATCH_SECONDS:
@@ -192,7 +194,7 @@ def settle(workload: Workload, device: Optional[Device], first_call: float, call
     # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
     own, other = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
     threaded = other > THREADED_SHARE * own + 0.001 or has_children()
-    untimed = max(0.0, batches.elapsed - batches.wall) / done[-1] if workload.prepare or workload.timer else 0.0
+    untimed = batches.untimed if workload.prepare or workload.timer else 0.0
     return Settled(steady, done[warm], threaded, spike, done[-1], untimed)
 
 

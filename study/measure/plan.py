@@ -18,6 +18,9 @@ FEW_TURNS = 10
 MOST_TURNS = 200
 # For each side: how long a round may be to get FEW_TURNS, and to reach a slow call that the trial met.
 LONGEST_ROUND_SECONDS, SPIKE_ROUND_SECONDS = 1.2, 3.0
+# Sides within these factors of each other get equal numbers of calls. A turn's first call is slow, so unequal turns
+# would bias the ratio; the factor for turns is therefore far beyond what noise does to a trial.
+LIKE_WARM_UP, LIKE_TURNS = 2, 6
 MEMORY_HEADROOM = 0.8
 # A GPU's clocks take a moment to rise.
 GPU_WARM_SECONDS = 0.1
@@ -70,15 +73,16 @@ def why_apart(trials: Sequence[Trial], schedule: str) -> str | None:
     return why_not_resident(schedule, any(trial.gpu for trial in trials), [trial.peak_memory for trial in trials], room)
 
 
-def _of_like_speed(paces: Mapping[str, float]) -> dict[str, list[str]]:
-    """For each cell, the cells that get the same numbers of calls: the slowest, and those within a factor of two."""
-    slow = [cell for cell, pace in paces.items() if 2 * pace > max(paces.values())]
-    return {cell: slow if cell in slow else [cell] for cell in paces}
+def _of_like_speed(trials: Mapping[str, Trial], factor: float) -> dict[str, list[str]]:
+    """For each cell, the cells that get the same numbers of calls: the slowest, and those within that factor of it."""
+    slowest = max(trial.seconds for trial in trials.values())
+    slow = [cell for cell, trial in trials.items() if factor * trial.seconds >= slowest]
+    return {cell: slow if cell in slow else [cell] for cell in trials}
 
 
 def equal_counts(counts: Mapping[str, int], trials: Mapping[str, Trial]) -> dict[str, int]:
-    """Sides of like speed all get the largest of their counts of calls."""
-    peers = _of_like_speed({cell: max(trial.seconds + trial.setup_seconds, 1e-9) for cell, trial in trials.items()})
+    """For warm-up: sides of like speed all get the largest of their counts of calls."""
+    peers = _of_like_speed(trials, LIKE_WARM_UP)
     return {cell: max(counts[peer] for peer in peers[cell]) for cell in counts}
 
 
@@ -91,11 +95,10 @@ def plan(
     paces = {cell: max(trial.seconds + trial.setup_seconds, trial.cost, 1e-9) for cell, trial in trials.items()}
     allowed = allowance / len(trials)
     turn_seconds = min(TURN_SECONDS, max(SHORTEST_TURN_SECONDS, allowed / FEW_TURNS))
-    # Equal numbers of calls make a fixed cost per turn weigh alike on both sides.
     calls = {
         cell: trials[cell].calls
         or (1 if trials[cell].single else max(1, round(turn_seconds / max(map(paces.__getitem__, peers)))))
-        for cell, peers in _of_like_speed(paces).items()
+        for cell, peers in _of_like_speed(trials, LIKE_TURNS).items()
     }
     turn = sum(calls[cell] * paces[cell] for cell in trials) / len(trials)
     start = max(trial.start_seconds + trial.first_call for trial in each)

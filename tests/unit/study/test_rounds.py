@@ -38,3 +38,8 @@ def test_a_slow_first_call_does_not_take_the_warm_up_away():
 def test_each_run_of_a_long_command_is_a_round():
     command = Task("make", Benchmark("command", "make", "make"))
     assert planned(command, 0.2, old={"seconds": 0.5, "single": True}).turns == 1
+
+
+def test_a_noisy_trial_does_not_give_the_sides_turns_of_different_lengths():
+    how = planned(old={"seconds": 1e-6, "setup_seconds": 1e-3}, new={"seconds": 3e-6, "setup_seconds": 1e-4})
+    assert how.calls == {"old": 4, "new": 4}
