@@ -7,7 +7,7 @@ import nox
 
 ROOT = Path(__file__).parent
 PARALLEL = ("-n", "2", "--dist", "worksteal")
-OWN_SESSIONS = "frameworks or gpu or null_gpu or slurm or stacks or walkthroughs"
+OWN_SESSIONS = "environments or frameworks or gpu or null_gpu or slurm or stacks or walkthroughs"
 nox.options.sessions = ["lint", "typecheck", "tests"]
 
 
