@@ -48,7 +48,9 @@ def takes_part(file: Dockerfile, name: str) -> bool:
     steps = up_to(instructions(file.text), file.target)
     patterns = set(sources(steps))
     in_folder = any(_is_within(name, pattern) for pattern in patterns - {".", "*"})
-    if not (in_folder or patterns & {".", "*"}) or PatternMatcher(ignored_patterns(file)).matches(name):
+    # The stubs ask for a path, but the matcher works only on text.
+    is_ignored = PatternMatcher(ignored_patterns(file)).matches(name)  # type: ignore[arg-type]
+    if is_ignored or not (in_folder or patterns & {".", "*"}):
         return False
     commands = " ".join(step.value for step in steps if step.name == "RUN")
     words = set(re.findall(r"[\w.+-]+", commands.replace("\\n", " ")))

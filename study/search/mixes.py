@@ -78,8 +78,8 @@ class Difference:
                     self.forced.add(needed)
                 elif name in requires_move and needed in requires_move and not other.meets(need):
                     requires_move[name if own is new else needed].add(needed if own is new else name)
-        for name, needed in self.other_ties():
-            requires_move[name].add(needed)
+        for name, tied in self.other_ties():
+            requires_move[name].add(tied)
         self.needs = {name: _reached(name, requires_move) for name in self.changes}
 
     def other_ties(self) -> Iterator[tuple[str, str]]:

@@ -88,7 +88,7 @@ def _name_leftovers(client: docker.DockerClient, output: str) -> None:
         own_steps = re.split(r"(?mi)^(?:\[\d+/\d+\] )?Step \d+/", stage, maxsplit=1)[1:]
         for identity in re.findall(r"(?m)^ ?--+> ([0-9a-f]{12})$", "".join(own_steps))[-1:]:
             with suppress(APIError, RequestException):
-                if not client.api.inspect_image(identity).get("RepoTags"):
+                if not client.images.get(identity).attrs.get("RepoTags"):
                     client.api.tag(identity, "bumpbench-layer", identity)
 
 

@@ -123,7 +123,7 @@ def _graft(client: docker.DockerClient, host: Image, donor: Image, names: tuple[
 
 
 def _survey(client: docker.DockerClient, identity: str, name: str) -> Lock:
-    config = client.api.inspect_image(identity)["Config"]
+    config = client.images.get(identity).attrs["Config"]
     start = [word for key in ("Entrypoint", "Cmd", "Shell") for word in config.get(key) or ()]
 
     def look(folder: Path) -> None:
@@ -172,6 +172,7 @@ def own_image(client: docker.DockerClient, file: Dockerfile, host: OwnImage | No
     _build(client, file, building)
     identity = str(image_id(client, building))
     tag = f"bumpbench-cell:{digest(identity)}"
-    client.api.tag(identity, *tag.split(":"))
+    repository, _, version = tag.partition(":")
+    client.api.tag(identity, repository, version)
     client.api.remove_image(building)
     return OwnImage(tag, _survey(client, identity, name))
