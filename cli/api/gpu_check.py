@@ -29,7 +29,8 @@ from .inputs import read_matrix
 from .keywords import measure_options
 from .measurement import measure
 
-Outcome = tuple[Literal["passed", "failed", "skipped"], str]
+Status = Literal["passed", "failed", "skipped"]
+Outcome = tuple[Status, str]
 
 # No check starts after this many seconds, so that the whole ends within ten minutes.
 LAST_START = 480
@@ -61,6 +62,19 @@ def _installed(launcher: str) -> bool:
     return find_spec(launcher.split("_")[0]) is not None
 
 
+def _finished(command: Sequence[str | Path], variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    """A program that runs out of time has failed, and what it printed until then is kept."""
+    try:
+        return subprocess.run(command, capture_output=True, encoding="utf-8", env=variables, timeout=PROGRAM_TIMEOUT)
+    except subprocess.TimeoutExpired as late:
+        printed = (late.stdout or b"").decode(errors="replace")
+        return subprocess.CompletedProcess(command, 1, printed, f"it took more than {PROGRAM_TIMEOUT} s")
+
+
+def _last_words(done: subprocess.CompletedProcess[str]) -> str:
+    return done.stderr.strip().rpartition("\n")[2] or f"it ended with status {done.returncode}"
+
+
 class Checks:
     """Each method is one check. Its runs stay in the folder."""
 
@@ -81,12 +95,14 @@ class Checks:
     def _program(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         variables = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         command = [sys.executable, "-P", *arguments]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", env=variables, timeout=PROGRAM_TIMEOUT)
+        return _finished(command, variables)
 
     def timer(self, launcher: str, tolerance: float) -> Outcome:
         own = self._program(self.bench, launcher)
         if own.returncode:
-            return "skipped", f"it does not run here without bumpbench either: {own.stderr.strip().splitlines()[-1]}"
+            # The timers are the point of the check, so it must not pass without them.
+            status: Status = "failed" if tolerance == TIMER_TOLERANCE else "skipped"
+            return status, f"it does not run here without bumpbench either: {_last_words(own)}"
         result = self._run(f"timer-{launcher}", {"env.LAUNCHER": launcher}).results[0]
         if result.value is None:
             return "failed", f"{result.status}: {result.reason}"
@@ -139,7 +155,7 @@ class Checks:
     def built_ins(self, framework: str) -> list[Check]:
         done = self._program("-m", "bumpbench.harness.selftest.suite", framework)
         found = [Check(**json.loads(line)) for line in done.stdout.splitlines() if line.startswith('{"name"')]
-        return [*found, Check(f"built-ins on {framework}", "failed", done.stderr[-500:])] if done.returncode else found
+        return [*found, Check(f"built-ins on {framework}", "failed", _last_words(done))] if done.returncode else found
 
     def listed(self) -> Iterator[tuple[str, str | None, Callable[[], Outcome | list[Check]]]]:
         """Each check's name, the launcher that it needs, and the check."""
@@ -182,8 +198,8 @@ def check_gpu(folder: Path, only: Sequence[str], show: Callable[[Check], None]) 
         elif launcher is None or _installed(launcher):
             try:
                 outcome = check()
-            except subprocess.TimeoutExpired:
-                outcome = "failed", f"it took more than {PROGRAM_TIMEOUT} s"
+            except Exception as error:  # the other checks still run
+                outcome = "failed", f"{type(error).__name__}: {error}"
         found = outcome if isinstance(outcome, list) else [Check(name, *outcome)]
         for each in found:
             done.append(replace(each, seconds=round((time.monotonic() - began) / len(found), 1)))
