@@ -48,7 +48,9 @@ def running_totals(estimator: str, changes: Sequence[float]) -> Iterator[Totals]
         yield Totals(estimator, math.log(new / old), error, count)
 
 
-def _rule(paired: Totals, mean: Totals, threshold: float, alpha: float) -> tuple[Verdict, Totals, float]:
+def _rule(
+    paired: Totals, mean: Totals, threshold: float, alpha: float, same_from: int = MIN_ROUNDS
+) -> tuple[Verdict, Totals, float]:
     """The verdict, the estimate that decided it, and half of that estimate's interval."""
     cut, strict, plain = math.log1p(threshold), for_change(alpha, paired.rounds), for_same(paired.rounds)
     # Where the two disagree, the calls are not all alike, and the mean is what the user pays.
@@ -60,7 +62,7 @@ def _rule(paired: Totals, mean: Totals, threshold: float, alpha: float) -> tuple
             return ("slower" if each.centre > 0 else "faster"), each, each.reach(strict)
     paired_within = abs(paired.centre) + paired.reach(plain) < cut
     furthest_mean = abs(mean.centre) + mean.reach(plain)
-    if paired.rounds >= MIN_ROUNDS:
+    if paired.rounds >= same_from:
         if paired_within and abs(mean.centre) < cut and furthest_mean < MEAN_WITHIN * cut:
             return "same", paired, paired.reach(plain)
         if disagree and furthest_mean < cut:
@@ -69,7 +71,7 @@ def _rule(paired: Totals, mean: Totals, threshold: float, alpha: float) -> tuple
     return "inconclusive", shown, shown.reach(strict)
 
 
-def judge(rounds: Sequence[Evidence], threshold: float, alpha: float) -> Judgement:
+def judge(rounds: Sequence[Evidence], threshold: float, alpha: float, same_from: int = MIN_ROUNDS) -> Judgement:
     """The verdict at the first count of rounds that decides; failing that, where all of them leave it."""
     views = (
         running_totals("paired", [each.paired for each in rounds]),
@@ -77,7 +79,7 @@ def judge(rounds: Sequence[Evidence], threshold: float, alpha: float) -> Judgeme
     )
     for paired, mean in zip(*views, strict=True):
         if paired.rounds >= FIRST_LOOK:
-            verdict, shown, reach = _rule(paired, mean, threshold, alpha)
+            verdict, shown, reach = _rule(paired, mean, threshold, alpha, same_from)
             if verdict != "inconclusive":
                 break
     if len(rounds) < FIRST_LOOK:

@@ -15,7 +15,7 @@ from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.model import FIRST_CALL, MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
 from bumpbench.study.stats import method1, method2
-from bumpbench.study.stats.error_budget import ErrorBudget, for_either_timing
+from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, ErrorBudget, for_either_timing
 from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, typical
 from bumpbench.study.stats.slices import SLICE_FROM_SECONDS, Pairs, is_distorted
 
@@ -39,7 +39,7 @@ from .records import (
     parse_record,
 )
 
-JUDGES = {number: lru_cache(maxsize=16384)(method.judge) for number, method in {1: method1, 2: method2}.items()}
+_method1, _method2 = (lru_cache(maxsize=16384)(method.judge) for method in (method1, method2))
 
 
 class Inconsistent(ValueError):
@@ -342,7 +342,12 @@ class Ledger:
         if metric == TIME and self.may_slice((old, new), benchmark):
             alpha = for_either_timing(alpha)
         threshold = self.threshold(new, benchmark, metric)
-        return JUDGES[self.session.method](known, threshold, alpha) if known else None
+        if not known:
+            return None
+        if self.session.method == 1:
+            return _method1(known, threshold, alpha)
+        # Memory gets only the rounds that speed needs, and a large change of speed needs only a few.
+        return _method2(known, threshold, alpha, FIRST_LOOK if metric.name in MEMORY else MIN_ROUNDS)
 
 
 def _series(side: RoundSide, aside: set[int]) -> dict[str, tuple[float, ...]]:

@@ -38,10 +38,10 @@ def test_a_slowdown_from_end_to_end(anywhere):
     values = {cell: result["value"] for (_, cell), result in run.results().items()}
     assert values["new"] / values["old"] == pytest.approx(found["cost_ratio"])
 
-    new, old, difference = re.search(
-        r"\| ([\d.,]+) \| ([\d.,]+) \| \+([\d,]+)% ", run.markdown.replace(",", "")
+    new, old, factor = re.search(
+        r"\| ([\d.]+) \| ([\d.]+) \| ([\d.]+)× slower ", run.markdown.replace(",", "")
     ).groups()
-    assert round(100 * (float(new) / float(old) - 1)) == int(difference)
+    assert round(float(new) / float(old), len(factor.partition(".")[2])) == float(factor)
     assert "| motor | 1.0.0 | 2.0.0 |" in run.markdown
     assert "bumpbench compare motor==1.0.0 motor==2.0.0 -b bench.py --check" in run.markdown
     assert "motor==2.0.0 \\\n    --hash=sha256:" in (run.folder / "locks/new.txt").read_text()
@@ -58,7 +58,7 @@ def test_faster_but_computing_something_else_is_the_headline(user):
     user.write("bench.py", BENCH)
     run = user("compare", "motor==1.0.0", "motor==3.0.0", "-b", "bench.py", "--check")
     assert run.status == 1
-    assert run.markdown.splitlines()[2].startswith("**Faster, but computes something else: time_work.")
+    assert run.markdown.splitlines()[2].startswith("**Faster, but computes something else: time_work (1 of 1")
     assert "7 became 8" in run.markdown
 
 
