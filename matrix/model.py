@@ -81,6 +81,7 @@ class Cell:
     # Options for the solver, in uv's spelling: what pip's --pre, --no-binary and --config-settings ask for.
     options: tuple[str, ...] = ()
     # A package, or one release of it -> the index that it must come from, as a URL or NAME=URL.
+    # A key that starts with `*` is for an extra index, which is searched for every package.
     sources: Mapping[str, str] = field(default_factory=dict)
     # Packages that take the oldest release that is allowed, in place of the newest.
     lowest: tuple[str, ...] = ()

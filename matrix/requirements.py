@@ -1,5 +1,6 @@
 """Requirements as users give them: specifiers, paths and requirements files."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -20,6 +21,9 @@ from .text import missing, read_text
 MAX_INCLUDES = 32
 INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
 INDEX_OPTION = re.compile(r"(-i|-f|--index-url|--extra-index-url|--find-links|--no-index|--trusted-host)\b")
+EXTRA_INDEX = re.compile(r"""--extra-index-url[\s=]+["']?([a-z]+://[^\s"']+)["']?""")
+# A key of `sources` that starts with this is for no package in particular: its index is searched for all of them.
+ANY_PACKAGE = "*"
 HARMLESS_OPTION = re.compile(r"--(require-hashes|prefer-binary|only-binary)\b")
 NO_BINARY = re.compile(r"--no-binary[\s=]+(\S+)")
 CONFIG_SETTING = re.compile(r"""(?:^|\s)(?:--config-settings?[\s=]+|-C\s*)((?:"[^"]*"|'[^']*'|\S)+)""")
@@ -103,6 +107,10 @@ def _add(
     if option := INDEX_OPTION.match(entry):
         settings = " ".join(value for key, value in os.environ.items() if key.startswith(("PIP_", "UV_")))
         if (entry[option.end() :].strip(" =").rstrip("/") or "no value") in settings:
+            return
+        if (extra := EXTRA_INDEX.fullmatch(entry)) and "${" not in entry:
+            url = extra[1].rstrip("/")
+            wanted.sources[ANY_PACKAGE + hashlib.sha256(url.encode()).hexdigest()[:8]] = url
             return
         raise BadInput(
             f"'{entry.split()[0].split('=')[0]}' chooses an index, which bumpbench takes from your pip or uv settings. "

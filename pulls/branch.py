@@ -107,7 +107,8 @@ def changed_cells(
         names = cells[0].axes if cells else ()
         axes = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in names}
         others = change.left_out(trees, [name for name in changed if name not in recipe], after) if recipe else ()
-        unread = (f"{name} changed too, and cannot be read." for name in unreadable(changed, trees.new))
+        unknown = [name for name in unreadable(changed, trees.new) if name not in recipe]
+        unread = (f"{name} changed too, and cannot be read." for name in unknown)
         notes = tuple(dict.fromkeys([*new.notes, *_notes(cells, others), *unread]))
         files = ", ".join(recipe or [file.name if file else VERSION_FILE])
         yield replace(new, axes=axes, cells=tuple(cells), compare_axis=AXIS, notes=notes), files

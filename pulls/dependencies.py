@@ -21,6 +21,19 @@ LOOKS_LIKE = re.compile(
 OTHER_LANGUAGES = ("yarn.lock", "bun.lock", "deno.lock", "Gemfile.lock", "composer.lock", "Podfile.lock", "Chart.lock")
 
 
+# Such files can have any name, so their content gives them away.
+CONTENTS = {
+    (".yml", ".yaml"): re.compile(rb"(?ms)\A(?=.*^dependencies:)(?=.*(^channels:|^ *- (python|pip)\b))"),
+    (".txt", ".in", ".pip"): re.compile(rb"\A(\s*[#-].*\n)*+\s*(@EXPLICIT|[\w.-]+(\[.*\])? ?[=>~]= ?\d)"),
+    (".def",): re.compile(rb"(?mi)^Bootstrap:"),  # Apptainer's recipes
+}
+
+
+def _has_dependencies(path: Path) -> bool:
+    pattern = next((pattern for suffixes, pattern in CONTENTS.items() if path.suffix in suffixes), None)
+    return bool(pattern and path.is_file() and pattern.search(path.read_bytes()[:20_000]))
+
+
 def read_file(path: Path, extras: Collection[str] = ()) -> Wanted:
     try:
         return format_of(path).read(path, extras)
@@ -42,7 +55,8 @@ def is_dependency_file(name: str) -> bool:
 
 def unreadable(changed: Sequence[str], folder: Path) -> list[str]:
     """The files that look like dependency files, and that no format reads."""
-    suspects = [name for name in changed if LOOKS_LIKE.search(name) and Path(name).name not in OTHER_LANGUAGES]
+    suspects = [name for name in changed if LOOKS_LIKE.search(name) or _has_dependencies(folder / name)]
+    suspects = [name for name in suspects if Path(name).name not in OTHER_LANGUAGES]
     # A lock beside pixi.toml or uv.toml holds what they ask for.
     locks = {name: Path(folder, name).with_suffix(".lock") for name in suspects if name.endswith(".toml")}
     return [name for name in suspects if not is_dependency_file(name) and not (name in locks and locks[name].exists())]

@@ -12,7 +12,7 @@ from bumpbench.matrix.text import MAX_FILE_BYTES
 
 from .formats.registry import FORMATS
 
-SUBMODULE = "160000"
+SUBMODULE, LINK = "160000", "120000"
 DEPENDENCY_FILES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
 
 
@@ -53,6 +53,13 @@ class Base:
             self.root / name for name in (*tracked, *_names(self.root, "ls-files", "--others", "--exclude-standard"))
         ]
 
+    def moved_submodules(self) -> list[Path]:
+        """The submodules that are at another commit than in the base."""
+        listed = _names(self.root, "diff-index", "--ignore-submodules=dirty", self.commit, "--")
+        both = f":{SUBMODULE} {SUBMODULE}"
+        pairs = zip(listed[::2], listed[1::2], strict=True)
+        return [self.root / name for facts, name in pairs if facts.startswith(both)]
+
     def tracked(self) -> list[Path]:
         return [self.root / name for name in _names(self.root, "ls-files")]
 
@@ -66,7 +73,7 @@ class Base:
         copy = folder / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.unlink(missing_ok=True)
-        if facts[0] == "120000":
+        if facts[0] == LINK:
             copy.symlink_to(os.fsdecode(content))
         else:
             copy.write_bytes(content)
@@ -85,15 +92,17 @@ class Base:
 
     def lay_out(self, folder: Path) -> None:
         """Fill a folder with the base's dependency files, and with links to all else in the working tree."""
-        changed, blobs = set(self.changed()), {}
+        changed, blobs, links = set(self.changed()), {}, {}
         for entry in _names(self.root, "ls-tree", "-r", "-l", self.commit):
             facts, name = entry.split("\t", 1)
             mode, _, blob, size = facts.split()
-            is_text = name.endswith(DEPENDENCY_FILES) and size.isdigit() and int(size) <= MAX_FILE_BYTES
-            if mode.startswith("100") and (
-                is_text or (name.endswith(DISTRIBUTION_FILES) and self.root / name in changed)
-            ):
+            has_changed, is_small = self.root / name in changed, size.isdigit() and int(size) <= MAX_FILE_BYTES
+            # A file that `-r` includes can have any name, so no changed file may be a link to the working tree's.
+            is_text = is_small and (has_changed or name.endswith(DEPENDENCY_FILES))
+            if mode.startswith("100") and (is_text or (has_changed and name.endswith(DISTRIBUTION_FILES))):
                 blobs[Path(name)] = blob
+            elif mode == LINK and has_changed:
+                links[Path(name)] = _line(self.root, "cat-file", "blob", blob)
         contents = _git(
             self.root, "cat-file", "--batch", given="".join(f"{blob}\n" for blob in blobs.values()).encode()
         )
@@ -106,12 +115,15 @@ class Base:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(contents[body:end])
             start = end + 1
-        for place in {Path(), *(parent for path in blobs for parent in path.parents)}:
+        for path, target in links.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).symlink_to(target)
+        for place in {Path(), *(parent for path in (*blobs, *links) for parent in path.parents)}:
             if not (self.root / place).is_dir():
                 continue
             for own in (self.root / place).iterdir():
                 link = folder / place / own.name
-                if not link.exists() and (own.is_symlink() or not own.name.endswith(DEPENDENCY_FILES)):
+                if not os.path.lexists(link) and (own.is_symlink() or not own.name.endswith(DEPENDENCY_FILES)):
                     link.symlink_to(os.readlink(own) if own.is_symlink() else own)
 
 

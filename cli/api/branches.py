@@ -129,12 +129,21 @@ def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, trees: change.Tr
 def _check_nothing_was_missed(here: Path, changed: Sequence[str], outside: Sequence[Path]) -> None:
     if unread := unreadable(changed, here):
         raise BadInput(
-            f"{unread[0]} has changed and looks like a dependency file, but bumpbench cannot read it. Export it to a "
-            "format that it reads and name that with --file, or use `compare OLD NEW`."
+            f"{unread[0]} has changed and looks like a dependency file, but bumpbench cannot read it by its name. "
+            "If it is a requirements file or a conda environment, name it with --file. If not, use `compare OLD NEW`."
         )
     elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)], here)]
     if elsewhere and not usual_recipe(here):
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
+
+
+def _check_submodules(here: Path, moved: Sequence[Path]) -> None:
+    for path in moved:
+        if path.is_relative_to(here):
+            raise BadInput(
+                f"the submodule {path.relative_to(here)} is at another commit, and both sides would run the new one. "
+                "Check out the base beside it, and use `compare OLD NEW` on the two folders."
+            )
 
 
 @contextmanager
@@ -166,6 +175,7 @@ def branch_matrix(
                 return
             reason = f"{no_change}: {files} changed, but both sides install the same packages. {EXTRAS_HINT}"
         if not branch.file:
+            _check_submodules(here, base.moved_submodules())
             _check_nothing_was_missed(here, changed, [path for path in base.changed() if not path.is_relative_to(here)])
         yield NoChange(reason)
 

@@ -1,17 +1,19 @@
 """Choices that are made before a cell's main solve, and reach it as constraints."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+from packaging.version import Version
 
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Package
 from bumpbench.matrix.model import Cell
-from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.requirements import ANY_PACKAGE, name_of
 
 from .index import file_hashes, indexes, releases
-from .pylock import file_on_index
+from .pylock import file_on_index, release_files
 from .solver_input import SolverInput
 from .uv import UvError, listed, uv
 
@@ -38,6 +40,8 @@ def with_sources(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> Sol
     """Tie each package that has an index of its own to its file there. `options` tell uv the target."""
     files = []
     for entry, index in cell.sources.items():
+        if entry.startswith(ANY_PACKAGE):
+            continue
         name = name_of(entry)
         is_default = index.rstrip("/").endswith((indexes().default or "no default").rstrip("/"))
         asked = _lines_of(wanted, [name])
@@ -52,6 +56,38 @@ def with_sources(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> Sol
         if package:
             files.append(f"{name}=={package.version}" if _is_mirrored(package) else f"{name} @ {package.url}")
     return replace(wanted, constraints=(*wanted.constraints, *files))
+
+
+def _extra_index_lines(cell: Cell) -> list[str]:
+    return [f"--extra-index-url {index}" for key, index in cell.sources.items() if key.startswith(ANY_PACKAGE)]
+
+
+def with_extra_indexes(cell: Cell, wanted: SolverInput, options: Sequence[str], excluded: Iterable[str]) -> SolverInput:
+    """Solve as pip does with a file's --extra-index-url, and tie the releases that only it has to their files."""
+    lines = _extra_index_lines(cell)
+    if not (lines and wanted.requirements):
+        return wanted
+    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
+        folder = Path(name)
+        arguments = [
+            listed("requirements", [*lines, *wanted.requirements], folder)[1],
+            *listed("--constraints", wanted.constraints, folder),
+            *listed("--overrides", wanted.overrides, folder),
+            *listed("--excludes", excluded, folder),
+            *options,
+        ]
+        if cell.as_of:
+            arguments.append(f"--exclude-newer={cell.as_of}T23:59:59Z")
+            arguments += [f"--exclude-newer-package={each}=false" for each in sorted(wanted.undated)]
+        solved = uv("pip", "compile", *arguments, "--index-strategy=unsafe-best-match", "--format=pylock.toml")
+    files = {
+        package.name: f"{package.name} @ {package.url}"
+        for package in release_files(solved)
+        if Version(package.version) not in {release.version for release in releases(package.name)}
+    }
+    # An override stands in for every other requirement, so the file has to be named there.
+    overrides = tuple(files.get(name_of(entry) or "", entry) for entry in wanted.overrides)
+    return replace(wanted, constraints=(*wanted.constraints, *files.values()), overrides=overrides)
 
 
 def with_minimums(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> SolverInput:

@@ -33,11 +33,18 @@ def locked_packages(arguments: Sequence[str], target: Target) -> list[Package]:
 def file_on_index(arguments: Sequence[str], index: str) -> Package | None:
     """The file of one package that the index has for the target. None if the requirement's marker does not apply."""
     solved = uv("pip", "compile", *arguments, "--no-deps", "--no-header", "--format=pylock.toml", index=index)
+    return next(iter(release_files(solved)), None)
+
+
+def release_files(solved: str) -> list[Package]:
+    """For each package that a pylock.toml takes from an index, the one file to install."""
+    found = []
     for entry in tomllib.loads(solved).get("packages", []):
         # uv lists only wheels that fit the target. One that is compiled for it is what an installer would take.
         wheels = sorted(entry.get("wheels", ()), key=lambda wheel: wheel.get("url", "").endswith("-any.whl"))
-        return _package(entry | {"archive": wheels[0] if wheels else entry["sdist"]})
-    return None
+        if file := wheels[0] if wheels else entry.get("sdist"):
+            found.append(_package(entry | {"archive": file}))
+    return found
 
 
 def _pylock(arguments: Sequence[str], target: Target) -> str:

@@ -21,7 +21,7 @@ from bumpbench.matrix.requirements import name_of
 from . import conda
 from .conda_pip import left_to_conda
 from .index import releases, source_archive
-from .narrowing import with_minimums, with_sources
+from .narrowing import with_extra_indexes, with_minimums, with_sources
 from .pylock import locked_packages
 from .pythons import from_one_builder
 from .solver_input import SolverInput, check_releases, longer_releases, solver_input
@@ -91,6 +91,7 @@ class Solver:
         options = [*target_options(self.target), *self.cell.options]
         self.input = with_sources(self.cell, self.input, options)
         self.input = with_minimums(self.cell, self.input, options)
+        self.input = with_extra_indexes(self.cell, self.input, options, self.from_conda)
         return self.solve({})
 
     def _with_wheels(self, packages: tuple[Package, ...]) -> tuple[Package, ...]:
