@@ -41,7 +41,8 @@ def test_a_slowdown_from_end_to_end(anywhere):
     new, old, factor = re.search(
         r"\| ([\d.]+) \| ([\d.]+) \| ([\d.]+)× slower ", run.markdown.replace(",", "")
     ).groups()
-    assert round(float(new) / float(old), len(factor.partition(".")[2])) == float(factor)
+    assert float(new) / float(old) == pytest.approx(found["cost_ratio"], rel=0.01)
+    assert float(factor) == pytest.approx(found["cost_ratio"], rel=0.05)  # it has two digits
     assert "| motor | 1.0.0 | 2.0.0 |" in run.markdown
     assert "bumpbench compare motor==1.0.0 motor==2.0.0 -b bench.py --check" in run.markdown
     assert "motor==2.0.0 \\\n    --hash=sha256:" in (run.folder / "locks/new.txt").read_text()
