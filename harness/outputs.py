@@ -76,7 +76,9 @@ class _Describer:
         if isinstance(value, Mapping):
             keys = sorted(value, key=str)
             items = self._sequence("dict", [value[key] for key in keys], room, depth)
-            return dict(items, exact=_text(str([str(key) for key in keys])))
+            # 1 and "1" are different keys. A repr would not do, since NumPy 2 changed that of its numbers.
+            names = ["'{}'".format(key) if isinstance(key, str) else str(key) for key in keys]
+            return dict(items, exact=_text("[{}]".format(", ".join(names))))
         if isinstance(value, (set, frozenset)):
             return self._sequence("set", sorted(value, key=str), room, depth)
         if isinstance(value, SEQUENCES):

@@ -7,7 +7,7 @@ from pathlib import Path
 from .secrets import redacted
 
 SECRET_FILES = re.compile(
-    r"\.env(rc|[._-].*)?|.*\.env|[._]netrc|\.(pypirc|npmrc|pgpass|git-credentials|htpasswd|condarc)|pip\.(conf|ini)"
+    r"\.env(rc|[._-].*)?|.*\.env(\.(?!py$)\w+)?|[._]netrc|\.(pypirc|npmrc|pgpass|git-credentials|htpasswd|condarc)|pip\.(conf|ini)"
     r"|id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(key|pem|p12|pfx|ppk|jks|keystore|kdbx|token)|kubeconfig|kaggle\.json"
     r"|\.?(credentials?|secrets?|token|auth|client_secret.*|service[-_]account.*)(\.(json|toml|ya?ml|ini|txt))?",
     re.IGNORECASE,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Status
+from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.units import Unit, known_unit
 from bumpbench.study.model import CellState, Findings, Machine, Result
 from bumpbench.study.results.findings import findings
@@ -20,6 +21,7 @@ from .importers import ASV_COMPANIONS, read_file
 from .importers.reading import Reading, Series
 
 Key = tuple[str, str, str]  # cell, benchmark, metric
+NO_FIGURE = "its figure is zero, negative, empty or no number"
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,14 @@ def _machine(machine: Machine) -> str:
     return f"{machine['host']} ({', '.join([machine['cpu'], *dict.fromkeys(machine['gpus'])])})"
 
 
+def _without_secrets(series: Series) -> Series:
+    """A cell's id is made from its axes, and a token could no longer be recognised in it."""
+    if "://" not in "".join((series.benchmark, *series.axes.values())):
+        return series
+    axes = {axis: redacted(value) for axis, value in series.axes.items()}
+    return replace(series, benchmark=redacted(series.benchmark), axes=axes)
+
+
 def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -> list[Source]:
     sources = []
     for written in inputs:
@@ -109,9 +119,8 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
             elif path.name not in ASV_COMPANIONS or not any(path.parent.rglob(ASV_COMPANIONS[1])):
                 reading: Reading = read_file(path, hints.unit, hints.axis)
                 name = label or reading.name or Path(path.name.removesuffix(".gz")).stem
-                sources.append(
-                    Source(path, name, bool(label), reading.machine, series=reading.series, notes=reading.notes)
-                )
+                series = list(map(_without_secrets, reading.series))
+                sources.append(Source(path, name, bool(label), reading.machine, series=series, notes=reading.notes))
     if not sources:
         raise BadInput(
             f"{inputs[0]} only describes asv's results. Give their folder, or the files named after commits."
@@ -152,11 +161,14 @@ class Collector:
         self.units: dict[tuple[str, str], tuple[str, Unit]] = {}
         self.pieces: dict[Key, list[Values]] = {}
         self.unusable: dict[Key, int] = {}
+        # Why a repeat failed. The repeats that survived do not speak for it.
+        self.failures: dict[tuple[str, str, str | None], str] = {}
         self.blank: list[tuple[CellState, Series]] = []
 
     def add(self, cell: CellState, series: Series, path: Path) -> None:
         if not series.unit:  # an empty row of a table, whose metric the other rows will show
             self.blank.append((cell, series))
+            self._note_failure(series, (cell.id, series.benchmark, series.metric or None))
             return
         unit = _unit(series, self.hints, path)
         plain = {"s": "time", "B": "memory"}.get(unit.kind) or ("throughput" if unit.kind.endswith("/s") else "value")
@@ -169,6 +181,7 @@ class Collector:
                 "Use one unit, or tell them apart in a column 'metric'."
             )
         key = cell.id, series.benchmark, metric
+        self._note_failure(series, key)
         with numpy.errstate(all="ignore"):
             values = numpy.asarray(series.values, dtype=float) * (unit.size / common.size)
         usable = (values > 1e-100) & (values < 1e100)
@@ -181,22 +194,28 @@ class Collector:
         result = Result(*key, "skipped", series.reason, None, name, common.higher_is_better, None, series.settings)
         self.results.setdefault(key, replace(result, part=series.part, status=_status(series)))
 
+    def _note_failure(self, series: Series, key: tuple[str, str, str | None]) -> None:
+        if series.status == "failed":
+            self.failures[key] = series.reason or "it failed"
+
+    def _result(self, key: Key, values: Values | None) -> Result:
+        result = self.results[key]
+        if failure := self.failures.get(key) or self.failures.get((key[0], key[1], None)):
+            return replace(result, status="failed", reason=failure)
+        if values is None:
+            return replace(result, reason=result.reason or NO_FIGURE)
+        return replace(result, status="ok", reason=None, value=math.fsum(values.values) / len(values.values))
+
     def finish(self) -> tuple[list[Result], dict[Key, Values], list[str]]:
         samples = {
             key: Values(*(numpy.concatenate([getattr(each, name) for each in pieces]) for name in ("values", "rounds")))
             for key, pieces in self.pieces.items()
             if pieces
         }
-        lack = "its figure is zero, negative, empty or no number"
-        results = [
-            replace(result, status="ok", reason=None, value=math.fsum(samples[key].values) / len(samples[key].values))
-            if key in samples
-            else replace(result, reason=str(result.reason or lack))
-            for key, result in self.results.items()
-        ]
+        results = [self._result(key, samples.get(key)) for key in self.results]
         seen = {(result.cell, result.benchmark) for result in results}
         results += [
-            Result(c.id, s.benchmark, s.metric or "time", _status(s), s.reason or lack)
+            Result(c.id, s.benchmark, s.metric or "time", _status(s), s.reason or NO_FIGURE)
             for c, s in self.blank
             if (c.id, s.benchmark) not in seen
         ]

@@ -21,6 +21,7 @@ from bumpbench.images.sizes import Needs, disk_size, download_size, parts_of
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.model import Access, Cell, Matrix
+from bumpbench.matrix.secrets import redacted
 
 from .interface import Backend, Built, Environment, harness_folder
 
@@ -191,6 +192,8 @@ def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
             *listed("--build-constraints", lock.build_constraints, Path(scratch)),
         )
     site = next(folder.glob("lib/*/site-packages"))
+    for origin in site.glob("*.dist-info/direct_url.json"):  # uv cuts a login from it, but no other token
+        origin.write_text(redacted(origin.read_text(encoding="utf-8")), encoding="utf-8")
     # cuDNN 8.7 and 8.8 open NVRTC by a name without a version, which its wheel does not have.
     for nvrtc in sorted(site.glob("nvidia/cuda_nvrtc/lib/libnvrtc.so.*"))[:1]:
         with suppress(FileExistsError):

@@ -9,8 +9,9 @@ from bumpbench.matrix.units import known_unit
 
 from .csv_table import axis_name, table_of_rows
 from .interface import ResultFile
-from .numbers import is_number, number
+from .numbers import FAILURES, is_number, number
 from .reading import Reading, Series, joined
+from .summary_rows import without_totals
 
 RULE = re.compile(r"^[ \t>]*(?=[^\n]*\|)(?=[^\n]*-)[-:| \t]+$", re.MULTILINE)
 SIDE = re.compile(r"(new|old|value)(?:\s*\((.+)\))?", re.IGNORECASE)
@@ -19,6 +20,8 @@ DERIVED = re.compile(r"(diff(erence)?|change|delta|ratio|speed-?up|interval|verd
 # A column that marks our tables of memory and of the parts of a call.
 BESIDE_SPEED = re.compile(r"metric|part \(.*")
 FIGURE = re.compile(r"([\d.,]+(?:e[-+]?\d+)?)\s*([^\d\s.,].*)?")
+# A figure with its spread, such as "3 ± 0.1 s" or "3 s ± 100 ms".
+WITH_SPREAD = re.compile(r"([\d.,]+)\s*([^\d\s.,]*?)\s*(?:±|\+/?-)\s*[\d.,]+%?\s*(\S*)")
 LEGEND = re.compile(r"Figures are (.+?)(?: a call)?; (higher|lower) is better")
 SIDES = re.compile(r"^Old is (.+); new is (.+)\.$", re.MULTILINE)
 
@@ -43,6 +46,11 @@ class _Table:
         return {"new", "old"} <= self.sides.keys() or self.columns[-2:] == ["value", "status"]
 
 
+def _without_spread(text: str) -> str:
+    found = WITH_SPREAD.fullmatch(text)
+    return f"{found[1]} {found[2] or found[3]}".strip() if found else text
+
+
 def _tables(text: str) -> tuple[list[_Table], str]:
     """The tables, and all the text around them."""
     from markdown_it import MarkdownIt
@@ -59,7 +67,7 @@ def _tables(text: str) -> tuple[list[_Table], str]:
             content = "".join("\n" if part.type == "softbreak" else part.content for part in parts)
             content = content.replace("\u200b", "").strip()
             if opened in ("th_open", "td_open"):
-                tables[-1].rows[-1].append(content)
+                tables[-1].rows[-1].append(_without_spread(content))
             elif opened == "heading_open":
                 heading, words = content, ""
             else:
@@ -97,6 +105,9 @@ def _report_series(table: _Table, prose: str, given_unit: str | None) -> Iterato
             figure = FIGURE.fullmatch(text)
             if not figure and not is_number(text):
                 raise BadInput(f"under '{title}', '{text}' is not a number. Correct it, or leave it empty.")
+            if text.lower() in FAILURES:
+                yield Series(benchmark, metric, "", [], own_axes, status="failed", reason=f"the table says {text}")
+                continue
             if not figure:
                 yield Series(benchmark, metric, "", [], own_axes)
                 continue
@@ -119,7 +130,8 @@ def _report(tables: Sequence[_Table], prose: str, unit: str | None) -> Reading:
     for table in by_heading or speeds:  # a table of all benchmarks beside theirs only repeats some rows
         for each in _report_series(table, prose, unit):
             found.setdefault((each.benchmark, each.metric, *each.axes.items()), each)
-    return Reading(list(found.values()))
+    series, notes = without_totals(list(found.values()))
+    return Reading(series, notes=notes)
 
 
 def _plain_rows(table: _Table) -> list[list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bumpbench.study.model import MEMORY, Comparison, Effect
 from bumpbench.study.results.coverage import Gap
-from bumpbench.study.results.gate import speed_comparisons
+from bumpbench.study.results.gate import looks_much_slower, speed_comparisons
 
 from . import effects
 from .crossover import crossovers
@@ -82,9 +82,9 @@ def _effect_words(layout: Layout, top: Effect) -> list[str]:
 
 def _suspicion(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
     """A large slowdown that has no verdict yet."""
-    still_open = (each for each in speeds if each.verdict == "inconclusive" and each.schedule != "apart")
+    still_open = (each for each in speeds if looks_much_slower(each) and (each.low or each.schedule != "apart"))
     top = max(still_open, key=lambda each: each.cost_ratio, default=None)
-    if top and top.cost_ratio >= LARGE:
+    if top:
         yield f"{_named(layout, top)} looks {_size(layout, top)}, but has no verdict yet."
 
 
@@ -100,6 +100,8 @@ def _no_finding(layout: Layout, speeds: Sequence[Comparison]) -> str:
         return "Only memory was compared."
     if not covered.complete or findings.interrupted:
         return "The comparison is incomplete."
+    if any(map(looks_much_slower, judged)):
+        return "Inconclusive."
     if any(each.verdict == "inconclusive" for each in judged):
         return "No change found so far." if any(each.verdict == "same" for each in judged) else "Inconclusive."
     thresholds = {each.threshold or findings.threshold for each in judged}

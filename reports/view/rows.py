@@ -11,6 +11,8 @@ from .figures import ABSENT, LARGE, Scale, exact_enough, factor, multiple, perce
 
 # Dividing the rounded figures gives the difference to within half of its last digit.
 ROUNDING = 0.0005
+# An interval from a few rounds can end anywhere. Beyond this factor its end is not spelled out.
+FARTHEST = 1000
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,18 @@ def shown_interval(result: Result, ratio: float, found: Comparison | Effect) -> 
     # If the sides have different batch sizes, the ratio of the shown figures is not the cost ratio.
     correction = ratio / shown_ratio(result, found.cost_ratio)
     ends = [correction * shown_ratio(result, end) for end in (found.low, found.high)]
-    if factor(ratio) < LARGE:
-        return " to ".join(map(percent, sorted(ends)))
-    return " to ".join(map(multiple, sorted(end if ratio > 1 else 1 / end for end in ends)))
+    low, high = sorted(ends)
+    if factor(ratio) < LARGE and max(factor(low), factor(high)) < 2 * LARGE:
+        return f"{percent(low)} to {percent(high)}"
+    if low < 1 / FARTHEST and high > FARTHEST:
+        return "too wide to tell"
+    if factor(ratio) < LARGE or low < 1 < high:
+        return " to ".join(f"{_interval_end(end)} {change_word(result, end)}" for end in (low, high))
+    return " to ".join(map(_interval_end, sorted(ends, key=factor)))
+
+
+def _interval_end(ratio: float) -> str:
+    return f"over {multiple(FARTHEST)}" if factor(ratio) > FARTHEST else multiple(factor(ratio))
 
 
 def compared_figures(row: Row) -> tuple[float, float] | None:

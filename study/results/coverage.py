@@ -112,9 +112,19 @@ def _outcomes(findings: Findings) -> Iterator[Comparison | Gap]:
                     yield Gap(benchmark, metric, before, after, *_why(old, new, metric, found))
 
 
+def _without_partner(findings: Findings) -> Iterator[Gap]:
+    """A table may simply lack the rows of one side, as when its job crashed."""
+    if findings.backend != "imported" or not findings.compare_axis:
+        return
+    alone = {group[0] for group in findings.groups if len(group) == 1}
+    for each in findings.results:
+        if each.cell in alone and not each.part:
+            yield Gap(each.benchmark, each.metric, each.cell, each.cell, "one_sided", "only one side has a figure")
+
+
 def coverage(findings: Findings) -> Coverage:
     """Of the matrix's own comparisons, without those of a search."""
-    outcomes = list(_outcomes(findings))
+    outcomes = [*_outcomes(findings), *_without_partner(findings)]
     judged = tuple(each for each in outcomes if isinstance(each, Comparison))
     values = {cell.id: cell.axes.get(findings.compare_axis or "", cell.id) for cell in findings.cells}
     wanted = dict.fromkeys(values[cell] for group in findings.groups for cell in group[1:])

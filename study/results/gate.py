@@ -4,6 +4,9 @@ from bumpbench.study.model import MEMORY, Comparison, Findings
 
 from .coverage import Coverage, coverage
 
+# An `inconclusive` whose best estimate is this many times slower does not pass a gate.
+SUSPICIOUS = 2
+
 
 def speed_comparisons(findings: Findings) -> list[Comparison]:
     """The matrix's own, without those of a search."""
@@ -16,6 +19,11 @@ def rules_out_slowdown(comparison: Comparison, threshold: float) -> bool:
     if comparison.accepted or comparison.verdict in ("same", "faster"):
         return True
     return comparison.high is not None and comparison.high <= 1 + (comparison.threshold or threshold)
+
+
+def looks_much_slower(comparison: Comparison) -> bool:
+    """A few rounds can give an interval so wide that it holds both no change and a twentyfold slowdown."""
+    return comparison.verdict == "inconclusive" and comparison.cost_ratio >= SUSPICIOUS
 
 
 def _went_wrong(findings: Findings, covered: Coverage) -> bool:
@@ -47,6 +55,8 @@ def exit_status(findings: Findings, check: bool, check_memory: bool = False, str
         return 1
     covered = coverage(findings)
     if _went_wrong(findings, covered) or (has_gate and not _is_judged(findings, covered)):
+        return 3
+    if has_gate and any(looks_much_slower(each) and not each.accepted for each in gated):
         return 3
     if strict and not all(rules_out_slowdown(each, findings.threshold) for each in gated):
         return 3

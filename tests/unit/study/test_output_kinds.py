@@ -129,3 +129,12 @@ def test_a_result_that_holds_itself_or_cannot_be_read_is_unchecked(monkeypatch):
     circle += [circle] * 9
     assert compared(circle, circle) == "unchecked"
     assert compared(Tensor("float32", "no numbers"), Tensor("float32", "no numbers")) == "unchecked"
+
+
+def test_keys_that_became_text_differ():
+    assert compared({1: 2}, {"1": 2}) == "differs"
+    assert compared({1: 2}, {np.int64(1): 2}) == "same"
+
+
+def test_an_object_that_lost_an_attribute_is_not_said_to_match():
+    assert compared([types.SimpleNamespace(a=1)], [types.SimpleNamespace(b=7)]) == "unchecked"
