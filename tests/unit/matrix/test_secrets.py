@@ -66,7 +66,9 @@ def test_what_is_no_secret_stays(text):
 
 def test_a_copy_loses_its_secrets_and_keeps_its_code(tmp_path):
     key = "-----BEGIN OPENSSH PRIVATE KEY-----\nmadeupmadeupmadeup\n"
-    files = dict.fromkeys((".env", ".env.local", "id_rsa", "server.pem", ".netrc", ".aws/config"), "opensesame")
+    files = dict.fromkeys(
+        (".env", ".env.local", "prod.env.local", "id_rsa", "server.pem", ".netrc", ".aws/config"), "opensesame"
+    )
     files |= {"deploy": key, "tokens.py": "x = 1", "more.txt": "toy @ https://me:opensesame@files.example/t.whl"}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
