@@ -76,4 +76,4 @@ def test_a_copy_loses_its_secrets_and_keeps_its_code(tmp_path):
     said = remove_secrets(tmp_path)
     left = {path.name: path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
     assert left == {"tokens.py": "x = 1", "more.txt": "toy @ https://files.example/t.whl"}
-    assert len(said) == 8
+    assert len(said) == 9
