@@ -39,7 +39,7 @@ def test_another_build_of_one_version_is_a_change_and_pip_leaves_condas_packages
     run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=60%", "--check")
     assert run.status == 1, run.stdout + run.stderr
     assert [each["packages"] for each in run.records("blame")[-1]["culprits"]] == [["libopenblas (conda)"]]
-    assert "Pin libopenblas=0.3.30=openmp" in run.markdown
+    assert any(pin.startswith("libopenblas=0.3.30=openmp") for pin in run.records("blame")[-1]["fix"]["pins"])
     old, new = (run.cells[side]["packages"] for side in ("old", "new"))
     assert old["libopenblas (conda)"].startswith("0.3.30 openmp")
     assert new["libopenblas (conda)"].startswith("0.3.30 pthreads")
