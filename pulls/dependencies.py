@@ -22,8 +22,9 @@ OTHER_LANGUAGES = ("yarn.lock", "bun.lock", "deno.lock", "Gemfile.lock", "compos
 
 
 # Such files can have any name, so their content gives them away.
+CONDA_CONTENT = re.compile(rb"(?ms)\A(?=.*^dependencies:)(?=.*(^channels:|^ *- (python\b|pip\b|[\w.-]+[=>]=?\d)))")
 CONTENTS = {
-    (".yml", ".yaml"): re.compile(rb"(?ms)\A(?=.*^dependencies:)(?=.*(^channels:|^ *- (python|pip)\b))"),
+    (".yml", ".yaml"): CONDA_CONTENT,
     (".txt", ".in", ".pip"): re.compile(rb"\A(\s*[#-].*\n)*+\s*(@EXPLICIT|[\w.-]+(\[.*\])? ?[=>~]= ?\d)"),
     (".def",): re.compile(rb"(?mi)^Bootstrap:"),  # Apptainer's recipes
 }

@@ -2,12 +2,13 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import with_marker
@@ -80,8 +81,8 @@ def is_package(folder: Path) -> bool:
 
 def poetry_range(written: str) -> str:
     """Poetry's `^1.2`, `~1.2`, `1.2` and `*` as pip spells them."""
-    if "|" in written:  # pip has no alternatives; the lock decides
-        return ""
+    if "|" in written:
+        return _span([poetry_range(each) for each in re.split(r"\|+", written)])
     ranges = []
     for mark, version in re.findall(r"([\^~<>=!]*)\s*([\w.*+!]+)", written):
         parts = [int(part) for part in re.findall(r"\d+", version)[:3]]
@@ -92,6 +93,16 @@ def poetry_range(written: str) -> str:
         elif version != "*":
             ranges.append(f"{'==' if mark in ('', '=') else mark}{version}")
     return ",".join(ranges)
+
+
+def _span(alternatives: Sequence[str]) -> str:
+    """pip has no alternatives, so take all from their lowest bound to their highest. A lock decides within that."""
+    bounds = []
+    for operator, outermost in ((">=", min), ("<", max)):
+        found = [re.search(rf"{operator}(\d+(?:\.\d+)*)(?:,|$)", each) for each in alternatives]
+        if all(found):
+            bounds.append(operator + outermost((each[1] for each in found if each), key=Version))
+    return ",".join(bounds)
 
 
 def python_marker(written: str) -> str:

@@ -18,9 +18,10 @@ from bumpbench.pulls import change, projects
 from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file
 from bumpbench.pulls.dependencies import is_dependency_file, unreadable, usual_recipe
 from bumpbench.pulls.dockerfiles import Branch
-from bumpbench.pulls.git import find_base
+from bumpbench.pulls.git import Base, find_base
 from bumpbench.pulls.image_cells import Choice, with_images
 from bumpbench.pulls.pythons import project_python
+from bumpbench.pulls.unread import unread_changes
 from bumpbench.pulls.wheels import code_wheel
 
 from .inputs import check_installs, checked, read_benchmarks
@@ -137,13 +138,10 @@ def _check_nothing_was_missed(here: Path, changed: Sequence[str], outside: Seque
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 
 
-def _check_submodules(here: Path, moved: Sequence[Path]) -> None:
-    for path in moved:
-        if path.is_relative_to(here):
-            raise BadInput(
-                f"the submodule {path.relative_to(here)} is at another commit, and both sides would run the new one. "
-                "Check out the base beside it, and use `compare OLD NEW` on the two folders."
-            )
+def _unmeasured(trees: change.Trees, changed: Sequence[str], base: Base) -> list[str]:
+    """What the branch changes, and yet would be the same on both sides."""
+    moved = [path.relative_to(trees.new) for path in base.moved_submodules() if path.is_relative_to(trees.new)]
+    return [*(f"the submodule {path}" for path in moved), *unread_changes(trees.old, trees.new, changed)]
 
 
 @contextmanager
@@ -164,6 +162,7 @@ def branch_matrix(
         (base.check_out if branch.base_code else base.lay_out)(old_root)
         trees = change.Trees(here, old_root / here.relative_to(base.root), base.root, old_root, branch.base_code)
         images = Branch(base, here, Path(tempfile.mkdtemp(dir=name)))
+        unmeasured = _unmeasured(trees, changed, base)
         for matrix, files in _changed_cells(trees, changed, branch, given, images):
             if not matrix.cells:
                 continue
@@ -171,11 +170,17 @@ def branch_matrix(
             moves = _version_changes(matrix, given.backend)
             if moves is not None:
                 many = f"{len(moves) or 'The'} changes in {files}"
-                yield replace(matrix, title=", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else many)
+                title = ", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else many
+                notes = [f"The branch also changes {each}, which is not measured." for each in unmeasured]
+                yield replace(matrix, title=title, notes=matrix.notes if branch.base_code else (*matrix.notes, *notes))
                 return
             reason = f"{no_change}: {files} changed, but both sides install the same packages. {EXTRAS_HINT}"
         if not branch.file:
-            _check_submodules(here, base.moved_submodules())
+            if unmeasured:
+                raise BadInput(
+                    f"the branch changes {unmeasured[0]}, and `pr` cannot measure that. "
+                    "Check out the base beside it, and use `compare OLD NEW`."
+                )
             _check_nothing_was_missed(here, changed, [path for path in base.changed() if not path.is_relative_to(here)])
         yield NoChange(reason)
 

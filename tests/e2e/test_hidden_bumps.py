@@ -72,6 +72,7 @@ def test_a_link_that_points_elsewhere(repository):
     ("name", "text"),
     [
         ("ci/py311.yaml", "channels: [conda-forge]\ndependencies:\n  - numpy=1.{}"),
+        ("requirements.yml", "dependencies:\n  - numpy=1.{}"),
         ("ci/pins.txt", "# pins\n\ntoytorch==2.{}.0"),
         ("spec-file.txt", "# platform: linux-64\n@EXPLICIT\nhttps://example.org/six-1.{}-0.conda"),
         ("image.def", "Bootstrap: docker\nFrom: ubuntu:2{}.04"),
@@ -81,6 +82,30 @@ def test_dependencies_under_an_unusual_name_are_never_no_change(repository, name
     bump(repository, name, text.format(4), text.format(5))
     with pytest.raises(BadInput, match=f"{name} has changed"), branch():
         pass
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", '[build-system]\nrequires = ["Cython==3.{}"]'),
+        ("pyproject.toml", '[tool.pixi.dependencies]\nnumpy = "1.{}"'),
+        ("pyproject.toml", '[tool.flit.metadata]\nrequires = ["numpy==1.{}"]'),
+        ("train.py", '# /// script\n# dependencies = ["numpy==1.{}"]\n# ///\nimport numpy'),
+        ("compose.yaml", "services:\n  a:\n    image: nvidia/cuda:12.{}"),
+        ("docker-compose.yml", "services:\n  a:\n    build:\n      args: [CUDA=12.{}]"),
+        ("service/.python-version", "3.1{}"),
+    ],
+)
+def test_a_part_that_no_side_is_built_from_is_never_no_change(repository, name, text):
+    bump(repository, name, text.format(2), text.format(3))
+    with pytest.raises(BadInput, match=f"in {name}, and `pr` cannot measure that"), branch():
+        pass
+
+
+def test_poetrys_alternatives_keep_their_outer_bounds(repository):
+    text = '[tool.poetry.dependencies]\ntoytorch = "~2.3 || ~2.4{}"'
+    bump(repository, "pyproject.toml", text.format(""), text.format(" || ~2.5"))
+    assert versions() == ["2.4.0", "2.5.0"]
 
 
 def test_such_a_file_is_measured_once_it_is_named(repository):
@@ -104,5 +129,5 @@ def test_a_moved_submodule_is_never_no_change(repository):
     with branch() as found:
         assert isinstance(found, NoChange)
     repository.git(*inner, "commit", "--allow-empty", "-m", "two")
-    with pytest.raises(BadInput, match="the submodule vendor is at another commit"), branch():
+    with pytest.raises(BadInput, match="changes the submodule vendor"), branch():
         pass
