@@ -1,6 +1,5 @@
 """Whether a process that has imported a suite can safely be forked for each of its benchmarks."""
 
-import gc
 import os
 import random
 from typing import Dict
@@ -48,8 +47,6 @@ def is_safe(files_at_start: Dict[str, str]) -> bool:
 def fork() -> int:
     """The child goes on with the random numbers that the imports left, as a process of its own would."""
     state = random.getstate()
-    if hasattr(gc, "freeze"):  # or the child's collections would copy the parent's whole heap
-        gc.freeze()
     pid = os.fork()
     random.setstate(state)
     return pid

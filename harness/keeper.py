@@ -10,7 +10,7 @@ import os
 import select
 import signal
 import time
-from typing import Iterable, List, Optional
+from typing import Container, Iterable, List, Optional
 
 from .activity import Activity
 from .protocol import CLOSE, DEFAULT_TIMEOUT, Message, decode, encode
@@ -26,8 +26,8 @@ class HostLeft(Exception):
 
 
 class Failure(Exception):
-    def __init__(self, reason: str, status: str = "failed", timed_out: bool = False) -> None:
-        self.reply = {"status": status, "reason": reason, "timed_out": timed_out}
+    def __init__(self, reason: str, status: str = "failed", timed_out: bool = False, crashed: bool = False) -> None:
+        self.reply = {"status": status, "reason": reason, "timed_out": timed_out, "crashed": crashed}
 
 
 class Keeper:
@@ -56,6 +56,8 @@ class Keeper:
         self.watched = [self.replies, self.output] + ([] if host is None else [host])
         # The process that serves requests: the worker, or its forked child. None once the worker has ended.
         self.serving: Optional[int] = self.pid
+        # The worker, and any daemon that its imports started. They outlive its forked children.
+        self.parents_own: List[int] = []
         # Of the request in hand.
         self.activity, self.ran = Activity(), 0.0
 
@@ -95,16 +97,20 @@ class Keeper:
             return encode({"status": "ok", "running": True, "activity": self.activity.summary()})
         if ENDED in reply:
             self.unread = reply + self.unread  # `end_serving` waits for this line
-            raise Failure(describe_end(decode(reply[reply.rindex(ENDED) :])["how"]))
+            raise ended(decode(reply[reply.rindex(ENDED) :])["how"])
         if not reply.startswith(OK):
             raise Failure(decode(reply)["reason"], decode(reply)["status"])
         if request["do"] == "fork":
             self.serving, self.log = decode(reply)["pid"], b""
+            self.parents_own = _children()
         self.signal(signal.SIGSTOP)
         if self.serving == self.pid:  # only its parent can wait for a process to stop
             os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         if request.get("watch") or request.get("slice"):
-            return encode(dict(decode(reply), ran=self.ran, activity=self.activity.summary()))
+            message = dict(decode(reply), ran=self.ran, activity=self.activity.summary())
+            if _children() != [self.pid]:  # we have adopted a daemon, whose CPU time the worker cannot see
+                message["cpu"] = None
+            return encode(message)
         return reply
 
     def await_reply(self, request: Message, start: float) -> Optional[bytes]:
@@ -128,7 +134,7 @@ class Keeper:
             if pid:
                 self.signal(signal.SIGKILL, [pid])
                 self.serving = None
-                raise Failure(describe_end(status))
+                raise ended(status)
             look = time.monotonic()
             if self.ran + look - start > timeout or look - start > request.get("time_left", math.inf):
                 raise Failure(
@@ -172,10 +178,15 @@ class Keeper:
             while self.serving is None and not os.waitpid(self.pid, os.WNOHANG)[0] and time.monotonic() < deadline:
                 if ENDED in (self.read_line(time.monotonic() + POLL_SECONDS) or b""):
                     self.serving = self.pid
-        end_children(spare=self.serving)
+        end_children(spare=self.parents_own if self.serving else ())
         for _ in range(16):  # bounded, since an escaped child could write for ever
             if select.select([self.output], [], [], 0)[0]:
                 self.read_log()
+
+
+def ended(status: int) -> Failure:
+    """SIGKILL is no crash: it mostly means that the machine's memory ran out."""
+    return Failure(describe_end(status), crashed=os.WIFSIGNALED(status) and os.WTERMSIG(status) != signal.SIGKILL)
 
 
 def describe_end(status: int) -> str:
@@ -209,10 +220,10 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def end_children(spare: Optional[int] = None) -> None:
+def end_children(spare: Container[int] = ()) -> None:
     """Kill and wait for them, so that their memory is free by the time the host starts the next worker."""
     while True:
-        children = [child for child in _children() if child != spare]
+        children = [child for child in _children() if child not in spare]
         if not children:
             return
         for child in children:

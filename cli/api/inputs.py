@@ -36,24 +36,24 @@ GPU_EXAMPLES = ("torch-cuda13", "torch-cuda12", "cuda-upgrade", "cuda11-upgrade"
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "Pipfile.lock")
 
 
-def default_file() -> tuple[str, str]:
+def default_file(doing: str = "running") -> tuple[str, str]:
     """The matrix to run when none is named, and why."""
     from bumpbench.images.gpus import for_machine, selected_gpus
 
     if Path(OWN_FILE).is_file():
-        return OWN_FILE, f"No file was named, so running {OWN_FILE} from this folder."
+        return OWN_FILE, f"No file was named, so {doing} {OWN_FILE} from this folder."
     gpus = selected_gpus(None)
     if not gpus:
         return (
             CPU_EXAMPLE,
-            f"No file was named and this machine has no NVIDIA GPU, so running the example {CPU_EXAMPLE}.",
+            f"No file was named and this machine has no NVIDIA GPU, so {doing} the example {CPU_EXAMPLE}.",
         )
     opening = f"No file was named and this machine has a GPU ({gpus[0].name}, driver {gpus[0].driver})"
     for name in GPU_EXAMPLES:
         cells = for_machine(read_matrix(str(examples()[name]), None, None, None), gpus).cells
         if sum(cell.status == "ok" for cell in cells) >= 2:
-            return name, f"{opening}, so running the example {name}."
-    return CPU_EXAMPLE, f"{opening}, but no example's CUDA runs on it, so running the example {CPU_EXAMPLE}."
+            return name, f"{opening}, so {doing} the example {name}."
+    return CPU_EXAMPLE, f"{opening}, but no example's CUDA runs on it, so {doing} the example {CPU_EXAMPLE}."
 
 
 def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:

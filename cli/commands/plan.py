@@ -29,8 +29,8 @@ def command(
     from bumpbench.api.inputs import default_file, read_matrix
 
     if file is None:
-        file, why = default_file()
-        print(why.replace("so running", "so planning"), file=sys.stderr)
+        file, why = default_file("planning")
+        print(why, file=sys.stderr)
     plan(read_matrix(file, python, packages, image), resolve, backend, as_json)
 
 

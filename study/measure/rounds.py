@@ -103,7 +103,7 @@ def overlapping(is_overlap: bool) -> Iterator[None]:
     try:
         yield
     except WorkerError as error:
-        if not is_overlap or error.timed_out:
+        if not is_overlap or error.its_own:
             raise
         raise Overlap(f"it failed when two sides ran at once ({error.reason})") from None
 

@@ -71,12 +71,13 @@ class Scheduler:
         while fresh := [contest for contest in self._untried() if not contest.outran]:
             self._try_all(fresh, first=True, until=time.monotonic() + stretch)
             if any(not contest.outran for contest in self._untried()):
-                self._settle_large()
+                self._settle_large(until=time.monotonic() + stretch / 2)
 
-    def _settle_large(self) -> None:
+    def _settle_large(self, until: float) -> None:
         for _ in range(MIN_ROUNDS):
             waiting = self._open()
-            if large := [contest for contest in waiting if contest.looks_large]:
+            large = [contest for contest in waiting if contest.looks_large]
+            if large and time.monotonic() < until:
                 self._measure_all(large, waiting, others=len(self._untried()))
 
     def _untried(self) -> list[Contest]:

@@ -145,12 +145,7 @@ class Tryout:
                 try:
                     team.append(self._start(stack, waiting[0], limit))
                 except WorkerError as error:
-                    if (
-                        limit
-                        and error.status == "failed"
-                        and not error.timed_out
-                        and error.cell not in self.task.errors
-                    ):
+                    if limit and error.status == "failed" and not error.its_own and error.cell not in self.task.errors:
                         clash = error, limit if time.monotonic() - began >= limit else math.inf
                         break
                     self.state.fail(self.task, error)

@@ -26,9 +26,11 @@ class BuiltCell:
 
 
 class WorkerError(CellError):
-    def __init__(self, cell: str, status: Status, reason: str, log: str = "", timed_out: bool = False) -> None:
+    def __init__(self, cell: str, status: Status, reason: str, log: str = "", its_own: bool = False) -> None:
         super().__init__(status, reason, log)
-        self.cell, self.timed_out = cell, timed_out
+        self.cell = cell
+        # A crash or a timeout, for which no other side can be to blame.
+        self.its_own = its_own
 
 
 NO_TIME = "the budget ran out first"
@@ -76,7 +78,9 @@ class Worker:
             return reply
         if reply["timed_out"] and time.monotonic() >= self.deadline:
             raise OutOfTime(self.cell)
-        raise WorkerError(self.cell, reply["status"], reply["reason"], reply["log"], reply["timed_out"])
+        raise WorkerError(
+            self.cell, reply["status"], reply["reason"], reply["log"], reply["timed_out"] or reply["crashed"]
+        )
 
     def ask(self, verb: str, setup_timeout: float | None = None, /, **arguments: object) -> Message:
         self.send(verb, setup_timeout, **arguments)

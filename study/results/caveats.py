@@ -1,6 +1,7 @@
 """What a reader should know before attributing a difference, or the lack of one, to the axis."""
 
 import math
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 
@@ -31,6 +32,11 @@ def caveats(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]
     if set(BESIDE_PACKAGES).isdisjoint(differing(*(cell.definition for cell in cells))):
         judgement = ledger.judge(old, new, benchmark, TIME)
         yield from _unused_change(cells, trials, bool(judgement and judgement.verdict in ("slower", "faster")))
+    if why := trials[0].why_no_overlap or trials[1].why_no_overlap:
+        yield f"The sides' calls were kept from overlapping, because {why}."
+    command = str(trials[1].settings.get("command", ""))
+    if re.search(r"[^|]\|[^|]", command) and "pipefail" not in command:
+        yield "A pipeline fails only if its last command does. To see the others fail, use bash -o pipefail -c '…'."
     if _drifts(ledger, old, new, benchmark):
         yield "The ratio moved the same way within every round, so a side may still be warming up. Set `warmup`."
 

@@ -15,6 +15,8 @@ ALONE_FIRST, SLICED_TO_ONE_ALONE = 2, 6
 PLAIN_CHANGE = math.log(1.3)
 # Sliced calls may take this much of the time that they take alone. Less means that a clock ends them, not their work.
 LEAST_LEVEL, MOST_LEVEL = 0.7, 1.5
+# A plain round that is this far from the sliced ones counts for the verdict together with them.
+WILD = math.log(2)
 DISAGREEMENT_ALPHA = 0.01
 
 
@@ -43,10 +45,10 @@ def is_too_noisy(alone: Pairs, turns: int, threshold: float) -> bool:
 
 def is_distorted(alone: Pairs, sliced: Pairs, running: Pairs, threshold: float) -> bool:
     """Whether slicing changes what is measured. `running` is `sliced` before other processes' time was taken off."""
-    if len(alone) < ALONE_FIRST or len(sliced) < 2:
+    if len(alone) < ALONE_FIRST:
         return False
     for plain, net, gross in ((alone.old, sliced.old, running.old), (alone.new, sliced.new, running.new)):
-        if statistics.median(gross) < LEAST_LEVEL * min(plain) or statistics.median(net) > MOST_LEVEL * max(plain):
+        if statistics.median_high(gross) < LEAST_LEVEL * min(plain) or min(net) > MOST_LEVEL * max(plain):
             return True
     sides = alone.changes, sliced.changes
     error = math.sqrt(sum(statistics.variance(changes) / len(changes) for changes in sides))

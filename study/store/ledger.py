@@ -17,7 +17,7 @@ from bumpbench.study.model import FIRST_CALL, MEMORY, PARTS, TIME, Description, 
 from bumpbench.study.stats import method1, method2
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, ErrorBudget, for_either_timing
 from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, typical
-from bumpbench.study.stats.slices import SLICE_FROM_SECONDS, Pairs, is_distorted
+from bumpbench.study.stats.slices import SLICE_FROM_SECONDS, WILD, Pairs, is_distorted
 
 from .folder import RunFolder
 from .records import (
@@ -271,11 +271,21 @@ class Ledger:
     ) -> list[int]:
         """The rounds that count for the two cells' comparison. A search's quick rounds count only on request."""
         if metric == TIME and not quick and self.uses_slices(old, new, benchmark):
-            return self.timed_rounds(old, new, benchmark, sliced=True)
+            return self._sliced_and_wild_rounds(old, new, benchmark)
         other = self.samples[old, benchmark, metric.name]
         shared = (number for number in self.samples[new, benchmark, metric.name] if number in other)
         numbers = [number for number in shared if quick or not self.rounds[number].quick]
         return [number for number in numbers if metric != TIME or not self.rounds[number].sliced]
+
+    def _sliced_and_wild_rounds(self, old: str, new: str, benchmark: str) -> list[int]:
+        """A plain round that lies further from the sliced ones than noise could put it shows a slow process."""
+        usual = statistics.median(self.timed_pairs(old, new, benchmark, sliced=True).changes)
+        wild = [
+            number
+            for number in self.timed_rounds(old, new, benchmark, sliced=False)
+            if abs(evidence(*(self.costs(cell, benchmark, TIME, number) for cell in (old, new))).mean - usual) > WILD
+        ]
+        return sorted([*wild, *self.timed_rounds(old, new, benchmark, sliced=True)])
 
     def timed_rounds(self, old: str, new: str, benchmark: str, sliced: bool) -> list[int]:
         """The sliced, or the plain, rounds that timed both cells."""
@@ -298,6 +308,8 @@ class Ledger:
 
     def slices_distort(self, old: str, new: str, benchmark: str) -> bool:
         numbers = self.timed_rounds(old, new, benchmark, sliced=True)
+        if len(numbers) < 2:  # one round may be one unlucky process
+            return False
         running = Pairs(*([each for n in numbers for each in self.rounds[n].running[cell]] for cell in (old, new)))
         alone, sliced = (self.timed_pairs(old, new, benchmark, sliced) for sliced in (False, True))
         return is_distorted(alone, sliced, running, self.threshold(new, benchmark, TIME))

@@ -10,7 +10,7 @@ SIDES = 'matrix.env.X = ["old", "new"]\n'
 UNSTEADY = """
 import os, random, subprocess, sys
 def work():
-    sum(range(int(3e6 * random.uniform(0.9, 1.1))))
+    sum(range(int(5e6 * random.uniform(0.9, 1.1))))
 """
 
 
@@ -67,6 +67,41 @@ def test_calls_that_clash_when_they_overlap_go_on_one_after_the_other(user):
     assert "slices" not in schedules(run)
 
 
+def test_a_crash_while_the_sides_overlap_is_a_failure(user):
+    user.share()
+    bench = """
+        import os
+        def time_work():
+            if os.environ["X"] == "new" and not os.path.exists(f".shared/{os.getpid()}"):
+                os.mkdir(f".shared/{os.getpid()}")
+                if len(os.listdir(".shared")) == 4:
+                    os.abort()
+        """
+    run = user("run", matrix(user, bench), "--backend", "current", "--threshold", "1000%")
+    assert run.status == 3
+    assert "SIGABRT" in run.results()["time_work", "env.X-new"]["reason"]
+
+
+def test_the_work_of_a_daemon_counts_in_slices(user):
+    bench = f"""{UNSTEADY}
+requests, replies = os.pipe(), os.pipe()
+if not os.fork():
+    if not os.fork():
+        while os.read(requests[0], 1):
+            work()
+            os.write(replies[1], b".")
+    os._exit(0)
+os.wait()
+def time_work():
+    os.write(requests[1], b".")
+    os.read(replies[0], 1)
+"""
+    run = user("run", matrix(user, bench), "--backend", "current", "--threshold", "0.01%", "--budget", "5s")
+    sliced = [side for each in run.records("round") if each["schedule"] == "slices" for side in each["cells"].values()]
+    assert sliced
+    assert not any(any(side["waited"]) for side in sliced)
+
+
 @pytest.mark.parametrize("flags", ["fcntl.LOCK_EX", "fcntl.LOCK_EX | fcntl.LOCK_NB"], ids=["blocks", "fails"])
 def test_a_lock_that_is_held_from_the_import_on_means_one_process_at_a_time(user, flags):
     user.share()
@@ -89,7 +124,7 @@ def note(name):
         print(name, os.environ["X"], importer, os.getpid(), file=log)
 def time_a(): note("a"); return random.Random(random.getstate()[1][0]).random()
 def time_dies(): os._exit(7)
-def time_b(): note("b")
+def time_b(): note("b"); assert not __import__("gc").get_freeze_count()  # collections cost what they would alone
 def time_c(): note("c")
 """
 

@@ -35,6 +35,7 @@ class Work:
     sliced_level: float = 1.0
     activity: Activity = BUSY
     hangs_from_round: float = math.inf
+    slow_in_round: int | None = None
 
 
 class Simulation:
@@ -87,6 +88,7 @@ class Simulation:
         if "new" in cells and self.order.count(name) >= work.hangs_from_round:
             self.spend(math.inf, deadline)
         ratio = (sliced and work.sliced_ratio) or work.ratio
+        ratio *= 5 if self.order.count(name) == work.slow_in_round else 1
         level, noise = (work.sliced_level, 0) if sliced else (1, work.noise_alone)
         factors = {"old": level, "new": level * ratio * math.exp(self.chance.gauss(0, work.noise))}
         sides = {
@@ -184,6 +186,13 @@ def test_long_calls_on_a_noisy_machine_are_judged_in_slices_and_keep_their_own_l
     ledger, found = done.state.ledger, done.judgement("long")
     assert (found.verdict, found.ratio) == ("slower", pytest.approx(1.04, abs=0.012))
     assert ledger.level("old", "long", TIME, ledger.shared_rounds(*SIDES, "long")) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("number", [0, 1], ids=["in a plain round", "in a sliced round"])
+def test_one_slow_process_is_not_forgotten(run, number):
+    done = run({"long": Work(slow_in_round=number, **LONG)}, budget=60)
+    assert done.sliced_rounds > 6
+    assert done.judgement("long").verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
