@@ -135,7 +135,7 @@ def _gap_words(layout: Layout, gaps: Sequence[Gap]) -> str:
     for gap in gaps:
         cell = layout.cells[gap.candidate]
         place = layout.place(cell)
-        if place and judged and cell.id not in judged:
+        if place and (gap.baseline == gap.candidate or (judged and cell.id not in judged)):
             names[place] = None
         else:
             names[f"{gap.benchmark} ({place})" if place and judged else gap.benchmark] = None

@@ -29,6 +29,7 @@ SAME = rows("old", STEADY) + rows("new", STEADY)
         (SAME + "A,a,new,timeout,\n", 3, "the table says timeout"),
         (SAME + rows("old", STEADY, gpu="b"), 3, "Not judged: gpu b"),
         (SAME + rows("new", STEADY, gpu="b"), 3, "Not judged: gpu b"),
+        (rows("old", [1]) + rows("new", [2]) + rows("new", [2], gpu="b"), 3, "Not judged: gpu b"),
         (rows("old", [10, 11]) + rows("new", [100, 320]), 3, "A looks 20× slower"),
     ],
 )
