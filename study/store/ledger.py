@@ -39,7 +39,8 @@ from .records import (
     parse_record,
 )
 
-_method1, _method2 = (lru_cache(maxsize=16384)(method.judge) for method in (method1, method2))
+_method1 = lru_cache(maxsize=16384)(method1.judge)
+_method2 = lru_cache(maxsize=16384)(method2.judge)
 
 
 class Inconsistent(ValueError):
