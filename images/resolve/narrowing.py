@@ -58,13 +58,14 @@ def with_sources(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> Sol
     return replace(wanted, constraints=(*wanted.constraints, *files))
 
 
-def _extra_index_lines(cell: Cell) -> list[str]:
+def extra_index_lines(cell: Cell) -> list[str]:
+    """The lines with which a requirements file tells uv of the cell's extra indexes."""
     return [f"--extra-index-url {index}" for key, index in cell.sources.items() if key.startswith(ANY_PACKAGE)]
 
 
 def with_extra_indexes(cell: Cell, wanted: SolverInput, options: Sequence[str], excluded: Iterable[str]) -> SolverInput:
     """Solve as pip does with a file's --extra-index-url, and tie the releases that only it has to their files."""
-    lines = _extra_index_lines(cell)
+    lines = extra_index_lines(cell)
     if not (lines and wanted.requirements):
         return wanted
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
@@ -96,7 +97,8 @@ def with_minimums(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> So
     if not asked:
         return wanted
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as folder:
-        command = ["pip", "compile", listed("requirements", asked, Path(folder))[1], *options]
+        lines = [*extra_index_lines(cell), *asked]
+        command = ["pip", "compile", listed("requirements", lines, Path(folder))[1], *options]
         command += [*listed("--constraints", wanted.constraints, Path(folder)), "--resolution=lowest-direct"]
         command += ["--no-header", "--no-annotate"]
         try:

@@ -21,7 +21,7 @@ from bumpbench.matrix.requirements import name_of
 from . import conda
 from .conda_pip import left_to_conda
 from .index import releases, source_archive
-from .narrowing import with_extra_indexes, with_minimums, with_sources
+from .narrowing import extra_index_lines, with_extra_indexes, with_minimums, with_sources
 from .pylock import locked_packages
 from .pythons import from_one_builder
 from .solver_input import SolverInput, check_releases, longer_releases, solver_input
@@ -58,12 +58,14 @@ class Solver:
         try:
             if cell.conda:
                 self.target = replace(self.target, python=python)
-                self.from_conda = left_to_conda(natives, self.input.requirements, self.input.constraints)
+                lines = [*extra_index_lines(cell), *self.input.requirements]
+                self.from_conda = left_to_conda(natives, lines, self.input.constraints)
             packages = self._with_wheels(self._solve_or_widen())
         except UvError as error:
             if error.index_problem or not error.no_solution:
                 raise CellError("failed", error.reason, error.log) from None
-            check_releases(cell, self.input)
+            if not extra_index_lines(cell):  # the check knows only the user's own indexes
+                check_releases(cell, self.input)
             raise CellError("excluded", error.reason, error.log) from None
         lock = Lock(
             python=python,

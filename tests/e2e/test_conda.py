@@ -46,6 +46,17 @@ def test_another_build_of_one_version_is_a_change_and_pip_leaves_condas_packages
     assert [name for name in new if "(conda)" not in name] == ["opt-einsum"]
 
 
+def test_the_pip_part_may_name_an_extra_index(online, url):
+    text = "dependencies:\n  - python=3.11\n  - pip:\n      - --extra-index-url {}\n      - toytorch==2.4.0"
+    online.write("bench.py", "import toytorch\ndef time_nothing(): pass")
+    online.write("environment.yml", text.format(url("cpu")))
+    branch_off(online)
+    online.write("environment.yml", text.format(url("cu121")))
+    run = online("pr", "--base", "main", "-b", "bench.py", "--threshold=300%")
+    assert run.status == 0, run.stdout + run.stderr
+    assert [cell["loaded"]["toytorch"] for cell in run.cells.values()] == ["2.4.0+cpu", "2.4.0+cu121"]
+
+
 def test_an_axis_of_match_specs_and_a_misspelt_package(online):
     online.write("bench.py", "import six\ndef time_nothing(): pass")
     online.write("m.toml", 'conda = ["six"]\nmatrix.conda.six = ["1.16", ">=1.17,<1.18"]\nbenchmark.file = "bench.py"')
