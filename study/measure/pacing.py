@@ -2,11 +2,12 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bumpbench.study.model import TIME
 from bumpbench.study.stats.error_budget import FIRST_LOOK
-from bumpbench.study.stats.sequential import is_uneven
+from bumpbench.study.stats.sequential import Evidence, is_uneven
 from bumpbench.study.store.ledger import Ledger
 
 from . import plan as planning
@@ -21,8 +22,8 @@ SMALL_SUITE = 8
 TURNS_TO_OVERHEAD = 4
 # The noise of calls stops mattering at this share of the threshold.
 CALL_NOISE = 0.15
-# The usual offset of a process, which no number of calls removes.
-PROCESS_NOISE = 0.005
+# Of the rounds' ratios, until there are enough of them to tell.
+USUAL_SPREAD = 0.015
 
 
 def suite_scale(state: RunState) -> float:
@@ -44,17 +45,26 @@ def next_plan(state: RunState, contest: Contest, allowance: float, import_second
             trials[cell] = replace(trial, warm_calls=min(trial.warm_calls, max(seen[:2])))
     threshold = ledger.threshold(cells[0], name, TIME)
     known = [ledger.evidence(cells[0], new, name, TIME) for new in cells[1:]]
-    brief = all(len(rounds) >= FIRST_LOOK and not is_uneven(rounds, threshold) for rounds in known)
+    brief = all(len(rounds) >= FIRST_LOOK and not _has_slow_calls(rounds, threshold) for rounds in known)
     noise = max((_call_noise(ledger, cells[0], new, name) for new in cells[1:]), default=0.0)
-    useful = _useful_length(noise, (contest.overhead + import_seconds) / len(cells), threshold)
+    spread = max((statistics.stdev(e.paired for e in rounds) for rounds in known if len(rounds) > 2), default=0.0)
+    overhead = (contest.overhead + import_seconds) / len(cells)
+    useful = _useful_length(noise, spread or USUAL_SPREAD, overhead, threshold)
     length = max(planning.BRIEF_ROUND_SECONDS if brief else first_length(state), useful)
     how = plan(contest.task, trials, state.matrix.schedule, allowance, brief, length)
     return with_slices(how, ledger, name, cells, state.matrix.schedule)
 
 
-def _useful_length(noise: float, overhead: float, threshold: float) -> float:
+def _has_slow_calls(rounds: Sequence[Evidence], threshold: float) -> bool:
+    """Whether the mean stands apart from the median by more than noise would put it."""
+    gaps = [each.mean - each.paired for each in rounds]
+    error = statistics.stdev(gaps) / math.sqrt(len(gaps))
+    return is_uneven(rounds, threshold) and abs(statistics.fmean(gaps)) > 2 * error
+
+
+def _useful_length(noise: float, spread: float, overhead: float, threshold: float) -> float:
     """The seconds of turns that narrow an interval fastest, when a new process costs `overhead` seconds."""
-    best = math.sqrt(overhead * noise) / PROCESS_NOISE
+    best = math.sqrt(overhead * noise) / spread
     return min(best, noise / (CALL_NOISE * threshold) ** 2, TURNS_TO_OVERHEAD * overhead)
 
 
