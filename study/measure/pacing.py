@@ -20,6 +20,8 @@ from .state import RunState
 SMALL_SUITE = 8
 # Turns may take at most this many times as long as starting the round did.
 TURNS_TO_OVERHEAD = 4
+# A process that takes this long to start is used for as long as that, unless its calls are quiet.
+DEAR_START_SECONDS = 0.15
 # The noise of calls stops mattering at this share of the threshold.
 CALL_NOISE = 0.15
 # Of the rounds' ratios, until there are enough of them to tell.
@@ -64,7 +66,7 @@ def _has_slow_calls(rounds: Sequence[Evidence], threshold: float) -> bool:
 
 def _useful_length(noise: float, spread: float, overhead: float, threshold: float) -> float:
     """The seconds of turns that narrow an interval fastest, when a new process costs `overhead` seconds."""
-    best = math.sqrt(overhead * noise) / spread
+    best = math.sqrt(overhead * noise) / spread if overhead < DEAR_START_SECONDS else math.inf
     return min(best, noise / (CALL_NOISE * threshold) ** 2, TURNS_TO_OVERHEAD * overhead)
 
 

@@ -106,7 +106,10 @@ def plan(
     fresh_each_turn = is_command or any(trial.cost for trial in each)
     fewest = 1 if fresh_each_turn and length else min(FEW_TURNS, int(LONGEST_ROUND_SECONDS / turn))
     length = length or max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
-    turns = max(fewest, min(FEW_TURNS if fresh_each_turn else MOST_TURNS, round(length / turn)))
+    turns = round(length / turn)
+    if turns > FEW_TURNS:  # whole tens, so that every tenth call weighs the same in each round
+        turns = FEW_TURNS * round(turns / FEW_TURNS)
+    turns = max(fewest, min(FEW_TURNS if fresh_each_turn else MOST_TURNS, turns))
     # A slow call that comes by count comes at the same place in every fresh process, so a round must get that far.
     to_spike = max(math.ceil(1.5 * trial.spike_after / calls[cell]) for cell, trial in trials.items())
     turns = min(max(turns, min(to_spike, int(SPIKE_ROUND_SECONDS / turn))), int(min(allowed / turn, 10**6)))
