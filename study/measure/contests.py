@@ -11,7 +11,8 @@ from bumpbench.study.store.records import Round
 
 from .tasks import Task
 
-USUAL_ROUNDS = 8
+# The budget is shared out so that each comparison can have about this many rounds.
+USUAL_ROUNDS = 10
 # A change that looks this large, and three times the threshold, is settled before anything else.
 LARGE_CHANGE = math.log(1.25)
 # A pass should measure for this many times as long as its imports take.
@@ -42,6 +43,8 @@ class Contest:
     evidence: int = 0
     forecast: float = 0
     looks_large: bool = False
+    # It looks slower by more than the threshold, and a few more rounds may show that.
+    looks_slower: bool = False
 
     @property
     def seconds_to_settle(self) -> float:
@@ -57,7 +60,7 @@ class Contest:
 
     def update(self, ledger: Ledger, built: Collection[str]) -> None:
         name, needs, counts = self.task.name, dict[str, float](), []
-        self.looks_large = False
+        self.looks_large = self.looks_slower = False
         pairs = [pair for pair in ledger.pairs(self.group, name) if all(cell in built for cell in pair)]
         for old, new in pairs:
             for metric in (metric for metric in ledger.speeds(new, name) if metric in ledger.speeds(old, name)):
@@ -67,9 +70,11 @@ class Contest:
                 done = found.rounds if found else 0
                 wanted = (found.rounds_needed or math.inf) if found and done >= FIRST_LOOK else USUAL_ROUNDS
                 if done < MIN_ROUNDS:  # so few rounds say little about how many it takes
-                    wanted = min(wanted, 5 * USUAL_ROUNDS)
+                    wanted = min(wanted, 2 * USUAL_ROUNDS)
                     large = max(LARGE_CHANGE, 3 * ledger.threshold(new, name, metric))
                     self.looks_large |= bool(found and abs(math.log(found.ratio)) > large)
+                if found and wanted <= 3 * USUAL_ROUNDS:
+                    self.looks_slower |= found.ratio > 1 + ledger.threshold(new, name, metric)
                 needs[old] = needs[new] = max(needs.get(old, 0), wanted - done)
                 counts.append(done)
         if not pairs:  # there is nothing to compare with, but the figure is still wanted
@@ -85,7 +90,7 @@ def next_pass(contests: Sequence[Contest], seconds_left: float, import_seconds: 
     """Of the open contests, those that get a round now, in the order given.
 
     First every benchmark gets a figure. Then large changes are settled, then all get an interval. What is left goes to
-    those that can be settled in it, the cheapest first.
+    those that can be settled in it: those that look slower first, and then the cheapest.
     """
     fitting = [each for each in contests if each.last < seconds_left]
     for chosen in (
@@ -98,7 +103,7 @@ def next_pass(contests: Sequence[Contest], seconds_left: float, import_seconds: 
         if chosen:
             return chosen
     taken, promised, one_pass = set[int](), 0.0, 0.0
-    for each in sorted(fitting, key=lambda each: (each.seconds_to_settle, each.spent)):
+    for each in sorted(fitting, key=lambda each: (not each.looks_slower, each.seconds_to_settle, each.spent)):
         promised += each.seconds_to_settle
         if taken and promised > seconds_left and one_pass > WORK_TO_IMPORTS * import_seconds:
             break

@@ -16,6 +16,8 @@ LONG_ROUND_SECONDS, BRIEF_ROUND_SECONDS = 0.2, 0.05
 # With fewer turns, a slowdown of every tenth call would miss most rounds.
 FEW_TURNS = 10
 MOST_TURNS = 200
+# However tight the budget, short turns are this many. The median of fewer would not resist noise.
+LEAST_TURNS, SHORT_TURN_SECONDS = 5, 0.05
 # For each side: how long a round may be to get FEW_TURNS, and to reach a slow call that the trial met.
 LONGEST_ROUND_SECONDS, SPIKE_ROUND_SECONDS = 1.2, 3.0
 # Sides within these factors of each other get equal numbers of calls. A turn's first call is slow, so unequal turns
@@ -113,12 +115,14 @@ def plan(
     # A slow call that comes by count comes at the same place in every fresh process, so a round must get that far.
     to_spike = max(math.ceil(1.5 * trial.spike_after / calls[cell]) for cell, trial in trials.items())
     turns = min(max(turns, min(to_spike, int(SPIKE_ROUND_SECONDS / turn))), int(min(allowed / turn, 10**6)))
+    if turn < SHORT_TURN_SECONDS and not fresh_each_turn:
+        turns = max(turns, LEAST_TURNS)
     turns = turns - turns % FEW_TURNS if turns > FEW_TURNS else max(1, turns)
     timed, gpu = all(trial.timed for trial in each), any(trial.gpu for trial in each)
     pinned = not gpu and not any(trial.threaded for trial in each)
-    # A margin over what the trial needed, and two turns' worth where calls are short.
+    # A margin over what the trial needed, and a turn's worth where calls are short.
     warm_calls = {
-        cell: max(min(2 * trial.warm_calls, trial.warm_calls + 5), 2 * calls[cell] if turn < 0.02 else 0)
+        cell: max(min(2 * trial.warm_calls, trial.warm_calls + 5), calls[cell] if turn < SHORT_TURN_SECONDS else 0)
         for cell, trial in trials.items()
     }
     why = why_apart(each, schedule)
@@ -131,6 +135,6 @@ def plan(
         why_processes=COMMAND if is_command and not any(trial.why_exclusive for trial in each) else why,
         seconds=start + len(trials) * ((turns + 2) * turn + (task.warmup or 0)),
         warm_seconds=task.warmup or (GPU_WARM_SECONDS if gpu else 0.0),
-        longest_seconds=2 * allowance,
+        longest_seconds=2 * max(allowance, turns * turn * len(trials)),
         warm_together=min(t.cores for t in each) if pinned and not any(t.why_no_overlap for t in each) else 1,
     )

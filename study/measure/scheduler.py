@@ -179,8 +179,8 @@ class Scheduler:
             return contest.overhead + imports + LEAST_ROUND_SECONDS
 
         # Each round gets a part of the budget in proportion to what it costs to start.
-        owed = sum(weight(each) * max(2, USUAL_ROUNDS - each.evidence) for each in chosen)
-        owed *= 1 + others / len(chosen)
+        owed = sum(weight(each) * max(3, USUAL_ROUNDS - each.evidence) for each in waiting)
+        owed *= 1 + others / len(waiting)
         stretch, before = self.seconds_left / owed, sum(each.attempts for each in chosen)
         forecast = sum(min(each.forecast, self._cap(each) - each.rounds) * (each.last + imports) for each in waiting)
 
