@@ -7,13 +7,13 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
-from bumpbench.study.model import FIRST_CALL, MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
+from bumpbench.study.model import MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
 from bumpbench.study.stats import method1, method2
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, ErrorBudget, for_either_timing
 from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, typical
@@ -33,11 +33,11 @@ from .records import (
     Pair,
     Record,
     Round,
-    RoundSide,
     Session,
     Trial,
     parse_record,
 )
+from .samples import RoundSummary, series_of
 
 _method1 = lru_cache(maxsize=16384)(method1.judge)
 _method2 = lru_cache(maxsize=16384)(method2.judge)
@@ -45,26 +45,6 @@ _method2 = lru_cache(maxsize=16384)(method2.judge)
 
 class Inconsistent(ValueError):
     """Records that are each valid do not fit together."""
-
-
-@dataclass(frozen=True)
-class RoundSummary:
-    """What the ledger keeps of a round besides its samples."""
-
-    elapsed: float
-    schedule: str
-    why_processes: str | None
-    quick: bool
-    place: str | None
-    # Summed over all its turns.
-    wall: float
-    waited: float
-    # For a sliced round, by cell: the seconds of each call before other processes' time was taken off.
-    running: Mapping[str, Sequence[float]]
-
-    @property
-    def sliced(self) -> bool:
-        return self.schedule == "slices"
 
 
 class Ledger:
@@ -162,7 +142,7 @@ class Ledger:
         # A throttled turn is set aside on every side, so that the turns stay paired.
         aside = {turn for side in sides for turn in side.throttled}
         for cell, side in record.cells.items():
-            for metric, series in _series(side, aside).items():
+            for metric, series in series_of(side, aside).items():
                 if series:
                     self.samples[cell, benchmark, metric][number] = Sample(cell, benchmark, metric, number, series)
             if new_parts := {(cell, benchmark, name) for name in side.parts} - self._parts:
@@ -361,17 +341,6 @@ class Ledger:
             return _method1(known, threshold, alpha)
         # Memory gets only the rounds that speed needs, and a large change of speed needs only a few.
         return _method2(known, threshold, alpha, FIRST_LOOK if metric.name in MEMORY else MIN_ROUNDS)
-
-
-def _series(side: RoundSide, aside: set[int]) -> dict[str, tuple[float, ...]]:
-    """By metric, the values of one side of a round."""
-    turns = zip(side.seconds, side.waited, strict=True)
-    by_turn = {TIME.name: list(enumerate(max(seconds - waited, 1e-9) / side.calls for seconds, waited in turns))}
-    by_turn |= {name: list(enumerate(map(statistics.fmean, read))) for name, read in side.metrics.items()}
-    by_turn |= {name: [(turn, max(seconds, 1e-9)) for turn, seconds in parts] for name, parts in side.parts.items()}
-    series = {name: tuple(value for turn, value in values if turn not in aside) for name, values in by_turn.items()}
-    once = zip((FIRST_CALL.name, *MEMORY), (side.first_call, side.peak_memory, side.gpu_memory), strict=True)
-    return series | {name: (value,) for name, value in once if value}
 
 
 def damaged(folder: RunFolder, cause: str) -> BadInput:
