@@ -23,7 +23,8 @@ def rules_out_slowdown(comparison: Comparison, threshold: float) -> bool:
 
 def looks_much_slower(comparison: Comparison) -> bool:
     """A few rounds can give an interval so wide that it holds both no change and a twentyfold slowdown."""
-    return comparison.verdict == "inconclusive" and comparison.cost_ratio >= SUSPICIOUS
+    least = max(SUSPICIOUS, 1 + (comparison.threshold or 0))
+    return comparison.verdict == "inconclusive" and comparison.cost_ratio >= least
 
 
 def _went_wrong(findings: Findings, covered: Coverage) -> bool:
@@ -35,6 +36,9 @@ def _went_wrong(findings: Findings, covered: Coverage) -> bool:
         return True
     if findings.histories:  # a bisection measures what it needs, and says what it could not find
         return False
+    own_cells = {cell for group in findings.groups for cell in group}
+    if any(result.unreached and result.cell in own_cells for result in findings.results):
+        return True
     kinds = {gap.kind for gap in covered.gaps}
     compared_nothing = bool(kinds) and not findings.comparisons and findings.backend != "imported"
     return "no_evidence" in kinds or compared_nothing

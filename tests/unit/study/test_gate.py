@@ -110,3 +110,8 @@ def test_no_mix_of_mishaps_is_green_or_no_change_without_evidence():
             passes += 1
             assert judged and excused, said
     assert 50 < passes < 550
+
+
+def test_a_benchmark_that_the_budget_never_reached_is_not_green_in_a_single_cell_either():
+    assert exit_status(made(["ok"], {"fine": (["ok"], []), "late": (["unreached"], [])}), check=False) == 3
+    assert exit_status(made(["ok"], {"fine": (["ok"], [])}), check=False) == 0
