@@ -10,7 +10,7 @@ from itertools import groupby
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
 
 from . import trial as trials
-from .contests import USUAL_ROUNDS, Contest, next_pass
+from .contests import USUAL_ROUNDS, WORK_TO_IMPORTS, Contest, next_pass
 from .pacing import first_length, next_plan, suite_scale
 from .processes import Processes
 from .rounds import measure_round
@@ -69,7 +69,7 @@ class Scheduler:
         """Give every benchmark its trial. If that takes long, large changes are settled on the way."""
         stretch = min(self.seconds_left / 4, LONGEST_STRETCH_SECONDS)
         while fresh := [contest for contest in self._untried() if not contest.outran]:
-            self._try_all(fresh, first=True, until=time.monotonic() + stretch)
+            self._try_all(fresh, first=True, stretch=stretch)
             if any(not contest.outran for contest in self._untried()):
                 self._settle_large(until=time.monotonic() + stretch / 2)
 
@@ -108,11 +108,19 @@ class Scheduler:
             spent += processes.import_seconds
         self.import_seconds = spent
 
-    def _try_all(self, contests: Sequence[Contest], first: bool, share: float = 1.0, until: float = math.inf) -> None:
-        """Begin their trials, up to that time. In the `first` attempt none may take much more than its part."""
+    def _try_all(self, contests: Sequence[Contest], first: bool, share: float = 1.0, stretch: float = math.inf) -> None:
+        """Give them their trials. In the `first` attempt none may take much more than its part of the budget.
+
+        After each `stretch` of seconds this ends if a large change has turned up.
+        """
+        since, paused = time.monotonic(), False
 
         def step(contest: Contest, processes: Processes, done: int) -> None:
-            if done and time.monotonic() > until and self.seconds_left > 0:
+            nonlocal since, paused
+            # Ending the pass means paying for the imports again.
+            if not paused and time.monotonic() - since > max(stretch, WORK_TO_IMPORTS * processes.import_seconds):
+                since, paused = time.monotonic(), done > 0 and any(each.looks_large for each in self._open())
+            if paused and self.seconds_left > 0:
                 return
             self.state.progress.show("Trying", done, len(contests), contest.task.name)
             left = self.seconds_left
@@ -133,6 +141,7 @@ class Scheduler:
             warm_seconds=min(trials.TRIAL_WARM_SECONDS * suite_scale(state), part / USUAL_ROUNDS / max(1, len(cells))),
             length=first_length(state) if is_whole_group else None,
             allowance=part / USUAL_ROUNDS,
+            import_deadline=start + self.seconds_left / 2,
         )
         tryout = Tryout(state, state.as_tried(contest.task, contest.group), processes, allotment)
         try:
@@ -141,7 +150,7 @@ class Scheduler:
             tryout.run(cells)
         except OutOfTime:
             contest.silent, since = tryout.starting or (None, start)
-            contest.outran = max(allotment.deadline - since, contest.outran, 1e-9)
+            contest.outran = max(time.monotonic() - since, contest.outran, 1e-9)
             for cell in state.untried(contest.task, contest.group):
                 state.fail(contest.task, WorkerError(cell, "skipped", NO_TIME))
         if tryout.round:

@@ -40,6 +40,8 @@ class Allotment:
     # Seconds of turns for each side, and at most for all sides. Without a length, the trial is no round.
     length: float | None = None
     allowance: float = 0.0
+    # A suite's imports serve all its benchmarks. They may go on until then, and move `deadline` back.
+    import_deadline: float = 0.0
 
 
 @dataclass
@@ -63,7 +65,6 @@ def start(
     idle_limit: float | None = None,
 ) -> Started:
     began, request = time.monotonic(), task.request(built)
-    processes.preload([built], task, deadline, idle_limit)
     with ExitStack() as attempt:
         worker = attempt.enter_context(processes.worker(built, task, deadline, seed))
         worker.ask("open", task.setup_timeout, benchmark=request, seed=seed, idle_limit=idle_limit)
@@ -158,7 +159,13 @@ class Tryout:
 
     def _start(self, stack: ExitStack, built: BuiltCell, idle_limit: float | None = None) -> Started:
         self.starting = built.cell.id, time.monotonic()
+        deadline, began = self.allotment.deadline, time.monotonic()
+        self.processes.preload([built], self.task, max(deadline, self.allotment.import_deadline), idle_limit)
+        imports = time.monotonic() - began
+        self.allotment = replace(self.allotment, deadline=min(deadline + imports, self.state.deadline))
         started = start(stack, self.processes, built, self.task, self.allotment.deadline, self.seed, idle_limit)
+        started.seconds += imports
+        started.facts["start_seconds"] += imports
         self.starting = None
         return started
 
@@ -173,8 +180,6 @@ class Tryout:
     def _salvage(self, team: Sequence[Started]) -> None:
         """One side used up the allotment. The others have answered, and keep their trial if the budget has room."""
         self.allotment = replace(self.allotment, deadline=self.state.deadline, warm_seconds=0.01)
-        for each in team:
-            each.worker.deadline = self.allotment.deadline
         with suppress(OutOfTime):
             self._complete(team, as_round=False)
 
@@ -192,6 +197,8 @@ class Tryout:
 
     def _measure(self, team: Sequence[Started], as_round: bool) -> None:
         task, allotment = self.task, self.allotment
+        for each in team:
+            each.worker.deadline = allotment.deadline
         self._settle(team)
         trials = {each.built.cell.id: described(each, task) for each in team}
         how = plan(task, trials, self.state.matrix.schedule, allotment.allowance, False, allotment.length)

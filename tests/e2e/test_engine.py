@@ -159,3 +159,9 @@ def test_a_side_that_hangs_fails_and_the_other_benchmark_is_measured(user):
     run = user("run", matrix(user, bench), "--backend", "current", "--threshold", "1000%", "--budget", "16s")
     assert (run.status, run.comparisons()["time_fine"]["verdict"]) == (3, "same")
     assert "no answer within" in run.results()["time_hang", "env.X-new"]["reason"]
+
+
+def test_a_suites_imports_are_not_charged_to_one_benchmark(user):
+    bench = "import time\ntime.sleep(1)\n" + "".join(f"def time_{n}(): pass\n" for n in range(20))
+    run = user("run", matrix(user, bench), "--backend", "current", "--budget", "8s")
+    assert len(run.comparisons()) >= 3
