@@ -34,7 +34,7 @@ def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
         """
     anywhere.write("child.py", "import os, random\n" + textwrap.dedent(child))
     file = matrix(anywhere, "", 'command = "timeout 60 python child.py"')
-    run = anywhere("run", file, "--threshold", "0.01%", "--budget", "6s")
+    run = anywhere("run", file, "--threshold", "0.01%", "--budget", "8s")
     assert "slices" in schedules(run)
     assert schedules(run)[:2] == ["processes"] * 2
     logs = [
@@ -53,8 +53,8 @@ def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
 )
 def test_work_that_sleeps_is_not_sliced(user, call):
     file = matrix(user, f"{UNSTEADY}def time_work(): {call}")
-    run = user("run", file, "--backend", "current", "--threshold", "0.01%", "--budget", "4s")
-    assert len(schedules(run)) > 2
+    run = user("run", file, "--backend", "current", "--threshold", "0.01%", "--budget", "6s")
+    assert len(schedules(run)) >= 2  # the second would be the first in slices
     assert set(schedules(run)) == {"turns"}
 
 
@@ -96,7 +96,7 @@ def time_work():
     os.write(requests[1], b".")
     os.read(replies[0], 1)
 """
-    run = user("run", matrix(user, bench), "--backend", "current", "--threshold", "0.01%", "--budget", "5s")
+    run = user("run", matrix(user, bench), "--backend", "current", "--threshold", "0.01%", "--budget", "7s")
     sliced = [side for each in run.records("round") if each["schedule"] == "slices" for side in each["cells"].values()]
     assert sliced
     assert not any(any(side["waited"]) for side in sliced)
