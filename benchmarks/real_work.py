@@ -60,16 +60,17 @@ class Bench:
         return peers.environment(self.folder, version, packages)
 
 
-def sized_work(seconds):
-    known = {"__name__": "sizing"}
-    exec(suites.WORK.format(size=10_000).replace("import planted", ""), known)
-    return suites.WORK.format(
-        size=round(10_000 * seconds / 100 / statistics.median(timeit.repeat(known["unit"], number=1, repeat=300)))
-    )
+def sized_work(bench, seconds):
+    """Sized on the script itself, over several seconds, since the machine's speed changes."""
+    size = 40_000
+    script = bench.write("sizing", suites.WORK.format(size=size)) / "bench.py"
+    python = bench.python(SAME)
+    took = statistics.median(timeit.repeat(lambda: peers.output(python, script, cwd=bench.folder), number=1, repeat=15))
+    return suites.WORK.format(size=round(size * seconds / took))
 
 
 def long_work(bench, name, seconds, benchmark):
-    place = bench.write(name, sized_work(seconds))
+    place = bench.write(name, sized_work(bench, seconds))
     for sides, new in (("4% slower", SLOW), ("identical", TWIN)):
         bench.matrix(place, new, benchmark, [])
         runs = [bench.run(place, f"--budget={40 - START_AND_REPORT}s") for _ in range(bench.trials)]
