@@ -39,6 +39,7 @@ def bumpbench(folder, workload, backend, versions, *options):
     """One whole command: its seconds, its report and its records."""
     # The step gives each side a foundation of its own, so that images share no layer, as virtualenvs share no file.
     image = 'image.run = ["true {planted}"]' if backend == "docker" else ""
+    image += '\nenv.OPENBLAS_NUM_THREADS = "1"'  # a container does not get our own variables
     matrix = folder / workload / "matrix.toml"
     matrix.write_text(
         f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\n[[benchmark]]\nfile = "bench.py"',

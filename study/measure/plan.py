@@ -23,6 +23,8 @@ LONGEST_ROUND_SECONDS, SPIKE_ROUND_SECONDS = 1.2, 3.0
 # Sides within these factors of each other get equal numbers of calls. A turn's first call is slow, so unequal turns
 # would bias the ratio; the factor for turns is therefore far beyond what noise does to a trial.
 LIKE_WARM_UP, LIKE_TURNS = 2, 6
+# Even with time to spare, turns end after twice their planned time and this much more.
+OVERRUN_SECONDS = 3.0
 MEMORY_HEADROOM = 0.8
 # A GPU's clocks take a moment to rise.
 GPU_WARM_SECONDS = 0.1
@@ -125,7 +127,7 @@ def plan(
         cell: max(min(2 * trial.warm_calls, trial.warm_calls + 5), calls[cell] if turn < SHORT_TURN_SECONDS else 0)
         for cell, trial in trials.items()
     }
-    why = why_apart(each, schedule)
+    why, planned = why_apart(each, schedule), turns * turn * len(trials)
     return Plan(
         warm=timed and not is_command,
         calls=calls,
@@ -135,6 +137,6 @@ def plan(
         why_processes=COMMAND if is_command and not any(trial.why_exclusive for trial in each) else why,
         seconds=start + len(trials) * ((turns + 2) * turn + (task.warmup or 0)),
         warm_seconds=task.warmup or (GPU_WARM_SECONDS if gpu else 0.0),
-        longest_seconds=2 * max(allowance, turns * turn * len(trials)),
+        longest_seconds=min(2 * max(allowance, planned), 2 * planned + OVERRUN_SECONDS),
         warm_together=min(t.cores for t in each) if pinned and not any(t.why_no_overlap for t in each) else 1,
     )

@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 
 from bumpbench.study.model import Verdict
 
-from .error_budget import EARLY_LOOKS, FALSE_ALARMS, FIRST_LOOK, LATER_LOOKS_APART, MIN_ROUNDS, for_change, for_same
+from .error_budget import (
+    EARLY_LOOKS,
+    FALSE_ALARMS,
+    FIRST_LOOK,
+    LATER_LOOKS_APART,
+    MIN_ROUNDS,
+    for_change,
+    for_same,
+    for_same_mean,
+)
 from .sequential import FURTHEST_FORECAST, INSTALLATION_BIAS, Evidence, Judgement, critical
 
 # A change needs its whole interval beyond this share of the threshold.
@@ -61,12 +70,12 @@ def _rule(
         if size - each.reach(strict) > CHANGE_FROM * cut and size - each.error > cut:
             return ("slower" if each.centre > 0 else "faster"), each, each.reach(strict)
     paired_within = abs(paired.centre) + paired.reach(plain) < cut
-    furthest_mean = abs(mean.centre) + mean.reach(plain)
+    furthest_mean = abs(mean.centre) + mean.reach(for_same_mean(mean.rounds))
     if paired.rounds >= same_from:
         if paired_within and abs(mean.centre) < cut and furthest_mean < MEAN_WITHIN * cut:
             return "same", paired, paired.reach(plain)
         if disagree and furthest_mean < cut:
-            return "same", mean, mean.reach(plain)
+            return "same", mean, furthest_mean - abs(mean.centre)
     shown = mean if disagree or (paired_within and paired.rounds >= MIN_ROUNDS) else paired
     return "inconclusive", shown, shown.reach(strict)
 

@@ -8,7 +8,15 @@ import numpy
 import pytest
 from scipy import stats
 
-from bumpbench.study.stats.error_budget import EARLY_LOOKS, FALSE_ALARMS, ErrorBudget, share
+from bumpbench.study.stats.error_budget import (
+    EARLY_LOOKS,
+    FALSE_ALARMS,
+    MIN_ROUNDS,
+    MISSED_CHANGES,
+    ErrorBudget,
+    for_same,
+    share,
+)
 from bumpbench.study.stats.method2 import judge, running_totals
 from bumpbench.study.stats.sequential import Evidence, evidence
 
@@ -71,6 +79,15 @@ def test_three_quarters_of_the_threshold_is_seldom_slower(spread):
 @pytest.mark.parametrize("spread", [0.002, 0.01, 0.02, 0.05])
 def test_one_and_a_half_thresholds_is_seldom_the_same(spread):
     assert shares(judged(400, 1.5 * THRESHOLD, spread))["same"] <= 0.02
+
+
+def test_a_change_of_just_the_threshold_is_the_same_in_under_five_percent_of_the_longest_runs():
+    counts = numpy.arange(MIN_ROUNDS, 1001)
+    noise = numpy.random.default_rng(0).normal(size=(8000, 1000))
+    means, squares = (values.cumsum(1)[:, MIN_ROUNDS - 1 :] / counts for values in (noise, noise**2))
+    scores = means / numpy.sqrt((squares - means**2) / (counts - 1))
+    limits = stats.t.isf([for_same(count) / 2 for count in counts], counts - 1)
+    assert 0.035 < (scores > limits).any(1).mean() < MISSED_CHANGES
 
 
 @pytest.mark.parametrize("mean_spread", [0.01, 0.03, 0.06])
