@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table as Grid
 from rich.text import Text
 
-from bumpbench.reports.view.blocks import Entry, Table
+from bumpbench.reports.view.blocks import Entry, Listing, Table
 from bumpbench.reports.view.figures import duration
 from bumpbench.study.progress import Progress
 
@@ -119,6 +119,8 @@ def _answer_lines(layout: "Layout", most_rows: int | None) -> Iterator[str]:
                 yield from (*_table_lines(part, most_rows), "")
             elif isinstance(part, str):
                 yield _styled(part, "dim")
+            elif isinstance(part, Listing) and part.path:
+                yield _styled(f"{part.caption}: {part.path}, in the run folder", "dim")
 
 
 def _body(layout: "Layout", short: bool) -> list[str]:

@@ -1,12 +1,18 @@
 """Where a benchmark's time goes, by function and by GPU kernel."""
 
-import cProfile
 import os
 import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
 from typing import Any, Dict, List, Optional
 
 from . import frameworks, kernels
 from .frameworks.interface import Device
+from .profilers import REGISTRY, commands
+from .profilers.interface import Profiler, Unavailable
+from .protocol import Message
 from .workload import Workload
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -14,40 +20,52 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 MOST_TRACED_CALLS = 200
 
 
-def _place(code: Any) -> List[str]:
-    """Its module, qualified name and plain name. For a C function, both names are the profiler's description."""
-    if isinstance(code, str):
-        return ["", code, code]
-    path = os.path.abspath(code.co_filename) if os.path.exists(code.co_filename) else code.co_filename
-    roots = [os.path.join(os.path.abspath(entry), "") for entry in (*sys.path, os.path.dirname(HERE))]
-    root = max((root for root in roots if path.startswith(root)), key=len, default="")
-    module = os.path.splitext(path[len(root) :] if root else os.path.basename(path))[0].replace(os.sep, ".")
-    return [module.replace(".__init__", ""), getattr(code, "co_qualname", code.co_name), code.co_name]
+def record(
+    workload: Workload, device: Optional[Device], name: str, tool: Optional[str], calls: int, seconds: float = 0.0
+) -> Message:
+    """At least that many calls under one profiler, for at least that long.
+
+    The reply has a recording for each process, the number of `calls`, and their `seconds`. Or it has a `problem`.
+    """
+    try:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            profiler, recordings = REGISTRY[name](tool, folder), []
+            inside_command = workload.launcher and not profiler.follows_commands
+            if inside_command:
+                profiler, recordings = Profiler(None, folder), stack.enter_context(commands.hooked(name, tool, folder))
+            profiler.start()
+            made, spent, end = 0, 0.0, time.monotonic() + seconds
+            while made < calls or time.monotonic() < end:
+                made, spent = made + 1, spent + _one_call(workload, device, profiler)
+            if not inside_command:
+                recordings.append(profiler.stop(spent))
+    except Unavailable as error:
+        return {"problem": str(error)}
+    if not workload.self_timed:
+        spent -= sum(each.get("overhead", 0.0) for each in recordings)
+    return {"recordings": recordings, "calls": made, "seconds": spent}
+
+
+def _one_call(workload: Workload, device: Optional[Device], profiler: Profiler) -> float:
+    if workload.prepare:
+        workload.prepare()
+    start = time.perf_counter()
+    result = profiler.call(workload.call)
+    if device:
+        profiler.call(device.synchronize)
+    return float(result) if workload.self_timed else time.perf_counter() - start
 
 
 def profile(workload: Workload, device: Optional[Device], calls: int) -> List[Dict[str, Any]]:
     """An entry for each function, with its seconds and calls per call of the benchmark."""
-    profiler = cProfile.Profile()
-    for _ in range(calls):
-        if workload.prepare:
-            workload.prepare()
-        profiler.enable()
-        workload.call()
-        profiler.disable()
-        if device:  # the report takes the device's time from the timed rounds
-            device.synchronize()
-    entries = [entry for entry in profiler.getstats() if "_lsprof" not in str(entry.code)]
-    numbers = {entry.code: number for number, entry in enumerate(entries)}
-    return [
-        {
-            "place": _place(entry.code),
-            "calls": entry.callcount / calls,
-            "own": entry.inlinetime / calls,
-            "total": entry.totaltime / calls,
-            "callees": [[numbers[sub.code], sub.totaltime / calls] for sub in entry.calls or () if sub.code in numbers],
-        }
-        for entry in entries
-    ]
+    entries: List[Dict[str, Any]] = []
+    for recording in record(workload, device, "cProfile", None, calls).get("recordings", ()):
+        first = len(entries)
+        for entry in recording["functions"]:
+            callees = [[first + number, spent / calls] for number, spent in entry["callees"]]
+            figures = {key: entry[key] / calls for key in ("calls", "own", "total")}
+            entries.append(dict(entry, callees=callees, **figures))
+    return entries
 
 
 def cpu_dispatch() -> Dict[str, str]:
@@ -87,5 +105,9 @@ def gpu_work(workload: Workload, device: Device, calls: int) -> Dict[str, Any]:
 
 def report(workload: Workload, device: Optional[Device], calls: int) -> Dict[str, Any]:
     """The reply to the verb `profile`."""
-    reply = {"functions": profile(workload, device, calls), "dispatch": cpu_dispatch()}
+    reply = {
+        "functions": profile(workload, device, calls),
+        "dispatch": cpu_dispatch(),
+        "native_threads": workload.launcher or len(os.listdir("/proc/self/task")) > threading.active_count(),
+    }
     return dict(reply, gpu_work=gpu_work(workload, device, calls)) if device and device.gpu else reply

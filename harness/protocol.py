@@ -4,7 +4,8 @@ A request names its verb in ``do``, may set a ``timeout`` and the budget's ``tim
 
     probe         open the named CUDA libraries and report every version
     discover      list the benchmarks of a file or folder
-    requirements  list what each installed package needs
+    requirements  list what each installed package needs, and the addresses in its metadata
+    sources       give the text of some functions
     preload       import what a benchmark needs, and say whether the process can now be forked
     fork          let a child serve all requests up to ``end``
     open          set up one benchmark. The verbs below are for that benchmark
@@ -14,7 +15,8 @@ A request names its verb in ``do``, may set a ``timeout`` and the budget's ``tim
     pin           move to the given cores
     turn          time a number of calls, and on request one more in parts
     prepare, call, split   the steps of a turn, for a call that runs in slices
-    profile       make a number of calls under the profiler
+    profile       make a number of calls under cProfile, and trace the GPU
+    record        make calls under a named profiler
     finish        report peak memory and, on request, what the workload loaded; then tear down
 
 The keeper reads three more keys. With ``slice``, the worker runs for at most that many seconds; the reply then says

@@ -62,7 +62,12 @@ class Server:
     def requirements(self) -> Message:
         from .probes import packages
 
-        return {"requires": packages.requirements()}
+        return {"requires": packages.requirements(), "addresses": packages.addresses()}
+
+    def sources(self, functions: List[List[str]]) -> Message:
+        from .profilers import frames
+
+        return {"sources": [frames.source(*each) for each in functions]}
 
     def preload(self, benchmark: Dict[str, Any], seed: int, for_children: bool, for_trials: bool) -> Message:
         def check() -> Message:

@@ -130,6 +130,11 @@ class Worker:
 
         return profiling.report(self.workload, self.device, calls)
 
+    def record(self, profiler: str, tool: Optional[str], calls: int, seconds: float) -> Message:
+        from . import profiling
+
+        return profiling.record(self.workload, self.device, profiler, tool, calls, seconds)
+
     def peak_memory(self) -> int:
         return memory.of_children() + (0 if self.workload.launcher else self.peak.read())
 

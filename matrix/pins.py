@@ -15,6 +15,8 @@ from packaging.version import Version
 from .model import Cell
 from .requirements import DISTRIBUTION_FILES, exact_version, split_extras
 
+COMMIT = "commit:"
+
 
 class Pin(ABC):
     @property
@@ -110,9 +112,30 @@ class LocalPath(Pin):
         return f"{name} @ {self.path.as_uri()}"
 
 
+@dataclass(frozen=True)
+class CommitPin(Pin):
+    """A commit that a search tries. It is built once into a cached wheel, which then stands in for it."""
+
+    repository: str  # as the user would write it, perhaps with #subdirectory=
+    commit: str
+
+    @property
+    def written(self) -> str:
+        return f"{COMMIT}{self.commit}@{self.repository}"
+
+    def requirement(self, name: str) -> str:
+        url, mark, inside = self.repository.partition("#")
+        if short := re.fullmatch(r"([^/:]+):(?!//)(.+)", url):  # git's spelling of an SSH address
+            url = f"ssh://{short[1]}/{short[2]}"
+        return f"{name} @ git+{url if '://' in url else Path(url).as_uri()}@{self.commit}{mark}{inside}"
+
+
 @cache
 def parse_pin(written: str) -> Pin:
     """Classify a version, a specifier, a URL or an absolute path. It is not checked for being valid."""
+    if written.startswith(COMMIT):
+        commit, _, repository = written.removeprefix(COMMIT).partition("@")
+        return CommitPin(repository, commit)
     if written.startswith("/"):
         path, extras = split_extras(written)
         return LocalPath(Path(path), extras)

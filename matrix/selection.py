@@ -9,6 +9,7 @@ from .errors import BadInput, suggest
 from .identity import identity
 from .loader import load, locate
 from .model import STACK, Cell, Matrix
+from .pins import CommitPin
 from .requirements import name_of, read_requirements
 from .sides import side, split_requirements
 
@@ -54,6 +55,12 @@ def with_release(cell: Cell, package: str, release: str) -> Cell:
     # Without `==`, 2.1 would mean the newest 2.1.x.
     pins = {**cell.pins, package: release if package in STACK else f"=={release}"}
     return replace(cell, pins=pins, force=tuple(package if name_of(each) == package else each for each in cell.force))
+
+
+def with_commit(cell: Cell, package: str, pin: CommitPin) -> Cell:
+    """The cell with that commit of the package. Its version, such as 0.1.dev3, need not meet what others require."""
+    force = (*(each for each in cell.force if name_of(each) != package), package)
+    return replace(cell, pins={**cell.pins, package: pin.written}, force=force, status="ok", reason=None)
 
 
 def cell_to_bisect(matrix: Matrix, package: str, wanted: Sequence[str], file: str) -> Cell:

@@ -83,7 +83,7 @@ class Frame:
         return max(own) + sum(each.width for each in self.callees.values())
 
 
-def _frames(frame: Frame, x: float, depth: int, scale: float, most: float) -> Iterator[str]:
+def _frames(frame: Frame, x: float, depth: int, scale: float, most: float, unit: str) -> Iterator[str]:
     for name, callee in frame.callees.items():
         width = callee.width * scale
         if width >= 1:
@@ -91,18 +91,18 @@ def _frames(frame: Frame, x: float, depth: int, scale: float, most: float) -> It
             fill = (
                 (245, 235 - strength, 230 - strength) if callee.gain > 0 else (230 - strength, 235 - strength // 2, 245)
             )
-            change = f"{'+' if callee.gain > 0 else '−'}{with_unit(abs(callee.gain), 's')}" if callee.gain else "±0"
+            change = f"{'+' if callee.gain > 0 else '−'}{with_unit(abs(callee.gain), unit)}" if callee.gain else "±0"
             text = f"{name} {change}" if abs(callee.gain) > most / 20 else name
             yield (
                 f'<g class="frame"><title>{escape(name)}: {change} of its own</title>'
                 f'<rect x="{x:.1f}" y="{depth * 20}" width="{width - 0.5:.1f}" height="19" rx="2" fill="rgb{fill}"/>'
                 f'<text x="{x + 4:.1f}" y="{depth * 20 + 14}">{escape(text[: max(0, int(width / 7) - 1)])}</text></g>'
             )
-            yield from _frames(callee, x, depth + 1, scale, most)
+            yield from _frames(callee, x, depth + 1, scale, most, unit)
         x += width
 
 
-def flame_graph(stacks: Mapping[str, tuple[float, float]], caption: str) -> str:
+def flame_graph(stacks: Mapping[str, tuple[float, float]], caption: str, unit: str = "s") -> str:
     root = Frame()
     for stack, (old, new) in stacks.items():
         path = [root]
@@ -113,4 +113,4 @@ def flame_graph(stacks: Mapping[str, tuple[float, float]], caption: str) -> str:
         path[-1].gain = new - old
     most = max((abs(new - old) for old, new in stacks.values()), default=0) or 1
     depth = 1 + max((stack.count(";") for stack in stacks), default=0)
-    return svg(20 * depth, _frames(root, 0, 0, WIDTH / (root.width or 1), most), caption)
+    return svg(20 * depth, _frames(root, 0, 0, WIDTH / (root.width or 1), most, unit), caption)

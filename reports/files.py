@@ -18,7 +18,7 @@ from .importers import MAX_RESULT_BYTES
 from .markdown import markdown
 from .merging import Study
 from .tidy import comparisons_csv, samples_csv
-from .view.blocks import Picture
+from .view.blocks import Listing, Picture
 from .view.overview import overview
 from .view.tables import Layout
 
@@ -26,6 +26,7 @@ from .view.tables import Layout
 def _document(layout: Layout) -> dict[str, Any]:
     findings, top, covered = layout.findings, overview(layout), layout.coverage
     differences = {id(line.comparison): line.difference for line in top.lines}
+    deeper = (origin.commits for blame in findings.blames for origin in blame.origins if origin.commits)
     return {
         "format": REPORT_FORMAT,
         "conclusion": top.conclusion,
@@ -33,7 +34,7 @@ def _document(layout: Layout) -> dict[str, Any]:
         "comparisons": [{**vars(each), "difference": differences.get(id(each))} for each in findings.comparisons],
         "judged": len(covered.judged),
         "not_judged": covered.gaps,
-        "steps": [step for history in findings.histories for step in history.steps],
+        "steps": [step for history in (*findings.histories, *deeper) for step in history.steps],
         "culprits": [culprit for blame in findings.blames for culprit in blame.culprits],
     }
 
@@ -54,9 +55,11 @@ def write_reports(study: Study, folder: Path, template: Path | None = None, run:
     """`run` is the run folder that the study comes from. The report links to its logs."""
     findings = study.findings
     layout = Layout(findings)
-    pictures = [part for block in layout.blocks for part in block.parts if isinstance(part, Picture)]
+    parts = [part for block in layout.blocks for part in block.parts]
+    attached = {part.path: part.svg for part in parts if isinstance(part, Picture)}
+    attached |= {part.path: part.text for part in parts if isinstance(part, Listing) and part.path}
     logs = [f"logs/{log.name}" for log in (run / "logs").glob("*.log")] if run else []
-    check_reports(folder, [*(picture.path for picture in pictures), *logs], RunFolder(folder).exists)
+    check_reports(folder, [*attached, *logs], RunFolder(folder).exists)
     if run and logs and folder.resolve() != run.resolve():
         (folder / "logs").mkdir(parents=True, exist_ok=True)
         for log in logs:
@@ -66,8 +69,8 @@ def write_reports(study: Study, folder: Path, template: Path | None = None, run:
     write_whole(folder / "report.html", page(study, layout, folder))
     write_whole(folder / "samples.csv", samples_csv(study))
     write_whole(folder / "comparisons.csv", comparisons_csv(findings))
-    for picture in pictures:
-        write_whole(folder / picture.path, picture.svg)
+    for path, text in attached.items():
+        write_whole(folder / path, text)
     if template:  # last, so that the other files exist even if the template fails
         write_whole(folder / "report.md", markdown(layout, template))
     return layout

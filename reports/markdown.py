@@ -10,13 +10,13 @@ from typing import Any
 import jinja2
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
 
 from .view import compact, summary
-from .view.blocks import Entry, Picture, Table
+from .view.blocks import Entry, Listing, Part, Picture, Table
 from .view.figures import duration
+from .view.markup import escaped, fenced
 from .view.overview import overview
 from .view.tables import Layout, Section, label
 
@@ -26,28 +26,14 @@ FEW_ROWS, LISTED, UNJUDGED_ROWS = 12, 15, 100
 # Levels of detail. Each adds to the last: the conclusion, the worst changes, causes and problems, changed tables, all.
 BARE, CHANGES, CAUSES, TABLES, WHOLE = range(5)
 LONGEST_BARE = 8000
-PLAIN = re.compile(r"(?![-+] )[a-zA-Z\d.,%×−–µ/+ ]*")
-
-
-def escaped(value: object) -> str:
-    """Text that stays text in GitHub's Markdown: no markup, no HTML, no mention and no issue link."""
-    text = " ".join(redacted(str(value)).split())
-    if PLAIN.fullmatch(text):  # a shortcut for the many figures of a large report
-        return text
-    # An underscore inside a word is no emphasis, and most benchmarks have one in their name.
-    text = re.sub(r"([\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_])|^#(?!\w)|^[-+](?= ))", r"\\\1", text)
-    return re.sub(r"([@#])(?=\w)", "\\1\u200b", text)
-
-
-def fenced(text: str, language: str = "sh") -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _markdown_entry(entry: Entry) -> str:
     # report.json may come from a stranger's pull request, so only a plain path into logs/ becomes a link.
     if entry.meaning == "log" and re.fullmatch(r"logs/[\w.-]+", entry):
         return f"[log]({entry})"
+    if entry.commit_page:
+        return f"[{entry.rpartition('/')[2][:12]}]({entry})"
     return f"**{escaped(entry)}**" if entry.alarming else escaped(entry)
 
 
@@ -60,7 +46,9 @@ def markdown_table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def markdown_part(part: str | Table | Picture) -> str:
+def markdown_part(part: Part) -> str:
+    if isinstance(part, Listing):
+        return f"{escaped(part.caption)}:\n\n{fenced(part.text.rstrip(), part.language)}"
     if isinstance(part, Picture):
         return f"![{escaped(part.caption)}]({part.path})"
     return markdown_table(part) if isinstance(part, Table) else escaped(part)

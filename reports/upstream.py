@@ -8,14 +8,13 @@ from bumpbench.matrix.model import Benchmark
 from bumpbench.matrix.secret_files import remove_secrets
 from bumpbench.study.answers import Explanation
 from bumpbench.study.model import Findings
+from bumpbench.study.search.recipes import LONGEST_QUOTE
 from bumpbench.study.store.folder import safe_name, write_whole
 
 from .markdown import templates
-from .view.causes import function_table
+from .view.explanations import cause_parts, function_table
 from .view.figures import size
 from .view.tables import Layout
-
-LONGEST_QUOTE = 6000
 
 
 def write_reproducer(
@@ -32,13 +31,14 @@ def write_reproducer(
         code = shutil.copyfile(target, folder / target.name).read_text(encoding="utf-8", errors="replace")
     remove_secrets(folder)  # the reproducer is meant to be posted
     entry = {"kind": source.kind, "name": explanation.benchmark, "target": target.name, "params": source.params}
+    if source.kind == "command":
+        entry |= {"target": source.target, "folder": ".", "metrics": {}}
     write_whole(folder / "benchmark.json", json.dumps([entry | {"address": address}]) + "\n")
     for cell in findings.cells:
         shutil.copyfile(run / "locks" / f"{cell.id}.txt", folder / f"{cell.id}.txt")
     layout = Layout(findings)
-    (found,) = (
-        each for each in findings.comparisons if (each.benchmark, each.metric) == (explanation.benchmark, "time")
-    )
+    own = [each for each in findings.comparisons if each.benchmark == explanation.benchmark]
+    found = next((each for each in own if each.metric == "time"), own[0])
     values = {
         "run": findings,
         "layout": layout,
@@ -46,8 +46,9 @@ def write_reproducer(
         "outcome": size(found.cost_ratio) if found.verdict in ("slower", "faster") else found.verdict,
         "comparison": found,
         "section": next(
-            each for each in layout.sections() if (each.benchmark, each.metric) == (found.benchmark, "time")
+            each for each in layout.sections() if (each.benchmark, each.metric) == (found.benchmark, found.metric)
         ),
+        "causes": list(cause_parts(explanation)),
         "functions": function_table(explanation.functions),
         "code": code.strip() if len(code) < LONGEST_QUOTE else "",
     }

@@ -2,15 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 # A name's two values; None where a side does not have it.
 Change = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
+class Commit:
+    hash: str
+    subject: str
+    date: str
+    link: str | None = None
+
+
+@dataclass(frozen=True)
 class Step:
-    """A confirmed change between two releases."""
+    """A confirmed change between two releases, or between two commits."""
 
     benchmark: str
     metric: str
@@ -28,6 +36,30 @@ class Step:
     moved_too: tuple[str, ...] = ()
     fixed_in: str | None = None
     partly_fixed_in: str | None = None
+    # Describes `after`, in a search over commits.
+    commit: Commit | None = None
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The range that an unfinished search had left, from its quick rounds."""
+
+    package: str
+    before: str
+    after: str
+    # How many releases or commits in it may be at fault.
+    suspects: int
+    repository: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What someone else needs to measure the same benchmark."""
+
+    # The options of `compare`, as words.
+    options: tuple[str, ...]
+    file: str | None = None
+    code: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +86,12 @@ class History:
     pin: str | None = None
     # Why the answer is incomplete.
     problem: str | None = None
+    lead: Lead | None = None
+    # In a search over commits. `levels` then has only those that were tried, by their hashes.
+    repository: str | None = None
+    recipe: Recipe | None = None
+    # The change came on FIRST's own branch, so LAST does not have that commit.
+    on_branch: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,6 +126,19 @@ class Fix:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What --deep found for one of a culprit's steps between releases."""
+
+    step: Step
+    recipe: Recipe
+    commits: History | None = None
+    # Why there was no search over commits.
+    problem: str | None = None
+    # The candidate of the Explanation that names its function.
+    profiled: str | None = None
+
+
+@dataclass(frozen=True)
 class Blame:
     kind: ClassVar[str] = "blame"
     benchmark: str
@@ -100,6 +151,10 @@ class Blame:
     # The share of the slowdown that the fix leaves.
     unexplained: float = 1.0
     problem: str | None = None
+    # Of an unfinished search: the smallest set of changes that looked slow, and then the range of releases left.
+    suspects: tuple[str, ...] = ()
+    lead: Lead | None = None
+    origins: tuple[Origin, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -141,6 +196,57 @@ class GpuWork:
 
 
 @dataclass(frozen=True)
+class Site:
+    """A function in a profile."""
+
+    name: str
+    # A package, "python", a native library, or "" for the user's own code.
+    package: str
+    file: str = ""
+    line: int = 0
+    native: bool = False
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The function that accounts for a slowdown, or for more memory."""
+
+    site: Site
+    how: Literal["new", "called_more", "slower"]
+    share: float
+    # Whether its package is another version on the two sides.
+    changed: bool = True
+    # The callers that account for the difference too, outermost first.
+    callers: tuple[Site, ...] = ()
+    calls: tuple[float, float] | None = None
+    # Most of what it gained is waiting.
+    waits: bool = False
+    # By a function's name: its source on the two sides, as a unified diff.
+    diffs: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Starts:
+    """The threads or processes that one call of the benchmark starts, old and new."""
+
+    what: Literal["thread", "process"]
+    count: tuple[float, float]
+    # The nearest caller in a changed package, and the function that it called for that.
+    by: Site | None = None
+    through: str | None = None
+
+
+@dataclass(frozen=True)
+class Allocations:
+    """The memory in use at the peak."""
+
+    # A stack's names, joined by semicolons: its own bytes, old and new.
+    stacks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    cause: Cause | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
 class Explanation:
     kind: ClassVar[str] = "explanation"
     benchmark: str
@@ -151,3 +257,12 @@ class Explanation:
     settings: Mapping[str, Change] = field(default_factory=dict)
     problem: str | None = None
     gpu_work: GpuWork | None = None
+    baseline: str = "old"
+    candidate: str = "new"
+    # Those that `stacks` comes from. Empty in older run folders, where no cause was looked for.
+    profilers: tuple[str, ...] = ()
+    # By a profiler's name: why it could not be used.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+    cause: Cause | None = None
+    starts: tuple[Starts, ...] = ()
+    allocations: Allocations | None = None

@@ -11,19 +11,19 @@ if TYPE_CHECKING:
 
 
 @o.with_option_groups
-def command(given: o.MeasureOptions, old: o.Old, new: o.New, subject: o.BenchmarkOptions) -> None:
+def command(given: o.MeasureOptions, old: o.Old, new: o.New, subject: o.BenchmarkOptions, deep: o.Deep = False) -> None:
     """Find the packages at fault for a slowdown, their releases, and the pins that mend it."""
     from bumpbench.api.inputs import read_sides
     from bumpbench.terminal import refuse_stray_arguments
 
     refuse_stray_arguments(subject)
-    raise Exit(blame(read_sides(old, new, subject, given), given))
+    raise Exit(blame(read_sides(old, new, subject, given), given, deep))
 
 
-def blame(matrix: "Matrix", given: o.MeasureOptions) -> int:
+def blame(matrix: "Matrix", given: o.MeasureOptions, deep: bool = False) -> int:
     from bumpbench.api.inputs import check_installs
-    from bumpbench.study.search.blame import blame as blame_packages
+    from bumpbench.api.searches import blame_search
     from bumpbench.terminal import measure_and_show
 
     check_installs(given, "blame")
-    return measure_and_show(matrix, given, blame_packages)
+    return measure_and_show(matrix, given, blame_search(deep))

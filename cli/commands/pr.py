@@ -8,19 +8,21 @@ from bumpbench import options as o
 
 
 @o.with_option_groups
-def command(given: o.MeasureOptions, subject: o.BenchmarkOptions, branch: o.BranchOptions) -> None:
+def command(
+    given: o.MeasureOptions, subject: o.BenchmarkOptions, branch: o.BranchOptions, deep: o.Deep = False
+) -> None:
     """Compare a branch's dependencies with those of its base, and blame any slowdown."""
     from bumpbench.terminal import refuse_stray_arguments
 
     refuse_stray_arguments(subject)
-    raise Exit(pr(branch, subject, given))
+    raise Exit(pr(branch, subject, given, deep))
 
 
-def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOptions) -> int:
+def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOptions, deep: bool = False) -> int:
     from bumpbench.api.branches import NoChange, branch_matrix, only_the_old_side_failed
     from bumpbench.api.measurement import new_folder
+    from bumpbench.api.searches import blame_search
     from bumpbench.images.cache import cache_folder
-    from bumpbench.study.search.blame import blame
     from bumpbench.terminal import measure_and_show
 
     with branch_matrix(branch, subject, given) as matrix:
@@ -28,7 +30,7 @@ def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOpt
             print(matrix.reason)
             return 0
         out = given.out or new_folder(cache_folder() / "runs")  # `pr` writes nothing into the checkout
-        status = measure_and_show(matrix, replace(given, out=out), blame)
+        status = measure_and_show(matrix, replace(given, out=out), blame_search(deep))
     from bumpbench.api.github import write_job_summary
 
     if not branch.base_code and only_the_old_side_failed(out):

@@ -71,14 +71,37 @@ def requirements() -> Dict[str, List[str]]:
     return {name: re.findall(r"^Requires-Dist: *(.+)", header, re.M) for name, header in headers.items()}
 
 
-def changelogs() -> Dict[str, str]:
-    """The address of each package's changelog, where its metadata has one under a label that PEP 753 lists."""
-    found: Dict[str, str] = {}
+def addresses() -> Dict[str, Dict[str, str]]:
+    """For each package, the URLs in its metadata, by their labels as PEP 753 normalises them."""
+    found: Dict[str, Dict[str, str]] = {}
     for each in _distributions():
         header = _read(os.path.join(each.info, "METADATA")).split("\n\n")[0]
-        for label, address in re.findall(r"^Project-URL: *(.+?), *(\S+)", header, re.M):
-            if re.sub(r"[\W_]", "", label).lower() in CHANGELOG_LABELS:
-                found.setdefault(each.name, address)
+        links = re.findall(r"^Project-URL: *(.+?), *(\S+)", header, re.M)
+        for label, address in links + re.findall(r"^(Home-page|Download-URL): *(\S+)", header, re.M):
+            found.setdefault(each.name, {}).setdefault(re.sub(r"[\W_]", "", label).lower(), address)
+    return found
+
+
+def changelogs() -> Dict[str, str]:
+    """The address of each package's changelog, where its metadata has one under a label that PEP 753 lists."""
+    return {
+        name: address
+        for name, links in addresses().items()
+        for label, address in reversed(list(links.items()))
+        if label in CHANGELOG_LABELS
+    }
+
+
+@functools.lru_cache(maxsize=None)
+def owners() -> Dict[str, str]:
+    """The package of each installed file, by its absolute path, and of each outermost module, by its name."""
+    found: Dict[str, str] = {}
+    for each in _distributions():
+        paths = re.findall(r"^([^,\n]+\.(?:py|so)[.\d]*),", _read(os.path.join(each.info, "RECORD")), re.M)
+        for root in {os.path.abspath(each.root), os.path.realpath(each.root)}:
+            found.update((os.path.normpath(os.path.join(root, path)), each.name) for path in paths)
+        for module in _modules(each):
+            found.setdefault(module, each.name)
     return found
 
 

@@ -34,6 +34,7 @@ class Image:
     python: str
     options: Sequence[str]
     variables: Mapping[str, str]
+    scratch: Path  # the folder on the host that is /tmp inside
 
     def start(self, variables: Mapping[str, str]) -> HostProcess:
         own = {f"APPTAINERENV_{key}": value for key, value in {**self.variables, **variables}.items()}
@@ -45,6 +46,12 @@ class Image:
 
     def path(self, host: str) -> str:
         return host
+
+    def tool(self, host: Path) -> str:
+        copy = self.scratch / host.name
+        if not copy.exists():
+            (shutil.copytree if host.is_dir() else shutil.copy)(host, copy)
+        return f"/tmp/{host.name}"
 
 
 class ApptainerBackend:
@@ -133,9 +140,8 @@ class ApptainerBackend:
         options += [f"--bind={bind}" for bind in sorted(binds, key=lambda bind: not bind.endswith(":/tmp"))]
         variables = {"BUMPBENCH_SCRATCH": "/tmp", "PYTHONDONTWRITEBYTECODE": "1", "CUPY_CACHE_DIR": "/tmp/cupy", **data}
         variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.selected)
-        return Image(
-            str(cached(KIND) / self._key(cell, lock) / "image.sif"), f"{ROOT}/venv/bin/python", options, variables
-        )
+        file = cached(KIND) / self._key(cell, lock) / "image.sif"
+        return Image(str(file), f"{ROOT}/venv/bin/python", options, variables, Path(self.scratch.name))
 
     def build(self, cells: Sequence[tuple[Cell, Lock]], built: Built) -> dict[str, Environment | CellError]:
         missing = self._missing(cells)

@@ -49,6 +49,9 @@ class Environment(Protocol):
     def path(self, host: str) -> str:
         """Where a benchmark's file is, as seen from inside."""
 
+    def tool(self, host: Path) -> str:
+        """Make a profiler's program or folder available inside. Returns its path there."""
+
 
 class Backend(Protocol):
     name: str

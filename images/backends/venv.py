@@ -76,6 +76,9 @@ class HostEnvironment:
     def path(self, host: str) -> str:
         return host
 
+    def tool(self, host: Path) -> str:
+        return str(host)
+
 
 class VenvBackend:
     name = "venv"

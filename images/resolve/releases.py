@@ -40,7 +40,10 @@ def _build_of(name: str, ends: tuple[str, str]) -> str | None:
 
 
 def _pythons(ends: tuple[str, str]) -> list[Version]:
-    """The patch releases of one minor version, or the newest of each. Those of conda-forge, which will build them."""
+    """The newest release of each minor version, and the last one's patch releases if an end names one of them.
+
+    They are those of conda-forge, which will build them.
+    """
     with at("python"):
         for end in ends:
             check_python(end)
@@ -49,10 +52,13 @@ def _pythons(ends: tuple[str, str]) -> list[Version]:
         offered = sorted(version for version in conda.versions("python") if not version.is_prerelease)
     except CellError:
         offered = []
+    names_patch = len(last.release) > 2
     newest = {version.release[:2]: version for version in offered}
     first, last = (end if len(end.release) > 2 else newest.get(end.release, end) for end in (first, last))
     if first.minor != last.minor:
         inner = [newest.get((3, minor), Version(f"3.{minor}")) for minor in range(first.minor + 1, last.minor)]
+        if names_patch:  # a new version is often slow only in its first releases
+            inner += [version for version in offered if version.release[:2] == last.release[:2] and version < last]
     else:
         inner = [Version(f"3.{first.minor}.{patch}") for patch in range(first.micro + 1, last.micro)]
         inner = [version for version in inner if version in offered or not offered]

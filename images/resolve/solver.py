@@ -19,8 +19,10 @@ from bumpbench.matrix.model import EVERY_PACKAGE, LIBRARIES, Cell
 from bumpbench.matrix.requirements import name_of
 
 from . import conda
+from .commit_wheels import has_commits, with_wheels
 from .conda_pip import left_to_conda
 from .index import releases, source_archive
+from .interpreters import find_python
 from .narrowing import extra_index_lines, with_extra_indexes, with_minimums, with_sources
 from .pylock import locked_packages
 from .pythons import from_one_builder
@@ -55,6 +57,12 @@ class Solver:
         if natives and cell.free_threaded:
             # uv can pick its wheels only by asking the interpreter itself.
             python, self.target = f"{python}t", replace(target, interpreter=str(conda.prefix(natives) / "bin/python"))
+        if has_commits(cell):
+            own = (
+                str(conda.prefix(natives) / "bin/python") if natives else target.interpreter or find_python(cell.python)
+            )
+            cell = self.cell = with_wheels(cell, own)
+            self.input = solver_input(cell, self.benchmarks)
         try:
             if cell.conda:
                 self.target = replace(self.target, python=python)

@@ -1,5 +1,6 @@
 """The pieces of a report, which Markdown, HTML and the terminal each draw in their own way."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +14,7 @@ class Entry(str):
     - accepted, for a known slowdown; drift, for a change spread over many releases
     - a status, such as failed, skipped or mismatch
     - a kind of content: log (a path in the run folder), bar (drawn with blocks), probe_only (a version that no
-      benchmark loaded)
+      benchmark loaded), link (a commit's page)
     """
 
     meaning: str
@@ -29,6 +30,11 @@ class Entry(str):
     def of(cls, text: str) -> Self:
         """Tables hold plain strings too. Those have no meaning."""
         return text if isinstance(text, cls) else cls(text)
+
+    @property
+    def commit_page(self) -> bool:
+        """report.json may come from a stranger's pull request, so only a plain address becomes a link."""
+        return self.meaning == "link" and bool(re.fullmatch(r"https://[\w.:/-]+/commits?/[0-9a-f]+", self, re.ASCII))
 
     @property
     def changed(self) -> bool:
@@ -65,10 +71,23 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """Text that is shown as it is, such as a diff."""
+
+    caption: str
+    text: str
+    language: str
+    path: str | None = None  # within the run folder, if it is a file too
+
+
+Part = str | Table | Picture | Listing
+
+
+@dataclass(frozen=True)
 class Block:
     """An answer of `bisect`, `blame` or `explain`: paragraphs, tables and pictures, in order."""
 
     title: str
     # What this answer adds to the report's conclusion.
     sentence: str
-    parts: Sequence[str | Table | Picture]
+    parts: Sequence[Part]

@@ -50,6 +50,10 @@ class RunState:
         finally:
             self._spent, self._since = self._spent + time.monotonic() - self._since, math.inf
 
+    def spend(self, seconds: float) -> None:
+        """Take time that was not measuring from the budget."""
+        self._spent += seconds
+
     def untried(self, task: Task, cells: Sequence[str]) -> list[str]:
         """A benchmark that failed in an earlier start is tried again. One that ran keeps its trial."""
         ready = [cell for cell in cells if cell in self.built and (task.name, cell) not in self._tried]

@@ -21,7 +21,7 @@ def with_pins(histories: Sequence[History], threshold: float) -> tuple[History, 
     slowed = [
         each
         for each in histories
-        if each.on == "speed" and "slower" in (s.verdict for s in (*each.steps, *each.drifts))
+        if each.on == "speed" and not each.repository and "slower" in (s.verdict for s in (*each.steps, *each.drifts))
     ]
     if not slowed:
         return tuple(histories)

@@ -8,13 +8,40 @@ from itertools import pairwise
 
 from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.model import Cell
-from bumpbench.study.answers import History, Level, Step
+from bumpbench.study.answers import History, Lead, Level, Step
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import NO_TIME, OutOfTime
+from bumpbench.study.model import differing
 
 from .live import samplers
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
 from .steps import StepSearch
+
+
+def observed_change(sampler: Sampler, old: str, new: str, cut: float, on: str) -> float:
+    """From quick rounds. A changed output counts as an endless change."""
+    if on == "output":
+        return math.inf if sampler.output(old, new) == "differs" else 0.0
+    return measured_change(sampler, old, new, cut)
+
+
+def confirmed_change(sampler: Sampler, old: str, new: str, on: str) -> float | None:
+    judgement = sampler.compare(old, new)
+    if on == "output":
+        return observed_change(sampler, old, new, 0, on) or None
+    return math.log(judgement.ratio) if judgement.verdict in ("slower", "faster") else None
+
+
+def step_between(sampler: Sampler, package: str, versions: tuple[str, str], cells: tuple[str, str]) -> Step:
+    """The two cells must have been compared."""
+    found = sampler.judgement(*cells)
+    assert found
+    moved = sorted(differing(*map(sampler.packages, cells)))
+    return Step(
+        *(sampler.benchmark, sampler.metric.name, package, *versions),
+        *(found.ratio, found.low, found.high, found.verdict, sampler.output(*cells)),
+        moved_too=tuple(name for name in moved if family(name)[0] != package),
+    )
 
 
 @dataclass
@@ -39,31 +66,23 @@ class Line:
         return self.cells[old].id, self.cells[new].id
 
     def change(self, old: int, new: int) -> float:
-        if self.on == "output":
-            return math.inf if self.sampler.output(*self._ids(old, new)) == "differs" else 0.0
-        return measured_change(self.sampler, *self._ids(old, new), self.cut)
+        return observed_change(self.sampler, *self._ids(old, new), self.cut, self.on)
 
     def confirm(self, old: int, new: int) -> float | None:
-        judgement = self.sampler.compare(*self._ids(old, new))
-        if self.on == "output":
-            return self.change(old, new) or None
-        return math.log(judgement.ratio) if judgement.verdict in ("slower", "faster") else None
+        return confirmed_change(self.sampler, *self._ids(old, new), self.on)
 
     def search(self) -> StepSearch:
         return StepSearch(self, len(self.cells), self.cut, self.measure_together)
 
     def step(self, old: int, new: int) -> Step:
-        sampler, ids = self.sampler, self._ids(old, new)
-        found = sampler.judgement(*ids)
-        assert found
-        before, after = (sampler.packages(cell) for cell in ids)
-        moved = [name for name in sorted(before | after) if before.get(name) != after.get(name)]
-        return Step(
-            *(sampler.benchmark, sampler.metric.name, self.package, self.releases[old], self.releases[new]),
-            *(found.ratio, found.low, found.high, found.verdict, sampler.output(*ids)),
-            between=tuple(self.releases[old + 1 : new]),
-            moved_too=tuple(name for name in moved if family(name)[0] != self.package),
-        )
+        step = step_between(self.sampler, self.package, (self.releases[old], self.releases[new]), self._ids(old, new))
+        return replace(step, between=tuple(self.releases[old + 1 : new]))
+
+    def lead(self, search: StepSearch) -> Lead | None:
+        if not search.in_hand:
+            return None
+        old, new = search.in_hand
+        return Lead(self.package, self.releases[old], self.releases[new], new - old)
 
 
 def _with_fix(line: Line, search: StepSearch, old: int, new: int) -> Step:
@@ -98,6 +117,7 @@ def _history(line: Line, search: StepSearch, yanked: Mapping[str, bool], problem
         steps=steps,
         drifts=drifts,
         problem=problem,
+        lead=line.lead(search) if problem else None,
     )
 
 

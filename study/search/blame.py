@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bumpbench.images.errors import CellError
 from bumpbench.images.resolve.releases import between
@@ -18,11 +19,13 @@ from .bisect import Line
 from .conda_mixes import CondaDifference, CondaSide
 from .culprits import LARGE, SHARE, CulpritSearch, Names
 from .image_mixes import ImageDifference, ImageSide
-from .live import samplers
+from .live import LiveSampler, samplers
 from .mixes import Difference, Side
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
 
 UNLIKE = "the sides cannot be mixed, because only one of them is a Dockerfile or a conda environment"
+# What follows once a slowdown's culprits are known.
+GoOn = Callable[[LiveSampler, "Case"], None]
 
 
 class Case:
@@ -34,13 +37,19 @@ class Case:
         self.answer = Blame(
             sampler.benchmark, sampler.metric.name, ratio, tuple(difference.changes), difference.new.cell.id
         )
+        # The cell that showed each culprit to be slow, by its packages, and the two cells of each step.
+        self.slow_mixes: dict[tuple[str, ...], str] = {}
+        self.step_cells: dict[Step, tuple[Cell, Cell]] = {}
 
     def _runs(self, cell: Cell) -> bool:
         return self.sampler.working([cell])[0]
 
     def change(self, moved: Names, cut: float) -> float | None:
         cell = self.difference.mix(moved)
-        return measured_change(self.sampler, self.old, cell.id, cut) if self._runs(cell) else None
+        change = measured_change(self.sampler, self.old, cell.id, cut) if self._runs(cell) else None
+        if change and change >= cut and len(moved) < len(self.answer.suspects or self.answer.changed):
+            self.answer = replace(self.answer, suspects=tuple(sorted(moved)))
+        return change
 
     def confirm(self, moved: Names) -> bool:
         cell = self.difference.mix(moved)
@@ -57,6 +66,7 @@ class Case:
             search.run(frozenset(difference.suspects(loaded)))
         finally:
             self.answer = replace(self.answer, culprits=tuple(self._culprit(search, each) for each in search.culprits))
+        self.answer = replace(self.answer, suspects=())
         for index, units in enumerate(search.culprits):
             culprits = list(self.answer.culprits)
             narrowed = (self._narrowed(search, units, unit, culprits[index].cost_ratio) for unit in units)
@@ -71,7 +81,8 @@ class Case:
 
     def _culprit(self, search: CulpritSearch, units: Sequence[Names]) -> Culprit:
         names, moved = sorted(name for unit in units for name in unit), search.closed(units)
-        found = self.sampler.judgement(self.old, self.difference.mix(moved).id)
+        mix = self.slow_mixes[tuple(names)] = self.difference.mix(moved).id
+        found = self.sampler.judgement(self.old, mix)
         assert found
         return Culprit(
             *(self.sampler.benchmark, self.sampler.metric.name, tuple(names), found.ratio, found.low, found.high),
@@ -111,8 +122,13 @@ class Case:
         cut = max(self.cut, min(SHARE * math.log(ratio), LARGE))
         line = Line(self.sampler, name, [first, *inner, last], cells, cut)
         steps = line.search()
-        steps.run(may_screen=False)
-        return [step for step in (line.step(*pair) for pair in steps.steps) if step.verdict == "slower"]
+        try:
+            steps.run(may_screen=False)
+        finally:
+            self.answer = replace(self.answer, lead=line.lead(steps))
+        found = {line.step(old, new): (cells[old], cells[new]) for old, new in steps.steps}
+        self.step_cells |= found
+        return [step for step in found if step.verdict == "slower"]
 
     def _prove(self, search: CulpritSearch) -> None:
         """Hold a part of each culprit at its last good release; failing that, at OLD's."""
@@ -161,7 +177,13 @@ def _difference(old: BuiltCell, new: BuiltCell) -> Difference | None:
     return Difference(Side(*before), Side(*after))
 
 
-def solve(sampler: Sampler, difference: Difference, ratio: float, keep: Callable[[Blame], None]) -> None:
+def solve(
+    sampler: Sampler,
+    difference: Difference,
+    ratio: float,
+    keep: Callable[[Blame], None],
+    go_on: Callable[[Case], None] | None = None,
+) -> None:
     """Blame one slowdown. `keep` gets as much of the answer as there is, however the search ends."""
     case, problem = Case(sampler, difference, ratio), UNFINISHED
     try:
@@ -170,6 +192,8 @@ def solve(sampler: Sampler, difference: Difference, ratio: float, keep: Callable
         ):
             try:
                 case.solve()
+                if go_on:
+                    go_on(case)
                 problem = case.answer.problem or ""
                 break
             except Lost:  # start again without that mix; nothing is measured twice
@@ -182,14 +206,14 @@ def solve(sampler: Sampler, difference: Difference, ratio: float, keep: Callable
         keep(replace(case.answer, problem=problem or None))
 
 
-def blame(experiment: Experiment) -> None:
+def blame(experiment: Experiment, go_on: GoOn | None = None) -> None:
     """Blame each slowdown that the experiment found between the two cells of a group."""
     for old, new in experiment.matrix.groups():
         if {old, new} <= experiment.state.built.keys():
-            _blame_pair(experiment, old, new)
+            _blame_pair(experiment, old, new, go_on)
 
 
-def _blame_pair(experiment: Experiment, old: str, new: str) -> None:
+def _blame_pair(experiment: Experiment, old: str, new: str, go_on: GoOn | None) -> None:
     difference = None
     for sampler in samplers(experiment, new):
         found = sampler.judgement(old, new)
@@ -198,7 +222,7 @@ def _blame_pair(experiment: Experiment, old: str, new: str) -> None:
             sides = [experiment.state.built[cell] for cell in (old, new)]
             difference = difference or _difference(*sides)
             if difference:
-                solve(sampler, difference, found.ratio, experiment.state.record)
+                solve(sampler, difference, found.ratio, experiment.state.record, go_on and partial(go_on, sampler))
             else:
                 changed = tuple(differing(*(side.lock.all_versions for side in sides)))
                 answer = Blame(sampler.benchmark, sampler.metric.name, found.ratio, changed, new, problem=UNLIKE)

@@ -1,66 +1,125 @@
-"""`explain`: profile both sides, apart from the timed rounds."""
+"""`explain`: what the profiles of two sides say about their difference."""
 
-import random
+import math
+from dataclasses import replace
 
-from bumpbench.study.answers import Explanation
+from bumpbench.study.answers import Allocations, Cause, Explanation
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.tasks import Task
-from bumpbench.study.measure.verify import Survey, loaded_versions
-from bumpbench.study.measure.workers import BuiltCell, WorkerError, workers
-from bumpbench.study.store.records import Trial, parse_as
+from bumpbench.study.measure.workers import WorkerError
+from bumpbench.study.model import TIME, Metric, differing
 
-from .kernels import Trace, compare_traces
-from .profiles import Profile, paired_stacks, ranked
+from .call_trees import Trees, counted_sites, counted_trees, sampled_trees
+from .cause import find_cause, more_starts
+from .kernels import compare_traces
+from .profiles import ranked
+from .profiling import Profilers, Unavailable
 
-REPEATS, SECONDS = 3, 0.3
 # The functions that gained and lost most are kept, and as many of those whose calls changed.
 KEPT = 50
+# Seconds of sampling on each side. A small change needs more samples than a large one.
+LEAST_SECONDS, MOST_SECONDS = 2.0, 12.0
+PEAK_MEMORY = Metric("peak_memory", "B")
+OTHER_THREADS = "(threads without Python)"
 
 
-def _profile(built: BuiltCell, task: Task, trial: Trial) -> tuple[Profile, dict[str, str], Trace | None]:
-    with workers([built], task.timeout) as (worker,):
-        worker.ask("open", benchmark=task.request(built), seed=random.getrandbits(32))
-        worker.ask("warm", calls=trial.warm_calls, seconds=task.warmup or 0, outputs=0)
-        profiled = worker.ask("profile", calls=max(1, min(100_000, round(SECONDS / max(trial.seconds, 1e-9)))))
-        finish = worker.ask("finish", loaded=True)
-    seen = parse_as(Survey, finish)
-    versions = loaded_versions(seen, built.lock)
-    settings = {name: versions[name] for name in ("python", *(library.name for library in seen.libraries))}
-    settings |= finish["effective"] | profiled["dispatch"]
-    texts = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.items()}
-    return profiled["functions"], texts, parse_as(Trace, profiled["gpu_work"]) if "gpu_work" in profiled else None
+class _Inquiry:
+    def __init__(self, experiment: Experiment, task: Task, old: str, new: str, deadline: float) -> None:
+        self.ledger, self.benchmark, self.cells = experiment.ledger, task.name, (old, new)
+        self.profilers = Profilers(experiment.state, task, self.cells, deadline)
+        versions = (built.lock.all_versions | {"python": built.lock.python} for built in self.profilers.built)
+        self.changed = {name.partition(" ")[0] for name in differing(*versions)}
+        self.answer = Explanation(task.name, baseline=old, candidate=new, profilers=("cProfile",))
 
+    def _levels(self, metric: Metric) -> tuple[float, float] | None:
+        """What was measured without a profiler, if that found a change."""
+        found = self.ledger.judge(*self.cells, self.benchmark, metric)
+        if not found or found.verdict not in ("slower", "faster"):
+            return None
+        rounds = self.ledger.shared_rounds(*self.cells, self.benchmark, metric)
+        old = self.ledger.level(self.cells[0], self.benchmark, metric, rounds, found.estimator)
+        return old, old * found.ratio
 
-def _explained(experiment: Experiment, task: Task, cells: list[str]) -> Explanation:
-    trials = experiment.ledger.trials(cells, task.name)
-    if task.entry.kind == "command" or any(trial.cost for trial in trials.values()):
-        return Explanation(task.name, problem="it runs in a process of its own, which cannot be profiled from here")
-    sides: list[list[Profile]] = [[], []]
-    traces: list[list[Trace]] = [[], []]
-    settings: list[dict[str, str]] = [{}, {}]
-    for done, side in enumerate([0, 1] * REPEATS):
-        experiment.progress.show("Profiling", done, 2 * REPEATS, task.name)
+    def run(self) -> Explanation:
+        counted = self.profilers.count()
+        self.sides = [[each.profile for each in side] for side in counted]
+        self.functions = functions = ranked(self.sides)
+        recounted = sorted(functions, key=lambda function: -abs(function.calls[1] - function.calls[0]))
+        kept = {*functions[:KEPT], *functions[-KEPT:], *recounted[:KEPT]}
+        old, new = (side[-1].settings for side in counted)
+        self.answer = replace(
+            self.answer,
+            functions=tuple(function for function in functions if function in kept),
+            settings={key: (old.get(key), new.get(key)) for key in old | new},
+            gpu_work=compare_traces(*([each.trace for each in side if each.trace] for side in counted)),
+            starts=tuple(more_starts(self.sides, functions, counted_sites(self.sides), self.changed)),
+        )
+        if levels := self._levels(TIME):
+            self._follow_time(levels, any(side[-1].native_threads for side in counted))
+        else:
+            seconds = [trial.seconds for trial in self.profilers.trials.values()]
+            self.answer = replace(self.answer, stacks=counted_trees(self.sides, seconds).stored())
+        if (levels := self._levels(PEAK_MEMORY)) and levels[1] > levels[0]:
+            self.answer = replace(self.answer, allocations=self._allocations(levels[1] - levels[0]))
+        if not (self.answer.stacks or self.answer.allocations):
+            return replace(
+                self.answer, problem="its command runs no Python that could be followed, and perf saw nothing"
+            )
+        return self.answer
+
+    def _cause(self, trees: Trees, difference: float) -> Cause | None:
+        return find_cause(trees, difference, self.changed, self.functions, self.profilers.diffs)
+
+    def _sampled(self, profiler: str, levels: tuple[float, float]) -> Trees | None:
+        share = abs(levels[1] - levels[0]) / max(levels)
         try:
-            profile, settings[side], trace = _profile(experiment.state.built[cells[side]], task, trials[cells[side]])
-        except WorkerError as error:
-            return Explanation(task.name, problem=f"it failed under the profiler: {error.reason}")
-        sides[side].append(profile)
-        if trace:
-            traces[side].append(trace)
-    functions = ranked(sides)
-    recounted = sorted(functions, key=lambda function: -abs(function.calls[1] - function.calls[0]))
-    kept = {*functions[:KEPT], *functions[-KEPT:], *recounted[:KEPT]}
-    return Explanation(
-        task.name,
-        tuple(function for function in functions if function in kept),
-        paired_stacks(sides),
-        {key: (settings[0].get(key), settings[1].get(key)) for key in settings[0] | settings[1]},
-        gpu_work=compare_traces(*traces),
-    )
+            sides = self.profilers.record(profiler, min(MOST_SECONDS, max(LEAST_SECONDS, 0.6 / share**2)))
+        except Unavailable as error:
+            self.answer = replace(self.answer, unavailable={**self.answer.unavailable, profiler: str(error)})
+            return None
+        scales = [level / side.seconds for level, side in zip(levels, sides, strict=True)]
+        trees = sampled_trees([side.recordings for side in sides], scales, [side[0] for side in self.sides])
+        return trees if trees.old or trees.new else None
+
+    def _follow_time(self, levels: tuple[float, float], native_threads: bool) -> None:
+        sampled, difference = self._sampled("py-spy", levels), levels[1] - levels[0]
+        trees = sampled or counted_trees(self.sides, levels)
+        used, stacks, cause = ["py-spy" if sampled else "cProfile"], trees.stored(), self._cause(trees, difference)
+        # A pool's threads often spin while they have no work. So they count only where Python waits for them.
+        is_elsewhere = not cause or cause.waits
+        if native_threads and difference > 0 and is_elsewhere and (pool := self._sampled("perf", levels)):
+            used, stacks = [*used, "perf"], stacks | pool.stored([OTHER_THREADS])
+            inner = self._cause(pool, difference)
+            if inner and (inner.changed or not cause):
+                waiting = [each for each in (*cause.callers, cause.site) if not each.native] if cause else []
+                cause = replace(inner, callers=(*waiting, *inner.callers))
+        self.answer = replace(self.answer, profilers=tuple(used), stacks=stacks, cause=cause)
+
+    def _allocations(self, difference: float) -> Allocations:
+        """A first call shows what a benchmark needs, and later ones what it leaks. So there is no warm-up."""
+        is_timed = all(trial.timed for trial in self.profilers.trials.values())
+        try:
+            sides = self.profilers.record("memray", 0.5 if is_timed else 0, warm=False)
+        except Unavailable as error:
+            return Allocations(problem=f"memray cannot be used: {error}")
+        # Each run of a command has a peak of its own.
+        is_command = self.profilers.task.entry.kind == "command"
+        scales = [1 / side.calls if is_command else 1.0 for side in sides]
+        trees = sampled_trees([side.recordings for side in sides], scales, [side[0] for side in self.sides])
+        return Allocations(trees.stored(), self._cause(trees, difference))
+
+
+def explanation(experiment: Experiment, task: Task, old: str, new: str, deadline: float = math.inf) -> Explanation:
+    """Raises OutOfTime."""
+    try:
+        return _Inquiry(experiment, task, old, new, deadline).run()
+    except WorkerError as error:
+        problem = f"it failed under the profiler: {error.reason}"
+        return Explanation(task.name, problem=problem, baseline=old, candidate=new)
 
 
 def explain(experiment: Experiment) -> None:
-    cells = [cell.id for cell in experiment.matrix.cells]
+    old, new = (cell.id for cell in experiment.matrix.cells)
     for task in experiment.tasks:
-        if all(experiment.ledger.runs(cell, task.name) for cell in cells):
-            experiment.state.record(_explained(experiment, task, cells))
+        if all(experiment.ledger.runs(cell, task.name) for cell in (old, new)):
+            experiment.state.record(explanation(experiment, task, old, new))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from bumpbench.matrix.model import Cell
+from bumpbench.study.answers import Recipe
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.plan import plan
 from bumpbench.study.measure.rounds import measure_round
@@ -19,6 +20,7 @@ from bumpbench.study.results.findings import compared_outputs
 from bumpbench.study.stats.sequential import Judgement, evidence, is_uneven
 from bumpbench.study.store.records import Pair
 
+from .recipes import recipe
 from .sampler import QUICK_ROUNDS, Lost
 
 # Workers side by side in one round of a search.
@@ -92,6 +94,10 @@ class LiveSampler:
             state.fail(task, error)
             raise Lost from None
         state.record(replace(record, quick=True))
+
+    def recipe(self, cell: str, package: str) -> Recipe:
+        built, has_others = self.experiment.state.built[cell], len(self.experiment.tasks) > 1
+        return recipe(self.task, built, package, set(self.used(cell)), has_others)
 
     def output(self, old: str, new: str) -> Output:
         return compared_outputs(self.ledger, old, new, self.benchmark)[0]

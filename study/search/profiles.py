@@ -12,10 +12,19 @@ from bumpbench.study.answers import Function
 Place = tuple[str, ...]
 
 
-class ProfileEntry(TypedDict):
-    """One function, as `harness/profiling.py` reports it."""
+class Frame(TypedDict):
+    """A function, as `harness/profilers/frames.py` describes it."""
 
     place: Sequence[str]
+    package: str | None
+    file: str
+    line: int
+    native: bool
+
+
+class ProfileEntry(Frame):
+    """A function under cProfile."""
+
     calls: float
     own: float
     total: float
@@ -41,7 +50,7 @@ def _parts(place: Place, qualified: bool) -> tuple[str, str]:
     return ("" if owner == "builtins" else owner), f"{function} (C)"
 
 
-def names_of(sides: Sequence[Sequence[Profile]]) -> dict[Place, str]:
+def names_of(sides: Sequence[Sequence[Sequence[Frame]]]) -> dict[Place, str]:
     """One name for a function on both sides: its package and its own name, since modules are moved and renamed.
 
     The module stays in the name only where one side has two such functions.

@@ -37,11 +37,14 @@ class StepSearch:
         self.changes: dict[tuple[int, int], float] = {}
         self.steps: list[tuple[int, int]] = []
         self.drifts: list[tuple[int, int]] = []
+        # The range that is being split or confirmed.
+        self.in_hand: tuple[int, int] | None = None
         self._asked: set[tuple[int, int]] = set()
 
     def run(self, everything: bool = False, may_screen: bool = True) -> None:
         if not everything and (abs(self._change(0, self.last)) >= self.cut or not may_screen):
             self._split(0, self.last)
+            self.in_hand = None
             self._find_drifts()
         if may_screen and not (self.steps or self.drifts):
             self._screen()
@@ -79,6 +82,7 @@ class StepSearch:
         return None
 
     def _split(self, old: int, new: int) -> None:
+        self.in_hand = old, new
         middle = self._middle(old, new)
         if middle is None:
             self._confirm(old, new, self.steps)

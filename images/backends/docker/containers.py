@@ -23,7 +23,7 @@ from bumpbench.matrix.model import Access
 
 from .engine import LABEL, is_local, tar_stream
 
-HARNESS = "/bumpbench/harness"
+HARNESS, TOOLS = "/bumpbench/harness", "/bumpbench/tools"
 # PID 1 reaps orphans, and ends the container when our end of its input closes: also when we are killed.
 IDLE = "import signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); sys.stdin.read()"
 FRAME = struct.Struct(">BxxxL")
@@ -135,10 +135,21 @@ class Container:
         self.id: str | None = None
         self.lifeline: Stream | None = None
         self.starting = threading.Lock()
+        self.tools: set[Path] = set()
 
     def path(self, host: str) -> str:
         folder = max((folder for folder in self.places if Path(host).is_relative_to(folder)), key=len)
         return str(Path(self.places[folder], Path(host).relative_to(folder)))
+
+    def tool(self, host: Path) -> str:
+        inside = f"{TOOLS}/{host.name}"
+        with self.starting:
+            if self.id is None:
+                self._create()
+            if host not in self.tools:
+                self.client.api.put_archive(self.id or "", "/", tar_stream({inside[1:]: host}, follow_links=True))
+                self.tools.add(host)
+        return inside
 
     def start(self, variables: Mapping[str, str]) -> ContainerProcess:
         api = self.client.api
@@ -210,6 +221,7 @@ class Container:
         if self.lifeline:
             self.lifeline.close()
         self.id = self.lifeline = None
+        self.tools.clear()
 
 
 def _own_cores() -> str | None:

@@ -1,0 +1,42 @@
+"""memray: where the memory was allocated that was in use at the peak."""
+
+import importlib
+import os
+import sys
+from typing import List
+
+from . import frames
+from .frames import Raw
+from .interface import Profiler, Recording, Unavailable
+
+
+class Allocations(Profiler):
+    def start(self) -> None:
+        if self.tool:
+            sys.path.append(self.tool)  # last, so that the cell's own packages stay as they are
+        try:
+            self.memray = importlib.import_module("memray")
+        except ImportError as error:
+            raise Unavailable("it does not load: {}".format(error)) from None
+        self.path = os.path.join(self.folder, "{}.memray".format(os.getpid()))
+        # Small objects are seen when Python takes another arena for them, which samples them fairly.
+        self.tracker = self.memray.Tracker(self.path, native_traces=True)
+        self.tracker.__enter__()
+
+    def stop(self, seconds: float) -> Recording:
+        self.tracker.__exit__(None, None, None)
+        with self.memray.FileReader(self.path) as reader:
+            records = reader.get_high_watermark_allocation_records(merge_threads=True)
+            return frames.recording([(_below_harness(each.hybrid_stack_trace()), each.size) for each in records])
+
+
+def _below_harness(trace: List[List[str]]) -> List[Raw]:
+    """Outermost first, and without the interpreter's own C functions."""
+    stack = [(file, int(line), name) for name, file, line in reversed(trace)]
+    start = max((depth for depth, raw in enumerate(stack) if frames.is_harness(raw[0])), default=0)
+    return [raw for raw in stack[start:] if frames.is_python(raw[0]) or not _is_interpreter(raw[0])]
+
+
+def _is_interpreter(file: str) -> bool:
+    folders = set(file.split("/")[-3:-1])
+    return frames.package_of(file) == "python" or bool(folders & {"Objects", "Python", "Include", "Modules"})

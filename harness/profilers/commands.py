@@ -1,0 +1,80 @@
+"""Profiling the Python processes of a command, or of a `timeraw_` benchmark, from their first import on."""
+
+import atexit
+import glob
+import json
+import os
+import time
+from contextlib import contextmanager
+from typing import Iterator, List, Optional
+
+from . import REGISTRY
+from .frames import HARNESS
+from .interface import Recording, Unavailable
+
+# Python imports `sitecustomize` as it starts. This one hands over to the environment's own, if there is one.
+HOOK = """
+import importlib, os, sys, types
+sys.path.remove(os.path.dirname(__file__))
+ours = sys.modules.pop("sitecustomize")
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = ours
+package = sys.modules["bumpbench_harness"] = types.ModuleType("bumpbench_harness")
+package.__path__ = [{harness!r}]
+importlib.import_module("bumpbench_harness.profilers.commands").profile_this_process(*{arguments!r})
+"""
+DONE = "BUMPBENCH_PROFILED"
+
+
+@contextmanager
+def hooked(name: str, tool: Optional[str], folder: str) -> Iterator[List[Recording]]:
+    """Python processes that start within the block profile themselves. The list is filled when the block ends."""
+    with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as hook:
+        hook.write(HOOK.format(harness=HARNESS, arguments=(name, tool, folder)))
+    earlier = os.environ.get("PYTHONPATH", "")
+    recordings: List[Recording] = []
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (folder, earlier)))
+    try:
+        yield recordings
+    finally:
+        os.environ["PYTHONPATH"] = earlier
+    for path in glob.glob(os.path.join(glob.escape(folder), "*.json")):
+        with open(path, encoding="utf-8") as file:
+            recordings.append(json.load(file))
+    problems = [each["problem"] for each in recordings if "problem" in each]
+    if problems or not recordings:
+        raise Unavailable(problems[0] if problems else "no Python process of the command ended in the usual way")
+
+
+def profile_this_process(name: str, tool: Optional[str], folder: str) -> None:
+    if os.environ.get(DONE):
+        return
+    profiler, pid, began = REGISTRY[name](tool, folder), os.getpid(), time.perf_counter()
+    if not profiler.passed_on:
+        os.environ[DONE] = "1"
+
+    def write(recording: Recording) -> None:
+        path = os.path.join(folder, str(pid))
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump(recording, file)
+        os.rename(path, path + ".json")
+
+    def finish() -> None:
+        if os.getpid() == pid:  # not in a forked child
+            seconds = time.perf_counter() - started
+            try:
+                recording = profiler.stop(seconds)
+                write(dict(recording, overhead=time.perf_counter() - began - seconds))
+            except Unavailable as error:
+                write({"problem": str(error)})
+
+    try:
+        profiler.start()
+    except Unavailable as error:
+        write({"problem": str(error)})
+        return
+    atexit.register(finish)
+    started = time.perf_counter()
+    profiler.whole_process()

@@ -1,0 +1,105 @@
+"""From a profiler's file and line to the function there, and the package that it belongs to."""
+
+import functools
+import inspect
+import linecache
+import os
+import re
+import sys
+import types
+from importlib.machinery import SourceFileLoader
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
+
+from ..probes import packages
+
+HARNESS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+STANDARD = os.path.dirname(os.__file__)
+# A profiler's frame: the file, a line within the function, and the function's plain name.
+Raw = Tuple[str, int, str]
+WAITING: Raw = ("", 0, "(waiting)")
+
+
+@functools.lru_cache(maxsize=None)
+def _functions(path: str) -> List[Tuple[int, str]]:
+    """The first line and the qualified name of everything in a Python file that gets a frame of its own."""
+    try:
+        module = SourceFileLoader("module", path).get_code("module")
+    except (OSError, SyntaxError, ValueError):
+        return []
+    found, waiting = [], [("", module)] if module else []
+    while waiting:
+        prefix, code = waiting.pop()
+        for inner in code.co_consts:
+            if isinstance(inner, types.CodeType):
+                found.append((inner.co_firstlineno, prefix + inner.co_name))
+                waiting.append((prefix + inner.co_name + ".", inner))
+    return sorted(found)
+
+
+def _relative(path: str) -> Optional[str]:
+    roots = [os.path.join(os.path.abspath(entry), "") for entry in sys.path]
+    root = max((root for root in roots if path.startswith(root)), key=len, default=None)
+    return path[len(root) :] if root else None
+
+
+def is_python(file: str) -> bool:
+    return file.endswith(".py") or (file.startswith("<") and file != "<unknown>")
+
+
+def is_harness(file: str) -> bool:
+    return file.startswith(HARNESS + os.sep)
+
+
+def package_of(file: str) -> Optional[str]:
+    """A package, "python", a library's name, or "" for the user's own code. None if the file does not tell."""
+    owners = packages.owners()
+    owner = owners.get(os.path.normpath(file))
+    if owner:
+        return owner
+    if file.startswith("<frozen ") or (file.startswith(STANDARD + os.sep) and "-packages" not in file):
+        return "python"
+    if file.endswith(".py"):
+        top = (_relative(file) or "").split(os.sep)[0]
+        return owners.get(re.sub(r"\.py$", "", top), "") if "-packages" in file else ""
+    library = re.fullmatch(r"(.+?)(-[\d.]+)?\.so[.\d]*", os.path.basename(file))
+    if library:
+        return "python" if library.group(1).startswith("libpython") else library.group(1).split(".")[0]
+    # Debugging information gives the path of a source file on the machine that compiled it.
+    return next((owners[part] for part in reversed(file.split("/")[:-1]) if part in owners), None)
+
+
+@functools.lru_cache(maxsize=None)
+def describe(file: str, line: int, name: str) -> Dict[str, Any]:
+    """`place` is its module, qualified name and plain name."""
+    package = package_of(file)
+    if not is_python(file):
+        is_library = ".so" in os.path.basename(file)
+        shown = _relative(file) or (os.path.basename(file) if is_library else file)
+        return {"place": ["", name, name], "package": package, "file": shown, "line": line, "native": True}
+    path = os.path.abspath(file) if os.path.exists(file) else file
+    same_name = [each for each in _functions(path) if each[0] <= line and each[1].rpartition(".")[2] == name]
+    line, qualified = same_name[-1] if same_name else (line, name)
+    shown = _relative(path) or os.path.basename(path)
+    module = re.sub(r"^<frozen (.*)>$", r"\1", re.sub(r"\.py$", "", shown)).replace(os.sep, ".")
+    place = [module.replace(".__init__", ""), qualified, name]
+    return {"place": place, "package": package, "file": shown, "line": line, "native": False}
+
+
+def recording(stacks: Iterable[Tuple[Sequence[Raw], float]]) -> Dict[str, Any]:
+    """Weighted stacks as a `Recording`, without the harness's own frames."""
+    numbers: Dict[Raw, int] = {}
+    weights: Dict[Tuple[int, ...], float] = {}
+    for stack, weight in stacks:
+        key = tuple(numbers.setdefault(raw, len(numbers)) for raw in stack if not is_harness(raw[0]))
+        weights[key] = weights.get(key, 0.0) + weight
+    return {"frames": [describe(*raw) for raw in numbers], "stacks": list(weights.items())}
+
+
+def source(file: str, qualified: str) -> Optional[str]:
+    """The text of a function. `file` is as `describe` gives it."""
+    for root in sys.path:
+        path = os.path.join(root, file)
+        lines = [line for line, name in _functions(path) if name == qualified]
+        if lines:
+            return "".join(inspect.getblock(linecache.getlines(path)[lines[-1] - 1 :]))
+    return None

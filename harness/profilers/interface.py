@@ -1,0 +1,36 @@
+"""What every profiler does. Its program or library is brought by the host, and is no part of the harness."""
+
+from typing import Any, Callable, Dict, Optional
+
+# `functions` for a profiler that counts calls. Otherwise `frames`, and `stacks`: the numbers of a stack's frames,
+# outermost first, with its seconds or bytes.
+Recording = Dict[str, Any]
+
+
+class Unavailable(Exception):
+    """The profiler cannot be used here. The message says why."""
+
+
+class Profiler:
+    # Whether it follows a command's processes by itself. If not, it is started inside each Python process of theirs.
+    follows_commands = False
+    # Whether a command's Python processes pass the profiler on to the ones that they start.
+    passed_on = False
+
+    def __init__(self, tool: Optional[str], folder: str) -> None:
+        """`tool` is the path of its program or library, and `folder` is for its temporary files."""
+        self.tool, self.folder = tool, folder
+
+    def start(self) -> None:
+        """Raises Unavailable."""
+
+    def call(self, work: Callable[[], Any]) -> Any:
+        """One call of the benchmark. What runs between these calls is left out where the profiler can do that."""
+        return work()
+
+    def whole_process(self) -> None:
+        """In place of `call`: everything from now until `stop` counts."""
+
+    def stop(self, seconds: float) -> Recording:
+        """`seconds` is how long the calls took. Raises Unavailable."""
+        raise NotImplementedError

@@ -1,0 +1,162 @@
+"""From two call trees to the function that accounts for their difference. Pure functions.
+
+The search goes down the calls for as long as one function keeps most of the difference. It stops at the first that is
+new, or is called many more times. Otherwise the last one got slower. Only functions in changed packages count, so a
+leaf such as `sum` is never named in place of the package that calls it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bumpbench.study.answers import Cause, Function, Site, Starts
+
+from .call_trees import WAITING, Stacks, Trees
+from .profiles import Profile, names_of
+
+# A function is followed while it keeps this share of what the outermost one gained.
+MOST = 0.5
+# Below this share of the measured difference, the profile does not explain it.
+LEAST_SHARE = 0.3
+# A gain must be this many standard errors of the sampling.
+SIGNIFICANT = 3
+MANY_MORE = 1.5
+STARTERS: dict[Literal["thread", "process"], tuple[str, ...]] = {
+    "thread": ("threading: Thread.start",),
+    "process": ("subprocess: Popen._execute_child", "multiprocessing: BaseProcess.start"),
+}
+
+# For some functions, a unified diff of each whose source differs between the sides.
+Differ = Callable[[Sequence[Site]], Mapping[str, str]]
+
+
+def _totals(stacks: Stacks) -> defaultdict[str, float]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for stack, own in stacks.items():
+        for name in set(stack):
+            totals[name] += own
+    return totals
+
+
+@dataclass
+class _Search:
+    trees: Trees
+    difference: float
+    calls: Mapping[str, tuple[float, float]]
+
+    def __post_init__(self) -> None:
+        self.old, self.new = _totals(self.trees.old), _totals(self.trees.new)
+
+    def is_new(self, name: str) -> bool:
+        return not self.old[name] and not self.calls.get(name, (0, 0))[0]
+
+    def _is_earlier_work(self, name: str) -> bool:
+        site = self.trees.sites[name]
+        return name != WAITING and site.package not in ("python", "libc") and not self.is_new(name)
+
+    def gain(self, name: str) -> float:
+        """A new wrapper is not charged for the function that it wraps."""
+        if not self.is_new(name):
+            return self.new[name] - self.old[name]
+        return sum(
+            own
+            for stack, own in self.trees.new.items()
+            if name in stack and not any(map(self._is_earlier_work, stack[stack.index(name) :]))
+        )
+
+    def _under(self, stacks: Stacks, *names: str) -> float:
+        return sum(own for stack, own in stacks.items() if all(name in stack for name in names))
+
+    def _depth(self, name: str) -> float:
+        return sum(stack.index(name) * own for stack, own in self.trees.new.items() if name in stack) / self.new[name]
+
+    def path(self, counts: Callable[[Site], bool]) -> list[Site]:
+        """The functions that keep most of the difference, outermost first."""
+        least, gains = MOST * LEAST_SHARE * self.difference, {}
+        for name, total in list(self.new.items()):
+            if total > least and counts(self.trees.sites[name]):
+                gain = self.gain(name)
+                if gain > SIGNIFICANT * self.trees.noise(self.old[name], total):
+                    gains[name] = gain
+        top = min(max(gains.values(), default=0.0), self.difference)
+        path: list[str] = []
+        for name in sorted(gains, key=self._depth):
+            is_below = not path or self._under(self.trees.new, path[-1], name) >= MOST * self.new[name]
+            if is_below and gains[name] >= max(MOST * top, LEAST_SHARE * self.difference):
+                path.append(name)
+        return [self.trees.sites[name] for name in path]
+
+    def how(self, site: Site) -> Literal["new", "called_more", "slower"]:
+        old, new = self.calls.get(site.name, (0, 0))
+        if self.is_new(site.name):
+            return "new"
+        slowdown = self.new[site.name] / self.old[site.name] if self.old[site.name] else 1
+        return "called_more" if old and new / old >= max(MANY_MORE, math.sqrt(slowdown)) else "slower"
+
+    def cause(self, path: Sequence[Site], differ: Differ, changed: bool) -> Cause:
+        diffs = differ([site for site in path if not site.native]) if changed else {}
+        end = next((place for place, site in enumerate(path) if self.how(site) != "slower"), None)
+        if end is None:  # a function with the same source, called as often, is slower because of its caller
+            end = max((n for n, site in enumerate(path) if site.native or site.name in diffs), default=len(path) - 1)
+        site, gain = path[end], self.gain(path[end].name)
+        waited = self._under(self.trees.new, site.name, WAITING) - self._under(self.trees.old, site.name, WAITING)
+        edited_callers = [each.name for each in path[:end] if each.name in diffs]
+        return Cause(
+            site=site,
+            how=self.how(site),
+            share=min(1.0, gain / self.difference),
+            changed=changed,
+            callers=tuple(path[:end]),
+            calls=self.calls.get(site.name),
+            waits=waited > MOST * gain,
+            diffs={name: diffs[name] for name in (site.name, *edited_callers[-1:]) if name in diffs},
+        )
+
+
+def find_cause(
+    trees: Trees, difference: float, changed: Collection[str], functions: Sequence[Function], differ: Differ
+) -> Cause | None:
+    """`difference` is what was measured without a profiler, and `functions` have the counts of calls.
+
+    Where no changed package accounts for it, a function of another package is given as a lead.
+    """
+    if difference <= 0:
+        return None
+    search = _Search(trees, difference, {each.name: each.calls for each in functions})
+    if path := search.path(lambda site: site.package in changed):
+        return search.cause(path, differ, changed=True)
+    path = search.path(lambda site: site.package not in ("", "python", "libc", "native"))
+    return search.cause(path, differ, changed=False) if path else None
+
+
+def more_starts(
+    sides: Sequence[Sequence[Profile]],
+    functions: Sequence[Function],
+    sites: Mapping[str, Site],
+    changed: Collection[str],
+) -> Iterator[Starts]:
+    """The threads and processes that only the new side starts."""
+    names, profile = names_of(sides), sides[1][0]
+    callers = defaultdict(list)
+    for entry in profile:
+        for number, _ in entry["callees"]:
+            callers[names[tuple(profile[number]["place"])]].append(names[tuple(entry["place"])])
+    for what, starters in STARTERS.items():
+        old, new = (sum(each.calls[side] for each in functions if each.name in starters) for side in (0, 1))
+        if new >= old + 1:
+            yield Starts(what, (old, new), *_nearest_changed(starters, callers, sites, changed))
+
+
+def _nearest_changed(
+    names: Sequence[str], callers: Mapping[str, Sequence[str]], sites: Mapping[str, Site], changed: Collection[str]
+) -> tuple[Site | None, str | None]:
+    waiting = list(names)
+    for name in waiting:
+        for caller in callers.get(name, ()):
+            if sites[caller].package in changed and sites[caller].package != "python":
+                return sites[caller], name
+            if caller not in waiting:
+                waiting.append(caller)
+    return None, None

@@ -1,0 +1,116 @@
+"""`--deep`: from each release that `blame` names to its function and its commit."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bumpbench.images.resolve.repositories import SUBDIRECTORY, Repository, repository_in
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import STACK, Cell
+from bumpbench.matrix.pins import CommitPin
+from bumpbench.matrix.selection import with_commit
+from bumpbench.matrix.sides import AXIS
+from bumpbench.study.answers import Explanation, History, Origin, Step
+from bumpbench.study.measure.experiment import Experiment
+from bumpbench.study.measure.workers import OutOfTime, workers
+
+from .blame import Case, blame
+from .commits import CommitRange, follow_commits
+from .explain import explanation
+from .live import LiveSampler
+from .sampler import OUT_OF_TIME
+
+
+class _PayingSampler(LiveSampler):
+    """Building a commit can take minutes, so here it counts against the budget."""
+
+    def working(self, cells: Sequence[Cell]) -> list[bool]:
+        state, start = self.experiment.state, time.monotonic()
+        if state.seconds_left <= 0:
+            raise OutOfTime
+        self.experiment.preparation.extend(cells)
+        state.spend(time.monotonic() - start)
+        return super().working(cells)
+
+
+class _Descent:
+    def __init__(self, sampler: LiveSampler, case: Case) -> None:
+        self.sampler, self.case, self.state = sampler, case, sampler.experiment.state
+        self.origins: dict[Step, Origin] = {}
+        self.explanations: dict[str, Explanation] = {}  # by their candidate
+
+    def run(self) -> None:
+        """The functions come first: they are cheap, and worth having if the budget ends among the commits."""
+        case = self.case
+        for step in (step for culprit in case.answer.culprits for step in culprit.steps):
+            new = case.step_cells[step][1].id
+            self.origins[step] = Origin(step, self.sampler.recipe(new, step.package), None, OUT_OF_TIME, new)
+        for culprit in case.answer.culprits:
+            pairs = [[cell.id for cell in case.step_cells[step]] for step in culprit.steps]
+            for pair in pairs or [[case.old, case.slow_mixes[culprit.packages]]]:
+                self._profile(*pair)
+        for step in self.origins:
+            self._search_commits(step, case.step_cells[step][1])
+
+    def _profile(self, old: str, new: str) -> None:
+        with self.state.measuring():
+            found = explanation(self.sampler.experiment, self.sampler.task, old, new, self.state.deadline)
+        self.explanations[new] = found
+
+    def _repository(self, package: str, cell: Cell) -> Repository:
+        if package in ("python", *STACK):
+            raise BadInput(f"the commits of {package} cannot be built here")
+        with workers([self.state.built[cell.id]]) as (worker,):
+            url = repository_in(worker.ask("requirements")["addresses"].get(package, {}))
+        if url is None:
+            raise BadInput(f"the metadata of {package} names no repository")
+        return Repository.open(url)
+
+    def _search_commits(self, step: Step, base: Cell) -> None:
+        package, sampler = step.package, self.sampler
+        try:
+            repository = self._repository(package, base)
+            first, last = (repository.commit(release, package) for release in (step.before, step.after))
+            repository.fork_point(first, last)
+        except BadInput as error:
+            self.origins[step] = replace(self.origins[step], problem=f"no commit is named: {str(error).rstrip('.')}")
+            return
+        inside = repository.subdirectory(package, last)
+        address = repository.url + (SUBDIRECTORY + inside if inside else "")
+
+        def cell_of(commit: str) -> Cell:
+            name = f"{base.id}_at-{commit[:10]}"
+            return replace(with_commit(base, package, CommitPin(address, commit)), id=name, axes={AXIS: name})
+
+        def keep(history: History) -> None:
+            if not (history.steps or history.problem):
+                history = replace(history, problem="built from their tags, the two releases are as fast as each other")
+            self.origins[step] = replace(self.origins[step], commits=history, problem=None)
+
+        paying = _PayingSampler(sampler.experiment, sampler.benchmark, sampler.metric)
+        commits = CommitRange(paying, package, address, repository, (first, last), cell_of, self.case.cut)
+        follow_commits(commits, keep)
+        history, earlier = self.origins[step].commits, self.explanations[base.id]
+        if history and history.steps and not (earlier.cause or earlier.allocations):
+            # Two commits differ in less than two releases do, so their profiles may tell more.
+            old, new = (commits.tried[end] for end in (history.steps[0].before, history.steps[0].after))
+            self._profile(old, new)
+            del self.explanations[base.id]
+            self.origins[step] = replace(self.origins[step], profiled=new)
+
+
+def _go_deep(sampler: LiveSampler, case: Case) -> None:
+    descent = _Descent(sampler, case)
+    try:
+        descent.run()
+    except OutOfTime:
+        if not descent.origins:  # each of which says how far it got
+            raise
+    finally:
+        case.answer = replace(case.answer, origins=tuple(descent.origins.values()))
+        for each in descent.explanations.values():
+            descent.state.record(each)
+
+
+def blame_deeply(experiment: Experiment) -> None:
+    blame(experiment, _go_deep)

@@ -1,0 +1,123 @@
+"""Running one benchmark under each profiler, in two cells and apart from the timed rounds."""
+
+import difflib
+import math
+import random
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bumpbench.images import tools
+from bumpbench.images.resolve.uv import UvError
+from bumpbench.study.answers import Site
+from bumpbench.study.measure.state import RunState
+from bumpbench.study.measure.tasks import Task
+from bumpbench.study.measure.verify import Survey, loaded_versions
+from bumpbench.study.measure.workers import BuiltCell, Worker, WorkerError, workers
+from bumpbench.study.store.records import parse_as
+
+from .call_trees import Recording
+from .kernels import Trace
+from .profiles import Profile
+
+# cProfile runs this often on each side, for about this long.
+REPEATS, SECONDS = 3, 0.3
+TOOLS: dict[str, Callable[[BuiltCell], Path | None]] = {
+    "py-spy": lambda built: tools.py_spy(),
+    "perf": lambda built: None,  # it depends on the kernel and on system libraries, so the cell's own is used
+    "memray": lambda built: tools.memray(built.lock.python),
+}
+
+
+class Unavailable(Exception):
+    """That profiler cannot be used here. The message says why."""
+
+
+@dataclass(frozen=True)
+class Counted:
+    """One process under cProfile."""
+
+    profile: Profile
+    settings: dict[str, str]
+    trace: Trace | None
+    native_threads: bool
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One side under a profiler that gives whole stacks."""
+
+    recordings: list[Recording]
+    calls: int
+    seconds: float
+
+
+class Profilers:
+    """Its methods give a value for each side, and may raise WorkerError or OutOfTime."""
+
+    def __init__(self, state: RunState, task: Task, cells: Sequence[str], deadline: float = math.inf) -> None:
+        self.state, self.task, self.deadline = state, state.as_tried(task, cells), deadline
+        self.built = [state.built[cell] for cell in cells]
+        self.trials = state.ledger.trials(cells, task.name)
+
+    @contextmanager
+    def _opened(self, built: BuiltCell, profiler: str, warm: bool = True) -> Iterator[Worker]:
+        task, trial = self.task, self.trials[built.cell.id]
+        self.state.progress.show("Profiling", 0, 1, f"{task.name}: {built.cell.id}, {profiler}")
+        with workers([built], task.timeout, self.deadline) as (worker,):
+            worker.ask("open", task.setup_timeout, benchmark=task.request(built), seed=random.getrandbits(32))
+            if warm:
+                worker.ask("warm", calls=trial.warm_calls, seconds=task.warmup or 0, outputs=0)
+            yield worker
+
+    def _count(self, built: BuiltCell) -> Counted:
+        calls = max(1, min(100_000, round(SECONDS / max(self.trials[built.cell.id].seconds, 1e-9))))
+        with self._opened(built, "cProfile") as worker:
+            reply, finish = worker.ask("profile", calls=calls), worker.ask("finish", loaded=True)
+        seen = parse_as(Survey, finish)
+        versions = loaded_versions(seen, built.lock)
+        settings = {name: versions[name] for name in ("python", *(library.name for library in seen.libraries))}
+        settings |= finish["effective"] | reply["dispatch"]
+        texts = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.items()}
+        trace = parse_as(Trace, reply["gpu_work"]) if "gpu_work" in reply else None
+        return Counted(reply["functions"], texts, trace, reply["native_threads"])
+
+    def count(self) -> list[list[Counted]]:
+        pairs = [list(map(self._count, self.built)) for _ in range(REPEATS)]
+        return [list(side) for side in zip(*pairs, strict=True)]
+
+    def record(self, profiler: str, seconds: float, warm: bool = True) -> list[Recorded]:
+        """At least one call, and more for that long. Raises Unavailable."""
+        return [self._record(built, profiler, seconds, warm) for built in self.built]
+
+    def _record(self, built: BuiltCell, profiler: str, seconds: float, warm: bool) -> Recorded:
+        try:
+            tool = TOOLS[profiler](built)
+        except UvError as error:
+            raise Unavailable(f"it cannot be installed: {error.reason}") from None
+        inside = built.environment.tool(tool) if tool else None
+        with self._opened(built, profiler, warm) as worker:
+            worker.timeout = 10 * worker.timeout + seconds  # a profiler slows the calls down
+            try:
+                reply = worker.ask("record", profiler=profiler, tool=inside, calls=1, seconds=seconds)
+            except WorkerError as error:
+                raise Unavailable(f"the benchmark failed under it: {error.reason}") from None
+            worker.ask("finish", loaded=False)
+        if "problem" in reply:
+            raise Unavailable(reply["problem"])
+        return Recorded(reply["recordings"], reply["calls"], reply["seconds"])
+
+    def diffs(self, sites: Sequence[Site]) -> dict[str, str]:
+        """A unified diff for each of these functions whose source differs."""
+        functions = [[site.file, re.sub(r"^\S+: ", "", site.name)] for site in sites]
+        with workers(self.built) as team:
+            sides = [worker.ask("sources", functions=functions)["sources"] for worker in team]
+        found = {}
+        for site, old, new in zip(sites, *sides, strict=True):
+            if new and old != new:
+                lines = (old or "").splitlines(), new.splitlines()
+                diff = difflib.unified_diff(*lines, f"old/{site.file}", f"new/{site.file}", lineterm="")
+                found[site.name] = "\n".join("@@" if line.startswith("@@") else line for line in diff)
+        return found
