@@ -3,7 +3,7 @@ description: Say what a pull request's dependency change does to speed, and whic
 
 inputs:
   arguments:
-    description: More arguments for `bumpbench pr`, such as `-b bench.py`. A bumpbench.toml needs none.
+    description: More arguments for `bumpbench pr`, such as `-b bench.py`. A bumpbench.toml needs none. For `watch`, FILE too.
     default: ""
   base:
     description: What the pull request goes into.
@@ -23,6 +23,9 @@ inputs:
   out:
     description: The run folder.
     default: ${{ runner.temp }}/bumpbench
+  history:
+    description: A history folder. With it, `bumpbench watch` runs in place of `pr`, and the report goes into an issue.
+    default: ""
   token:
     description: Only the step that posts is given it.
     default: ${{ github.token }}
@@ -44,6 +47,7 @@ runs:
         BASE: ${{ inputs.base }}
         CHECK: ${{ inputs.check == 'true' && '--check' || '' }}
         STRICT: ${{ inputs.strict == 'true' && '--strict' || '' }}
+        HISTORY: ${{ inputs.history }}
         OUT: ${{ inputs.out }}
         PULL_BASE: ${{ github.event.pull_request.base.sha }}
         PULL_HEAD: ${{ github.event.pull_request.head.sha }}
@@ -54,6 +58,9 @@ runs:
         fi
         # xargs splits the arguments as a shell would, and runs nothing that is in them.
         mapfile -d '' words < <(printf '%s' "$ARGUMENTS" | xargs --no-run-if-empty printf '%s\0')
+        if [ -n "$HISTORY" ]; then
+          exec "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" watch --history "$HISTORY" --out "$OUT" ${CHECK:+"$CHECK"} ${STRICT:+"$STRICT"} "${words[@]}"
+        fi
         "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" pr --base "$BASE" --out "$OUT" ${CHECK:+"$CHECK"} ${STRICT:+"$STRICT"} "${words[@]}"
         if [ ! -f "$OUT/report.json" ]; then
           mkdir -p "$OUT"
@@ -65,9 +72,14 @@ runs:
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
+        HISTORY: ${{ inputs.history }}
         OUT: ${{ inputs.out }}
       run: |
-        if [ -f "$OUT/report.json" ]; then
+        if [ -n "$HISTORY" ]; then
+          if [ -f "$HISTORY/history.json" ]; then
+            "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$HISTORY"
+          fi
+        elif [ -f "$OUT/report.json" ]; then
           "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$OUT"
         elif [ -f "$OUT/no-change.txt" ]; then
           "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$OUT" --withdrawn

@@ -18,6 +18,7 @@ from bumpbench.study.progress import Progress
 
 if TYPE_CHECKING:
     from bumpbench.reports.view.tables import Layout
+    from bumpbench.study.watch.model import Night
 
 SECONDS_BETWEEN_LINES = 15  # in a log, where a line cannot be redrawn
 # The most lines between a report's title and its conclusion; and of a longer report, the rows and notes shown.
@@ -165,3 +166,12 @@ def print_report(layout: "Layout") -> None:
         print("Old is {}; new is {}.".format(*sides))
     print("\n".join(_first(body, SCREENFUL)))
     print(_styled(overview(layout).conclusion, "bold"))
+
+
+def print_history(nights: Sequence["Night"]) -> None:
+    from bumpbench.reports.view.nights import advice_table, conclusion
+
+    print("\n" + _styled(nights[-1].title, "bold"))
+    if (table := advice_table(nights)).rows:
+        print("\n".join([*_table_lines(table, SHORT_TABLE), ""]))
+    print("\n".join([*_first(nights[-1].notes, FEW), _styled(conclusion(nights), "bold")]))

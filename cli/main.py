@@ -16,6 +16,7 @@ COMMANDS = (
     "blame",
     "explain",
     "pr",
+    "watch",
     "comment",
     "init",
     "plan",

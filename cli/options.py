@@ -97,6 +97,15 @@ class BranchOptions:
 
 
 @dataclass(frozen=True)
+class WatchOptions:
+    """Where `watch` keeps its nights, and what it takes for the newest."""
+
+    history: Annotated[Path, Option(metavar="DIR", help="The folder of all nights.")]
+    pre: Annotated[bool, Option("--pre", help="Take pre-releases too.")] = False
+    as_of: Annotated[str | None, Option(metavar="DAY", help="Take the newest releases of that day.")] = None
+
+
+@dataclass(frozen=True)
 class ReportOptions:
     """The options of every command that writes a report."""
 

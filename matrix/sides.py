@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from .axes import check_python
-from .cells import at
+from .cells import at, cell_id
 from .conda import with_python
 from .dockerfiles import is_dockerfile, read_dockerfile
 from .model import DEFAULT_BASE, RUNNING_PYTHON, Benchmark, Cell, Matrix
 from .requirements import Wanted, name_of, read_requirements
 from .secrets import redacted
 
-AXIS = "side"
+AXIS, ROW = "side", "cell"
 
 
 def split_requirements(text: str) -> list[str]:
@@ -86,3 +86,12 @@ def two_sides(
         benchmarks=tuple(benchmarks),
         compare_axis=AXIS,
     )
+
+
+def in_row(row: str | None, old: Cell, new: Cell) -> list[Cell]:
+    """The two cells as the sides of one comparison. `row` tells it from the others, if there are any."""
+    both = [{**({ROW: row} if row else {}), AXIS: side} for side in ("old", "new")]
+    return [
+        replace(cell, id=cell_id(axes).replace(f"{AXIS}-", ""), axes=axes)
+        for cell, axes in zip((old, new), both, strict=True)
+    ]

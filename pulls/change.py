@@ -4,20 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.conda import in_environment
 from bumpbench.matrix.identity import DEPENDENCIES, UNORDERED, identity
 from bumpbench.matrix.model import EVERY_PACKAGE, Cell
 from bumpbench.matrix.pins import LocalPath, requirement_pin
 from bumpbench.matrix.requirements import Wanted, exact_version, name_of, split_extras
-from bumpbench.matrix.sides import AXIS
+from bumpbench.matrix.sides import in_row
 
 from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
 from .formats.interface import Recipe
 from .minimums import moved_minimums, ranges
 from .projects import is_package
-
-ROW = "cell"
 
 
 @dataclass(frozen=True)
@@ -151,11 +148,7 @@ def _sides(trees: Trees, old: Cell, new: Cell, row: str | None) -> list[Cell]:
     lowest = tuple(
         name for name in moved_minimums(_entries(old), _entries(new), new.minor_python) if name not in new.pins
     )
-    both = [{**({ROW: row} if row else {}), AXIS: side} for side in ("old", "new")]
-    return [
-        replace(cell, id=cell_id(axes).replace(f"{AXIS}-", ""), axes=axes, held=held, lowest=lowest)
-        for cell, axes in zip((old, new), both, strict=True)
-    ]
+    return in_row(row, *(replace(cell, held=held, lowest=lowest) for cell in (old, new)))
 
 
 def paired(trees: Trees, old: tuple[Sequence[Cell], Wanted], new: tuple[Sequence[Cell], Wanted]) -> list[Cell]:

@@ -1,10 +1,11 @@
-"""The pull request's one comment, through GitHub's REST API."""
+"""The pull request's one comment, and a history's one issue, through GitHub's REST API."""
 
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -20,7 +21,7 @@ USUAL_WAIT, LONGEST_WAIT = 60, 600
 WITHDRAWN = "This pull request no longer changes the dependencies, so the earlier measurement does not apply."
 MENDS = {
     401: "Check GITHUB_TOKEN.",
-    403: "The token needs `pull-requests: write`. For forks and Dependabot, post from a separate trusted job.",
+    403: "The token needs `pull-requests: write`, or `issues: write` for a history. For forks and Dependabot, post from a separate trusted job.",
     404: "Check --repo and --pr, and that the token can see the repository.",
 }
 
@@ -100,25 +101,39 @@ class GitHub:
             yield from self._json(response)
             url = response.links.get("next", {}).get("url")
 
-    def _own_comment(self, pull: int, marker: str) -> int | None:
-        """Anyone can paste the marker, so the author counts too."""
-        listed = self.pages(f"{self.repository}/issues/{pull}/comments?per_page=100")
-        marked = [each for each in listed if (each.get("body") or "").startswith(marker)]
+    def _own(self, listed: Iterable[Any], marker: str) -> Any:
+        """The first comment or issue of ours. Anyone can paste the marker, so the author counts too."""
+        for each in listed:
+            if (each.get("body") or "").startswith(marker) and "pull_request" not in each:
+                author = each.get("user") or {}
+                is_bot = author.get("type") == "Bot" or author.get("login", "").endswith("[bot]")
+                if author.get("login") == self._login if self._login else is_bot:
+                    return each
+        return None
+
+    @cached_property
+    def _login(self) -> str | None:
         try:
-            me = self._json(self.request("GET", f"{self.api}/user")).get("login") if marked else None
+            login: str | None = self._json(self.request("GET", f"{self.api}/user")).get("login")
         except GitHubError as error:
             if error.status not in (401, 403, 404):
                 raise
-            me = None  # an app's token, as in Actions, is no user
-        for each in marked:
-            author = each.get("user") or {}
-            if (
-                author.get("login") == me
-                if me
-                else author.get("type") == "Bot" or author.get("login", "").endswith("[bot]")
-            ):
-                return int(each["id"])
-        return None
+            return None  # an app's token, as in Actions, is no user
+        return login
+
+    def _own_comment(self, pull: int, marker: str) -> int | None:
+        own = self._own(self.pages(f"{self.repository}/issues/{pull}/comments?per_page=100"), marker)
+        return int(own["id"]) if own else None
+
+    def track(self, name: str, title: str, body: str, is_open: bool) -> tuple[int, str]:
+        """Bring the one issue of that name up to date, or create it. Returns its number and its page."""
+        marker, issues = _marker(f"watch:{name}"), f"{self.repository}/issues"
+        fields = {"title": title, "body": f"{marker}\n{body}"[:MAX_COMMENT]}
+        # It is written every night, so it is near the top of this order.
+        own = self._own(self.pages(f"{issues}?state=all&sort=updated&per_page=100"), marker)
+        own = own or self._json(self.request("POST", issues, fields))
+        self.request("PATCH", f"{issues}/{own['number']}", fields | {"state": "open" if is_open else "closed"})
+        return int(own["number"]), own.get("html_url", "the issue")
 
     def comment(self, pull: int, name: str, bodies: Sequence[str]) -> str:
         """Post the first of the bodies that fits, in place of the earlier comment of that name. Says what it did."""

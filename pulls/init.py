@@ -22,6 +22,7 @@ from .pythons import project_python
 NOX_LINES = f'from bumpbench.sessions import add_sessions\n\nadd_sessions("{OWN_FILE}")\n'
 PLACEHOLDER = "OWNER/bumpbench@main"
 WORKFLOWS = ("bumpbench-measure.yml", "bumpbench-comment.yml")
+NIGHTLY = "bumpbench-nightly.yml"
 BUILT_IN_FOR = {"torch": "mlp", "chainer": "mlp", "mxnet": "mlp", "cupy": "matmul", "numpy": "matmul"}
 # The comment's workflow starts with no files. Checking out gives it the default branch, never the pull request.
 CHECKOUT = """      - uses: actions/checkout@v5
@@ -116,12 +117,14 @@ def _workflow(name: str, action: str) -> str:
     return text.replace(PLACEHOLDER, action)
 
 
-def write_files(here: Path, sources: Iterable[Path], action: str | None) -> list[Written]:
+def write_files(
+    here: Path, sources: Iterable[Path], action: str | None, workflows: Sequence[str] = WORKFLOWS
+) -> list[Written]:
     """Set up the project in `here`, whose files are `sources`. No existing file is replaced."""
     written = [_create(here / OWN_FILE, _matrix_text(here, sources)), _add_sessions(here / "noxfile.py")]
     if action:
-        written += [_create(here / ".github/workflows" / name, _workflow(name, action)) for name in WORKFLOWS]
-    if action == LOCAL_ACTION and any(each.outcome == "created" for each in written[-len(WORKFLOWS) :]):
+        written += [_create(here / ".github/workflows" / name, _workflow(name, action)) for name in workflows]
+    if action == LOCAL_ACTION and any(each.outcome == "created" for each in written[-len(workflows) :]):
         is_there = (here / action).exists()
         if not is_there:
             write_local_action(here / action)

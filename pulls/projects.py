@@ -214,3 +214,7 @@ def declared(project: Table, extras: Collection[str]) -> list[str]:
     ]
     # An extra may name the project itself, which is not on any index.
     return [entry for entry in entries if name_of(entry) != canonicalize_name(own.get("name", ""))]
+
+
+def source_folder(project: Path) -> Path:
+    return project / "src" if (project / "src").is_dir() else project

@@ -82,10 +82,6 @@ def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
     return list(moves) if differ else None
 
 
-def _source_folder(project: Path) -> Path:
-    return project / "src" if (project / "src").is_dir() else project
-
-
 def _with_own_code(matrix: Matrix, trees: change.Trees) -> Matrix:
     """For --base-code in a project that cannot be installed: each side gets its modules as a wheel."""
     from bumpbench.images.resolve.local_projects import source_files
@@ -97,13 +93,13 @@ def _with_own_code(matrix: Matrix, trees: change.Trees) -> Matrix:
         files = [
             file for file in source_files(tree) if not any(file.is_relative_to(tree / each) for each in benchmarks)
         ]
-        wheels[side] = str(code_wheel(trees.old_root.parent / side, _source_folder(tree), files))
+        wheels[side] = str(code_wheel(trees.old_root.parent / side, projects.source_folder(tree), files))
     if any(each.kind == "command" for each in matrix.benchmarks):
         raise BadInput(
             "--base-code: a command would run the working tree's files on both sides. "
             "Add a [build-system] to the project, or use -b."
         )
-    source = str(_source_folder(trees.new))
+    source = str(projects.source_folder(trees.new))
     return replace(
         matrix,
         cells=tuple(replace(cell, packages=(*cell.packages, wheels[cell.axes[AXIS]])) for cell in matrix.cells),
@@ -123,7 +119,9 @@ def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, trees: change.Tr
     if trees.base_code:
         return checked(_with_own_code(matrix, trees))
     # Where the project is not installed, benchmarks import it from the checkout.
-    benchmarks = [each if each.imports else with_imports(each, _source_folder(trees.new)) for each in benchmarks]
+    benchmarks = [
+        each if each.imports else with_imports(each, projects.source_folder(trees.new)) for each in benchmarks
+    ]
     return checked(replace(matrix, benchmarks=tuple(benchmarks)))
 
 

@@ -17,13 +17,15 @@ def command(
     action: Annotated[str | None, Option(metavar="OWNER/REPO@REF", help="Where they get bumpbench from.")] = None,
     trial: Annotated[bool, Option(help="Check a new matrix file with a short run.")] = True,
     backend: o.Backend = o.BackendName["auto"],
+    nightly: Annotated[bool, Option("--nightly", help="Also write the workflow that runs `watch`.")] = False,
 ) -> None:
     """Write a matrix file and Nox sessions for this repository, and try them."""
     from bumpbench.images.resolve.local_projects import source_files
-    from bumpbench.pulls.init import workflow_action, write_files
+    from bumpbench.pulls.init import NIGHTLY, WORKFLOWS, workflow_action, write_files
 
-    here, action = Path.cwd().resolve(), workflow_action(workflow, action)
-    written = write_files(here, source_files(here), action)
+    here, action = Path.cwd().resolve(), workflow_action(workflow or nightly, action)
+    workflows = [*(WORKFLOWS if workflow or not nightly else ()), *([NIGHTLY] if nightly else [])]
+    written = write_files(here, source_files(here), action, workflows)
     for file in written:
         print(MESSAGES[file.outcome].format(file.path.relative_to(here)), flush=True)
     if trial and written[0].outcome == "created" and not _passes_trial(here, backend):

@@ -31,6 +31,10 @@ class UvError(Exception):
         return "No solution found" in self.log and "Failed to build" not in self.log
 
     @property
+    def is_network(self) -> bool:
+        return bool(NETWORK.search(self.log))
+
+    @property
     def index_problem(self) -> str | None:
         """A fault of the index's, which uv may report as if a package were missing."""
         log = " ".join(self.log.split())

@@ -59,6 +59,9 @@ class Table:
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()  # columns, aligned to the right
 
+    def head(self, count: int) -> "Table":
+        return Table(self.columns, self.rows[:count], self.numeric)
+
     def has(self, meaning: str) -> bool:
         return any(Entry.of(entry).meaning == meaning for row in self.rows for entry in row)
 

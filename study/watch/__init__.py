@@ -1,0 +1,1 @@
+"""`watch`: the history of nights, and what is new in it."""

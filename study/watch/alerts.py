@@ -1,0 +1,205 @@
+"""One night's decisions: what to measure again, what is new, and what has ended. Nothing here starts a process.
+
+Nothing is raised on one measurement. A run may err 5% of the time, which over a year would be 18 false alerts. So a
+suspect must show again in a second run, with fresh processes.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from bumpbench.study.answers import Change
+
+from .model import Event, Finding, Key, Night, Point, open_findings
+
+Versions = Mapping[str, Change]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One run."""
+
+    points: Sequence[Point] = ()
+    # A slowdown has its `releases` if the run blamed it. For the other kinds they hold the packages that were loaded.
+    suspects: Mapping[Key, Finding] = field(default_factory=dict)
+    problems: Sequence[str] = ()
+    # The rows that were built on both sides, and every benchmark that was found.
+    rows: Collection[str] = ()
+    benchmarks: Collection[str] = ()
+
+
+class Runs(Protocol):
+    def run(
+        self,
+        only: Collection[str] = (),
+        blame: bool = False,
+        row: str | None = None,
+        pins: Mapping[str, str] | None = None,
+    ) -> Outcome:
+        """Measure `only` these benchmarks, or all. With `row`, measure that alone, against the newest with `pins`."""
+
+
+@dataclass(frozen=True)
+class Tonight:
+    """What is known before anything is built."""
+
+    day: str
+    # By row.
+    versions: Mapping[str, Versions]
+    pins: Mapping[str, Mapping[str, str]]
+    blocked: Sequence[Finding] = ()
+    # The rows whose newest versions are the pinned ones.
+    alike: Collection[str] = ()
+    # Whether only some of the benchmarks were asked for.
+    is_partial: bool = False
+
+
+class Watcher:
+    def __init__(self, earlier: Sequence[Night], tonight: Tonight, runs: Runs) -> None:
+        self.earlier, self.tonight, self.runs = earlier, tonight, runs
+        self.known = open_findings(earlier)
+        # The suspects that a second run neither confirmed nor cleared.
+        self.doubts: list[Key] = []
+        self.refuted: set[Key] = set()
+
+    def night(self, blank: Night) -> Night:
+        tonight = self.tonight
+        first = Outcome() if tonight.versions.keys() <= set(tonight.alike) else self.runs.run()
+        events = [*self._new(first), *self._grown(first), *self._ended(first)]
+        findings = open_findings([*self.earlier, replace(blank, events=tuple(events))])
+        broken = [each for key, each in first.suspects.items() if each.kind == "broken" and key not in self.refuted]
+        problems = [*first.problems, *(f"{each.benchmark or 'Nothing'} {_lack(each)}" for each in broken)]
+        unexplained = [p for p in first.points if not p.accepted and _key(p) not in findings]
+        is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or first.problems)
+        is_flaky = any(kind == "broken" for kind, *_ in self.refuted)
+        return replace(
+            blank,
+            versions=tonight.versions,
+            points=tuple(first.points),
+            events=tuple(events),
+            settled=not (is_open or is_flaky),
+            ruled_out=all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained),
+            cleared=() if is_open or problems or tonight.is_partial else tuple(self._cleared(findings.values())),
+            problems=tuple(dict.fromkeys(problems)),
+            notes=(
+                *blank.notes,
+                *(f"{name} looked changed, and is measured again next time." for _, _, name, _ in self.doubts),
+            ),
+        )
+
+    def _confirmed(
+        self, suspects: Collection[Key], row: str | None = None, pins: Mapping[str, str] | None = None
+    ) -> list[Finding]:
+        if not suspects:
+            return []
+        names = {benchmark for _, _, benchmark, _ in suspects}
+        again = self.runs.run(() if "" in names else sorted(names), True, row, pins)
+        for key in (key for key in suspects if key not in again.suspects):
+            if any(_shows_end(key, point) for point in again.points):
+                self.refuted.add(key)
+            else:
+                self.doubts.append(key)
+        return [again.suspects[key] for key in suspects if key in again.suspects]
+
+    def _new(self, first: Outcome) -> Iterator[Event]:
+        fresh = self._confirmed([key for key in first.suspects if key not in self.known])
+        for finding in (*fresh, *(each for each in self.tonight.blocked if each.key not in self.known)):
+            yield Event("new", replace(self._attributed(finding), since=self.tonight.day))
+
+    def _attributed(self, finding: Finding, reference: Versions | None = None) -> Finding:
+        """Where no search named a package, the suspects are those that moved since the last good night."""
+        row = finding.row
+        versions = self.tonight.versions[row]
+        finding = replace(finding, versions=versions, pins=self.tonight.pins[row])
+        if finding.releases and finding.certain:
+            return finding
+        reference = reference or self._last_good(finding.key)
+        differ = {name: new for name, (old, new) in versions.items() if new and new != old}
+        moved = {name: new for name, new in differ.items() if new != reference.get(name, (None, None))[1]} or differ
+        named = {name: new for name, new in moved.items() if name in finding.releases} or moved
+        return replace(finding, releases=named, certain=len(named) == 1)
+
+    def _last_good(self, key: Key) -> Versions:
+        good = (night for night in reversed(self.earlier) if any(_shows_end(key, point) for point in night.points))
+        return next((night.versions.get(key[1], {}) for night in good), {})
+
+    def _grown(self, first: Outcome) -> Iterator[Event]:
+        """A ratio depends on the machine. So tonight's versions are measured beside those that were last raised."""
+        last = next((night.versions for night in reversed(self.earlier) if night.versions and night.settled), {})
+        groups: dict[tuple[str, frozenset[tuple[str, str]]], list[Key]] = {}
+        for key, known in self.known.items():
+            if known.kind != "slower" or key not in first.suspects:
+                continue
+            is_unchecked = _newest(last.get(known.row, {})) != _newest(self.tonight.versions[known.row])
+            if is_unchecked and known.pins != self.tonight.pins[known.row]:
+                groups.setdefault((known.row, frozenset(known.pins.items())), []).append(key)
+        for (row, pins), keys in groups.items():
+            direct = self.runs.run(sorted({benchmark for _, _, benchmark, _ in keys}), False, row, dict(pins))
+            self.doubts += [_key(p) for p in direct.points if p.looks_slower and _key(p) in keys]
+            for growth in self._confirmed([key for key in keys if key in direct.suspects], row, dict(pins)):
+                known, whole = self.known[growth.key], first.suspects[growth.key]
+                growth = self._attributed(growth, known.versions)
+                releases, certain = {**known.releases, **growth.releases}, known.certain and growth.certain
+                figures = replace(growth, ratio=whole.ratio, low=whole.low, high=whole.high)
+                finding = replace(figures, releases=releases, certain=certain, since=known.since)
+                yield Event("grew", finding, growth.releases, growth.ratio)
+
+    def _ended(self, first: Outcome) -> Iterator[Event]:
+        tonight = self.tonight
+        for key, known in self.known.items():
+            if known.row not in tonight.versions:
+                yield Event("closed", known, detail=f"{known.row or 'its cell'} is no longer watched")
+                continue
+            is_gone = known.benchmark and known.row in first.rows and known.benchmark not in first.benchmarks
+            if is_gone and not (tonight.is_partial or first.problems):
+                yield Event("closed", known, detail="the benchmark is gone")
+            elif known.kind == "blocked":
+                if key not in (each.key for each in tonight.blocked):
+                    yield Event("fixed", known, _moved(known, tonight.versions[known.row], 1) or known.releases)
+            elif known.row in tonight.alike or any(_shows_end(key, point) for point in first.points):
+                yield from self._end(known)
+
+    def _end(self, known: Finding) -> Iterator[Event]:
+        """With the same versions, a slowdown stays listed: another machine may only hide it."""
+        versions = self.tonight.versions[known.row]
+        pinned, newest = _moved(known, versions, 0), _moved(known, versions, 1)
+        if pinned and known.kind != "broken":
+            moves = ", ".join(f"{name} {version}" for name, version in pinned.items())
+            yield Event("closed", known, detail=f"the pin has moved to {moves}")
+        elif newest or known.kind == "broken" or _newest(versions) != _newest(known.versions):
+            yield Event("fixed", known, newest)
+
+    def _cleared(self, findings: Collection[Finding]) -> Iterator[str]:
+        harmful = {name for each in findings if each.kind != "blocked" for name in each.releases}
+        for name in dict.fromkeys(name for versions in self.tonight.versions.values() for name in versions):
+            differs = any(len(set(each.get(name, ()))) > 1 for each in self.tonight.versions.values())
+            if differs and name not in harmful:
+                yield name
+
+
+def _key(point: Point) -> Key:
+    return "slower", point.row, point.benchmark, point.metric
+
+
+def _shows_end(key: Key, point: Point) -> bool:
+    """Whether the point is evidence that the finding does not hold."""
+    kind, row, benchmark, metric = key
+    if point.row != row or benchmark not in ("", point.benchmark):
+        return False
+    if kind == "slower":
+        return point.metric == metric and point.rules_out_slowdown
+    return point.output == "same" if kind == "output" else True
+
+
+def _newest(versions: Versions) -> dict[str, str | None]:
+    return {name: new for name, (_, new) in versions.items()}
+
+
+def _moved(known: Finding, versions: Versions, side: int) -> dict[str, str]:
+    """The packages at fault whose pinned (0) or newest (1) version is another than when it was raised."""
+    now = {name: versions.get(name, (None, None))[side] for name in known.releases}
+    return {name: each for name, each in now.items() if each and each != known.versions.get(name, (None, None))[side]}
+
+
+def _lack(finding: Finding) -> str:
+    return "does not run with the newest versions" if finding.benchmark else "runs with the newest versions"

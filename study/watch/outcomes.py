@@ -1,0 +1,86 @@
+"""From a run's findings to what the watcher needs of them."""
+
+from collections.abc import Iterator
+
+from bumpbench.matrix.sides import ROW
+from bumpbench.study.model import MEMORY, CellState, Comparison, Findings
+from bumpbench.study.results.coverage import coverage
+from bumpbench.study.results.gate import looks_much_slower
+
+from .alerts import Outcome
+from .model import Finding, Point
+
+
+def _row(cell: CellState) -> str:
+    return cell.axes.get(ROW, "")
+
+
+def _culprits(found: Findings, comparison: Comparison) -> dict[str, str]:
+    """The first slow release of each; where the search did not get that far, the one that was measured."""
+    key = comparison.benchmark, comparison.metric, comparison.candidate
+    releases = {}
+    for blame in (each for each in found.blames if (each.benchmark, each.metric, each.candidate) == key):
+        for culprit in blame.culprits:
+            releases |= {name: new for name, (_, new) in culprit.changes.items() if new}
+            releases |= {step.package: step.after for step in reversed(culprit.steps) if not step.between}
+    return releases
+
+
+def _changes(found: Findings, comparison: Comparison, new: CellState) -> Iterator[Finding]:
+    place, loaded = (_row(new), comparison.benchmark), dict.fromkeys(new.used, "")
+    if comparison.verdict == "slower" and not comparison.accepted:
+        blamed = _culprits(found, comparison)
+        figures = comparison.cost_ratio, comparison.low, comparison.high
+        yield Finding("slower", *place, comparison.metric, blamed or loaded, bool(blamed), *figures)
+    if comparison.output == "differs":
+        yield Finding("output", *place, releases=loaded, certain=False, detail=comparison.output_detail)
+
+
+def _failures(found: Findings, old: CellState, new: CellState) -> Iterator[Finding]:
+    """Only what works with the pinned versions is the fault of a new release."""
+
+    def broken(benchmark: str, reason: str | None) -> Finding:
+        named = {name: "" for name in (*old.packages, *new.packages) if name in (reason or "").lower()}
+        return Finding("broken", _row(new), benchmark, releases=named, certain=False, detail=reason)
+
+    if old.status != "ok":
+        return
+    if new.status in ("failed", "excluded"):
+        yield broken("", new.reason)
+    elif new.status == "ok":
+        works = {each.benchmark for each in found.results if each.cell == old.id and each.status == "ok"}
+        failed = (each for each in found.results if each.cell == new.id and each.status == "failed")
+        yield from (broken(each.benchmark, each.reason) for each in failed if each.benchmark in works)
+
+
+def outcome_of(found: Findings, with_memory: bool) -> Outcome:
+    cells, pairs = {cell.id: cell for cell in found.cells}, set(found.groups)
+    own = [each for each in found.comparisons if (each.baseline, each.candidate) in pairs]
+    gated = [each for each in own if each.decisive or (with_memory and each.metric in MEMORY)]
+    suspects = [each for old, new in found.groups for each in _failures(found, cells[old], cells[new])]
+    explained = {(each.row, each.benchmark) for each in suspects}
+    suspects += [each for comparison in gated for each in _changes(found, comparison, cells[comparison.candidate])]
+    covered = coverage(found)
+    problems = [
+        f"{gap.benchmark} was not judged ({gap.reason})"
+        for gap in covered.gaps
+        if gap.kind != "expected" and explained.isdisjoint((_row(cells[gap.candidate]), n) for n in ("", gap.benchmark))
+    ]
+    problems += [f"{each.benchmark} looks much slower, but has no verdict" for each in gated if looks_much_slower(each)]
+    if not (covered.judged or problems or explained):
+        reasons = (each.reason for each in (*found.cells, *found.results) if each.reason)
+        problems.append(f"Nothing was judged ({next(reasons, 'no benchmark ran')})")
+    points = [
+        Point(
+            *(each.benchmark, each.metric, _row(cells[each.candidate]), each.cost_ratio, each.low, each.high),
+            *(each.verdict, each.output, each.threshold or found.threshold, each.accepted),
+        )
+        for each in gated
+    ]
+    return Outcome(
+        points,
+        {each.key: each for each in suspects},
+        problems,
+        rows={_row(cells[new]) for old, new in found.groups if cells[old].status == cells[new].status == "ok"},
+        benchmarks={each.benchmark for each in found.results},
+    )
