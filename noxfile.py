@@ -109,6 +109,20 @@ def slowdowns(session):
 
 
 @nox.session(reuse_venv=True)
+def causes(session):
+    """Check that the conclusion names the known function, build or commit of public slowdowns."""
+    install(session)
+    session.run("python", "benchmarks/causes.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def watching(session):
+    """Replay markupsafe's releases through `watch`, count false alerts, and time the report of a history."""
+    install(session)
+    session.run("python", "benchmarks/watching.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def projects(session):
     """Run the unchanged pytest benchmarks of cattrs and yarl across two versions of a dependency: -- [PROJECT]"""
     install(session)

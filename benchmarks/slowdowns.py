@@ -57,7 +57,8 @@ failures = []
 def bumpbench(command):
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
-        words = [sys.executable, "-m", "bumpbench", *shlex.split(command), "--backend", "venv", "--out", out]
+        verb, *rest = shlex.split(command)
+        words = [sys.executable, "-m", "bumpbench", verb, "--backend", "venv", "--out", out, *rest]
         done = subprocess.run(words, capture_output=True, text=True)
         if not Path(out, "report.json").exists():
             sys.exit(done.stderr)

@@ -61,7 +61,8 @@ def unpinned(cell: Cell, overruled: Collection[str], origin: str) -> tuple[Cell,
         )
     if not any(map(_is_exact, (*cell.packages, *cell.constraints, *cell.force))):
         raise BadInput(
-            f'{origin} pins no version, so there is no baseline. Give a lock file, or an axis such as numpy = ["2.2.6", "latest"].'
+            f"{origin} pins no version, so there is no baseline. "
+            'Give a lock file, or an axis such as numpy = ["2.2.6", "latest"].'
         )
     old = replace(cell, held=(EVERY_PACKAGE,))
     return old, replace(

@@ -21,7 +21,8 @@ USUAL_WAIT, LONGEST_WAIT = 60, 600
 WITHDRAWN = "This pull request no longer changes the dependencies, so the earlier measurement does not apply."
 MENDS = {
     401: "Check GITHUB_TOKEN.",
-    403: "The token needs `pull-requests: write`, or `issues: write` for a history. For forks and Dependabot, post from a separate trusted job.",
+    403: "The token needs `pull-requests: write`, or `issues: write` for a history. "
+    "For forks and Dependabot, post from a separate trusted job.",
     404: "Check --repo and --pr, and that the token can see the repository.",
 }
 

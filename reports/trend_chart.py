@@ -47,7 +47,8 @@ def _shapes(trend: Trend) -> Iterator[str]:
             )
         )
         if restart:
-            yield f'<path d="M{x - pitch / 2:.1f} {TOP}V{BOTTOM}" stroke="currentColor" stroke-dasharray="3 3" opacity=".5"/>'
+            line = f"M{x - pitch / 2:.1f} {TOP}V{BOTTOM}"
+            yield f'<path d="{line}" stroke="currentColor" stroke-dasharray="3 3" opacity=".5"/>'
         if names:
             yield f'<path d="M{x} {BOTTOM}v5" stroke="currentColor" opacity=".6"/>'
             labels.append((abs(logs[place] - (logs[place - 1] if place else 0)), x, listed(names, 1)))

@@ -18,6 +18,7 @@ from .model import Night
 
 FORMAT = 1
 MARKER, NIGHTS = "history.json", "nights"
+MARKER_TEXT = json.dumps({"history_format": FORMAT})
 # What a history or its report writes.
 REPORTS = ("report.md", "report.html", "trends")
 MAX_NIGHT_BYTES = 2**28
@@ -36,9 +37,7 @@ class HistoryFolder:
         try:
             version = int(json.loads(read_text(self.path / MARKER))["history_format"])
         except (ValueError, KeyError, TypeError, OverflowError):
-            raise BadInput(
-                f'{self.path / MARKER} is damaged, or is not bumpbench\'s. It should hold {{"history_format": {FORMAT}}}.'
-            ) from None
+            raise BadInput(f"{self.path / MARKER} is damaged, or is not ours. It should hold {MARKER_TEXT}.") from None
         if version > FORMAT:
             raise BadInput(f"{self.path} has format {version}, and this bumpbench reads up to {FORMAT}. Upgrade it.")
 
@@ -76,9 +75,9 @@ class HistoryFolder:
 
     def create(self) -> None:
         if not self.exists:
-            write_whole(self.path / MARKER, json.dumps({"history_format": FORMAT}) + "\n")
+            write_whole(self.path / MARKER, MARKER_TEXT + "\n")
         if not (self.path / ".gitignore").exists():
-            write_whole(self.path / ".gitignore", ".lock\n*.draft\n")
+            write_whole(self.path / ".gitignore", ".*\n!.gitignore\n*.draft\n")
 
     def add(self, night: Night) -> None:
         """The number keeps the order whatever the clocks say. The random part keeps two copies' nights apart."""

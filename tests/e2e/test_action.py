@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import zipfile
 
 import pytest
@@ -17,10 +16,7 @@ STEPS = {step["name"]: step["run"] for step in yaml.safe_load((ROOT / "action.ym
 @pytest.fixture
 def step(user, tmp_path_factory):
     temporary = tmp_path_factory.mktemp("runner")
-    program = temporary / "bumpbench-tool/bin/bumpbench"
-    program.parent.mkdir(parents=True)
-    program.write_text(f'#!/bin/sh\nexec {sys.executable} -P -m bumpbench "$@"')
-    program.chmod(0o755)
+    user.install(temporary / "bumpbench-tool/bin/bumpbench")
 
     def step(name, **variables):
         variables = user.variables | {"RUNNER_TEMP": str(temporary), "OUT": str(temporary / "out")} | variables

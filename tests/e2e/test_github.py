@@ -69,7 +69,7 @@ def test_the_workflows_pass_actionlint_with_the_action_beside_them(tmp_path):
     for path in (ROOT / "pulls/workflows").iterdir():  # as a local action, its inputs are checked too
         (tmp_path / ".github/workflows" / path.name).write_text(path.read_text().replace("OWNER/bumpbench@main", "./"))
     done = subprocess.run(["actionlint", "-verbose"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, "in 3 files" in done.stderr) == (0, True), done.stdout + done.stderr
+    assert (done.returncode, "in 4 files" in done.stderr) == (0, True), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(("arguments", "words"), [("", []), ("-b 'my bench.py' $(id)", ["-b", "my bench.py", "$(id)"])])

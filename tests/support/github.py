@@ -24,13 +24,25 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
+    def issue(self, fields):
+        issues = self.server.issues
+        if self.command == "GET":
+            return issues
+        if self.command == "POST":
+            issues.append({"number": 7, "user": BOT, "state": "open"})
+        issues[-1].update(fields)
+        return issues[-1]
+
     def respond(self):
         server, url = self.server, urlsplit(self.path)
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}").get("body")
+        fields = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        body = fields.get("body")
         server.seen.append(self.command)
         fault = server.faults[self.command].pop(0) if server.faults.get(self.command) else None
         if self.headers["Authorization"] != f"Bearer {TOKEN}" or not url.path.startswith("/api/v3/"):
             return self.reply(401, {"message": f"Bad credentials: {self.headers['Authorization']}"})
+        if url.path.endswith(("/repos/o/r/issues", "/repos/o/r/issues/7")):
+            return self.reply(200, self.issue(fields))
         if self.command == "POST" and (not fault or fault[0] == 504):  # a gateway's timeout comes after the work
             server.comments.append({"id": 9000, "user": BOT, "body": body})
         if fault:
@@ -57,7 +69,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.comments, server.faults, server.seen, server.waits = [], {}, [], []
+        server.comments, server.issues, server.faults, server.seen, server.waits = [], [], {}, [], []
         server.origin = f"http://127.0.0.1:{server.server_port}"
         server.client = GitHub(f"{server.origin}/api/v3", "o/r", TOKEN, server.waits.append)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -67,10 +67,16 @@ class User:
         """Make the folder `.shared`. Cells get a link to a hidden folder, not a copy, so all see the same files."""
         (self.folder / ".shared").mkdir()
 
+    def install(self, program):
+        """Put a `bumpbench` program at that path, as the action's first step does."""
+        program.parent.mkdir(parents=True)
+        program.write_text(f'#!/bin/sh\nexec {sys.executable} -P -m bumpbench "$@"')
+        program.chmod(0o755)
+
     def words(self, *arguments, out="out"):
         end = arguments.index("--") if "--" in arguments else len(arguments)
         words = [*COMMAND, *map(str, arguments[:end])]
-        if arguments[0] in (*MEASURING, "build", "plan") and "--backend" not in arguments:
+        if arguments[0] in (*MEASURING, "build", "plan", "watch") and "--backend" not in arguments:
             words += ["--backend", self.backend]
         if arguments[0] in (*MEASURING, "report") and "--out" not in arguments:
             words += ["--out", out]

@@ -5,14 +5,14 @@ import zipfile
 from pathlib import Path
 
 
-def write_wheel(folder: Path, name, version, code="", requires=(), files=None):
+def write_wheel(folder: Path, name, version, code="", requires=(), files=None, fields=()):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}", *(f"Requires-Dist: {r}" for r in requires)]
     members = {
         f"{module}/__init__.py": f"__version__ = {version!r}\n{code}",
         **(files or {}),
-        f"{info}/METADATA": "\n".join(metadata) + "\n",
+        f"{info}/METADATA": "\n".join([*metadata, *fields]) + "\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     members[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*members, f"{info}/RECORD"])

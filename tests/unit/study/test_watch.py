@@ -1,0 +1,80 @@
+"""What `watch` raises over many nights, by seeded simulation."""
+
+from dataclasses import replace
+
+import pytest
+from support.nights import Simulation
+
+from bumpbench.matrix.errors import BadInput
+from bumpbench.study.watch.folder import HistoryFolder
+from bumpbench.study.watch.model import exit_status, open_findings
+from bumpbench.study.watch.trends import advice, trends
+
+
+def events(night):
+    return [(event.what, dict(event.releases or event.finding.releases)) for event in night.events]
+
+
+def test_a_year_of_fifty_unchanged_benchmarks_has_at_most_one_false_alert():
+    """There is a new release every night, so every night is measured."""
+    names = [f"time_{number}" for number in range(50)]
+    years = [Simulation(names, spreads=(0.003, 0.02, 0.1, 0.3), seed=seed) for seed in range(2)]
+    alerts = sum(exit_status(year.night(f"2.{day}"), True, False) == 1 for year in years for day in range(365))
+    assert alerts <= len(years)
+
+
+def test_one_wrong_run_raises_nothing():
+    costs = iter([3, 1])  # the first run's two sides; all later ones cost the same
+    year = Simulation(["a"], lambda benchmark, release: next(costs, 1))
+    assert (events(year.night("1.1")), year.suspected) == ([], 1)
+
+
+def test_a_slowdown_is_raised_once_then_when_it_grows_and_its_fix_is_announced():
+    costs = {"1.2": 1.5, "1.3": 1.5, "1.4": 3}
+    year = Simulation(["a", "b"], lambda benchmark, release: costs.get(release, 1) if benchmark == "a" else 1)
+    nights = [year.night(f"1.{minor}") for minor in range(1, 6)]
+    expected = [[], [("new", {"toy": "1.2"})], [], [("grew", {"toy": "1.4"})], [("fixed", {"toy": "1.5"})]]
+    assert list(map(events, nights)) == expected
+    assert [exit_status(night, True, False) for night in nights] == [0, 1, 0, 1, 0]
+    assert [len(open_findings(nights[:count])) for count in range(1, 6)] == [0, 1, 1, 1, 0]
+    assert [[each.safe for each in advice(nights[:count])] for count in (1, 4, 5)] == [["1.1"], ["1.1"], ["1.5"]]
+
+
+def test_another_machine_neither_grows_nor_fixes_a_slowdown():
+    year = Simulation(["a"], lambda benchmark, release: 1 if release == "1.0" else ratio)
+    seen = []
+    for release, ratio in (("1.1", 1.5), ("1.2", 3), ("1.1", 1)):  # noqa: B007
+        seen += events(year.night(release))
+    assert (seen, len(open_findings(year.nights))) == ([("new", {"toy": "1.1"})], 1)
+
+
+def test_taking_the_slow_release_closes_the_finding_and_is_no_fix():
+    year = Simulation(["a"], lambda benchmark, release: 2 if release == "1.1" else 1)
+    year.night("1.1")
+    year.cost = lambda benchmark, release: 1
+    assert [event.what for event in year.night("1.2", pinned="1.1").events] == ["closed"]
+
+
+def test_small_steps_are_creep_and_one_step_is_not():
+    costs = {"creeps": lambda day: 1.002**day, "steps": lambda day: 1.2 if day > 30 else 1, "flat": lambda day: 1}
+    year = Simulation(list(costs), lambda benchmark, release: costs[benchmark](int(release[2:])))
+    for day in range(1, 61):
+        year.night(f"1.{day}")
+    assert [trend.benchmark for trend in trends(year.nights) if trend.creep] == ["creeps"]
+    year.night("1.61", edition="second")
+    assert not any(trend.creep for trend in trends(year.nights))
+
+
+def test_a_history_reads_back_and_refuses_damage_and_a_newer_format(tmp_path):
+    history, night = HistoryFolder(tmp_path), Simulation(["a"], lambda benchmark, release: float(release)).night("2.0")
+    history.create()
+    nights = [night, replace(night, day="1999-01-01")]  # a clock that went back keeps its place
+    for each in nights:
+        history.add(each)
+    assert history.nights() == nights
+    (tmp_path / "nights/000003-torn.json").write_text("{")
+    with pytest.raises(BadInput, match=r"000003-torn\.json is damaged"):
+        history.nights()
+    (tmp_path / "history.json").write_text('{"history_format": 2}')
+    with pytest.raises(BadInput, match="has format 2"):
+        history.nights()
