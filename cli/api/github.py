@@ -7,7 +7,8 @@ from bumpbench.pulls.github import GitHub
 from bumpbench.pulls.job_summary import add_to_summary
 from bumpbench.reports.files import read_findings
 from bumpbench.reports.history import issue_text
-from bumpbench.reports.markdown import escaped, for_github
+from bumpbench.reports.markdown import for_github
+from bumpbench.reports.view.markup import escaped
 from bumpbench.reports.view.nights import news
 from bumpbench.study.watch.folder import HistoryFolder
 from bumpbench.study.watch.model import open_findings

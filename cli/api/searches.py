@@ -115,8 +115,9 @@ def commit_bisection(
     title, axes = f"{package} from {span[1]} to {span[2]}, by commit", {package: (first[:10], last[:10])}
     matrix = checked(replace(rest, title=title, axes=axes, cells=(cell_of(first), cell_of(last))))
     rest = replace(rest, cells=matrix.cells[:1])  # with what the check adds, such as pytest
-    known = {"package": package, "repository": address, "log": repository, "ends": (first, last), "on": on}
-    return matrix, partial(bisect_commits, cell_of=cell_of, **known)
+    return matrix, partial(
+        bisect_commits, package=package, repository=address, log=repository, ends=(first, last), cell_of=cell_of, on=on
+    )
 
 
 def blame_search(deep: bool) -> Search:

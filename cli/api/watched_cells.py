@@ -41,7 +41,9 @@ Pair = tuple[str, Cell, Cell]
 
 def _locked_pair(matrix: Matrix, folder: Path, recipe: Sequence[str]) -> Pair:
     extras = project_extras(matrix, folder)
-    cell = with_project(matrix.cells[0], read_recipe(folder, tuple(recipe), extras), Trees(*[folder] * 4))
+    cell = with_project(
+        matrix.cells[0], read_recipe(folder, tuple(recipe), extras), Trees(folder, folder, folder, folder)
+    )
     declared = read_recipe(folder, ("pyproject.toml",), extras).packages if projects.is_package(folder) else []
     return "", *unpinned(cell, declared, recipe[0] if recipe else matrix.origin)
 

@@ -109,7 +109,7 @@ def cause_parts(explanation: Explanation) -> Iterator[Part]:
     allocations = explanation.allocations
     if sentence := cause_sentence(explanation):
         yield sentence
-    for cause in filter(None, (explanation.cause, allocations and allocations.cause)):
+    for cause in filter(None, (explanation.cause, allocations.cause if allocations else None)):
         rows = [[short_name(each.name), each.file, str(each.line or "")] for each in (*cause.callers, cause.site)]
         if cause.callers:
             yield Table(["the calls that lead there", "file", "line"], rows, (2,))

@@ -98,7 +98,7 @@ def sampled_trees(sides: Sequence[Sequence[Recording]], scales: Sequence[float],
     names = names_of([[profile, *(stack for stack, _ in side)] for profile, side in zip(counted, placed, strict=True)])
     names["", WAITING, WAITING] = WAITING
     trees: list[defaultdict[tuple[str, ...], float]] = [defaultdict(float), defaultdict(float)]
-    sites, quanta = {}, []
+    sites, quanta = dict[str, Site](), []
     for tree, side, recordings, scale in zip(trees, placed, sides, scales, strict=True):
         for stack, weight in side:
             named = tuple(names[tuple(frame["place"])] for frame in stack)

@@ -62,6 +62,8 @@ def _rule(
 ) -> tuple[Verdict, Totals, float]:
     """The verdict, the estimate that decided it, and half of that estimate's interval."""
     cut, strict, plain = math.log1p(threshold), for_change(alpha, paired.rounds), for_same(paired.rounds)
+    if (paired.centre, paired.error) == (mean.centre, mean.error):  # one call a round, so they are one test
+        strict *= 2
     # Where the two disagree, the calls are not all alike, and the mean is what the user pays.
     disagree = abs(mean.centre - paired.centre) > mean.reach(plain)
     opposed = mean.centre * paired.centre < 0 and abs(mean.centre) > cut

@@ -18,7 +18,7 @@ def _row(cell: CellState) -> str:
 def _culprits(found: Findings, comparison: Comparison) -> dict[str, str]:
     """The first slow release of each; where the search did not get that far, the one that was measured."""
     key = comparison.benchmark, comparison.metric, comparison.candidate
-    releases = {}
+    releases: dict[str, str] = {}
     for blame in (each for each in found.blames if (each.benchmark, each.metric, each.candidate) == key):
         for culprit in blame.culprits:
             releases |= {name: new for name, (_, new) in culprit.changes.items() if new}
@@ -68,7 +68,7 @@ def outcome_of(found: Findings, with_memory: bool) -> Outcome:
     ]
     problems += [f"{each.benchmark} looks much slower, but has no verdict" for each in gated if looks_much_slower(each)]
     if not (covered.judged or problems or explained):
-        reasons = (each.reason for each in (*found.cells, *found.results) if each.reason)
+        reasons = filter(None, [each.reason for each in found.cells] + [each.reason for each in found.results])
         problems.append(f"Nothing was judged ({next(reasons, 'no benchmark ran')})")
     points = [
         Point(

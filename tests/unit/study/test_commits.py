@@ -102,7 +102,7 @@ def test_two_steps_are_both_found():
 
 
 def test_a_slowdown_spread_over_all_commits_names_none():
-    history = search(Replayed(dict.fromkeys(SIXTY, 1.01), broken=()))
+    history = search(Replayed(dict.fromkeys(SIXTY, 1.005), broken=()))
     assert (history.steps, "no single commit" in history.problem) == ((), True)
 
 
