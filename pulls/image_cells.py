@@ -7,9 +7,8 @@ from pathlib import Path
 
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.model import Cell, Matrix
-from bumpbench.matrix.sides import AXIS
+from bumpbench.matrix.sides import AXIS, ROW
 
-from .change import ROW
 from .dependencies import is_dependency_file
 from .dockerfiles import Branch, ImageChange, found_changes
 

@@ -41,9 +41,8 @@ Pair = tuple[str, Cell, Cell]
 
 def _locked_pair(matrix: Matrix, folder: Path, recipe: Sequence[str]) -> Pair:
     extras = project_extras(matrix, folder)
-    cell = with_project(
-        matrix.cells[0], read_recipe(folder, tuple(recipe), extras), Trees(folder, folder, folder, folder)
-    )
+    wanted = read_recipe(folder, tuple(recipe), extras)
+    cell = with_project(matrix.cells[0], wanted, Trees(folder, folder, folder, folder))
     declared = read_recipe(folder, ("pyproject.toml",), extras).packages if projects.is_package(folder) else []
     return "", *unpinned(cell, declared, recipe[0] if recipe else matrix.origin)
 
@@ -161,7 +160,7 @@ def resolve(matrix: Matrix, backend: Backend, day: str, only: Sequence[str], pro
             fault = fault_of(name, release, new, backend.target(new))
             # In a lock, one package often caps another. That is a finding only where `latest` was asked for by name.
             if fault or name in _asked_for(new):
-                why = f"{fault or 'it conflicts with the other packages'}; {taken} is measured in its place"
+                why = f"{taken} is measured in its place; {fault or 'it conflicts with the other packages'}"
                 blocked.append(Finding("blocked", row.name, metric=name, releases={name: release}, detail=why))
             else:
                 notes.append(f"Other requirements hold {name} at {taken}, although {release} is out.")

@@ -104,7 +104,7 @@ def _evidence(each: Advice) -> str:
         return "no newer release has been cleared" if each.pinned else "it is not among the pinned packages"
     points = [point for point in each.night.points if point.row == each.row]
     clear = sum(point.rules_out_slowdown for point in points)
-    return f"{each.night.day}: {clear} of {counted(len(points), 'comparison')} rule out a slowdown"
+    return f"{each.night.day}: a slowdown was ruled out in {clear} of {counted(len(points), 'comparison')}"
 
 
 def advice_table(nights: Sequence[Night]) -> Table:

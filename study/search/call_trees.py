@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NotRequired, TypedDict
 
 from bumpbench.study.answers import Site
@@ -43,6 +43,10 @@ class Trees:
             whole = sum(stacks.values()) or 1
             variance += quantum * (part * max(0.0, 1 - part / whole) + quantum)
         return math.sqrt(variance)
+
+    def without_waiting(self) -> "Trees":
+        old, new = ({key: own for key, own in side.items() if WAITING not in key} for side in (self.old, self.new))
+        return replace(self, old=old, new=new)
 
     def stored(self, root: Sequence[str] = ()) -> dict[str, tuple[float, float]]:
         """As `Explanation.stacks` holds them."""

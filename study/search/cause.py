@@ -8,7 +8,7 @@ leaf such as `sum` is never named in place of the package that calls it.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from bumpbench.study.answers import Cause, Function, Site, Starts
@@ -126,9 +126,19 @@ def find_cause(
         return None
     search = _Search(trees, difference, {each.name: each.calls for each in functions})
     if path := search.path(lambda site: site.package in changed):
-        return search.cause(path, differ, changed=True)
+        cause = search.cause(path, differ, changed=True)
+        if cause.waits:  # perhaps for another thread or process, whose work is the cause
+            inner = find_cause(trees.without_waiting(), difference, changed, functions, differ)
+            return behind(cause, inner) if inner and inner.changed else cause
+        return cause
     path = search.path(lambda site: site.package not in ("", "python", "libc", "native"))
     return search.cause(path, differ, changed=False) if path else None
+
+
+def behind(waiting: Cause, inner: Cause) -> Cause:
+    """`inner` is in the thread or process that `waiting` waits for."""
+    callers = [each for each in (*waiting.callers, waiting.site) if not each.native and each != inner.site]
+    return replace(inner, callers=tuple(dict.fromkeys((*callers, *inner.callers))))
 
 
 def more_starts(

@@ -10,7 +10,7 @@ from bumpbench.study.measure.workers import WorkerError
 from bumpbench.study.model import TIME, Metric, differing
 
 from .call_trees import Trees, counted_sites, counted_trees, sampled_trees
-from .cause import find_cause, more_starts
+from .cause import behind, find_cause, more_starts
 from .kernels import compare_traces
 from .profiles import ranked
 from .profiling import Profilers, Unavailable
@@ -91,8 +91,7 @@ class _Inquiry:
             used, stacks = [*used, "perf"], stacks | pool.stored([OTHER_THREADS])
             inner = self._cause(pool, difference)
             if inner and (inner.changed or not cause):
-                waiting = [each for each in (*cause.callers, cause.site) if not each.native] if cause else []
-                cause = replace(inner, callers=(*waiting, *inner.callers))
+                cause = behind(cause, inner) if cause else inner
         self.answer = replace(self.answer, profilers=tuple(used), stacks=stacks, cause=cause)
 
     def _allocations(self, difference: float) -> Allocations:

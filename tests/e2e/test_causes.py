@@ -130,7 +130,7 @@ def test_explain_matches_a_moved_function_and_its_reproducer_runs(hunter):
     assert functions["mill: helper"] == [1, 1]
     folder = run.folder / "explain/time_mill"
     assert any(
-        "sorted (C) +" in each.text for each in ET.parse(folder / "flame.svg").findall(".//{*}text") if each.text
+        "mill: helper +" in each.text for each in ET.parse(folder / "flame.svg").findall(".//{*}text") if each.text
     )
     assert "return mill.helper()" in (folder / "issue.md").read_text()
     shown = subprocess.run(["sh", folder / "reproduce.sh"], env=hunter.variables, capture_output=True, text=True)

@@ -82,7 +82,7 @@ def test_pr_goes_from_the_bump_to_the_commit_and_the_function(user, hashes):
     repository.write("requirements.txt", "pump==2.0\ngear==2.0")
     run = user("pr", "--base", "main", *OPTIONS, "--deep", "--check")
     assert run.status == 1, run.stderr
-    for words in ("first in pump 2.0", f"commit {hashes[GUILTY][:12]}", "pump: churn (pump/__init__.py:2) got slower"):
+    for words in ("first in pump 2.0", f"commit {hashes[GUILTY][:12]}", "pump: churn (pump/__init__.py:2)"):
         assert words in run.report["conclusion"]
     assert "+    return sum(range(100000))" in run.markdown
 

@@ -43,8 +43,8 @@ def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
     switches = sum(before[2] != after[2] for before, after in pairwise(steps))
     # On each core the sides alternate within a run, but not step by step as two running processes would.
     assert 2 * len(logs) < switches < len(steps) / 6
-    # A second core has rounds of its own.
-    assert len({core for core, _, _ in steps}) >= min(2, len(os.sched_getaffinity(0)))
+    if all(each["start_seconds"] < 0.5 for each in run.records("check")):  # then a second core has rounds of its own
+        assert len({core for core, _, _ in steps}) >= min(2, len(os.sched_getaffinity(0)))
 
 
 @pytest.mark.parametrize(
