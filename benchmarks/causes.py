@@ -20,7 +20,7 @@ CASES = {
     "inflect_import": ("explain inflect==7.0.0 inflect==7.2.0", "typeguard: typechecked"),
     "joblib_threads": ("explain joblib==0.13.2 joblib==0.14.0 --python 3.7 --with setuptools", r"starts \d+ threads"),
     "jax_scan": ("explain jax==0.4.31 jax==0.4.33", "jaxlib: xla::cpu::"),
-    "polars_from_rows": ("explain polars==0.16.16 polars==0.16.17", r"polars: .*\(native\).*read_rows"),
+    "polars_from_rows": ("explain polars==0.16.16 polars==0.16.17", r"read_rows .*polars.abi3.so"),
     "multidict_leak": ("explain multidict==6.2.0 multidict==6.3.0", "memory is allocated in multidict: "),
     "tokenize_line": ("bisect python 3.11.7 3.12", r"slower in (one of )?python 3\.12\.\d.*fixed in 3\.12\.\d"),
     "kmeans_blas": ("blame openmp.yml pthreads.yml", "because of .*libopenblas .*pthreads"),

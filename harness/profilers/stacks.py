@@ -37,6 +37,11 @@ def _with_waiting(stack: List[Raw]) -> List[Raw]:
     return stack
 
 
+def _has_own_code(stack: List[Raw]) -> bool:
+    """A pool's idle threads have none. Their waiting says nothing about where the time goes."""
+    return any(frames.package_of(file) == "" and not frames.is_harness(file) for file, _, _ in stack)
+
+
 class Stacks(Profiler):
     def start(self) -> None:
         if not self.tool:
@@ -84,6 +89,9 @@ class Stacks(Profiler):
         for profile in document["profiles"]:
             found = re.search(r"Thread (\d+)", profile["name"])
             thread = int(found.group(1)) if found else 0
+            # An idle thread that was there before the calls stands in one place all the time.
+            places = {tuple(n for n in each if frames.is_python(raws[n][0])) for each in profile["samples"]}
+            is_busy = thread not in self.earlier_threads or len(places) > 1
             for numbers in profile["samples"]:
                 stack = _with_waiting([raws[n] for n in numbers if not raws[n][2].startswith("process ")])
                 ours = [depth for depth, raw in enumerate(stack) if frames.is_harness(raw[0])]
@@ -91,10 +99,5 @@ class Stacks(Profiler):
                 if thread == os.getpid():
                     if not ours if self.is_whole else calls:
                         yield stack[calls[-1] if calls else 0 :], True
-                elif stack and (stack[-1] != WAITING or self._waits_for_benchmark(thread, stack)):
+                elif stack and (stack[-1] != WAITING or (is_busy and _has_own_code(stack))):
                     yield stack[calls[-1] if calls else 0 :], False
-
-    def _waits_for_benchmark(self, thread: int, stack: List[Raw]) -> bool:
-        """A pool's idle threads wait all the time, and say nothing about where the time goes."""
-        own_code = (frames.package_of(file) == "" and not frames.is_harness(file) for file, _, _ in stack)
-        return thread not in self.earlier_threads and any(own_code)

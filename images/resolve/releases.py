@@ -40,7 +40,7 @@ def _build_of(name: str, ends: tuple[str, str]) -> str | None:
 
 
 def _pythons(ends: tuple[str, str]) -> list[Version]:
-    """The newest release of each minor version, and the last one's patch releases if an end names one of them.
+    """The newest release of each minor version, and the last one's patch releases if an end names a patch.
 
     They are those of conda-forge, which will build them.
     """
@@ -52,7 +52,7 @@ def _pythons(ends: tuple[str, str]) -> list[Version]:
         offered = sorted(version for version in conda.versions("python") if not version.is_prerelease)
     except CellError:
         offered = []
-    names_patch = len(last.release) > 2
+    names_patch = len(first.release) > 2 or len(last.release) > 2
     newest = {version.release[:2]: version for version in offered}
     first, last = (end if len(end.release) > 2 else newest.get(end.release, end) for end in (first, last))
     if first.minor != last.minor:

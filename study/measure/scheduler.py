@@ -30,6 +30,8 @@ HANG_SECONDS, HANG_FACTOR = 5.0, 20
 LONGEST_STRETCH_SECONDS = 60
 # The least that a round is taken to cost when the budget is shared out.
 LEAST_ROUND_SECONDS = 0.05
+# In a search, the turns of a round take no longer than this, or than its start.
+SEARCH_ROUND_SECONDS = 2.5
 
 
 @dataclass
@@ -199,6 +201,8 @@ class Scheduler:
             detail, total = f"{contest.task.name}, round {contest.rounds + 1}", len(self.contests)
             self.state.progress.show("Measuring", total - len(waiting), total, detail, min(forecast, self.seconds_left))
             allowance = weight(contest) * max(stretch - 1, 0.5)
+            if self.most_rounds:  # a search has many comparisons to make, and is after large changes
+                allowance = min(allowance, max(weight(contest), SEARCH_ROUND_SECONDS))
             self._measure(contest, processes, min(allowance, self.seconds_left / 2), imports, len(waiting) > 1)
 
         self._in_one_pass(chosen, step)

@@ -141,6 +141,13 @@ def behind(waiting: Cause, inner: Cause) -> Cause:
     return replace(inner, callers=tuple(dict.fromkeys((*callers, *inner.callers))))
 
 
+def by_entry(nameless: Cause, counted: Cause | None) -> Cause:
+    """A stripped library has no names. cProfile, which found `counted`, knows the function that Python called there."""
+    if not (counted and counted.site.native and counted.site.package == nameless.site.package):
+        return nameless
+    return replace(counted, site=replace(counted.site, file=nameless.site.file))
+
+
 def more_starts(
     sides: Sequence[Sequence[Profile]],
     functions: Sequence[Function],

@@ -9,8 +9,8 @@ from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.workers import WorkerError
 from bumpbench.study.model import TIME, Metric, differing
 
-from .call_trees import Trees, counted_sites, counted_trees, sampled_trees
-from .cause import behind, find_cause, more_starts
+from .call_trees import NO_SYMBOL, Trees, counted_sites, counted_trees, sampled_trees
+from .cause import behind, by_entry, find_cause, more_starts
 from .kernels import compare_traces
 from .profiles import ranked
 from .profiling import Profilers, Unavailable
@@ -29,6 +29,7 @@ class _Inquiry:
         self.profilers = Profilers(experiment.state, task, self.cells, deadline)
         versions = (built.lock.all_versions | {"python": built.lock.python} for built in self.profilers.built)
         self.changed = {name.partition(" ")[0] for name in differing(*versions)}
+        self.is_timed = all(trial.timed for trial in self.profilers.trials.values())
         self.answer = Explanation(task.name, baseline=old, candidate=new, profilers=("cProfile",))
 
     def _levels(self, metric: Metric) -> tuple[float, float] | None:
@@ -54,7 +55,7 @@ class _Inquiry:
             gpu_work=compare_traces(*([each.trace for each in side if each.trace] for side in counted)),
             starts=tuple(more_starts(self.sides, functions, counted_sites(self.sides), self.changed)),
         )
-        if levels := self._levels(TIME):
+        if self.is_timed and (levels := self._levels(TIME)):
             self._follow_time(levels, any(side[-1].native_threads for side in counted))
         else:
             seconds = [trial.seconds for trial in self.profilers.trials.values()]
@@ -85,6 +86,8 @@ class _Inquiry:
         sampled, difference = self._sampled("py-spy", levels), levels[1] - levels[0]
         trees = sampled or counted_trees(self.sides, levels)
         used, stacks, cause = ["py-spy" if sampled else "cProfile"], trees.stored(), self._cause(trees, difference)
+        if cause and NO_SYMBOL in cause.site.name:
+            cause = by_entry(cause, self._cause(counted_trees(self.sides, levels), difference))
         # A pool's threads often spin while they have no work. So they count only where Python waits for them.
         is_elsewhere = not cause or cause.waits
         if native_threads and difference > 0 and is_elsewhere and (pool := self._sampled("perf", levels)):
@@ -96,9 +99,8 @@ class _Inquiry:
 
     def _allocations(self, difference: float) -> Allocations:
         """A first call shows what a benchmark needs, and later ones what it leaks. So there is no warm-up."""
-        is_timed = all(trial.timed for trial in self.profilers.trials.values())
         try:
-            sides = self.profilers.record("memray", 0.5 if is_timed else 0, warm=False)
+            sides = self.profilers.record("memray", 0.5 if self.is_timed else 0, warm=False)
         except Unavailable as error:
             return Allocations(problem=f"memray cannot be used: {error}")
         # Each run of a command has a peak of its own.
