@@ -79,6 +79,9 @@ def _matrix_text(here: Path, sources: Iterable[Path]) -> str:
             "# `bumpbench run`, list them here.",
             "[matrix]",
             f'# {names[0] if names else "numpy"} = ["OLD", "NEW"]',
+            "",
+            "[compare]",
+            'budget = "5m"  # measuring ends sooner once every benchmark is decided',
             *(f"\n[[benchmark]]\n{keys}" for keys in benchmarks),
             "",
         ]

@@ -66,6 +66,8 @@ def _reader(name: Path) -> Callable[[Path], Parts] | None:
 
 def unread_changes(old: Path, new: Path, changed: Sequence[str]) -> Iterator[str]:
     """Name each such part that both folders have, and that differs between them."""
+    if VERSION_FILE in changed and bool(pinned_text(old)) != bool(pinned_text(new)):
+        yield f"the Python, which only one side pins in {VERSION_FILE}"
     for name in changed:
         read = _reader(Path(name))
         if read and (old / name).is_file() and (new / name).is_file():

@@ -135,7 +135,7 @@ class Layout:
             f"{100 * value:g}% for {name}" for name, value in own.items() if value and value != findings.threshold
         ]
         return (
-            "The difference is new ÷ old − 1. A verdict of slower or faster needs an interval without zero, and a "
+            "The difference is new ÷ old − 1. A verdict of slower or faster needs an interval clear of zero, and a "
             f"difference beyond {100 * findings.threshold:g}%{f' ({listed(others)})' if others else ''}. "
             "The intervals are wide enough to hold false alarms to 5% for the whole report."
         )

@@ -102,6 +102,13 @@ def test_a_part_that_no_side_is_built_from_is_never_no_change(repository, name, 
         pass
 
 
+def test_a_first_pin_of_python_is_never_no_change(repository):
+    repository.commit("bump")
+    repository.write(".python-version", "3.11")
+    with pytest.raises(BadInput, match="which only one side pins"), branch():
+        pass
+
+
 def test_poetrys_alternatives_keep_their_outer_bounds(repository):
     text = '[tool.poetry.dependencies]\ntoytorch = "~2.3 || ~2.4{}"'
     bump(repository, "pyproject.toml", text.format(""), text.format(" || ~2.5"))
