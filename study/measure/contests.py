@@ -34,7 +34,6 @@ class Contest:
     overhead: float = 0.0
     # By cell: the calls of warm-up that each of the first rounds needed.
     warm_calls: dict[str, list[int]] = field(default_factory=dict)
-    had_lanes: bool = False
     # The longest that a cell has been given for its trial without finishing.
     outran: float = 0.0
     # That cell, if it had not even answered its first call.

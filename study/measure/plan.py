@@ -48,8 +48,6 @@ class Plan:
     warm_together: int = 1
     # Whether the sides' calls run at the same time, in alternating slices.
     sliced: bool = False
-    # How many such rounds run at the same time.
-    lanes: int = 1
     # Whether to look at what the processes do during the calls, to learn if they can be sliced.
     watched: bool = False
     # No further turn is begun after this long. On a busy machine, turns take much longer than their calls.

@@ -35,11 +35,6 @@ class Processes:
         self.for_trials, self.import_seconds = for_trials, 0.0
         self._parents: dict[str, Parent] = {}
         self._last = {task.imports_key: task.name for task in tasks}
-        self._tasks, self._lanes = tasks, dict[int, Processes]()
-
-    def of_lane(self, number: int) -> "Processes":
-        """Rounds that run at the same time have different parents, and so different luck."""
-        return self._lanes.setdefault(number, Processes(self._tasks)) if number else self
 
     def preload(self, cells: Sequence[BuiltCell], task: Task, deadline: float, idle_limit: float | None = None) -> None:
         """Do the benchmark's imports in these cells, all at once."""
@@ -99,7 +94,5 @@ class Processes:
         ending = [self._parents.pop(cell).worker for cell in names if cell in self._parents]
         for worker in ending:
             worker.dismiss()
-        for lane in self._lanes.values() if cells is None else ():
-            lane.close()
         for worker in ending:
             worker.close()

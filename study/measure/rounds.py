@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from bumpbench.harness.protocol import Message
 from bumpbench.study.model import Description
@@ -53,14 +53,6 @@ class Side:
             self.parts.setdefault(name, []).append((turn, round(seconds, 12)))
 
 
-@dataclass(frozen=True)
-class Lane:
-    """The workers of one round. Rounds in slices can run at the same time, each in a lane with a core of its own."""
-
-    team: Sequence[Worker]
-    sides: Mapping[str, Side]
-
-
 def measure_round(
     built_cells: Sequence[BuiltCell],
     task: Task,
@@ -70,33 +62,22 @@ def measure_round(
     processes: Processes | None = None,
 ) -> Round:
     """Raises Overlap if the sides turn out not to be able to run at the same time."""
-    with closing(Processes()) as own:
-        return measure_rounds(built_cells, task, how, outputs, deadline, processes or own)[0]
-
-
-def measure_rounds(
-    built_cells: Sequence[BuiltCell], task: Task, how: Plan, outputs: bool, deadline: float, processes: Processes
-) -> list[Round]:
-    """One round for each of the plan's lanes. Raises Overlap."""
-    start, seeds = time.monotonic(), random.sample(range(1, 2**32), how.lanes)
+    if processes is None:
+        with closing(Processes()) as own:
+            return measure_round(built_cells, task, how, outputs, deadline, own)
+    start, seed = time.monotonic(), random.randrange(1, 2**32)
     order = random.sample(built_cells, len(built_cells))
-    sides = [{built.cell.id: Side(how.calls[built.cell.id]) for built in order} for _ in seeds]
+    sides = {built.cell.id: Side(how.calls[built.cell.id]) for built in order}
     for together in [order] if how.resident else [[built] for built in order]:
+        processes.preload(together, task, deadline)
         with ExitStack() as stack:
-            lanes = []
-            for number, seed in enumerate(seeds):
-                own, parents = replace(task, lane=number), processes.of_lane(number)
-                parents.preload(together, own, deadline)
-                team = [stack.enter_context(parents.worker(built, own, deadline, seed)) for built in together]
-                with overlapping(number > 0):
-                    _open(team, together, own, how, seed)
-                    if how.warm:
-                        _warm(team, sides[number], how, outputs and not number)
-                lanes.append(Lane(team, sides[number]))
-            take_turns(lanes, task, how)
-            for lane in lanes:
-                finish(lane.team, lane.sides, loaded=False)
-    return [round_of(task, how, each, (time.monotonic() - start) / how.lanes) for each in sides]
+            team = [stack.enter_context(processes.worker(built, task, deadline, seed)) for built in together]
+            _open(team, together, task, how, seed)
+            if how.warm:
+                _warm(team, sides, how, outputs)
+            take_turns(team, sides, task, how)
+            finish(team, sides, loaded=False)
+    return round_of(task, how, sides, time.monotonic() - start)
 
 
 def round_of(task: Task, how: Plan, sides: Mapping[str, Side], elapsed: float) -> Round:
@@ -150,33 +131,31 @@ def _warm(team: Sequence[Worker], sides: Mapping[str, Side], how: Plan, outputs:
                 side.first_call, side.outputs, side.warm_calls = warm["first_call"], warm["outputs"], warm["warm_calls"]
 
 
-def take_turns(lanes: Sequence[Lane], task: Task, how: Plan) -> None:
-    for core, lane in enumerate(lanes if how.pinned else (), random.randrange(2**16)):
-        for worker in lane.team:
+def take_turns(team: Sequence[Worker], sides: Mapping[str, Side], task: Task, how: Plan) -> None:
+    core = random.randrange(2**16)
+    if how.pinned:
+        for worker in team:
             worker.ask("pin", cores=[core])
     end = time.monotonic() + how.longest_seconds
     for number in range(how.turns):
         if number and time.monotonic() > end:
             break
         if how.sliced:
-            _take_sliced_turn(lanes)
+            _take_sliced_turn(team, sides)
         else:
-            (lane,) = lanes
-            for worker in random.sample(lane.team, len(lane.team)):
-                _take_turn(worker, lane.sides[worker.cell], task, number, how.watched)
-    for lane in lanes if how.sliced else ():  # the parts of a call read the clock themselves, so they are timed alone
-        for worker in lane.team:
-            lane.sides[worker.cell].add_parts(0, worker.ask("split")["parts"])
+            for worker in random.sample(team, len(team)):
+                _take_turn(worker, sides[worker.cell], task, number, how.watched)
+    if how.sliced:  # the parts of a call read the clock themselves, so they are timed alone
+        for worker in team:
+            sides[worker.cell].add_parts(0, worker.ask("split")["parts"])
 
 
-def _take_sliced_turn(lanes: Sequence[Lane]) -> None:
+def _take_sliced_turn(team: Sequence[Worker], sides: Mapping[str, Side]) -> None:
     with overlapping(True):
-        calls = sliced_calls([lane.team for lane in lanes])
-    for lane in lanes:
-        for worker in lane.team:
-            call = calls[worker]
-            off_core = max(0.0, call.seconds - (call.cpu or 0.0))
-            lane.sides[worker.cell].add_turn(call.seconds, off_core, queued=0.0, slept=call.cpu is None)
+        calls = sliced_calls(team)
+    for cell, call in calls.items():
+        off_core = max(0.0, call.seconds - (call.cpu or 0.0))
+        sides[cell].add_turn(call.seconds, off_core, queued=0.0, slept=call.cpu is None)
 
 
 def _take_turn(worker: Worker, side: Side, task: Task, number: int, watch: bool) -> None:

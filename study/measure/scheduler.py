@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
@@ -13,7 +13,7 @@ from . import trial as trials
 from .contests import USUAL_ROUNDS, WORK_TO_IMPORTS, Contest, next_pass
 from .pacing import first_length, next_plan, suite_scale
 from .processes import Processes
-from .rounds import measure_rounds
+from .rounds import measure_round
 from .slicing import Overlap
 from .state import RunState
 from .tasks import Task
@@ -220,7 +220,7 @@ class Scheduler:
         outputs = contest.evidence < 2 and not contest.warm_calls
         contest.attempts += 1
         try:
-            records = measure_rounds(
+            record = measure_round(
                 [state.built[cell] for cell in contest.cells], task, how, outputs, start + limit, processes
             )
         except Overlap as overlap:
@@ -233,10 +233,6 @@ class Scheduler:
                 state.fail(task, WorkerError(late.cell, "failed", reason))
             contest.last = max(contest.last, limit)
         else:
-            if len(records) > 1 and not (how.warm or contest.had_lanes):
-                # A command's first run in a new scratch folder may fill its caches, as its trial did.
-                records, contest.had_lanes = [replace(records[0], elapsed=records[0].elapsed * how.lanes)], True
-            for record in records:
-                state.record(record)
-                timed = sum(sum(side.seconds) for side in record.cells.values())
-                contest.count(record, record.elapsed * len(records) - timed - (processes.import_seconds - imported))
+            state.record(record)
+            timed = sum(sum(side.seconds) for side in record.cells.values())
+            contest.count(record, record.elapsed - timed - (processes.import_seconds - imported))

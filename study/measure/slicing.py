@@ -6,14 +6,13 @@ Both then meet the same machine, although its speed changes within a call. docs/
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
 
 from bumpbench.study.model import TIME
 from bumpbench.study.stats.slices import ALONE_FIRST, SLICED_TO_ONE_ALONE, is_too_noisy
 from bumpbench.study.store.ledger import Ledger
-from bumpbench.study.store.records import Activity, Trial, parse_as
+from bumpbench.study.store.records import Activity, parse_as
 
-from .plan import MEMORY_HEADROOM, Plan, why_apart
+from .plan import Plan, why_apart
 from .workers import Worker
 
 SLICE_SECONDS = 0.01
@@ -24,8 +23,6 @@ IDLE_SLICES = 3
 # Work with at most this many running threads on average gets one core, and is timed by its CPU time.
 SERIAL_THREADS = 1.1
 WATCHED_ROUNDS = 3
-# A further lane repeats a benchmark's imports and setup, so it is for those that start within this many seconds.
-MOST_LANES, LANE_START_SECONDS = 4, 0.5
 
 
 class Overlap(Exception):
@@ -51,17 +48,7 @@ def with_slices(how: Plan, ledger: Ledger, benchmark: str, cells: Sequence[str],
         return plain
     serial = all(each.running <= SERIAL_THREADS * each.looks for side in seen for each in side)
     pinned = how.pinned or (serial and not how.warm)  # only a command's trial cannot tell that
-    lanes = _lanes(trials) if pinned else 1
-    return replace(how, sliced=True, pinned=pinned, lanes=lanes, why_processes=None, calls=dict.fromkeys(cells, 1))
-
-
-def _lanes(trials: Sequence[Trial]) -> int:
-    """What is left of the noise in slices belongs to a process. So idle cores are used for more processes."""
-    if any(trial.start_seconds > max(LANE_START_SECONDS, trial.seconds) for trial in trials):
-        return 1
-    room = MEMORY_HEADROOM * min(trial.available_memory for trial in trials)
-    fitting = int(room / max(1, sum(trial.peak_memory for trial in trials)))
-    return max(1, min(MOST_LANES, fitting, *(trial.cores for trial in trials)))
+    return replace(how, sliced=True, pinned=pinned, why_processes=None, calls=dict.fromkeys(cells, 1))
 
 
 def _never_waits(rounds: Sequence[Activity]) -> bool:
@@ -82,21 +69,19 @@ def _is_due(ledger: Ledger, benchmark: str, cells: Sequence[str], turns: int) ->
     return wanted
 
 
-def sliced_calls(teams: Sequence[Sequence[Worker]]) -> dict[Worker, SlicedCall]:
-    """One call in each worker. One worker of each team runs at a time. Raises Overlap."""
-    for worker in chain(*teams):
+def sliced_calls(team: Sequence[Worker]) -> dict[str, SlicedCall]:
+    """One call in each cell. Raises Overlap."""
+    for worker in team:
         worker.ask("prepare")
-    done: dict[Worker, SlicedCall] = {}
-    running, verb = [random.sample(team, len(team)) for team in teams], "call"
-    while any(running):
-        for workers in zip_longest(*running):
-            for worker in filter(None, workers):
-                worker.send(verb, slice=SLICE_SECONDS)
-            for worker, reply in [(worker, worker.receive()) for worker in workers if worker]:
-                seen = parse_as(Activity, reply["activity"])
-                if seen.idle >= IDLE_SLICES and seen.idle > 2 * IDLE_SHARE * seen.looks:
-                    raise Overlap("it sleeps or waits")
-                if not reply.get("running"):
-                    done[worker] = SlicedCall(reply["ran"], reply["cpu"])
-        running, verb = [[worker for worker in team if worker not in done] for team in running], "resume"
+    done: dict[str, SlicedCall] = {}
+    running, verb = random.sample(team, len(team)), "call"
+    while running:
+        for worker in running:
+            reply = worker.ask(verb, slice=SLICE_SECONDS)
+            seen = parse_as(Activity, reply["activity"])
+            if seen.idle >= IDLE_SLICES and seen.idle > 2 * IDLE_SHARE * seen.looks:
+                raise Overlap("it sleeps or waits")
+            if not reply.get("running"):
+                done[worker.cell] = SlicedCall(reply["ran"], reply["cpu"])
+        running, verb = [worker for worker in running if worker.cell not in done], "resume"
     return done

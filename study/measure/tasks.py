@@ -59,8 +59,6 @@ class Task:
     setup_once: bool = False
     # How a file's benchmark is written: "asv" or "pytest".
     style: str = "asv"
-    # Of the rounds that run at the same time, each has a scratch folder of its own.
-    lane: int = 0
 
     @property
     def source(self) -> Benchmark:
@@ -95,7 +93,7 @@ class Task:
             "imports": entry.imports and place(entry.imports),
             "address": self.addresses.get(built.cell.id),
             "style": self.style,
-            "cell": f"{built.cell.id} {self.lane}" if self.lane else built.cell.id,
+            "cell": built.cell.id,
             "setup_once": self.setup_once,
             **{key: getattr(entry, key) for key in OPTIONAL_KEYS},
             "params": {**entry.params, **built.cell.params},

@@ -19,7 +19,7 @@ from bumpbench.study.store.records import Round, Trial, parse_as
 
 from .plan import equal_counts, plan, why_not_resident
 from .processes import Processes
-from .rounds import Lane, Side, finish, overlapping, round_of, take_turns
+from .rounds import Side, finish, overlapping, round_of, take_turns
 from .slicing import Overlap
 from .state import RunState
 from .tasks import Task, entry_name
@@ -211,7 +211,7 @@ class Tryout:
             long_calls = len(team) > 1 and any(trial.seconds >= SLICE_FROM_SECONDS for trial in trials.values())
             how = replace(how, watched=long_calls and all(trial.sliceable for trial in trials.values()))
             began = time.monotonic()
-            take_turns([Lane(workers, sides)], task, how)
+            take_turns(workers, sides, task, how)
             in_turns = time.monotonic() - began
             self.unrecorded_since += in_turns
         replies = finish(workers, sides, loaded=True)

@@ -1,6 +1,5 @@
 """Slices, shared parents and the fallbacks, in real processes. The changes are large, and no speed is asserted."""
 
-import os
 import textwrap
 from itertools import pairwise
 
@@ -27,7 +26,7 @@ def schedules(run):
 def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
     anywhere.share()
     child = """
-        with open(".shared/%d.%d.%s" % (os.getpid(), min(os.sched_getaffinity(0)), os.environ["X"]), "w") as log:
+        with open(".shared/%d.%s" % (os.getpid(), os.environ["X"]), "w") as log:
             import time
             for _ in range(int(300 * random.uniform(0.9, 1.1))):
                 sum(range(20000))
@@ -38,13 +37,13 @@ def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
     run = anywhere("run", file, "--threshold", "0.01%", "--budget", "8s")
     assert "slices" in schedules(run)
     assert schedules(run)[:2] == ["processes"] * 2
-    logs = list((anywhere.folder / ".shared").glob("*.*"))
-    steps = sorted((path.suffixes[0], float(at), path.suffix) for path in logs for at in path.read_text().split())
-    switches = sum(before[2] != after[2] for before, after in pairwise(steps))
-    # On each core the sides alternate within a run, but not step by step as two running processes would.
+    logs = [
+        (path.suffix, list(map(float, path.read_text().split()))) for path in (anywhere.folder / ".shared").glob("*.*")
+    ]
+    steps = [side for _, side in sorted((at, side) for side, times in logs for at in times)]
+    switches = sum(before != after for before, after in pairwise(steps))
+    # The sides alternate within a run, but not step by step as two running processes on two cores would.
     assert 2 * len(logs) < switches < len(steps) / 6
-    if all(each["start_seconds"] < 0.5 for each in run.records("check")):  # then a second core has rounds of its own
-        assert len({core for core, _, _ in steps}) >= min(2, len(os.sched_getaffinity(0)))
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ class Simulation:
     def __init__(self, folder, monkeypatch, suite, budget):
         self.suite, self.now, self.chance, self.order = suite, 0.0, random.Random(0), []
         monkeypatch.setattr(time, "monotonic", lambda: self.now)
-        monkeypatch.setattr(scheduler, "measure_rounds", lambda *arguments: [self.measure_round(*arguments)])
+        monkeypatch.setattr(scheduler, "measure_round", self.measure_round)
         monkeypatch.setattr(scheduler.Tryout, "run", lambda tryout, cells: self.try_out(tryout, cells))
         cells = tuple(Cell(side, {"side": side}) for side in SIDES)
         matrix = Matrix("", "", {"side": SIDES}, cells, (), "side", budget=budget)
