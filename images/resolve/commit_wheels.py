@@ -1,5 +1,6 @@
 """Building a commit into a wheel, once."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,6 +36,10 @@ def _wheel(pin: CommitPin, interpreter: str, cell: Cell) -> Path:
         with tempfile.TemporaryDirectory(dir=cached("scratch")) as scratch:
             tree = Path(scratch, "tree")
             _check_out(url, pin.commit, tree)
+            if not any((tree / inside / file).is_file() for file in ("pyproject.toml", "setup.py")):
+                where = f"in {inside}" if inside else "at its top"
+                hint = f"Name the project's folder: --git 'URL{SUBDIRECTORY}DIR'"
+                raise CellError("failed", f"the commit has no pyproject.toml or setup.py {where}. {hint}")
             options = [f"--python={interpreter}", f"--out-dir={folder}", "--no-sources", *cell.build_options]
             options += listed("--build-constraints", cell.build_constraints, Path(scratch))
             _build(tree / inside, options, git(tree, "show", "--no-patch", "--format=%cI"))
@@ -45,7 +50,8 @@ def _wheel(pin: CommitPin, interpreter: str, cell: Cell) -> Path:
     except GitError as error:
         raise CellError("failed", f"git cannot check it out: {error}") from None
     except UvError as error:
-        raise CellError("failed", f"it does not build: {error.reason}", error.log) from None
+        reason = re.sub(r"^Failed to build `[^`]*`: ", "", error.reason)  # that is the scratch folder, which is gone
+        raise CellError("failed", f"it does not build: {reason}", error.log) from None
 
 
 def _check_out(url: str, commit: str, tree: Path) -> None:

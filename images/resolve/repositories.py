@@ -174,10 +174,11 @@ class Repository:
         """The outermost folder whose project has the package's name. Empty for the top, or if there is none."""
         name = re.escape(package).replace("\\-", "[-_.]")
         files = [f":(glob)**/{file}" for file in ("pyproject.toml", "setup.cfg", "setup.py")]
+        pattern = f"(^|[[:space:](])name *= *([\"']{name}[\"']|{name}[[:space:]]*$)"
         try:
-            found = git(self.folder, "grep", "-liE", f"(^|[ (])name *= *[\"']?{name}[\"', ]*$", commit, "--", *files)
+            found = git(self.folder, "grep", "-zliE", pattern, commit, "--", *files)
         except GitError:
             return ""
-        folders = [os.path.dirname(line.partition(":")[2]) for line in found.splitlines()]
-        has_project = git(self.folder, "ls-tree", commit, "--", "setup.py", "setup.cfg")
+        folders = [os.path.dirname(line.partition(":")[2]) for line in found.split("\0") if line]
+        has_project = git(self.folder, "ls-tree", commit, "--", "setup.py")  # which may compute its name
         return "" if has_project else min(folders, key=len)

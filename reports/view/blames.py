@@ -6,7 +6,7 @@ from bumpbench.study.answers import Blame, Culprit, Origin
 from bumpbench.study.model import Findings
 
 from .blocks import Block, Part, Table
-from .commits import commit_parts, commit_words, going_on, lead_words, tracker_text
+from .commits import commit_parts, commit_words, going_on, lead_words, rest_words, tracker_text
 from .explanations import cause_sentence
 from .figures import ABSENT, counted, interval, listed, percent, size, times
 from .histories import title_of, where_of
@@ -36,10 +36,11 @@ def _fix_words(blame: Blame) -> Iterator[str]:
         )
 
 
-def _origin_sentence(origin: Origin) -> str:
+def _origin_sentence(origin: Origin, threshold: float) -> str:
     found, history = [], origin.commits
     if history:
         found += [f"{size(step.cost_ratio)} in {commit_words(step)}" for step in history.steps]
+        found += rest_words(history, threshold)
         found += ["that is on the older release's own branch"] if history.on_branch and found else []
         found += [lead_words(history.lead)] if history.lead else []
     found += filter(None, [history.problem if history else origin.problem])
@@ -72,7 +73,7 @@ def blame_block(blame: Blame, findings: Findings) -> Block:
     if blame.problem and blame.lead:
         sentence += f"; {lead_words(blame.lead)}"
     sentence += f"; {blame.problem}." if blame.problem else "."
-    sentence += "".join(f" {_origin_sentence(origin)}" for origin in blame.origins)
+    sentence += "".join(f" {_origin_sentence(origin, findings.threshold)}" for origin in blame.origins)
     if blame.fix:
         left = f", which leaves {percent(blame.fix.cost_ratio)}" if blame.fix.verdict == "slower" else ""
         sentence += f" Pin {listed(blame.fix.pins)}{left}."

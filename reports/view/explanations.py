@@ -62,7 +62,7 @@ def _device_words(benchmark: str, findings: Findings) -> Iterator[str]:
 
 def _place(site: Site) -> str:
     where = f"{site.file}:{site.line}" if site.line else site.file
-    return f"{short_name(site.name)} ({where})" if where else short_name(site.name)
+    return short_name(site.name) if where in ("", "<unknown>") else f"{short_name(site.name)} ({where})"
 
 
 def _what_changed(cause: Cause) -> str:
@@ -100,7 +100,10 @@ def cause_sentence(explanation: Explanation) -> str:
 
 
 def _unexplained(explanation: Explanation) -> str:
-    lead = explanation.cause
+    lead, functions = explanation.cause, explanation.functions
+    # py-spy is tried whenever a cause is looked for. None is, if the verdict came only after the profiles.
+    if functions and not lead and "py-spy" not in (*explanation.profilers, *explanation.unavailable):
+        return f"In {explanation.benchmark}, {functions[0].name} gained the most time."
     hint = f" {_place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
     return f"No function of a changed package explains the slowdown of {explanation.benchmark}.{hint}"
 

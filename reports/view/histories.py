@@ -8,7 +8,7 @@ from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Entry, Part, Picture, Table, verdict_entry
-from .commits import commit_parts, commit_words, lead_words, tracker_text
+from .commits import commit_parts, commit_words, lead_words, rest_words, tracker_text
 from .figures import ABSENT, interval, listed, size, times, titled
 
 BAR = 24
@@ -21,7 +21,7 @@ def title_of(answer: History | Blame) -> str:
 
 def where_of(step: Step) -> str:
     if step.commit:
-        return f"{step.package} {commit_words(step)}"
+        return commit_words(step) if step.between else f"{step.package} {commit_words(step)}"
     if step.between:
         return f"one of {step.package} {step.between[0]} to {step.after}"
     return f"{step.package} {step.after}"
@@ -41,6 +41,7 @@ def _history_sentence(history: History, threshold: float) -> str:
     mends = {step.fixed_in or step.partly_fixed_in for step in history.steps}
     found = [_step_words(step, history.on) for step in history.steps if step.after not in mends]
     found += [f"a drift to {size(each.cost_ratio)} from {each.before} to {each.after}" for each in history.drifts]
+    found += rest_words(history, threshold)
     if history.on_branch and found:
         found.append("that is on FIRST's own branch, and LAST does not have it")
     if history.problem:

@@ -8,6 +8,8 @@ from support.made_up_repository import code, write_repository
 from support.repository import Repository
 from support.wheels import write_pages, write_wheel
 
+from bumpbench.images.resolve import repositories
+
 GUILTY, URL = "b05", "https://example.org/works/pump"
 OPTIONS = ("-b", "bench.py", "--threshold=60%")
 
@@ -91,3 +93,23 @@ def test_deep_without_the_repository_still_names_the_release_and_the_function(us
     run = user("blame", "pump==1.1", "pump==2.0", *OPTIONS, "--deep", GIT_CONFIG_KEY_0="url./absent.insteadOf")
     for words in ("first in pump 2.0", "no commit is named: git cannot fetch", "pump: churn"):
         assert words in run.report["conclusion"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("pyproject.toml", '[project]\nname = "my_toy"  # the name\n'),
+        ("pyproject.toml", '[project]\r\nname = "my-toy"\r\n'),
+        ("setup.py", "setup(name='my-toy', version='1')\n"),
+        ("setup.cfg", "[metadata]\nname = my-toy\n"),
+    ],
+)
+def test_the_projects_folder_is_found_by_its_name(tmp_path, file, text):
+    others = {"setup.cfg": "[flake8]\n", "b/pyproject.toml": 'name = "my-toy-extra"\n'}
+    for name, content in (others | {f"libs/cœur/{file}": text}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    repositories.git(tmp_path, "init", "--quiet")
+    repositories.git(tmp_path, "add", ".")
+    tree = repositories.git(tmp_path, "write-tree")
+    assert repositories.Repository("", tmp_path).subdirectory("my-toy", tree) == "libs/cœur"

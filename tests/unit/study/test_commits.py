@@ -3,14 +3,22 @@
 import itertools
 import math
 import random
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from support.histories import BROKEN, SIXTY, ancestors
 
+from bumpbench.api.inputs import read_benchmarks
 from bumpbench.matrix.model import Cell
+from bumpbench.options import BenchmarkOptions
+from bumpbench.reports.view.explanations import explanation_block
+from bumpbench.reports.view.histories import history_block
+from bumpbench.study.answers import Explanation, Function, Recipe
 from bumpbench.study.measure.workers import OutOfTime
 from bumpbench.study.model import TIME
 from bumpbench.study.search.commits import CommitRange, follow_commits
+from bumpbench.study.search.recipes import reading_options
 from bumpbench.study.stats.error_budget import ErrorBudget
 from bumpbench.study.stats.method2 import judge
 from bumpbench.study.stats.sequential import Evidence
@@ -79,7 +87,7 @@ class Replayed:
 
 def search(replayed, ends=(FIRST, LAST)):
     kept = []
-    commits = CommitRange(replayed, "toy", "repo", replayed, ends, lambda each: Cell(each, {}), math.log(1.1))
+    commits = CommitRange(replayed, "toy", "/repo", replayed, ends, lambda each: Cell(each, {}), math.log(1.1))
     follow_commits(commits, kept.append)
     (history,) = kept
     return history
@@ -121,3 +129,38 @@ def test_a_gain_on_the_first_ends_own_branch_is_said_to_be_there():
 
 def test_an_end_that_does_not_run_is_named():
     assert f"commit {LAST}, an end of the range" in search(Replayed({}, broken=[LAST])).problem
+
+
+def shown(history):
+    return history_block(replace(history, recipe=Recipe(())), SimpleNamespace(threshold=0.1, machine={}))
+
+
+def test_the_last_of_several_suspects_is_not_shown_as_the_guilty_one():
+    history = search(Replayed({min(BROKEN): 1.5}))
+    parts, count = shown(history).parts, len(BROKEN) + 1
+    assert parts[1].rows[0][2] == f"one of {count} commits"
+    assert "since one of toy commits" in parts[-1].text.splitlines()[0]
+
+
+@pytest.mark.parametrize("each", [1, 1.02])
+def test_what_the_commit_leaves_of_the_slowdown_is_said(each):
+    sentence = shown(search(Replayed(dict.fromkeys(SIXTY, each) | {"m05": 2}, broken=()))).sentence
+    assert "commit m05" in sentence and ("confirmed for the rest" in sentence) == (each > 1)
+
+
+def test_a_cause_that_was_not_looked_for_is_not_denied():
+    function = Function("toy: churn", (0, 1), (0, 1), (0, 1))
+    verdict = SimpleNamespace(benchmark="work", metric="time", baseline="old", candidate="new", verdict="slower")
+    findings = SimpleNamespace(blames=(), comparisons=[verdict])
+    early = Explanation("work", (function,), baseline="old", candidate="new", profilers=("cProfile",))
+    assert explanation_block(early, findings).sentence == "In work, toy: churn gained the most time."
+    assert "No function" in explanation_block(replace(early, profilers=("py-spy",)), findings).sentence
+
+
+def test_the_command_for_the_tracker_reads_the_same_figures():
+    def command(metric):
+        return read_benchmarks(BenchmarkOptions(command=["true"], metric=[metric], output="sum (.*)"))[0]
+
+    first = command(r"speed[rows/s]=Speed: (\S+)")
+    words = list(reading_options(first))
+    assert (words[0], command(words[1]), words[2:]) == ("--metric", first, ["--output", "sum (.*)"])
