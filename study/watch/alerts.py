@@ -171,6 +171,12 @@ class Watcher:
 
     def _cleared(self, findings: Collection[Finding]) -> Iterator[str]:
         harmful = {name for each in findings if each.kind != "blocked" for name in each.releases}
+        for each in findings:
+            now = self.tonight.versions.get(each.row, {})
+            if each.kind != "blocked" and _moved(each, now, 1):
+                # The package at fault has moved on, so the fault may now lie with any other that moved too.
+                then = _newest(each.versions)
+                harmful |= {name for name, new in _newest(now).items() if new != then.get(name)}
         for name in dict.fromkeys(name for versions in self.tonight.versions.values() for name in versions):
             differs = any(len(set(each.get(name, ()))) > 1 for each in self.tonight.versions.values())
             if differs and name not in harmful:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from support import ROOT
 from support.nights import Simulation
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.study.watch.alerts import Tonight, Watcher
 from bumpbench.study.watch.folder import HistoryFolder
 from bumpbench.study.watch.model import exit_status, open_findings
 from bumpbench.study.watch.trends import advice, trends
@@ -78,3 +80,23 @@ def test_a_history_reads_back_and_refuses_damage_and_a_newer_format(tmp_path):
     (tmp_path / "history.json").write_text('{"history_format": 2}')
     with pytest.raises(BadInput, match="has format 2"):
         history.nights()
+
+
+@pytest.mark.parametrize(("toy", "cleared"), [("1.1", ("gear",)), ("1.2", ())])
+def test_a_release_that_may_have_taken_over_a_known_slowdown_is_not_safe(toy, cleared):
+    year = Simulation(["a"], lambda benchmark, release: 1 if release == "1.0" else 2)
+    blank = replace(year.night("1.1"), events=())
+    versions = {"toy": ("1.0", toy), "gear": ("1.0", "1.1")}
+    tonight = Tonight("2026-01-02", {"": versions}, {"": {"toy": f"=={toy}", "gear": "==1.1"}})
+    assert Watcher(year.nights, tonight, year).night(blank).cleared == cleared
+
+
+def test_a_history_of_format_1_opens_with_the_same_findings():
+    nights = HistoryFolder(ROOT / "tests/golden/history-1").nights()
+    expected = [[], [("new", {"pump": "1.2"})], [("grew", {"pump": "1.3"})], [], [], [("fixed", {"pump": "1.6"})]]
+    assert list(map(events, nights)) == expected
+    assert [exit_status(night, True, False) for night in nights] == [0, 1, 1, 0, 0, 0]
+    known = open_findings(nights[:-1])
+    assert {key: round(each.ratio) for key, each in known.items()} == {("slower", "", "time_pump", "time"): 12}
+    assert [[each.safe for each in advice(nights[:count])] for count in (5, 6)] == [["1.1"], ["1.6"]]
+    assert not open_findings(nights)
