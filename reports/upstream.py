@@ -7,20 +7,14 @@ from pathlib import Path
 from bumpbench.matrix.model import Benchmark
 from bumpbench.matrix.secret_files import remove_secrets
 from bumpbench.study.answers import Explanation
-from bumpbench.study.model import MEMORY, Comparison, Findings
+from bumpbench.study.model import Findings
 from bumpbench.study.search.recipes import LONGEST_QUOTE
 from bumpbench.study.store.folder import safe_name, write_whole
 
 from .markdown import templates
 from .view.explanations import cause_parts, function_table
-from .view.figures import size, times
+from .view.figures import size
 from .view.tables import Layout
-
-
-def _outcome(found: Comparison) -> str:
-    if found.metric in MEMORY:
-        return f"takes {times(found.cost_ratio)} the memory"
-    return f"is {size(found.cost_ratio) if found.verdict in ('slower', 'faster') else found.verdict}"
 
 
 def write_reproducer(
@@ -49,7 +43,7 @@ def write_reproducer(
         "run": findings,
         "layout": layout,
         "explanation": explanation,
-        "outcome": _outcome(found),
+        "outcome": size(found.cost_ratio, found.metric) if found.verdict in ("slower", "faster") else found.verdict,
         "comparison": found,
         "section": next(
             (each for each in layout.sections() if (each.benchmark, each.metric) == (found.benchmark, found.metric)),

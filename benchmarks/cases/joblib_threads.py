@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 
 warnings.filterwarnings("ignore")
-SERVER = ThreadPoolExecutor(1)
 
 
 def request():
@@ -15,4 +14,5 @@ def request():
 
 
 def time_request():
-    return SERVER.submit(request).result()
+    with ThreadPoolExecutor(1) as server:
+        return server.submit(request).result()

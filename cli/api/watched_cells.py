@@ -152,8 +152,12 @@ def _row(old: Cell, new: Cell, locks: Mapping[str, Lock | CellError], backend: B
 
 def resolve(matrix: Matrix, backend: Backend, day: str, only: Sequence[str], progress: Progress) -> Resolved:
     """Raises CellError where no new release is at fault, as when the index is down."""
-    locks = lock_cells(matrix, backend, progress, {})
-    rows = [_row(old, new, locks, backend) for old, new in zip(matrix.cells[::2], matrix.cells[1::2], strict=True)]
+    pairs = list(zip(matrix.cells[::2], matrix.cells[1::2], strict=True))
+    for _ in range(2):  # the first locks may come from cached pages, which asking for the newest releases renews
+        locks = lock_cells(matrix, backend, progress, {})
+        rows = [_row(old, new, locks, backend) for old, new in pairs]
+        if not any(any(row.held_back()) or isinstance(row.newest, CellError) for row in rows):
+            break
     blocked, notes = [], []
     for row, new in ((row, row.cells[1]) for row in rows):
         for name, taken, release in row.held_back():

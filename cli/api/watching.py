@@ -69,6 +69,7 @@ def watch(
     history.check_writable()
     matrix = watched_matrix(file, subject, given, wanted.pre, as_of)
     with history.writing(progress.say):
+        history.create()
         earlier, now = history.nights(), datetime.datetime.now(datetime.UTC)
         day = matrix.cells[1].as_of or now.date().isoformat()
         with open_backend(given.backend, matrix, Progress()) as backend:
@@ -82,7 +83,6 @@ def watch(
             runs = _Runs(matrix, given, repeat, progress)
             night = replace(Watcher(earlier, found.tonight, runs).night(night), machine=runs.machine)
         # An alert that is recorded is never raised again, so that is the last thing that happens.
-        history.create()
         write_history_reports([*earlier, night], history.path)
         history.add(night)
     return [*earlier, night]

@@ -19,8 +19,11 @@ class Allocations(Profiler):
         except ImportError as error:
             raise Unavailable("it does not load: {}".format(error)) from None
         self.path = os.path.join(self.folder, "{}.memray".format(os.getpid()))
-        # Small objects are seen when Python takes another arena for them, which samples them fairly.
-        self.tracker = self.memray.Tracker(self.path, native_traces=True)
+        # Python's own allocator is traced too. Its arenas would be charged to whatever happens to open one.
+        summed = self.memray.FileFormat.AGGREGATED_ALLOCATIONS
+        self.tracker = self.memray.Tracker(
+            self.path, native_traces=True, trace_python_allocators=True, file_format=summed
+        )
         self.tracker.__enter__()
 
     def stop(self, seconds: float) -> Recording:

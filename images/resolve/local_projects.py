@@ -19,6 +19,12 @@ def _holds_code(folder: Path) -> bool:
     )
 
 
+def _marks_made_folder(file: Path) -> bool:
+    """Of a run, a virtualenv, or a history of `watch`."""
+    is_history = file.name == "history.json" and file.is_file() and file.read_bytes().startswith(b'{"history_format"')
+    return is_history or file.name in ("run.json", "pyvenv.cfg")
+
+
 def source_files(root: Path) -> list[Path]:
     """What git tracks or would track; outside a repository, all but hidden folders and build output."""
     names: list[str] = []
@@ -32,7 +38,7 @@ def source_files(root: Path) -> list[Path]:
         for folder, folders, found in os.walk(root):
             folders[:] = [name for name in folders if _holds_code(Path(folder, name))]
             files += [Path(folder, name) for name in found]
-    made = {file.parent for file in files if file.name in ("run.json", "pyvenv.cfg") and file.parent != root}
+    made = {file.parent for file in files if _marks_made_folder(file) and file.parent != root}
     return sorted(
         file for file in set(files) if file.is_file() and file.suffix != ".pyc" and made.isdisjoint(file.parents)
     )

@@ -21,9 +21,9 @@ def _compiled(lines: Collection[str], cell: Cell, target: Target, *options: str)
 
 
 def newest_releases(names: Collection[str], cell: Cell, target: Target) -> dict[str, str]:
-    """For the cell's Python and platform. Raises CellError if the index does not answer."""
+    """For the cell's Python and platform, past any cache. Raises CellError if the index does not answer."""
     try:
-        lines = _compiled(names, cell, target, "--no-deps").splitlines() if names else []
+        lines = _compiled(names, cell, target, "--no-deps", "--refresh").splitlines() if names else []
     except UvError as error:
         if error.index_problem or error.is_network:
             raise CellError("failed", error.reason, error.log) from None

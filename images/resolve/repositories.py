@@ -105,7 +105,8 @@ class Repository:
         try:
             return cls(redacted(url), copy_of(redacted(url)))
         except GitError as error:
-            raise BadInput(f"git cannot fetch {redacted(url)}: {error}") from None
+            why = "name the top folder of a repository" if Path(url).is_dir() else error
+            raise BadInput(f"git cannot fetch {redacted(url)}: {why}") from None
 
     def commit(self, ref: str, package: str) -> str:
         """The full hash of a release's tag, or of any ref. Raises BadInput."""

@@ -39,7 +39,7 @@ def _fix_words(blame: Blame) -> Iterator[str]:
 def _origin_sentence(origin: Origin, threshold: float) -> str:
     found, history = [], origin.commits
     if history:
-        found += [f"{size(step.cost_ratio)} in {commit_words(step)}" for step in history.steps]
+        found += [f"{size(step.cost_ratio, step.metric)} in {commit_words(step)}" for step in history.steps]
         found += rest_words(history, threshold)
         found += ["that is on the older release's own branch"] if history.on_branch and found else []
         found += [lead_words(history.lead)] if history.lead else []
@@ -66,7 +66,7 @@ def blame_block(blame: Blame, findings: Findings) -> Block:
         _moves(each) + (f", first in {listed([where_of(step) for step in each.steps])}" if each.steps else "")
         for each in blame.culprits
     ]
-    sentence = f"{title_of(blame)} is {size(blame.cost_ratio)}"
+    sentence = f"{title_of(blame)} is {size(blame.cost_ratio, blame.metric)}"
     sentence += f" because of {'; and of '.join(causes)}" if causes else ""
     if blame.problem and blame.suspects and not causes:
         sentence += f"; {listed(blame.suspects)} looked slow without the other changes"

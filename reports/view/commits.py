@@ -97,7 +97,7 @@ def tracker_text(
 ) -> Listing:
     """`step` is between commits of the `repository`, or else between releases. `release` is the step that holds it."""
     package, name, whole = step.package, titled(step.benchmark, step.metric, " "), release or step
-    change = f"is {size(whole.cost_ratio)}" if whole.verdict == "slower" else "gives another output"
+    change = f"is {size(whole.cost_ratio, whole.metric)}" if whole.verdict == "slower" else "gives another output"
     if whole.between:
         span = f"commits {_span(whole)}" if whole.commit else f"{whole.between[0]} to {whole.after}"
         since = f"one of {package} {span}"

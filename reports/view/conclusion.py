@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from bumpbench.study.model import MEMORY, Comparison, Effect
+from bumpbench.study.model import MEMORY, Comparison, Effect, Findings
 from bumpbench.study.results.coverage import Gap
 from bumpbench.study.results.gate import looks_much_slower, speed_comparisons
 
@@ -172,11 +172,21 @@ def _rest(layout: Layout) -> Iterator[str]:
     gaps = () if findings.histories else layout.coverage.gaps
     if gaps:
         yield from _not_judged(layout)
-    for status in dict.fromkeys(cell.status for cell in findings.cells if cell.status != "ok"):
-        cells = [label(cell) for cell in findings.cells if cell.status == status]
+    yield from _troubles(layout, gaps)
+    if findings.interrupted:
+        yield "The run is unfinished."
+
+
+def _troubles(layout: Layout, gaps: Sequence[Gap]) -> Iterator[str]:
+    findings, shown = layout.findings, layout.cells.keys() - _commits_tried(layout.findings)
+    for status in dict.fromkeys(cell.status for cell in findings.cells if cell.status != "ok" and cell.id in shown):
+        cells = [label(cell) for cell in findings.cells if cell.status == status and cell.id in shown]
         names = f": {cells[0]}" if len(cells) == 1 and not gaps else ""
         yield f"{counted(len(cells), 'cell')} {'mismatched' if status == 'mismatch' else status}{names}."
+    if broken := {each.cell for each in findings.results if each.status == "failed"} - shown:
+        yield f"The search stepped around {counted(len(broken), 'commit')} that did not build or run."
     unmeasured = [r for r in findings.results if r.status != "ok" and layout.cells[r.cell].status == "ok"]
+    unmeasured = [each for each in unmeasured if each.cell in shown]
     if failed := {result.benchmark for result in unmeasured if result.status == "failed"}:
         yield f"{counted(len(failed), 'benchmark')} failed."
     named = {gap.benchmark for gap in gaps}
@@ -184,8 +194,14 @@ def _rest(layout: Layout) -> Iterator[str]:
         reasons = {each.reason for each in skipped}
         why = f": {reasons.pop()}" if len(reasons) == 1 else ""
         yield f"{counted(len({each.benchmark for each in skipped}), 'benchmark')} skipped{why}."
-    if findings.interrupted:
-        yield "The run is unfinished."
+
+
+def _commits_tried(findings: Findings) -> set[str]:
+    """The cells that a search over commits added."""
+    searches = [*findings.histories, *(origin.commits for blame in findings.blames for origin in blame.origins)]
+    ends = tuple(level.release[:10] for each in searches if each and each.repository for level in each.levels)
+    own = {cell for group in findings.groups for cell in group}
+    return {cell.id for cell in findings.cells if cell.id.endswith(ends)} - own
 
 
 def _with_coverage(layout: Layout, sentence: str) -> str:

@@ -100,10 +100,7 @@ def cause_sentence(explanation: Explanation) -> str:
 
 
 def _unexplained(explanation: Explanation) -> str:
-    lead, functions = explanation.cause, explanation.functions
-    # py-spy is tried whenever a cause is looked for. None is, if the verdict came only after the profiles.
-    if functions and not lead and "py-spy" not in (*explanation.profilers, *explanation.unavailable):
-        return f"In {explanation.benchmark}, {functions[0].name} gained the most time."
+    lead = explanation.cause
     hint = f" {_place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
     return f"No function of a changed package explains the slowdown of {explanation.benchmark}.{hint}"
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from bumpbench.study.model import MEMORY
+
 ABSENT = "–"
 FEWEST_DIGITS, DIGITS, MOST_DIGITS = 3, 4, 7
 # From this factor on, a change reads as "2.0× slower" and not as a percentage.
@@ -78,9 +80,10 @@ def multiple(number: float) -> str:
     return f"{number:.1f}×" if number < 9.95 else f"{number:,.0f}×"
 
 
-def size(ratio: float) -> str:
+def size(ratio: float, metric: str = "time") -> str:
     """A cost ratio in words."""
-    change, word = factor(ratio), "slower" if ratio > 1 else "faster"
+    better, worse = ("smaller", "larger") if metric in MEMORY else ("faster", "slower")
+    change, word = factor(ratio), worse if ratio > 1 else better
     return f"{multiple(change)} {word}" if change >= LARGE else f"{change - 1:.{0 if change >= 1.1 else 1}%} {word}"
 
 

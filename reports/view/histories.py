@@ -30,7 +30,7 @@ def where_of(step: Step) -> str:
 def _step_words(step: Step, on: str) -> str:
     if on == "output":
         return f"the output changes in {where_of(step)}"
-    words = f"{size(step.cost_ratio)} in {where_of(step)}"
+    words = f"{size(step.cost_ratio, step.metric)} in {where_of(step)}"
     if step.output == "differs":
         words += ", with another output"
     mended = step.fixed_in or step.partly_fixed_in
@@ -40,7 +40,9 @@ def _step_words(step: Step, on: str) -> str:
 def _history_sentence(history: History, threshold: float) -> str:
     mends = {step.fixed_in or step.partly_fixed_in for step in history.steps}
     found = [_step_words(step, history.on) for step in history.steps if step.after not in mends]
-    found += [f"a drift to {size(each.cost_ratio)} from {each.before} to {each.after}" for each in history.drifts]
+    found += [
+        f"a drift to {size(each.cost_ratio, each.metric)} from {each.before} to {each.after}" for each in history.drifts
+    ]
     found += rest_words(history, threshold)
     if history.on_branch and found:
         found.append("that is on FIRST's own branch, and LAST does not have it")

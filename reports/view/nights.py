@@ -1,6 +1,7 @@
 """A history, in words and tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from bumpbench.study.watch.model import Event, Finding, Night, open_findings
 from bumpbench.study.watch.trends import Advice, Trend, advice
@@ -27,7 +28,7 @@ def finding_words(finding: Finding) -> str:
     releases, detail = _releases(finding.releases, finding.certain), (finding.detail or "").rstrip(".")
     why = f" ({detail[:LONGEST_DETAIL]}{'…' if len(detail) > LONGEST_DETAIL else ''})" if detail else ""
     if finding.kind == "slower":
-        return f"{name_of(finding)} is {size(finding.ratio or 1)} with {releases}"
+        return f"{name_of(finding)} is {size(finding.ratio or 1, finding.metric)} since {releases}"
     if finding.kind == "output":
         return f"{name_of(finding)} gives another output with {releases}{why}"
     if finding.benchmark:
@@ -76,22 +77,30 @@ def news(night: Night) -> Iterator[str]:
         yield from _some(opening, [event_words(event) for event in events if event.what == what])
 
 
+def _open_now(nights: Sequence[Night]) -> Iterator[Finding]:
+    """A slowdown has the figures of the last night that showed it, since it may have been partly mended."""
+    for finding in open_findings(nights).values():
+        slower = (point for night in reversed(nights) for point in night.points if point.verdict == "slower")
+        own = (p for p in slower if ("slower", p.row, p.benchmark, p.metric) == finding.key)
+        last = next(own, None) if finding.kind == "slower" else None
+        yield replace(finding, ratio=last.ratio, low=last.low, high=last.high) if last else finding
+
+
 def conclusion(nights: Sequence[Night]) -> str:
     night = nights[-1]
     raised = {event.finding.key for event in night.events}
-    known = [each for key, each in open_findings(nights).items() if key not in raised]
+    known = [each for each in _open_now(nights) if each.key not in raised]
     sentences = [*news(night), "" if any(event.is_alert for event in night.events) else _calm(night)]
     sentences += _some("Not judged", night.problems)
-    sentences += _some("Known", [f"{finding_words(each)}, since {each.since}" for each in known])
+    sentences += _some("Known", [f"{finding_words(each)} (raised on {each.since})" for each in known])
     return " ".join(filter(None, sentences))
 
 
 def findings_table(nights: Sequence[Night]) -> Table:
     rows = [
-        [each.since, Entry(finding_words(each), "slower"), interval(each.low, each.high)]
-        for each in open_findings(nights).values()
+        [each.since, Entry(finding_words(each), "slower"), interval(each.low, each.high)] for each in _open_now(nights)
     ]
-    return Table(["since", "finding", "interval"], rows, (2,))
+    return Table(["raised", "finding", "interval"], rows, (2,))
 
 
 def events_table(nights: Sequence[Night]) -> Table:
@@ -104,7 +113,9 @@ def _evidence(each: Advice) -> str:
         return "no newer release has been cleared" if each.pinned else "it is not among the pinned packages"
     points = [point for point in each.night.points if point.row == each.row]
     clear = sum(point.rules_out_slowdown for point in points)
-    return f"{each.night.day}: a slowdown was ruled out in {clear} of {counted(len(points), 'comparison')}"
+    count = sum(point.accepted for point in points)
+    accepted = f", and accepted in {count}" if count else ""
+    return f"{each.night.day}: a slowdown was ruled out in {clear} of {counted(len(points), 'comparison')}{accepted}"
 
 
 def advice_table(nights: Sequence[Night]) -> Table:

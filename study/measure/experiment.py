@@ -135,16 +135,16 @@ class Experiment:
         """Returns notes for the report."""
         with claimed(self.backend.gpus(), self.progress) if claim else nullcontext():
             search = self.request.inquiry
-            cut_short = self._measure_matrix(OPENING_SHARE if search else 1)
+            cut_short = self.measure_matrix(OPENING_SHARE if search else 1)
             if search:
                 search(self)
             if search and cut_short:  # what the search has left of the budget goes back to the matrix
-                cut_short = self._measure_matrix(1)
+                cut_short = self.measure_matrix(1)
                 if not self.ledger.answers:
                     search(self)
         return [f"The budget of {self.matrix.budget:g} s ended the measuring."] if cut_short else []
 
-    def _measure_matrix(self, share: float) -> bool:
+    def measure_matrix(self, share: float) -> bool:
         """With that share of what is left of the budget. Returns whether the time ran out."""
         deadline = time.monotonic() + self.state.seconds_left * share
         return Scheduler(self.state, deadline).run(self.matrix.groups(), self.state.tasks)

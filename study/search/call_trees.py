@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import NotRequired, TypedDict
 
 from bumpbench.study.answers import Site
@@ -118,18 +117,10 @@ def counted_sites(sides: Sequence[Sequence[Profile]]) -> dict[str, Site]:
     """The functions of cProfile's profiles. A C function belongs to the package whose module it is in."""
     names, entries = names_of(sides), [entry for side in sides for profile in side for entry in profile]
     owners = {entry["place"][0].split(".")[0]: entry["package"] for entry in entries if not entry["native"]}
-    # An extension's class may claim to be a built-in, as Rust's do. Then its methods go with their caller.
-    callers = {
-        name: entry["package"]
-        for profile in chain(*sides)
-        for entry in profile
-        for name in (names[tuple(profile[number]["place"])] for number, _ in entry["callees"])
-        if name.startswith("builtins: ")
-    }
     sites = {}
     for entry in entries:
         name = names[tuple(entry["place"])]
-        owner = owners.get(re.split(r"[.:]", name)[0]) or callers.get(name) or "python"
+        owner = owners.get(re.split(r"[.:]", name)[0]) or "python"
         sites[name] = _site(name, entry | {"package": owner} if entry["native"] else entry)
     return sites
 

@@ -90,7 +90,8 @@ class _Search:
 
     def how(self, site: Site) -> Literal["new", "called_more", "slower"]:
         old, new = self.calls.get(site.name, (0, 0))
-        if self.is_new(site.name):
+        # Samples may miss a fast function on the old side. Only counted calls show that it never ran.
+        if self.is_new(site.name) and (new or site.native):
             return "new"
         slowdown = self.new[site.name] / self.old[site.name] if self.old[site.name] else 1
         return "called_more" if old and new / old >= max(MANY_MORE, math.sqrt(slowdown)) else "slower"
@@ -141,11 +142,19 @@ def behind(waiting: Cause, inner: Cause) -> Cause:
     return replace(inner, callers=tuple(dict.fromkeys((*callers, *inner.callers))))
 
 
-def by_entry(nameless: Cause, counted: Cause | None) -> Cause:
-    """A stripped library has no names. cProfile, which found `counted`, knows the function that Python called there."""
-    if not (counted and counted.site.native and counted.site.package == nameless.site.package):
+def by_entry(nameless: Cause, counted: Trees, difference: float) -> Cause:
+    """A stripped library has no names. But cProfile, whose trees are `counted`, knows what Python called in it."""
+    callers = tuple(each for each in nameless.callers if not each.native)
+    gains: defaultdict[str, float] = defaultdict(float)
+    for sign, stacks in ((-1, counted.old), (1, counted.new)):
+        for stack, own in stacks.items():
+            if callers and stack[-2:-1] == (callers[-1].name,) and counted.sites[stack[-1]].native:
+                gains[stack[-1]] += sign * own
+    name = max(gains, key=gains.__getitem__, default=None)
+    if name is None or gains[name] < MOST * difference:
         return nameless
-    return replace(counted, site=replace(counted.site, file=nameless.site.file))
+    site = replace(nameless.site, name=f"{nameless.site.package}: {name.rpartition(': ')[2]}")
+    return replace(nameless, site=site, callers=callers)
 
 
 def more_starts(

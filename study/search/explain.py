@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from bumpbench.study.answers import Allocations, Cause, Explanation
 from bumpbench.study.measure.experiment import Experiment
@@ -69,7 +70,7 @@ class _Inquiry:
         return self.answer
 
     def _cause(self, trees: Trees, difference: float) -> Cause | None:
-        return find_cause(trees, difference, self.changed, self.functions, self.profilers.diffs)
+        return find_cause(trees, difference, self.changed, self.functions, partial(self.profilers.diffs, self.sides))
 
     def _sampled(self, profiler: str, levels: tuple[float, float]) -> Trees | None:
         share = abs(levels[1] - levels[0]) / max(levels)
@@ -87,7 +88,7 @@ class _Inquiry:
         trees = sampled or counted_trees(self.sides, levels)
         used, stacks, cause = ["py-spy" if sampled else "cProfile"], trees.stored(), self._cause(trees, difference)
         if cause and NO_SYMBOL in cause.site.name:
-            cause = by_entry(cause, self._cause(counted_trees(self.sides, levels), difference))
+            cause = by_entry(cause, counted_trees(self.sides, levels), difference)
         # A pool's threads often spin while they have no work. So they count only where Python waits for them.
         is_elsewhere = not cause or cause.waits
         if native_threads and difference > 0 and is_elsewhere and (pool := self._sampled("perf", levels)):
@@ -121,6 +122,8 @@ def explanation(experiment: Experiment, task: Task, old: str, new: str, deadline
 
 def explain(experiment: Experiment) -> None:
     old, new = (cell.id for cell in experiment.matrix.cells)
+    if experiment.matrix.budget:  # profiles take none of it, and the verdict decides which are made
+        experiment.measure_matrix(1)
     for task in experiment.tasks:
         if all(experiment.ledger.runs(cell, task.name) for cell in (old, new)):
             experiment.state.record(explanation(experiment, task, old, new))

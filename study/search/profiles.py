@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
 from bumpbench.study.answers import Function
@@ -50,6 +50,19 @@ def _parts(place: Place, qualified: bool) -> tuple[str, str]:
     return ("" if owner == "builtins" else owner), f"{function} (C)"
 
 
+def _renamed(places: Sequence[set[Place]], parts: Mapping[Place, tuple[str, str]]) -> Iterator[tuple[Place, Place]]:
+    """A method that left one class of a module, and the one of its name that appeared in another."""
+    names = [{parts[place] for place in side} for side in places]
+    lone: defaultdict[tuple[str, str], list[tuple[int, Place]]] = defaultdict(list)
+    for number, side in enumerate(places):
+        for place in side:
+            if place[0] and place[1] != place[2] and parts[place] not in names[1 - number]:
+                lone[place[0], place[2]].append((number, place))
+    for found in lone.values():
+        if [number for number, _ in found] == [0, 1]:
+            yield found[0][1], found[1][1]
+
+
 def names_of(sides: Sequence[Sequence[Sequence[Frame]]]) -> dict[Place, str]:
     """One name for a function on both sides: its package and its own name, since modules are moved and renamed.
 
@@ -59,6 +72,7 @@ def names_of(sides: Sequence[Sequence[Sequence[Frame]]]) -> dict[Place, str]:
     # Python gives qualified names from 3.11 on, and both sides must be named alike.
     qualified = all(any(place[1] != place[2] for place in side) for side in places)
     parts = {place: _parts(place, qualified) for side in places for place in side}
+    parts |= {old: parts[new] for old, new in _renamed(places, parts)}
     ambiguous = set()
     for side in places:
         modules = defaultdict(set)

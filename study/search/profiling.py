@@ -20,7 +20,7 @@ from bumpbench.study.store.records import parse_as
 
 from .call_trees import Recording
 from .kernels import Trace
-from .profiles import Profile
+from .profiles import Profile, names_of
 
 # cProfile runs this often on each side, for about this long.
 REPEATS, SECONDS = 3, 0.3
@@ -109,11 +109,14 @@ class Profilers:
             raise Unavailable(reply["problem"])
         return Recorded(reply["recordings"], reply["calls"], reply["seconds"])
 
-    def diffs(self, sites: Sequence[Site]) -> dict[str, str]:
-        """A unified diff for each of these functions whose source differs."""
-        functions = [[site.file, re.sub(r"^\S+: ", "", site.name)] for site in sites]
+    def diffs(self, profiles: Sequence[Sequence[Profile]], sites: Sequence[Site]) -> dict[str, str]:
+        """A unified diff for each of these functions whose source differs. The profiles tell where a side has it."""
+        names, sides = names_of(profiles), []
         with workers(self.built) as team:
-            sides = [worker.ask("sources", functions=functions)["sources"] for worker in team]
+            for worker, side in zip(team, profiles, strict=True):
+                own = {names[tuple(each["place"])]: [each["file"], each["place"][1]] for each in side[0]}
+                functions = [own.get(site.name, [site.file, re.sub(r"^\S+: ", "", site.name)]) for site in sites]
+                sides.append(worker.ask("sources", functions=functions)["sources"])
         found = {}
         for site, old, new in zip(sites, *sides, strict=True):
             if new and old != new:

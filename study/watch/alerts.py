@@ -65,12 +65,15 @@ class Watcher:
     def night(self, blank: Night) -> Night:
         tonight = self.tonight
         first = Outcome() if tonight.versions.keys() <= set(tonight.alike) else self.runs.run()
-        events = [*self._new(first), *self._grown(first), *self._ended(first)]
+        events = [*self._new(first), *self._grown(first)]
+        events += [*self._taken_over(first, {event.finding.key for event in events}), *self._ended(first)]
         findings = open_findings([*self.earlier, replace(blank, events=tuple(events))])
         broken = [each for key, each in first.suspects.items() if each.kind == "broken" and key not in self.refuted]
         problems = [*first.problems, *(f"{each.benchmark or 'Nothing'} {_lack(each)}" for each in broken)]
         unexplained = [p for p in first.points if not p.accepted and _key(p) not in findings]
         is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or first.problems)
+        lacks_evidence = bool(unexplained) and not any(p.rules_out_slowdown for p in unexplained)
+        clears = not (is_open or problems or tonight.is_partial or lacks_evidence)
         is_flaky = any(kind == "broken" for kind, *_ in self.refuted)
         return replace(
             blank,
@@ -79,7 +82,7 @@ class Watcher:
             events=tuple(events),
             settled=not (is_open or is_flaky),
             ruled_out=all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained),
-            cleared=() if is_open or problems or tonight.is_partial else tuple(self._cleared(findings.values())),
+            cleared=tuple(self._cleared(findings.values())) if clears else (),
             problems=tuple(dict.fromkeys(problems)),
             notes=(
                 *blank.notes,
@@ -123,16 +126,32 @@ class Watcher:
         good = (night for night in reversed(self.earlier) if any(_shows_end(key, point) for point in night.points))
         return next((night.versions.get(key[1], {}) for night in good), {})
 
-    def _grown(self, first: Outcome) -> Iterator[Event]:
-        """A ratio depends on the machine. So tonight's versions are measured beside those that were last raised."""
+    def _lasting(self, first: Outcome) -> Iterator[Finding]:
+        """The known slowdowns that show tonight too, with versions that no earlier night has examined."""
         last = next((night.versions for night in reversed(self.earlier) if night.versions and night.settled), {})
-        groups: dict[tuple[str, frozenset[tuple[str, str]]], list[Key]] = {}
-        for key, known in self.known.items():
-            if known.kind != "slower" or key not in first.suspects:
-                continue
+        for known in (each for key, each in self.known.items() if each.kind == "slower" and key in first.suspects):
             is_unchecked = _newest(last.get(known.row, {})) != _newest(self.tonight.versions[known.row])
             if is_unchecked and known.pins != self.tonight.pins[known.row]:
-                groups.setdefault((known.row, frozenset(known.pins.items())), []).append(key)
+                yield known
+
+    def _taken_over(self, first: Outcome, raised: Collection[Key]) -> Iterator[Event]:
+        """One package may be mended on the night when another becomes slow."""
+        keys = [each.key for each in self._lasting(first) if self._heirs(each) and each.key not in raised]
+        for finding in self._confirmed(keys):
+            if finding.certain and finding.releases.keys() - self.known[finding.key].releases.keys():
+                yield Event("new", replace(self._attributed(finding), since=self.tonight.day))
+
+    def _heirs(self, known: Finding) -> set[str]:
+        """Once the package at fault has moved on, the fault may lie with any other that moved too."""
+        now, then = self.tonight.versions.get(known.row, {}), _newest(known.versions)
+        moved = {name for name, new in _newest(now).items() if new != then.get(name)}
+        return moved - known.releases.keys() if _moved(known, now, 1) else set()
+
+    def _grown(self, first: Outcome) -> Iterator[Event]:
+        """A ratio depends on the machine. So tonight's versions are measured beside those that were last raised."""
+        groups: dict[tuple[str, frozenset[tuple[str, str]]], list[Key]] = {}
+        for known in self._lasting(first):
+            groups.setdefault((known.row, frozenset(known.pins.items())), []).append(known.key)
         for (row, pins), keys in groups.items():
             direct = self.runs.run(sorted({benchmark for _, _, benchmark, _ in keys}), False, row, dict(pins))
             self.doubts += [_key(p) for p in direct.points if p.looks_slower and _key(p) in keys]
@@ -170,13 +189,7 @@ class Watcher:
             yield Event("fixed", known, newest)
 
     def _cleared(self, findings: Collection[Finding]) -> Iterator[str]:
-        harmful = {name for each in findings if each.kind != "blocked" for name in each.releases}
-        for each in findings:
-            now = self.tonight.versions.get(each.row, {})
-            if each.kind != "blocked" and _moved(each, now, 1):
-                # The package at fault has moved on, so the fault may now lie with any other that moved too.
-                then = _newest(each.versions)
-                harmful |= {name for name, new in _newest(now).items() if new != then.get(name)}
+        harmful = {name for each in findings if each.kind != "blocked" for name in (*each.releases, *self._heirs(each))}
         for name in dict.fromkeys(name for versions in self.tonight.versions.values() for name in versions):
             differs = any(len(set(each.get(name, ()))) > 1 for each in self.tonight.versions.values())
             if differs and name not in harmful:

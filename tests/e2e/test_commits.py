@@ -49,6 +49,7 @@ def test_the_commit_is_found_in_a_merged_branch_past_broken_ones(anywhere, hashe
     assert (run.status, len(run.cells) <= 14) == (1, True)
     assert all("gear" in cell["packages"] for cell in run.cells.values())
     assert f"commit {hashes[GUILTY][:12]} (“Edit {GUILTY}”, 2026-01-02)" in run.report["conclusion"]
+    assert "failed" not in run.report["conclusion"]
     assert f"{URL}/commit/{hashes[GUILTY]}" in run.markdown
     if anywhere.backend == "venv":
         rounds = len(run.records("round"))

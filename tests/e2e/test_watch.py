@@ -8,9 +8,13 @@ import pytest
 import yaml
 from support import ROOT
 from support.github import TOKEN
+from support.nights import Simulation
 from support.repository import Repository
 from support.waiting import wait_for
 from support.wheels import write_pages, write_wheel
+
+from bumpbench.images.resolve.local_projects import source_files
+from bumpbench.study.watch.folder import HistoryFolder
 
 WATCH = ("watch", "m.toml", "--history", "h", "--threshold=60%", "--check")
 
@@ -44,7 +48,7 @@ def test_five_nights(user, release):
     release("1.1")
     says(user(*WATCH), 0, "Nothing new")
     release("1.2", work=4)
-    says(user(*WATCH), 1, "New: time_pump is", "with pump 1.2")
+    says(user(*WATCH), 1, "New: time_pump is", "since pump 1.2")
     quiet = user(*WATCH)
     says(quiet, 0, "nothing was measured", "Known: time_pump is")
     assert "Building" not in quiet.stderr
@@ -67,8 +71,27 @@ def test_a_lock_is_the_baseline_and_a_package_that_another_brings_is_named(user,
     release("1.1", name="boiler", code="import pump", requires=["pump"])
     release("1.1", work=5)
     release("1.2", work=5)
-    says(user(*watch), 1, "slower with pump 1.1.")
+    says(user(*watch), 1, "slower since pump 1.1.")
     assert "| boiler | 1.0 | 1.1 | 1.1 |" in (user.folder / "h/report.md").read_text()
+
+
+def test_a_package_that_takes_over_a_known_slowdown_is_raised(user, release):
+    release("1.0", name="gear")
+    user.write("m.toml", 'matrix = { pump = ["1.0", "latest"], gear = ["1.0", "latest"] }\nbenchmark.file = "bench.py"')
+    user.write("bench.py", "import gear, pump\ndef time_both():\n    return gear.work() + pump.work()")
+    release("1.1", work=9)
+    says(user(*WATCH), 1, "slower since pump 1.1")
+    release("1.2")
+    release("1.1", name="gear", work=9)
+    says(user(*WATCH), 1, "slower since gear 1.1")
+
+
+def test_a_history_within_the_project_is_no_change_of_the_project(tmp_path):
+    history = HistoryFolder(tmp_path / "h")
+    history.create()
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/history.json").write_text("[]")
+    assert source_files(tmp_path) == [tmp_path / "data/history.json"]
 
 
 def test_releases_that_fail_give_another_answer_or_do_not_install_are_findings(user, release):
@@ -81,7 +104,7 @@ def test_releases_that_fail_give_another_answer_or_do_not_install_are_findings(u
     release("1.4", requires=["absent"])
     release("2.0rc1", work=5)
     says(user(*WATCH), 1, "pump 1.4 cannot be installed", "1.3 is measured in its place")
-    says(user(*WATCH, "--pre"), 1, "slower with pump 2.0rc1")
+    says(user(*WATCH, "--pre"), 1, "slower since pump 2.0rc1")
 
 
 def test_a_kill_two_writers_and_an_edited_benchmark_raise_a_slowdown_once(user, release):
@@ -116,10 +139,6 @@ def test_bad_input_is_refused_and_nothing_is_written(user, release, arguments, w
 
 
 def test_the_one_issue_opens_and_closes_and_news_is_commented_once(user, server):
-    from support.nights import Simulation
-
-    from bumpbench.study.watch.folder import HistoryFolder
-
     history, year = HistoryFolder(user.folder / "h"), Simulation(["@all"], lambda _, each: 2 if each == "1.1" else 1)
     history.create()
     seen = []

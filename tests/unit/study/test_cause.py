@@ -2,27 +2,47 @@
 
 import pytest
 
-from bumpbench.study.answers import Function, Site
+from bumpbench.study.answers import Cause, Function, Site
 from bumpbench.study.search.call_trees import Trees, short_symbol
-from bumpbench.study.search.cause import find_cause
+from bumpbench.study.search.cause import by_entry, find_cause
 
-PACKAGES = {"bench": "", "sum": "python", "inspect": "python", "other": "other"}
+PACKAGES = {"bench": "", "sum": "python", "inspect": "python", "other": "other", "(waiting)": ""}
 
 
-def cause(old, new, calls=None, edited=(), quantum=0.0):
+def cause(old, new, calls=None, edited=(), quantum=0.0, difference=None):
     """A tree maps stacks, written with spaces, to their own time. Any function not in PACKAGES is of `toy`."""
     sides = [{tuple(stack.split()): own for stack, own in side.items()} for side in (old, new)]
     sites = {name: Site(name, PACKAGES.get(name, "toy")) for side in sides for stack in side for name in stack}
     functions = [Function(name, (0, 0), (0, 0), counts) for name, counts in (calls or {}).items()]
-    difference = sum(new.values()) - sum(old.values())
+    difference = difference or sum(new.values()) - sum(old.values())
     trees = Trees(*sides, sites, (quantum, quantum))
     return find_cause(trees, difference, {"toy"}, functions, lambda sites: dict.fromkeys(edited, "a diff"))
 
 
 def test_a_new_wrapper_is_named_and_not_charged_for_what_it_wraps():
-    found = cause({"bench api work": 2}, {"bench api wrapper work": 2, "bench api wrapper inspect": 8})
+    found = cause(
+        {"bench api work": 2}, {"bench api wrapper work": 2, "bench api wrapper inspect": 8}, {"wrapper": (0, 1)}
+    )
     assert (found.site.name, found.how, found.share) == ("wrapper", "new", 1)
     assert [each.name for each in found.callers] == ["api"]
+
+
+def test_a_function_whose_calls_were_not_counted_is_not_said_to_be_new():
+    assert cause({"bench api": 1}, {"bench api": 1, "bench api close": 8}).how == "slower"
+
+
+def test_the_work_of_another_thread_is_named_in_place_of_the_wait_for_it():
+    old, new = ({"bench api (waiting)": own, "worker sum": own} for own in (1, 5))
+    found = cause(old, new, difference=4)
+    assert ([each.name for each in found.callers], found.site.name) == (["api"], "worker")
+
+
+def test_stripped_code_is_named_by_the_function_that_python_called():
+    sites = {name: Site(name, "toy", native=name != "api") for name in ("api", "read (C)", "len (C)")}
+    counted = Trees(*({("api", "read (C)"): own, ("api", "len (C)"): 9} for own in (1, 5)), sites)
+    nameless = Cause(Site("toy: (no symbol)", "toy", "toy.so", native=True), "slower", 1, callers=(sites["api"],))
+    assert by_entry(nameless, counted, 4).site == Site("toy: read (C)", "toy", "toy.so", native=True)
+    assert by_entry(nameless, counted, 40) == nameless
 
 
 def test_a_function_that_is_called_more_is_named_with_its_edited_caller():

@@ -25,6 +25,14 @@ def test_a_year_of_fifty_unchanged_benchmarks_has_at_most_one_false_alert():
     assert alerts <= len(years)
 
 
+def test_a_night_that_rules_nothing_out_clears_no_release():
+    night = Simulation(["a"], lambda benchmark, release: 1 / float(release), spreads=(0.5,), rounds=3).night("1.5")
+    assert ([(each.verdict, each.looks_slower) for each in night.points], night.cleared) == (
+        [("inconclusive", False)],
+        (),
+    )
+
+
 def test_one_wrong_run_raises_nothing():
     costs = iter([3, 1])  # the first run's two sides; all later ones cost the same
     year = Simulation(["a"], lambda benchmark, release: next(costs, 1))
