@@ -86,6 +86,16 @@ class Contest:
         self.cells, self.evidence, self.forecast = list(needs), min(counts, default=0), max(needs.values(), default=0)
 
 
+def _can_get_interval(contests: Sequence[Contest], seconds_left: float) -> list[Contest]:
+    """Those that lack one. Where the time is too short for all, the cheapest."""
+    lacking, taken = [each for each in contests if each.evidence < FIRST_LOOK], set[int]()
+    for each in sorted(lacking, key=lambda each: (FIRST_LOOK - each.evidence) * each.last):
+        seconds_left -= (FIRST_LOOK - each.evidence) * each.last
+        if seconds_left > 0:
+            taken.add(id(each))
+    return [each for each in lacking if id(each) in taken]
+
+
 def next_pass(contests: Sequence[Contest], seconds_left: float, import_seconds: float) -> list[Contest]:
     """Of the open contests, those that get a round now, in the order given.
 
@@ -98,7 +108,7 @@ def next_pass(contests: Sequence[Contest], seconds_left: float, import_seconds: 
         [each for each in fitting if each.looks_large]
         if 2 * sum(e.looks_large for e in fitting) < len(fitting)
         else [],
-        [each for each in fitting if each.evidence < FIRST_LOOK] if math.isfinite(seconds_left) else fitting,
+        _can_get_interval(fitting, seconds_left) if math.isfinite(seconds_left) else fitting,
     ):
         if chosen:
             return chosen

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from filelock import FileLock, Timeout
 
@@ -146,5 +147,9 @@ class Experiment:
 
     def measure_matrix(self, share: float) -> bool:
         """With that share of what is left of the budget. Returns whether the time ran out."""
-        deadline = time.monotonic() + self.state.seconds_left * share
-        return Scheduler(self.state, deadline).run(self.matrix.groups(), self.state.tasks)
+        self._scheduler.deadline = time.monotonic() + self.state.seconds_left * share
+        return self._scheduler.run(self.matrix.groups(), self.state.tasks)
+
+    @cached_property
+    def _scheduler(self) -> Scheduler:
+        return Scheduler(self.state, self.state.deadline)

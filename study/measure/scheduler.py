@@ -1,12 +1,14 @@
 """Measuring in passes, each of which gives some benchmarks one round, until all are decided or the time is spent."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
+from bumpbench.study.results.findings import compared_outputs
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
 
 from . import trial as trials
@@ -28,10 +30,20 @@ MAX_ROUNDS_WITH_BUDGET = 1000
 HANG_SECONDS, HANG_FACTOR = 5.0, 20
 # Trials go on for at most this long, or a quarter of the budget, before the large changes found so far are settled.
 LONGEST_STRETCH_SECONDS = 60
+# A trial that takes this many times as long as the usual one waits for a second attempt.
+DEAR_TRIAL = 10
 # The least that a round is taken to cost when the budget is shared out.
 LEAST_ROUND_SECONDS = 0.05
 # In a search, the turns of a round take no longer than this, or than its start.
 SEARCH_ROUND_SECONDS = 2.5
+
+
+def _first_limit(tried: Sequence[Contest], count: int, left: float) -> float:
+    """The seconds for the next of `count` trials. A few dear benchmarks must not use up the time of many cheap ones."""
+    seen = [each.last for each in tried[-4 * USUAL_ROUNDS :] if each.rounds]
+    if len(seen) < USUAL_ROUNDS:
+        return min(max(2 * left / (count - len(tried)), left / 8), left / 3)
+    return max(left / count, min(left / 8, DEAR_TRIAL * statistics.median(seen)))
 
 
 @dataclass
@@ -49,8 +61,8 @@ class Scheduler:
         return self.deadline - time.monotonic()
 
     def run(self, groups: Sequence[Sequence[str]], tasks: Sequence[Task]) -> bool:
-        """Returns whether the budget ended it."""
-        self.contests = [Contest(group, task) for group in groups for task in tasks]
+        """Returns whether the budget ended it. Given a later deadline and run again, it goes on where it was."""
+        self.contests = self.contests or [Contest(group, task) for group in groups for task in tasks]
         with self.state.measuring():
             self._go_broad()
             # Those that outran their part of the budget wait until the others have had half of the rest.
@@ -127,7 +139,7 @@ class Scheduler:
             self.state.progress.show("Trying", done, len(contests), contest.task.name)
             left = self.seconds_left
             part = left * share / (len(contests) - done)
-            limit = min(max(2 * part, left / 8), left / 3) if first and len(self.contests) > 1 else part
+            limit = _first_limit(contests[:done], len(contests), left) if first and len(self.contests) > 1 else part
             self._try(contest, processes, part, limit)
 
         if contests:
@@ -208,6 +220,10 @@ class Scheduler:
         self._in_one_pass(chosen, step)
         return sum(each.attempts for each in chosen) > before
 
+    def _outputs_differ(self, contest: Contest) -> bool:
+        ledger, name = self.state.ledger, contest.task.name
+        return any(compared_outputs(ledger, *pair, name)[0] == "differs" for pair in ledger.pairs(contest.group, name))
+
     def _measure(
         self, contest: Contest, processes: Processes, allowance: float, imports: float, others_wait: bool
     ) -> None:
@@ -218,6 +234,9 @@ class Scheduler:
         limit = min(self.seconds_left, max(hang, self.seconds_left / 3) if others_wait else math.inf)
         # A second process's output shows whether it varies within a cell.
         outputs = contest.evidence < 2 and not contest.warm_calls
+        if outputs and how.warm and self._outputs_differ(contest):
+            # Each side may have made its own random input and kept it in a file. In new folders that shows.
+            task = replace(task, scratch="second")
         contest.attempts += 1
         try:
             record = measure_round(

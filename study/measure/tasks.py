@@ -59,6 +59,8 @@ class Task:
     setup_once: bool = False
     # How a file's benchmark is written: "asv" or "pytest".
     style: str = "asv"
+    # Names another scratch folder than the cell's usual one.
+    scratch: str = ""
 
     @property
     def source(self) -> Benchmark:
@@ -71,7 +73,8 @@ class Task:
         entry = self.entry
         if entry.kind == "builtin":
             return entry.params.get("framework", self.name), entry.params.get("device")
-        return self.name if self.fresh or entry.kind == "command" else (entry.target, entry.imports, self.style)
+        is_alone = self.fresh or self.scratch or entry.kind == "command"
+        return (self.name, self.scratch) if is_alone else (entry.target, entry.imports, self.style)
 
     def read(self, cell: str, text: str | None) -> dict[Metric, list[float]]:
         """The metrics that the benchmark's built-in reader finds in a command's output."""
@@ -93,7 +96,7 @@ class Task:
             "imports": entry.imports and place(entry.imports),
             "address": self.addresses.get(built.cell.id),
             "style": self.style,
-            "cell": built.cell.id,
+            "cell": f"{built.cell.id} {self.scratch}".strip(),
             "setup_once": self.setup_once,
             **{key: getattr(entry, key) for key in OPTIONAL_KEYS},
             "params": {**entry.params, **built.cell.params},

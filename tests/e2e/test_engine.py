@@ -165,3 +165,21 @@ def test_a_suites_imports_are_not_charged_to_one_benchmark(user):
     bench = "import time\ntime.sleep(1)\n" + "".join(f"def time_{n}(): pass\n" for n in range(20))
     run = user("run", matrix(user, bench), "--backend", "current", "--budget", "8s")
     assert len(run.comparisons()) >= 3
+
+
+def test_random_input_that_each_side_keeps_in_a_file_is_no_changed_output(user):
+    bench = """
+        import os, pathlib
+        kept = pathlib.Path(__file__).with_name("input.txt")
+        if not kept.exists():
+            kept.write_text(os.urandom(8).hex())
+        def time_kept():
+            return kept.read_text()
+        def time_changed():
+            return os.environ["X"]
+        """
+    found = user("run", matrix(user, bench), "--backend", "current", "--threshold", "1000%").comparisons()
+    assert {name: each["output"] for name, each in found.items()} == {
+        "time_kept": "unchecked",
+        "time_changed": "differs",
+    }

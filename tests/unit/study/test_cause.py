@@ -6,7 +6,7 @@ from bumpbench.study.answers import Cause, Function, Site
 from bumpbench.study.search.call_trees import Trees, short_symbol
 from bumpbench.study.search.cause import by_entry, find_cause
 
-PACKAGES = {"bench": "", "sum": "python", "inspect": "python", "other": "other", "(waiting)": ""}
+PACKAGES = {"bench": "", "sum": "python", "inspect": "python", "thread": "python", "other": "other", "(waiting)": ""}
 
 
 def cause(old, new, calls=None, edited=(), quantum=0.0, difference=None):
@@ -32,7 +32,7 @@ def test_a_function_whose_calls_were_not_counted_is_not_said_to_be_new():
 
 
 def test_the_work_of_another_thread_is_named_in_place_of_the_wait_for_it():
-    old, new = ({"bench api (waiting)": own, "worker sum": own} for own in (1, 5))
+    old, new = ({"bench api (waiting)": own, "thread worker sum": own} for own in (1, 5))
     found = cause(old, new, difference=4)
     assert ([each.name for each in found.callers], found.site.name) == (["api"], "worker")
 

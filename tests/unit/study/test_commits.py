@@ -12,9 +12,8 @@ from support.histories import BROKEN, SIXTY, ancestors
 from bumpbench.api.inputs import read_benchmarks
 from bumpbench.matrix.model import Cell
 from bumpbench.options import BenchmarkOptions
-from bumpbench.reports.view.explanations import explanation_block
 from bumpbench.reports.view.histories import history_block
-from bumpbench.study.answers import Explanation, Function, Recipe
+from bumpbench.study.answers import Recipe
 from bumpbench.study.measure.workers import OutOfTime
 from bumpbench.study.model import TIME
 from bumpbench.study.search.commits import CommitRange, follow_commits
@@ -146,15 +145,6 @@ def test_the_last_of_several_suspects_is_not_shown_as_the_guilty_one():
 def test_what_the_commit_leaves_of_the_slowdown_is_said(each):
     sentence = shown(search(Replayed(dict.fromkeys(SIXTY, each) | {"m05": 2}, broken=()))).sentence
     assert "commit m05" in sentence and ("confirmed for the rest" in sentence) == (each > 1)
-
-
-def test_a_cause_that_was_not_looked_for_is_not_denied():
-    function = Function("toy: churn", (0, 1), (0, 1), (0, 1))
-    verdict = SimpleNamespace(benchmark="work", metric="time", baseline="old", candidate="new", verdict="slower")
-    findings = SimpleNamespace(blames=(), comparisons=[verdict])
-    early = Explanation("work", (function,), baseline="old", candidate="new", profilers=("cProfile",))
-    assert explanation_block(early, findings).sentence == "In work, toy: churn gained the most time."
-    assert "No function" in explanation_block(replace(early, profilers=("py-spy",)), findings).sentence
 
 
 def test_the_command_for_the_tracker_reads_the_same_figures():

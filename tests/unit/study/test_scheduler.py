@@ -134,6 +134,12 @@ def test_a_large_change_is_found_although_the_budget_ends_before_the_trials_do(r
     assert done.state.ledger.check("new", "b59").reason == NO_TIME
 
 
+def test_dear_benchmarks_leave_the_cheap_ones_time_for_an_interval(run):
+    suite = {f"b{n}": Work(start=3 if n > 20 and n % 4 == 0 else 0.01) for n in range(100)}
+    done = run(suite, budget=80)
+    assert all(done.judgement(name).low for name, work in suite.items() if work.start < 1)
+
+
 def test_a_benchmark_that_hangs_fails_and_starves_no_other(run):
     done = run({"hangs": Work(hangs_from_round=0), "fine": Work()}, budget=60)
     assert done.judgement("fine").verdict == "same"
