@@ -64,6 +64,8 @@ def package_of(file: str) -> Optional[str]:
     library = re.fullmatch(r"(.+?)(-[\d.]+)?\.so[.\d]*", os.path.basename(file))
     if library:
         return "python" if library.group(1).startswith("libpython") else library.group(1).split(".")[0]
+    if "/include/python" in file:  # inlined into an extension
+        return "python"
     # Debugging information gives the path of a source file on the machine that compiled it.
     return next((owners[part] for part in reversed(file.split("/")[:-1]) if part in owners), None)
 

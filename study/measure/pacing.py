@@ -53,7 +53,7 @@ def next_plan(state: RunState, contest: Contest, allowance: float, import_second
     overhead = (contest.overhead + import_seconds) / len(cells)
     # A large change shows through more noise than a small one.
     change = min((abs(statistics.median(e.paired for e in rounds)) for rounds in known if rounds), default=0.0)
-    useful = _useful_length(noise, spread or USUAL_SPREAD, overhead, max(threshold, change / 3))
+    useful = _useful_length(noise, spread or USUAL_SPREAD, overhead, max(threshold, change - 2 * threshold))
     length = max(planning.BRIEF_ROUND_SECONDS if brief else first_length(state), useful)
     how = plan(contest.task, trials, state.matrix.schedule, allowance, brief, length)
     return with_slices(how, ledger, name, cells, state.matrix.schedule)

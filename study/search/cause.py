@@ -142,16 +142,18 @@ def behind(waiting: Cause, inner: Cause) -> Cause:
     return replace(inner, callers=tuple(dict.fromkeys((*callers, *inner.callers))))
 
 
-def by_entry(nameless: Cause, counted: Trees, difference: float) -> Cause:
-    """A stripped library has no names. But cProfile, whose trees are `counted`, knows what Python called in it."""
-    callers = tuple(each for each in nameless.callers if not each.native)
+def by_entry(nameless: Cause, sides: Sequence[Sequence[Profile]], difference: float) -> Cause:
+    """A stripped library has no names. But cProfile, which made `sides`, knows what Python called in it."""
+    names, callers = names_of(sides), tuple(each for each in nameless.callers if not each.native)
     gains: defaultdict[str, float] = defaultdict(float)
-    for sign, stacks in ((-1, counted.old), (1, counted.new)):
-        for stack, own in stacks.items():
-            if callers and stack[-2:-1] == (callers[-1].name,) and counted.sites[stack[-1]].native:
-                gains[stack[-1]] += sign * own
+    for sign, side in zip((-1, 1), sides, strict=True):
+        for profile in side:
+            for entry in (each for each in profile if callers and names[tuple(each["place"])] == callers[-1].name):
+                for number, seconds in entry["callees"]:
+                    if profile[number]["native"]:
+                        gains[names[tuple(profile[number]["place"])]] += sign * seconds / len(side)
     name = max(gains, key=gains.__getitem__, default=None)
-    if name is None or gains[name] < MOST * difference:
+    if name is None or gains[name] < LEAST_SHARE * difference:
         return nameless
     site = replace(nameless.site, name=f"{nameless.site.package}: {name.rpartition(': ')[2]}")
     return replace(nameless, site=site, callers=callers)

@@ -88,7 +88,7 @@ class _Inquiry:
         trees = sampled or counted_trees(self.sides, levels)
         used, stacks, cause = ["py-spy" if sampled else "cProfile"], trees.stored(), self._cause(trees, difference)
         if cause and NO_SYMBOL in cause.site.name:
-            cause = by_entry(cause, counted_trees(self.sides, levels), difference)
+            cause = by_entry(cause, self.sides, difference)
         # A pool's threads often spin while they have no work. So they count only where Python waits for them.
         is_elsewhere = not cause or cause.waits
         if native_threads and difference > 0 and is_elsewhere and (pool := self._sampled("perf", levels)):

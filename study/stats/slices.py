@@ -11,8 +11,8 @@ from .sequential import critical
 SLICE_FROM_SECONDS = 0.03
 # Pairs of calls that are made alone before any is sliced. Later, one is made for every so many sliced pairs.
 ALONE_FIRST, SLICED_TO_ONE_ALONE = 2, 6
-# A change this large shows in plain timing.
-PLAIN_CHANGE = math.log(1.3)
+# A change this large shows in plain timing, if this share of the pairs go its way.
+PLAIN_CHANGE, MOSTLY = math.log(1.3), 0.8
 # Sliced calls may take this much of the time that they take alone. Less means that a clock ends them, not their work.
 LEAST_LEVEL, MOST_LEVEL = 0.7, 1.5
 # A plain round that is this far from the sliced ones counts for the verdict together with them.
@@ -37,8 +37,8 @@ class Pairs:
 
 def is_too_noisy(alone: Pairs, turns: int, threshold: float) -> bool:
     """Whether plain rounds of that many turns would take long to decide."""
-    changes = alone.changes
-    if abs(statistics.median(changes)) > PLAIN_CHANGE and min(changes) * max(changes) > 0:
+    changes, middle = alone.changes, statistics.median(alone.changes)
+    if abs(middle) > PLAIN_CHANGE and sum(each * middle > 0 for each in changes) >= MOSTLY * len(changes):
         return False
     return statistics.stdev(changes) / math.sqrt(turns) > math.log1p(threshold) / 4
 

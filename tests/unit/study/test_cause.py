@@ -38,9 +38,12 @@ def test_the_work_of_another_thread_is_named_in_place_of_the_wait_for_it():
 
 
 def test_stripped_code_is_named_by_the_function_that_python_called():
-    sites = {name: Site(name, "toy", native=name != "api") for name in ("api", "read (C)", "len (C)")}
-    counted = Trees(*({("api", "read (C)"): own, ("api", "len (C)"): 9} for own in (1, 5)), sites)
-    nameless = Cause(Site("toy: (no symbol)", "toy", "toy.so", native=True), "slower", 1, callers=(sites["api"],))
+    def profile(seconds):
+        natives = [{"place": ["", name, name], "native": True, "callees": []} for name in ("read", "len")]
+        return [{"place": ["toy", "api", "api"], "native": False, "callees": [(1, seconds), (2, 9)]}, *natives]
+
+    counted, site = [[profile(1)], [profile(5)]], Site("toy: (no symbol)", "toy", "toy.so", native=True)
+    nameless = Cause(site, "slower", 1, callers=(Site("toy: api", "toy"),))
     assert by_entry(nameless, counted, 4).site == Site("toy: read (C)", "toy", "toy.so", native=True)
     assert by_entry(nameless, counted, 40) == nameless
 
