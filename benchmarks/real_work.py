@@ -116,7 +116,7 @@ def cache(bench):
         ratios = []
         for sliced in (False, True):
             changes = ledger.timed_pairs(*ledger.groups[0], "time_reads", sliced).changes
-            error = statistics.stdev(changes) / math.sqrt(len(changes))
+            error = statistics.stdev(changes) / math.sqrt(len(changes)) if len(changes) > 1 else math.inf
             ratios.append(f"{math.exp(statistics.fmean(changes)):.3f} ± {error:.1%} ({len(changes)} pairs)")
         print(f"cache, {small} to {large} MiB: alone {ratios[0]}; in slices {ratios[1]}")
 

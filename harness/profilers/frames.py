@@ -79,6 +79,7 @@ def describe(file: str, line: int, name: str) -> Dict[str, Any]:
         shown = _relative(file) or (os.path.basename(file) if is_library else file)
         return {"place": ["", name, name], "package": package, "file": shown, "line": line, "native": True}
     path = os.path.abspath(file) if os.path.exists(file) else file
+    name = name.rpartition(".")[2]  # py-spy qualifies it where Python does
     same_name = [each for each in _functions(path) if each[0] <= line and each[1].rpartition(".")[2] == name]
     line, qualified = same_name[-1] if same_name else (line, name)
     shown = _relative(path) or os.path.basename(path)
