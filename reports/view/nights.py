@@ -114,8 +114,10 @@ def _evidence(each: Advice) -> str:
     points = [point for point in each.night.points if point.row == each.row]
     clear = sum(point.rules_out_slowdown for point in points)
     count = sum(point.accepted for point in points)
-    accepted = f", and accepted in {count}" if count else ""
-    return f"{each.night.day}: a slowdown was ruled out in {clear} of {counted(len(points), 'comparison')}{accepted}"
+    rest = f", and accepted in {count}" if count else ""
+    if highs := [p.high for p in points if p.high and p.verdict == "inconclusive" and not p.rules_out_slowdown]:
+        rest += f"; the inconclusive cost at most {times(max(highs))}"
+    return f"{each.night.day}: a slowdown was ruled out in {clear} of {counted(len(points), 'comparison')}{rest}"
 
 
 def advice_table(nights: Sequence[Night]) -> Table:

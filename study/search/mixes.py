@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from bumpbench.images.cache import digest
+from bumpbench.images.cache import cache_folder, digest
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.model import STACK, Cell
 from bumpbench.matrix.pins import parse_pin
@@ -100,6 +100,8 @@ class Difference:
 
     def pin(self, name: str, value: str | None) -> str:
         """How the user would hold a package at that value."""
+        if value and value.startswith((cache_folder() / "projects").as_uri()):  # our copy of the user's project
+            return f"the old code of {name}"
         return parse_pin(value).requirement(name) if value else f"no {name}"
 
     def mix(self, moved: Names, pins: Mapping[str, str] | None = None, free: Collection[str] = ()) -> Cell:

@@ -72,7 +72,7 @@ class Watcher:
         problems = [*first.problems, *(f"{each.benchmark or 'Nothing'} {_lack(each)}" for each in broken)]
         unexplained = [p for p in first.points if not p.accepted and _key(p) not in findings]
         is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or first.problems)
-        lacks_evidence = bool(unexplained) and not any(p.rules_out_slowdown for p in unexplained)
+        lacks_evidence = bool(unexplained) and not any(p.is_evidence for p in unexplained)
         clears = not (is_open or problems or tonight.is_partial or lacks_evidence)
         is_flaky = any(kind == "broken" for kind, *_ in self.refuted)
         return replace(

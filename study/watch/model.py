@@ -15,6 +15,7 @@ Ratio = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Kind = Literal["slower", "output", "broken", "blocked"]
 # A finding's kind, row, benchmark and metric. It is raised once for as long as it lasts.
 Key = tuple[Kind, str, str, str]
+LARGE_SLOWDOWN = 1.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,11 @@ class Point:
     @property
     def rules_out_slowdown(self) -> bool:
         return self.verdict in ("same", "faster") or (self.high is not None and self.high <= 1 + self.threshold)
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it rules out a slowdown, or at least a large one."""
+        return self.rules_out_slowdown or (self.high is not None and self.high <= LARGE_SLOWDOWN)
 
     @property
     def looks_slower(self) -> bool:
