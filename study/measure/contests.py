@@ -32,6 +32,8 @@ class Contest:
     # Of its latest round, without the imports: the seconds in all, and those outside the turns.
     last: float = 0.0
     overhead: float = 0.0
+    # Of all its rounds. The others may have had a noisy spell, outputs to describe or many turns to switch between.
+    least_overhead: float = math.inf
     # By cell: the calls of warm-up that each of the first rounds needed.
     warm_calls: dict[str, list[int]] = field(default_factory=dict)
     # The longest that a cell has been given for its trial without finishing.
@@ -52,6 +54,7 @@ class Contest:
 
     def count(self, record: Round, overhead: float) -> None:
         self.overhead = max(0.0, overhead)
+        self.least_overhead = min(self.least_overhead, self.overhead)
         self.last = self.overhead + sum(sum(side.seconds) for side in record.cells.values())
         self.rounds, self.spent = self.rounds + 1, self.spent + self.last
         for cell, side in record.cells.items():

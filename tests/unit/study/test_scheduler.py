@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 import time
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ class Work:
     ratio: float = 1.0
     seconds: float = 0.004
     start: float = 0.05
+    switch: float = 0.0  # between turns
     noise: float = 0.003  # of a round
     noise_alone: float = 0.0  # of a call that is not sliced
     sliced_ratio: float | None = None
@@ -102,7 +104,7 @@ class Simulation:
             for side, factor in factors.items()
             if side in cells
         }
-        self.spend(work.start + sum(sum(side.seconds) for side in sides.values()), deadline)
+        self.spend(work.start + turns * work.switch + sum(sum(side.seconds) for side in sides.values()), deadline)
         self.order.append(name)
         return Round(benchmark=name, elapsed=self.now - start, schedule="slices" if sliced else "turns", cells=sides)
 
@@ -185,6 +187,12 @@ def test_without_a_budget_an_undecided_comparison_ends_at_its_cap(run):
 
 
 LONG = {"seconds": 1.0, "noise_alone": 0.14, "noise": 0.009}
+
+
+def test_a_cheap_start_buys_more_processes_although_the_calls_are_noisy(run):
+    done = run({"f": Work(ratio=1.02, seconds=0.008, start=0.3, switch=0.001, noise_alone=0.07)}, budget=40)
+    lengths = [each.elapsed for each in done.state.ledger.rounds[2:8]]
+    assert 0.5 < statistics.median(lengths) < 2
 
 
 def test_long_calls_on_a_noisy_machine_are_judged_in_slices_and_keep_their_own_level(run):
