@@ -7,7 +7,7 @@ import nox
 
 ROOT = Path(__file__).parent
 PARALLEL = ("-n", "2", "--dist", "worksteal")
-OWN_SESSIONS = "environments or frameworks or gpu or null_gpu or slurm or stacks or walkthroughs"
+OWN_SESSIONS = "environments or frameworks or gpu or long or null_gpu or slurm or stacks or walkthroughs"
 nox.options.sessions = ["lint", "typecheck", "tests"]
 
 
@@ -38,6 +38,13 @@ def e2e(session):
     """Run the end-to-end tests that `tests` leaves out."""
     install(session, "test")
     session.run("pytest", *PARALLEL, "-m", "slow", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def long(session):
+    """Run the end-to-end tests that take too long for CI."""
+    install(session, "test")
+    session.run("pytest", *PARALLEL, "-m", "long", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

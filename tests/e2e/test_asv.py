@@ -1,6 +1,7 @@
 """asv's conventions, and commands, as benchmarks."""
 
 import pytest
+from support.marks import long_in_docker
 
 SUITE = """
 import os
@@ -50,6 +51,7 @@ if motor.__version__ == "2.0.0":
 """
 
 
+@long_in_docker
 def test_an_asv_suite_runs_unchanged(anywhere):
     anywhere.write("suite/__init__.py", "import os\nLOG = os.path.abspath('.shared/caches.log')")
     anywhere.share()

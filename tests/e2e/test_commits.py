@@ -5,6 +5,7 @@ import shlex
 import pytest
 from support.histories import BROKEN, SIXTY, ancestors
 from support.made_up_repository import code, write_repository
+from support.marks import long_in_docker
 from support.repository import Repository
 from support.wheels import write_pages, write_wheel
 
@@ -41,6 +42,7 @@ def hashes(user, upstream):
     return hashes
 
 
+@long_in_docker
 def test_the_commit_is_found_in_a_merged_branch_past_broken_ones(anywhere, hashes):
     arguments = "bisect", "pump[fast]", "1.0", "2.0", "--git", URL, *OPTIONS, "--check"
     run = anywhere(*arguments)

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from support.marks import long_in_docker
 from support.wheels import write_pages, write_wheel
 
 CODE = """
@@ -46,9 +47,9 @@ def explained(user, mills, *subject, **variables):
     ("code", "function"),
     [
         ("def time_it():\n    mill.in_thread()", "mill: churn"),
-        ("def time_it():\n    mill.in_child()", "mill: churn"),
+        pytest.param("def time_it():\n    mill.in_child()", "mill: churn", marks=pytest.mark.long),
         ("def time_it():\n    mill.in_c()", "mill: grind (native)"),
-        ("def timeraw_it():\n    return 'import mill.tables'", "mill: churn"),
+        pytest.param("def timeraw_it():\n    return 'import mill.tables'", "mill: churn", marks=pytest.mark.long),
     ],
     ids=["thread", "child", "native", "import"],
 )
@@ -59,6 +60,7 @@ def test_the_cause_is_found_wherever_it_runs(user, mills, code, function):
     assert "py-spy" in explanation["profilers"]
 
 
+@long_in_docker
 def test_a_command_is_profiled_from_its_start(anywhere, mills):
     run, explanation = explained(anywhere, mills, "--", "python", "-c", "import mill.tables")
     assert "mill: churn (mill/__init__.py:5)" in run.report["conclusion"]

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from support import TESTS
+from support.marks import long_in_docker
 from support.repository import APP, WIDE, Repository
 from uv import find_uv_bin
 
@@ -18,6 +19,7 @@ def state(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
+@long_in_docker
 def test_a_slow_bump_fails_the_check_names_the_package_and_leaves_the_checkout_alone(anywhere):
     repository = Repository(anywhere)
     repository.write(

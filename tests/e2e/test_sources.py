@@ -108,6 +108,7 @@ def test_existing_interpreters_are_axis_values(user):
 
 
 @pytest.mark.engine
+@pytest.mark.long
 def test_a_source_release_is_built_inside_the_image(online, engine):
     online.backend = "docker"
     setup = """

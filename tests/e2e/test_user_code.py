@@ -1,6 +1,7 @@
 """What is timed in the user's functions and pytest tests, and where they run."""
 
 import pytest
+from support.marks import long_in_docker
 from support.wheels import write_wheel
 
 SIDES = 'matrix.env.X = ["old", "new"]\ncompare.threshold = "100%"\nbenchmark.file = "bench/bench.py"'
@@ -132,6 +133,7 @@ def work(size):
 """
 
 
+@long_in_docker
 def test_pytest_benchmarks_run_as_they_are_on_the_installed_versions(anywhere, online):
     anywhere.variables = online.variables  # pytest comes from this machine's index
     wheels = [write_wheel(anywhere.folder / "wheels", "motor", f"{n}.0", MOTOR.format(n)) for n in (1, 4)]

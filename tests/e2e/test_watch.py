@@ -75,6 +75,7 @@ def test_a_lock_is_the_baseline_and_a_package_that_another_brings_is_named(user,
     assert "| boiler | 1.0 | 1.1 | 1.1 |" in (user.folder / "h/report.md").read_text()
 
 
+@pytest.mark.long
 def test_a_package_that_takes_over_a_known_slowdown_is_raised(user, release):
     release("1.0", name="gear")
     user.write("m.toml", 'matrix = { pump = ["1.0", "latest"], gear = ["1.0", "latest"] }\nbenchmark.file = "bench.py"')
@@ -94,6 +95,7 @@ def test_a_history_within_the_project_is_no_change_of_the_project(tmp_path):
     assert source_files(tmp_path) == [tmp_path / "data/history.json"]
 
 
+@pytest.mark.long
 def test_releases_that_fail_give_another_answer_or_do_not_install_are_findings(user, release):
     release("1.1", code="raise ImportError('broken')")
     says(user(*WATCH), 1, "pump 1.1", "ImportError: broken")

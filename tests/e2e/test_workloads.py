@@ -5,6 +5,7 @@ import pytest
 from bumpbench.images.gpus import local_gpus
 
 
+@pytest.mark.long
 def test_the_three_models_train_and_agree_across_releases(online):
     online.write(
         "m.toml",
