@@ -7,7 +7,6 @@ import nox
 
 ROOT = Path(__file__).parent
 PARALLEL = ("-n", "2", "--dist", "worksteal")
-OWN_SESSIONS = "environments or frameworks or gpu or long or null_gpu or slurm or stacks or walkthroughs"
 nox.options.sessions = ["lint", "typecheck", "tests"]
 
 
@@ -30,7 +29,7 @@ add_sessions(builds=ROOT / "matrix/examples/cuda-upgrade.toml", install=install)
 def tests(session):
     """Run the unit tests and the core end-to-end tests. Those that need a Docker engine are skipped without one."""
     install(session, "test")
-    session.run("pytest", *PARALLEL, "-m", f"not (slow or {OWN_SESSIONS})", *session.posargs)
+    session.run("pytest", *PARALLEL, "-m", "not (slow or on_request)", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

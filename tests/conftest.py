@@ -26,10 +26,13 @@ def pytest_ignore_collect(collection_path, config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """An end-to-end test is slow unless a marker puts it into another Nox session than `e2e`."""
-    elsewhere = {"core", "environments", "frameworks", "gpu", "long", "null_gpu", "slurm", "stacks", "walkthroughs"}
+    """Mark the tests that run only on request. Any other end-to-end test is slow, unless it is marked `core`."""
+    on_request = {"environments", "frameworks", "gpu", "long", "null_gpu", "slurm", "stacks", "walkthroughs"}
     for item in items:
-        if item.path.is_relative_to(TESTS / "e2e") and not elsewhere & {marker.name for marker in item.iter_markers()}:
+        markers = {marker.name for marker in item.iter_markers()}
+        if markers & on_request:
+            item.add_marker("on_request")
+        elif item.path.is_relative_to(TESTS / "e2e") and "core" not in markers:
             item.add_marker("slow")
 
 
