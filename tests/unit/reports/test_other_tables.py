@@ -93,7 +93,9 @@ def test_a_workbook_with_a_cover_a_title_merged_labels_and_versions_as_numbers()
     assert ratios(api.load("t.xlsx")) == RATIOS
 
 
-@pytest.mark.parametrize("content", [b"PK\x03\x04 and no more", gzip.compress(CLEAN.encode())[:30]])
+@pytest.mark.parametrize(
+    "content", [b"PK\x03\x04 and no more", gzip.compress(CLEAN.encode())[:30]], ids=["zip", "gzip"]
+)
 def test_a_damaged_archive_is_refused(content):
     Path("t").write_bytes(content)
     with pytest.raises(api.BadInput, match="Save it"):
