@@ -16,7 +16,7 @@ def test_the_folder_opens_whole(user, folder):
     shutil.copytree(folder, user.folder / "out", ignore=shutil.ignore_patterns("report.json"))
     run = user("report", "out")
     written = json.loads((folder / "report.json").read_text())
-    assert run.status == (3 if folder.name == "format-1-mixed" else 0), run.stderr
+    assert run.status == (3 if folder.name.endswith("-mixed") else 0), run.stderr
     assert written["comparisons"]
     still_holds({key: written[key] for key in ANSWERS if key in written}, run.report)
 
