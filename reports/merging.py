@@ -196,6 +196,7 @@ class Merger:
             notes=tuple(notes),
             part=new.part,
             threshold=threshold,
+            not_slower=found.rules_out(threshold),
         )
 
     def comparisons(self, threshold: float, memory_threshold: float) -> list[Comparison]:

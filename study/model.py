@@ -140,6 +140,9 @@ class Comparison:
     accepted: bool = False
     # Where its rounds were measured, in a run that had several nodes or GPUs.
     nodes: tuple[str, ...] = ()
+    # A slowdown beyond the threshold is ruled out. That holds for `same` and `faster`, and for some `inconclusive`.
+    # None in a report of an earlier release, where the interval alone says so.
+    not_slower: bool | None = None
 
     @property
     def decisive(self) -> bool:

@@ -8,7 +8,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.options import ReportOptions
 from bumpbench.reports.merging import Study, merged
 from bumpbench.reports.sources import Hints, read_sources
-from bumpbench.study.results.findings import accepting
+from bumpbench.study.results.accepted import accepting
 from bumpbench.study.store.folder import RunFolder
 from bumpbench.study.store.ownership import check_reports
 

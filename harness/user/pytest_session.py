@@ -81,7 +81,7 @@ class Test:
         self.measured = True
         marker = self.item.get_closest_marker("benchmark")
         options = marker.kwargs if marker else {}
-        timer, warmed = options.get("timer"), workload.warmed
+        timer, warmed = workload.timer or options.get("timer"), workload.warmed
         timer = None if timer is time.perf_counter else timer
         if timer:
             workload.settings["timer"] = getattr(timer, "__name__", type(timer).__name__)

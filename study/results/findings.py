@@ -1,15 +1,15 @@
 """From a ledger to the results and comparisons of a report."""
 
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.measure.workers import NO_TIME
 from bumpbench.study.model import FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Metric, Output, Result
 from bumpbench.study.store.ledger import Ledger
 
+from .accepted import accepting
 from .caveats import caveats
 from .effects import measured_effects
 from .good_release import with_pins
@@ -67,19 +67,6 @@ def findings(ledger: Ledger) -> Findings:
     )
     found = with_gpu_facts(found, ledger)
     return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept)
-
-
-def accepting(found: Findings, limits: Mapping[str, float]) -> Findings:
-    """Mark the slowdowns that are known, and within their limit."""
-    comparisons = (
-        replace(each, accepted=True)
-        if each.verdict == "slower" and each.cost_ratio <= (rule_for(each.benchmark, limits) or 0)
-        else each
-        for each in found.comparisons
-    )
-    idle = [rule for rule in limits if not any(rule_for(result.benchmark, {rule: True}) for result in found.results)]
-    notes = [f"The slowdown of '{rule}' is accepted, but no benchmark has that name." for rule in idle]
-    return replace(found, comparisons=tuple(comparisons), notes=(*found.notes, *notes))
 
 
 def _job_notes(ledger: Ledger) -> Iterator[str]:
@@ -203,4 +190,5 @@ def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator
             part=metric.part,
             threshold=ledger.threshold(new, benchmark, metric),
             nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number].place for number in numbers)))),
+            not_slower=judgement.rules_out(ledger.threshold(new, benchmark, metric)),
         )

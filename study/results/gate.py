@@ -18,6 +18,8 @@ def rules_out_slowdown(comparison: Comparison, threshold: float) -> bool:
     """`threshold` is for a comparison that has none of its own."""
     if comparison.accepted or comparison.verdict in ("same", "faster"):
         return True
+    if comparison.not_slower is not None:
+        return comparison.not_slower
     return comparison.high is not None and comparison.high <= 1 + (comparison.threshold or threshold)
 
 

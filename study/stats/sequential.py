@@ -50,6 +50,10 @@ class Judgement:
     # For an inconclusive one: about how many rounds would decide it. None if no reasonable number would.
     rounds_needed: int | None = None
 
+    def rules_out(self, threshold: float) -> bool:
+        """Whether a slowdown beyond the threshold is ruled out."""
+        return self.verdict in ("same", "faster") or (self.high is not None and self.high <= 1 + threshold)
+
 
 def evidence(baseline: Sequence[float], candidate: Sequence[float]) -> Evidence:
     """From the costs of one round's turns, in order."""
