@@ -19,6 +19,11 @@ class ExecutorName(StrEnum):
     slurm = "slurm"
 
 
+class Setup(StrEnum):
+    each = "each"
+    once = "once"
+
+
 class BisectOn(StrEnum):
     speed = "speed"
     output = "output"
@@ -133,6 +138,7 @@ class MeasureOptions(ReportOptions):
     target: Annotated[str | None, Option(metavar="STAGE", help="The stage of a Dockerfile to build.")] = None
     build_arg: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An argument of a Dockerfile.")] = None
     context: Annotated[Path | None, Option(metavar="DIR", help="The folder that a Dockerfile is built in.")] = None
+    setup: Annotated[Setup | None, Option(help="Run asv's setup before each call, or once in a process.")] = None
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

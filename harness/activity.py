@@ -9,7 +9,7 @@ GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/render")
 LOOKS_TO_A_GPU_CHECK = 25
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     """Nothing if the process has gone."""
     try:
         with open(path, "rb", buffering=0) as file:
@@ -27,7 +27,7 @@ def _listed(folder: str) -> List[str]:
 
 def _threads_below(thread: str) -> Iterator[str]:
     """The /proc folder of every thread of every descendant."""
-    for child in _read(thread + "/children").decode().split():
+    for child in read(thread + "/children").decode().split():
         for number in _listed("/proc/{}/task".format(child)):
             below = "/proc/{}/task/{}".format(child, number)
             yield below
@@ -45,7 +45,7 @@ def open_files(process: str) -> Dict[str, str]:
 
 def _uses_gpu(process: str) -> bool:
     opened = any(path.startswith(GPU_DEVICES) for path in open_files(process).values())
-    return opened or b"/libcuda.so" in _read(process + "/maps")
+    return opened or b"/libcuda.so" in read(process + "/maps")
 
 
 class Activity:
@@ -67,7 +67,7 @@ class Activity:
     def _count(self) -> int:
         running = 0
         for thread in self._threads():
-            fields = _read(thread + "/stat").rpartition(b")")[2].split(None, 3)
+            fields = read(thread + "/stat").rpartition(b")")[2].split(None, 3)
             if fields:
                 running += fields[0] == b"R"
                 self.groups.add(int(fields[2]))

@@ -2,9 +2,10 @@
 
 import os
 import random
+import signal
 from typing import Dict
 
-from .activity import open_files
+from .activity import open_files, read
 
 # jemalloc, which Arrow brings, restarts its thread in a child.
 HARMLESS_THREADS = (b"jemalloc_bg_thd",)
@@ -30,10 +31,16 @@ def _has_threads() -> bool:
     return False
 
 
+def _has_timers() -> bool:
+    if any(signal.getitimer(kind)[0] for kind in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)):
+        return True
+    return bool(read("/proc/self/timers"))
+
+
 def is_safe(files_at_start: Dict[str, str]) -> bool:
-    """A child has none of its parent's threads, and shares its open files: their positions, locks, ports and GPUs."""
+    """A child has none of its parent's threads or timers, and shares its open files, locks, ports and GPUs."""
     opened = set(open_files("/proc/self").values()) - {*files_at_start.values(), *HARMLESS_FILES}
-    if opened or has_children():
+    if opened or has_children() or _has_timers():
         return False
     if _has_threads():
         # A pool that is safe to fork, as OpenBLAS's is, ends its threads when it sees a fork.

@@ -26,8 +26,9 @@ class HostLeft(Exception):
 
 
 class Failure(Exception):
-    def __init__(self, reason: str, status: str = "failed", timed_out: bool = False, crashed: bool = False) -> None:
-        self.reply = {"status": status, "reason": reason, "timed_out": timed_out, "crashed": crashed}
+    def __init__(self, reason: str, status: str = "failed", **how: bool) -> None:
+        """`how` may say that it `timed_out`, `crashed` or was `blocked`."""
+        self.reply = {"status": status, "reason": reason, **how}
 
 
 class Keeper:
@@ -76,7 +77,10 @@ class Keeper:
                 return encode({"status": "ok"})
             return self.relay(line, request)
         except Failure as failure:
-            self.end_serving()
+            if failure.reply["status"] == "skipped" and self.serving == self.pid:  # its imports can serve another
+                self.signal(signal.SIGSTOP)
+            else:
+                self.end_serving()
             log, self.log = self.log, b""
             return encode(dict(failure.reply, log=log.decode(errors="replace")))
 
@@ -103,6 +107,8 @@ class Keeper:
         if request["do"] == "fork":
             self.serving, self.log = decode(reply)["pid"], b""
             self.parents_own = _children()
+        if request["do"] == "finish":
+            self.log = b""
         self.signal(signal.SIGSTOP)
         if self.serving == self.pid:  # only its parent can wait for a process to stop
             os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
@@ -141,7 +147,7 @@ class Keeper:
                     "no answer within {:g} s; raise the benchmark's `timeout`".format(timeout), timed_out=True
                 )
             if idle_limit and look - busy > idle_limit:
-                raise Failure("it was blocked for {:.0f} s".format(idle_limit))
+                raise Failure("it was blocked for {:.0f} s".format(idle_limit), blocked=True)
             if request.get("slice"):
                 return None
 

@@ -12,6 +12,7 @@ if __name__ == "__main__":
     package = types.ModuleType("bumpbench_harness")
     package.__path__ = [folder]
     sys.modules[package.__name__] = package
-    # Given a file of benchmarks, it runs them by itself. Otherwise it waits for requests.
-    module = "standalone" if sys.argv[1:] else "keeper"
-    importlib.import_module("bumpbench_harness." + module).main(*sys.argv[1:])
+    # Given a file of benchmarks, it runs them by itself. Otherwise it waits for requests, unless -m names a module.
+    words = sys.argv[1:]
+    module, *arguments = words[1:] if words[:1] == ["-m"] else ["standalone" if words else "keeper", *words]
+    importlib.import_module("bumpbench_harness." + module).main(*arguments)

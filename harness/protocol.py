@@ -7,6 +7,7 @@ A request names its verb in ``do``, may set a ``timeout`` and the budget's ``tim
     requirements  list what each installed package needs, and the addresses in its metadata
     sources       give the text of some functions
     preload       import what a benchmark needs, and say whether the process can now be forked
+    leave         tear down what the benchmarks of this process have shared
     fork          let a child serve all requests up to ``end``
     open          set up one benchmark. The verbs below are for that benchmark
     first         make the first call, and describe the benchmark
@@ -14,6 +15,7 @@ A request names its verb in ``do``, may set a ``timeout`` and the budget's ``tim
     warm          make the first call, and a given number more
     pin           move to the given cores
     turn          time a number of calls, and on request one more in parts
+    run           time a number of turns, with no pause between them
     prepare, call, split   the steps of a turn, for a call that runs in slices
     profile       make a number of calls under cProfile, and trace the GPU
     record        make calls under a named profiler
@@ -24,7 +26,7 @@ The keeper reads three more keys. With ``slice``, the worker runs for at most th
 ``idle_limit`` fails the request once they have all slept for that many seconds.
 
 A reply has ``status``: ``ok``, or ``skipped`` or ``failed`` with a ``reason`` and the end of the worker's ``log``.
-That is the last reply of the process that gave it. An empty line, or the end of input, ends everything at any moment.
+A failure is the last reply of the process that gave it. An empty line, or the end of input, ends everything at once.
 """
 
 import json

@@ -25,8 +25,9 @@ class Server:
         self.files_at_start = open_files("/proc/self")
         self.padding: List[Any] = []
         self.preloaded = False
-        # Whether this process can be forked, and how many modules it had when that was checked.
-        self.forkable, self.modules_checked = False, 0
+        self.modules_surveyed = 0
+        # The bytes that this process held when it opened its first benchmark.
+        self.held_at_first: Optional[int] = None
 
     def receive(self) -> Message:
         for line in self.requests:
@@ -71,16 +72,16 @@ class Server:
 
     def preload(self, benchmark: Dict[str, Any], seed: int, for_children: bool, for_trials: bool) -> Message:
         def check() -> Message:
+            loaders.set_up_shared(benchmark)
             if not for_children:
                 return {"forkable": False}
-            if len(sys.modules) != self.modules_checked:
-                if for_trials:  # every child would do this
-                    from . import outputs, settings  # noqa: F401
-                    from .probes import packages
+            if for_trials and len(sys.modules) != self.modules_surveyed:  # every child would do this
+                from . import outputs, settings  # noqa: F401
+                from .probes import packages
 
-                    packages.survey()
-                self.forkable, self.modules_checked = forking.is_safe(self.files_at_start), len(sys.modules)
-            return {"forkable": self.forkable}
+                packages.survey()
+                self.modules_surveyed = len(sys.modules)
+            return {"forkable": forking.is_safe(self.files_at_start)}
 
         return self.after_imports(benchmark, seed, check)
 
@@ -97,6 +98,10 @@ class Server:
         loaders.preload(benchmark, serve_from_here)
         return then()
 
+    def leave(self) -> Message:
+        loaders.leave()
+        return {}
+
     def fork(self, seed: int) -> Message:
         """The child replies at once, and the parent when the child has ended."""
         child = forking.fork()
@@ -107,12 +112,21 @@ class Server:
         self.padding.append(memory.shuffle_heap(seed))
         return {"pid": self.pid}
 
+    def _left_behind(self) -> int:
+        """The bytes that earlier benchmarks in this process still hold."""
+        if self.held_at_first is None:
+            self.held_at_first = memory.held()
+            return 0
+        memory.reset_peak()
+        return max(0, memory.held() - self.held_at_first)
+
     def open(self, benchmark: Dict[str, Any], seed: int) -> Message:
         """Replies once the benchmark is set up. What it returns is the reply to `finish`, after the teardown."""
         last_reply: Message = {}
+        left_behind = self._left_behind()
 
         def measure(workload: Workload) -> Any:
-            worker = Worker(workload, benchmark)
+            worker = Worker(workload, benchmark, left_behind)
             self.send({"status": "ok"})
             while True:
                 request = self.receive()
@@ -121,6 +135,8 @@ class Server:
                 if is_last and reply["status"] == "ok":
                     last_reply.update(reply)
                     return worker.result
+                if reply["status"] == "skipped":  # this process may go on to another benchmark
+                    raise Skip(reply["reason"])
                 self.send(reply)
 
         def run() -> Message:

@@ -20,8 +20,6 @@ WARM_MARGIN = 1.2
 # For calls this long, waiting for a whole window of them would take too much time.
 LONG_CALL_SECONDS = 0.1
 MAX_LONG_CALLS = 5
-# A call this many times slower than the rest is a real spike, and not the machine's noise.
-SPIKE = 5
 # A workload is threaded if other threads use more than this share of the calling thread's CPU time.
 THREADED_SHARE = 0.1
 
@@ -30,7 +28,7 @@ class Settled(NamedTuple):
     seconds: float  # for one call, once warm
     warm_calls: int  # how many calls the warm-up took
     threaded: bool
-    spike_after: int  # calls up to the first spike after warm-up, or 0 if there was none
+    waits: bool  # whether the calling thread ever sleeps or blocks
     calls_made: int = 0
     setup_seconds: float = 0.0  # untimed, before each call
 
@@ -46,6 +44,8 @@ class Span(NamedTuple):
     slept: bool
     # For a device with a queue: the time on the host and on the device.
     parts: Dict[str, float]
+    # Whether other threads of this process worked meanwhile. Then it may have been they that held its core.
+    threaded: bool = False
 
 
 def single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float, Any]:
@@ -66,9 +66,9 @@ def timed(workload: Workload, device: Optional[Device], calls: int) -> Span:
     for _ in range(calls):
         workload.prepare()
         spans.append(_in_a_row(workload, device, 1))
-    wall, off_core, queued, slept, _ = zip(*spans)
+    wall, off_core, queued, slept, _, threaded = zip(*spans)
     parts = {name: sum(span.parts.get(name, 0.0) for span in spans) for name in spans[0].parts}
-    return Span(sum(wall), sum(off_core), sum(queued), any(slept), parts)
+    return Span(sum(wall), sum(off_core), sum(queued), any(slept), parts, any(threaded))
 
 
 def _in_a_row(workload: Workload, device: Optional[Device], calls: int) -> Span:
@@ -79,17 +79,23 @@ def _in_a_row(workload: Workload, device: Optional[Device], calls: int) -> Span:
         return Span(parts.pop("time"), 0.0, 0.0, True, parts)
     call, loop, clock = workload.call, repeat(None, calls), workload.timer or time.perf_counter
     queued = _seconds_queued()
-    sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-    cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+    sleeps = _sleeps()
+    cpu, others = _cpu_seconds()
     start = clock()
     for _ in loop:
         call()
     wall = max(0.0, clock() - start)
-    cpu = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) - cpu
-    slept = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw != sleeps
+    cpu, others = (after - before for after, before in zip(_cpu_seconds(), (cpu, others)))
+    slept = _sleeps() != sleeps
+    if others > THREADED_SHARE * wall + 1e-4 and not workload.timer:
+        return Span(wall, 0.0, 0.0, slept, {}, threaded=True)
     # Some sandboxes count CPU time in ticks of 10 ms, and would report none at all for a short turn.
     off_core = max(0.0, wall - cpu) if FINE_CPU_CLOCK and not workload.timer else 0.0
     return Span(wall, off_core, min(off_core, _seconds_queued() - queued), slept, {})
+
+
+def _sleeps() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
 def _seconds_queued() -> float:
@@ -171,31 +177,30 @@ class Batches:
         return next(index for index, seconds in enumerate(self.times) if seconds <= limit)
 
 
-def _is_warm(times: Sequence[float], elapsed: float, seconds: float) -> bool:
+def _is_warm(first_call: float, times: Sequence[float], elapsed: float, seconds: float) -> bool:
     if elapsed < seconds:
         return False
     if min(times) > LONG_CALL_SECONDS:
-        return len(times) > MAX_LONG_CALLS or (len(times) > 1 and times[-1] > STILL_FALLING * times[-2])
+        return len(times) > MAX_LONG_CALLS or times[-1] > STILL_FALLING * [first_call, *times][-2]
     return elapsed > LONGEST_WARM_UP * seconds or not still_falling(times)
 
 
 def settle(workload: Workload, device: Optional[Device], first_call: float, calls: int, seconds: float) -> Settled:
     """Call at least ``calls`` times and for ``seconds``, and on until the time has stopped falling."""
     if workload.read or workload.self_timed:  # every call starts a new process, so there is no warm-up
-        return Settled(first_call, 0, True, 0)
-    batches, cpu = Batches(workload, device), [_cpu_seconds()]
+        return Settled(first_call, 0, True, True)
+    batches, cpu = Batches(workload, device), [(*_cpu_seconds(), _sleeps())]
     while True:
         long_enough = batches.add()
-        cpu.append(_cpu_seconds())
-        if long_enough and batches.done[-1] >= calls and _is_warm(batches.times, batches.elapsed, seconds):
+        cpu.append((*_cpu_seconds(), _sleeps()))
+        if long_enough and batches.done[-1] >= calls and _is_warm(first_call, batches.times, batches.elapsed, seconds):
             break
-    times, done, steady, warm = batches.times, batches.done, batches.steady(), batches.first_warm()
-    spike = next((done[index + 1] for index in range(warm, len(times)) if times[index] > SPIKE * steady), 0)
+    done, steady, warm = batches.done, batches.steady(), batches.first_warm()
     # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
-    own, other = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
+    own, other, sleeps = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
     threaded = other > THREADED_SHARE * own + 0.001 or has_children()
     untimed = batches.untimed if workload.prepare or workload.timer else 0.0
-    return Settled(steady, done[warm], threaded, spike, done[-1], untimed)
+    return Settled(steady, done[warm], threaded, sleeps > 0, done[-1], untimed)
 
 
 def warm_up(workload: Workload, device: Optional[Device], calls: int, seconds: float) -> int:

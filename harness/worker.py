@@ -12,10 +12,10 @@ from .workload import Workload
 
 
 class Worker:
-    def __init__(self, workload: Workload, benchmark: Dict[str, Any]) -> None:
+    def __init__(self, workload: Workload, benchmark: Dict[str, Any], left_behind: int = 0) -> None:
         self.workload, self.benchmark = workload, benchmark
-        self.pinned = False
-        self.peak = memory.Peak()
+        self.cores, self.pinned = os.sched_getaffinity(0), False
+        self.peak = memory.Peak(left_behind)
         self.device: Optional[Device] = None
         self.gpu: Optional[queued.GpuWatch] = None
         # A pytest test goes on with a call's result. Other results are dropped, so that they hold no memory.
@@ -58,7 +58,7 @@ class Worker:
             "peak_memory": self.peak_memory(),
             "available_memory": memory.available(),
             "one_thread": not single and len(os.listdir("/proc/self/task")) == 1 and not forking.has_children(),
-            "cores": len(os.sched_getaffinity(0)),
+            "cores": len(self.cores),
         }
 
     def settle(self, seconds: float) -> Message:
@@ -76,6 +76,7 @@ class Worker:
             items=workload.items,
             rate_unit=workload.rate_unit,
             tolerance=workload.tolerance,
+            repeats_setup=workload.repeats_setup,
             sliceable=not (workload.self_timed or workload.timer or self.device),
         )
 
@@ -86,18 +87,27 @@ class Worker:
         return reply
 
     def pin(self, cores: List[int]) -> Message:
-        allowed = sorted(os.sched_getaffinity(0))
+        allowed = sorted(self.cores)
         os.sched_setaffinity(0, {allowed[core % len(allowed)] for core in cores})
         self.pinned = True
         return {}
+
+    def run(self, calls: int, turns: int, lead: int, seconds: float, split_every: int) -> Message:
+        """Turns with no pause between them, after `lead` more that are dropped. Each half ends after ``seconds``."""
+        halves: List[List[Message]] = [[], []]
+        for done, count in zip(halves, (lead, turns)):
+            end = time.monotonic() + seconds
+            while len(done) < count and (not done or time.monotonic() < end):
+                split = not len(done) % split_every
+                done.append(dict(self.turn(calls, split), resident=memory.held()))
+        return {"turns": halves[1], "calls_before": calls * len(halves[0])}
 
     def turn(self, calls: int, split: bool = False) -> Message:
         """``split`` adds a call that is timed in parts, where the workload has any."""
         throttled = bool(self.gpu and self.gpu.throttled())
         span = timing.timed(self.workload, self.device, calls)
-        reply: Message = {"seconds": span.wall, "slept": span.slept}
-        if self.pinned:
-            reply.update(off_core=span.off_core, queued=span.queued)
+        reply: Message = {"seconds": span.wall, "slept": span.slept, "off_core": span.off_core, "queued": span.queued}
+        reply["one_thread"] = not span.threaded and not forking.has_children()
         if self.workload.read:
             reply.update(self.workload.read())
         reply["parts"] = {name: seconds / calls for name, seconds in span.parts.items()} if self.gpu else {}
@@ -140,6 +150,8 @@ class Worker:
 
     def finish(self, loaded: bool) -> Message:
         reply: Message = {"peak_memory": self.peak_memory()}
+        if self.pinned:  # this process may go on to another benchmark
+            os.sched_setaffinity(0, self.cores)
         if self.gpu:
             reply.update(self.gpu.finish())
         if self.device and self.device.peak_memory:
@@ -149,5 +161,5 @@ class Worker:
             from .probes import libraries, packages
 
             reply["effective"] = settings.effective(self.gpu is not None)
-            reply.update(packages.survey(), libraries=libraries.mapped())
+            reply.update(packages.survey(), libraries=libraries.mapped(), mapped_memory=memory.mapped())
         return reply

@@ -35,3 +35,5 @@ class Workload(NamedTuple):
     timer: Optional[Callable[[], float]] = None
     # Called once, after the first call. It returns the Workload for all later calls.
     warmed: Optional[Callable[[], Any]] = None
+    # Whether `prepare` is a setup that could run only once in a process.
+    repeats_setup: bool = False

@@ -185,6 +185,10 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
     if table.flush_l2 and table.command:
         raise BadInput(f"{where}.flush_l2: a `command` has no calls to flush the cache between. Remove the key.")
     benchmark = replace(benchmark, params=table.params, tolerance=table.tolerance, flush_l2=table.flush_l2)
+    if table.setup == "once":
+        if not table.file:
+            raise BadInput(f"{where}.setup: only the benchmarks in a `file` have a setup. Remove the key.")
+        benchmark = replace(benchmark, setup_once=True)
     if table.imports:
         if not table.file or not (folder / table.imports).is_dir():
             raise BadInput(f"{where}.imports: it goes with `file`, and names a folder that is there.")

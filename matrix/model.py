@@ -139,6 +139,8 @@ class Benchmark:
     threshold: float | None = None
     # For a file: a folder whose modules it can import without their being installed.
     imports: str | None = None
+    # For a file: an asv benchmark's `setup` runs once in a process, and not before every call.
+    setup_once: bool = False
 
 
 @dataclass(frozen=True)

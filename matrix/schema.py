@@ -182,6 +182,7 @@ class BenchmarkTable(Table):
     source: Text | None = None
     threshold: Threshold | None = None
     imports: Text | None = None
+    setup: Annotated[Literal["each", "once"], Lower] = "each"
     reader: Annotated[str, Lower] | None = None
     output: Annotated[str, BeforeValidator(as_regex)] | None = None
 

@@ -10,8 +10,9 @@ from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result
+from bumpbench.study.results.compared import compared_outputs
 from bumpbench.study.results.effects import plain_effects
-from bumpbench.study.results.findings import compared_outputs, findings
+from bumpbench.study.results.findings import findings
 from bumpbench.study.stats.error_budget import for_unpaired
 from bumpbench.study.stats.unpaired import judge_apart
 

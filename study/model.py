@@ -15,6 +15,8 @@ Verdict = Literal["slower", "faster", "same", "inconclusive"]
 Output = Literal["same", "differs", "unchecked"]
 
 MEMORY = ("peak_memory", "gpu_memory")
+# The reason of a benchmark that could have run.
+NO_TIME = "the budget ran out first"
 
 
 class Machine(TypedDict):
@@ -143,6 +145,11 @@ class Comparison:
     # A slowdown beyond the threshold is ruled out. That holds for `same` and `faster`, and for some `inconclusive`.
     # None in a report of an earlier release, where the interval alone says so.
     not_slower: bool | None = None
+
+    @property
+    def word(self) -> str:
+        """The verdict as tables give it."""
+        return "not slower" if self.verdict == "inconclusive" and self.not_slower else self.verdict
 
     @property
     def decisive(self) -> bool:

@@ -151,6 +151,10 @@ def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
     matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
     with at("--budget"):
         budget = matrix.budget if given.budget is None else parse_duration(given.budget)
+    if given.setup:
+        once = given.setup == "once"
+        entries = (replace(each, setup_once=once and each.kind == "file") for each in matrix.benchmarks)
+        matrix = replace(matrix, benchmarks=tuple(entries))
     return replace(
         matrix,
         threshold=threshold or matrix.threshold,

@@ -11,7 +11,7 @@ from typing import TypedDict, TypeVar
 
 from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.options import BackendName, BenchmarkOptions, ExecutorOptions, MeasureOptions
+from bumpbench.options import BackendName, BenchmarkOptions, ExecutorOptions, MeasureOptions, Setup
 
 PathName = str | os.PathLike[str]
 OneOrMore = PathName | Iterable[PathName]
@@ -40,6 +40,7 @@ class Keywords(TypedDict, total=False):
     target: str | None
     build_arg: str | Iterable[str] | Mapping[str, str] | None  # "CUDA=12.4", or {"CUDA": "12.4"}
     context: PathName | None
+    setup: str | None  # "each" or "once"
 
 
 def text(value: object) -> str:
@@ -100,6 +101,7 @@ def measure_options(given: Keywords) -> MeasureOptions:
         target=given.get("target"),
         build_arg=words(given.get("build_arg")),
         context=_path(given.get("context")),
+        setup=one_of(Setup, "setup", setup) if (setup := given.get("setup")) else None,
     )
 
 

@@ -3,7 +3,28 @@
 import contextlib
 import random
 import resource
-from typing import Any, Iterator, List
+from typing import Any, Dict, Iterator, List
+
+
+def _sizes() -> Dict[str, int]:
+    with open("/proc/self/status", encoding="utf-8") as status:
+        return {line.split(":")[0]: int(line.split()[1]) * 1024 for line in status if line.endswith(" kB\n")}
+
+
+def mapped() -> int:
+    """The resident bytes of mapped files."""
+    return _sizes().get("RssFile", 0)
+
+
+def held() -> int:
+    """The resident bytes without mapped files."""
+    sizes = _sizes()
+    return sizes["VmRSS"] - sizes.get("RssFile", 0)
+
+
+def reset_peak() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w", encoding="utf-8") as counters:
+        counters.write("5")
 
 
 class Peak:
@@ -13,21 +34,20 @@ class Peak:
     between two installations of it. getrusage would not do either: it inherits the host process's figure.
     """
 
-    def __init__(self) -> None:
-        self.earlier = 0
+    def __init__(self, left_behind: int = 0) -> None:
+        """`left_behind` is what earlier benchmarks in this process still hold. It does not count."""
+        self.earlier, self.left_behind = 0, left_behind
 
     def read(self) -> int:
-        with open("/proc/self/status", encoding="utf-8") as status:
-            sizes = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in status if line.endswith(" kB\n")}
-        return max(self.earlier, sizes.get("VmHWM", sizes["VmRSS"]) - sizes.get("RssFile", 0))
+        sizes = _sizes()
+        return max(self.earlier, sizes.get("VmHWM", sizes["VmRSS"]) - sizes.get("RssFile", 0) - self.left_behind)
 
     @contextlib.contextmanager
     def ignoring(self) -> Iterator[None]:
         """Leave the harness's own work out of the peak."""
         self.earlier = self.read()
         yield
-        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w", encoding="utf-8") as counters:
-            counters.write("5")  # resets the kernel's record of the peak
+        reset_peak()
 
 
 def of_children() -> int:

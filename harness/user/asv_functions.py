@@ -118,5 +118,6 @@ def load(benchmark: Dict[str, Any]) -> Workload:
     timer = _timer(entry)
     if timer:
         settings["timer"] = getattr(timer, "__name__", type(timer).__name__)
-    prepare = hooks.before_each_call(number, benchmark.get("setup_once", False))
-    return lazy.finishing(workload._replace(prepare=prepare, timer=timer))
+    once = benchmark.get("setup_once", False)
+    prepare = hooks.before_each_call(number, once)
+    return lazy.finishing(workload._replace(prepare=prepare, timer=timer, repeats_setup=bool(setups) and not once))

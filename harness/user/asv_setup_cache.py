@@ -1,9 +1,11 @@
-"""asv's `setup_cache`: run once for a cell, in a process of its own, in the folder where its benchmarks then run."""
+"""asv's `setup_cache`: run once for a cell, in a new process, in the folder where its benchmarks then run."""
 
 import hashlib
 import inspect
+import json
 import os
 import pickle
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -12,6 +14,7 @@ from typing import Any, Dict, Tuple
 from ..protocol import Refusal, Skip
 from . import lazy
 from .asv_discovery import Entry
+from .importing import import_benchmarks
 
 FILE, SKIPPED = "bumpbench-cache.pickle", 77
 
@@ -35,6 +38,13 @@ def _fill(entry: Entry) -> int:
         return 1
 
 
+def main(request: str) -> None:
+    target, (module, owner, name, _), sys.path[:], folder = json.loads(request)
+    entry = Entry(import_benchmarks(target, module), owner, name)
+    os.chdir(folder)
+    os._exit(_fill(entry))  # a normal exit would wait for the benchmark's threads
+
+
 def cached_values(entry: Entry, benchmark: Dict[str, Any]) -> Tuple[Any, ...]:
     """The arguments to pass before the benchmark's parameters: what `setup_cache` returned, unless that is None."""
     code = getattr(inspect.unwrap(entry.hooks("setup_cache")[-1]), "__code__", None)
@@ -44,11 +54,11 @@ def cached_values(entry: Entry, benchmark: Dict[str, Any]) -> Tuple[Any, ...]:
     os.makedirs(folder, exist_ok=True)
     os.chdir(folder)
     if not os.path.exists(FILE):
-        child = os.fork()
-        if not child:
-            os._exit(_fill(entry))
-        status = os.waitpid(child, 0)[1]
-        if status == SKIPPED << 8:
+        # Not a fork: that would have none of the threads, or of the GPU context, that the imports have started.
+        launch = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch.py")
+        request = json.dumps([benchmark["target"], benchmark["address"], sys.path, folder])
+        status = subprocess.call([sys.executable, launch, "-m", "user.asv_setup_cache", request])
+        if status == SKIPPED:
             raise Skip("its setup_cache raised NotImplementedError")
         if status:
             raise Refusal("its setup_cache failed")

@@ -83,6 +83,17 @@ def preload(benchmark: Benchmark, serve: Callable[[], Any]) -> None:
         import_benchmarks(_in_scratch(benchmark)["target"], benchmark["address"][0])
 
 
+def set_up_shared(benchmark: Benchmark) -> None:
+    if benchmark.get("style") == "pytest":
+        _sessions[0].set_up_shared(benchmark["address"][0])
+
+
+def leave() -> None:
+    """Tear down what benchmarks have shared."""
+    for session in _sessions:
+        session.leave()
+
+
 def _load(benchmark: Benchmark) -> Workload:
     if benchmark["kind"] == "builtin":
         from .. import workloads

@@ -1,8 +1,12 @@
 """Keeping a project's checkout, which pytest puts first on the path, from hiding the version that is being compared."""
 
+import contextlib
+import hashlib
+import marshal
 import os
 import re
 import sys
+import tempfile
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, Dict, Optional, Sequence
 
@@ -20,6 +24,28 @@ def _dotted(file: str) -> Dict[str, str]:
         folder, name = os.path.split(folder)
         parts.insert(0, name)
     return {".".join(parts[: depth + 1]): os.path.join(folder, *parts[:depth]) for depth in range(len(parts))}
+
+
+def keep_rewritten_modules() -> None:
+    """pytest compiles each test and plugin anew, since a cell writes no bytecode. This keeps the result."""
+    from _pytest.assertion import rewrite
+
+    original = rewrite._rewrite_test
+
+    def cached(file: Any, config: Any) -> Any:
+        with open(str(file), "rb") as source:
+            key = hashlib.sha256(os.fsencode(str(file)) + source.read()).hexdigest()
+        path = os.path.join(os.environ["BUMPBENCH_SCRATCH"], key)
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as kept:
+            return None, marshal.loads(kept.read())
+        stamp, code = original(file, config)
+        with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), delete=False) as draft:
+            draft.write(marshal.dumps(code))
+        os.rename(draft.name, path)
+        return stamp, code
+
+    if sys.dont_write_bytecode and os.environ.get("BUMPBENCH_SCRATCH"):
+        rewrite._rewrite_test = cached  # type: ignore[assignment]
 
 
 class InstalledFirst:

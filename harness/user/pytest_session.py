@@ -1,5 +1,6 @@
 """One pytest session: it collects an entry's benchmarks, and runs any one of them on request."""
 
+import contextlib
 import functools
 import gc
 import os
@@ -11,18 +12,20 @@ import time
 from typing import Any, Callable, Dict, Generator, Iterator, List, Optional
 
 import pytest
-from _pytest.skipping import evaluate_xfail_marks
+from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 
 from ..protocol import Refusal, Skip
 from ..workload import Workload
 from . import lazy, pytest_options
 from .pytest_files import FIXTURES
 from .pytest_fixture import BenchmarkFixture, stand_in_for_plugins
-from .pytest_imports import InstalledFirst
+from .pytest_imports import InstalledFirst, keep_rewritten_modules
 
 Measure = Callable[[Workload], Any]
 Wrapper = Generator[None, Any, None]
 EXPECTED_FAILURE = "it is expected to fail"
+# From pytest 7 on, fixtures of a class, a module or the session can be set up apart from a test.
+KEEPS_FIXTURES = hasattr(pytest, "version_tuple")
 
 
 def _takes_fixture(item: Any) -> bool:
@@ -51,6 +54,23 @@ def _why_failed(report: Any) -> str:
     if "No module named" in reason or re.match(r"fixture '\w+' not found", reason):
         return reason + ". Add its package with `packages` or --with"
     return reason
+
+
+def _get_shared_fixtures(item: Any) -> None:
+    for name in item.fixturenames:
+        definitions = item._fixtureinfo.name2fixturedefs.get(name)
+        if definitions and definitions[-1].scope != "function":
+            item._request.getfixturevalue(name)
+
+
+def _entry(name: str, item: Any) -> Dict[str, Any]:
+    """A test that its marks skip needs no process to find that out."""
+    entry = {"name": name, "address": [name]}
+    with contextlib.suppress(Exception, pytest.fail.Exception):  # running the test reports a faulty mark
+        skip = evaluate_skip_marks(item)
+        if skip:
+            entry.update(status="skipped", error=skip.reason or "pytest skipped it")
+    return entry
 
 
 class Test:
@@ -125,12 +145,15 @@ class Test:
         if called_by_others and not _takes_fixture(item):
             item.runtest = functools.partial(self._measure_whole, item.runtest)
         item.config.pluginmanager.register(self)
-        temporary = os.environ["PYTEST_DEBUG_TEMPROOT"] = tempfile.mkdtemp()  # the parent of `tmp_path`
+        collects = gc.isenabled()
         try:
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+            # With its parent as the next item, only the test's own fixtures are torn down.
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent if KEEPS_FIXTURES else None)
         finally:
             item.config.pluginmanager.unregister(self)
-            shutil.rmtree(temporary, ignore_errors=True)
+            vars(item).pop("runtest", None)
+            if collects:
+                gc.enable()
         if self.problems:
             raise self.problems[0]
         if not self.measured:
@@ -149,10 +172,14 @@ class Session:
         self.error: Optional[BaseException] = None
         self.test: Optional[Test] = None
         self.has_collected = False
+        # pytest's record of what is set up.
+        self.nodes: Any = None
 
     def start(self, when_collected: Callable[[], Any]) -> None:
         self.when_collected = when_collected
+        self.temporary = os.environ["PYTEST_DEBUG_TEMPROOT"] = tempfile.mkdtemp()  # the parent of `tmp_path`
         stand_in_for_plugins()
+        keep_rewritten_modules()
         self.imports.install()
         arguments = pytest_options.arguments(self.files)
         if self.imports.lies_in_installed_package:  # the mode `importlib` would load the package by its path
@@ -240,7 +267,33 @@ class Session:
             if not problem["name"]:  # nothing can be collected
                 print(problem["log"], file=sys.stderr)
                 raise (Skip if problem["status"] == "skipped" else Refusal)(problem["error"])
-        return [*({"name": name, "address": [name]} for name in self.selected), *self.problems]
+        return [*(_entry(name, self.collected[name]) for name in self.selected), *self.problems]
+
+    def set_up_shared(self, name: str) -> None:
+        """Set up the fixtures that the test shares with others, so that forked children need not each do that."""
+        item = self.collected.get(name)
+        # pytest remembers a fixture's error, and raises it again when the test runs.
+        with contextlib.suppress(Exception, pytest.skip.Exception, pytest.fail.Exception):
+            if not KEEPS_FIXTURES or item is None:
+                return
+            self.nodes = item.session._setupstate
+            self.nodes.teardown_exact(item.parent)
+            if evaluate_skip_marks(item):
+                return
+            # The test is set up and torn down, with its own steps replaced.
+            item._initrequest()
+            item.setup, item.teardown = functools.partial(_get_shared_fixtures, item), lambda: None
+            try:
+                self.nodes.setup(item)
+            finally:
+                self.nodes.teardown_exact(item.parent)
+                del item.setup, item.teardown
+                item._initrequest()
+
+    def leave(self) -> None:
+        if self.nodes:
+            self.nodes.teardown_exact(None)
+        shutil.rmtree(self.temporary, ignore_errors=True)
 
     def run(self, name: str, measure: Measure) -> None:
         if name not in self.collected:

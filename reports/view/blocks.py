@@ -10,7 +10,7 @@ class Entry(str):
     """A table's text with its meaning, so that no renderer has to parse the text. Templates use it as a string.
 
     `meaning` is one of:
-    - a verdict: slower, faster, same, inconclusive; more or less, for memory
+    - a verdict: slower, faster, same, not slower, inconclusive; more or less, for memory
     - accepted, for a known slowdown; drift, for a change spread over many releases
     - a status, such as failed, skipped or mismatch
     - a kind of content: log (a path in the run folder), bar (drawn with blocks), probe_only (a version that no

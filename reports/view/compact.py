@@ -17,7 +17,8 @@ def is_wanted(layout: Layout) -> bool:
 
 def _order(row: Row, verdict: Entry) -> tuple[int, float]:
     """Slowdowns, other outputs and gains; then failures and what is open; then the rest. The largest first in each."""
-    ranks = {"slower": 0, "accepted": 2, "faster": 3, "failed": 4, "mismatch": 4, "inconclusive": 5, "same": 7}
+    ranks = {"slower": 0, "accepted": 2, "faster": 3, "failed": 4, "mismatch": 4, "inconclusive": 5}
+    ranks |= {"not slower": 7, "same": 8}
     rank = ranks.get(verdict.meaning, 6)
     return min(rank, 1) if verdict.output_differs else rank, -factor(row.comparison.cost_ratio if row.comparison else 1)
 

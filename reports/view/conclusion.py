@@ -102,11 +102,13 @@ def _no_finding(layout: Layout, speeds: Sequence[Comparison]) -> str:
         return "The comparison is incomplete."
     if any(map(looks_much_slower, judged)):
         return "Inconclusive."
-    if any(each.verdict == "inconclusive" for each in judged):
-        return "No change found so far." if any(each.verdict == "same" for each in judged) else "Inconclusive."
+    if any(each.word == "inconclusive" for each in judged):
+        return "No change found so far." if any(each.word != "inconclusive" for each in judged) else "Inconclusive."
     thresholds = {each.threshold or findings.threshold for each in judged}
     threshold = f"{100 * thresholds.pop():g}%" if len(thresholds) == 1 else "the thresholds"
     along = f" along {findings.compare_axis}" if effects.changes(findings) else ""
+    if any(each.verdict == "inconclusive" for each in judged):
+        return f"No slowdown beyond {threshold}{along}."
     return f"No change in speed beyond {threshold}{along}."
 
 
@@ -122,9 +124,9 @@ def _findings(layout: Layout) -> Iterator[str]:
         for _, sentences in sorted(found, key=lambda item: -item[0]):
             yield from sentences
         yield from _suspicion(layout, speeds)
-    counts = Counter[str](each.verdict for each in layout.coverage.judged if each.decisive)
+    counts = Counter[str](each.word for each in layout.coverage.judged if each.decisive)
     if counts.total() > 1:
-        words = (word for word in ("slower", "faster", "same", "inconclusive") if counts[word])
+        words = (word for word in ("slower", "faster", "same", "not slower", "inconclusive") if counts[word])
         yield f"Of {counts.total()} comparisons: {', '.join(f'{counts[word]} {word}' for word in words)}."
 
 

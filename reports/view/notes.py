@@ -26,7 +26,7 @@ def comparison_notes(comparison: Comparison) -> Iterator[str]:
     if comparison.output_detail:
         what = "The output differs" if comparison.output == "differs" else "The output is unchecked"
         yield f"{what}: {comparison.output_detail}."
-    if comparison.verdict == "inconclusive" and comparison.metric not in MEMORY and comparison.schedule != "apart":
+    if comparison.word == "inconclusive" and comparison.metric not in MEMORY and comparison.schedule != "apart":
         opening = f"Open after {counted(comparison.rounds, 'round')}"
         if not comparison.seconds_to_settle:
             yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."

@@ -102,7 +102,7 @@ def entries(row: Row, metric: str, scale: Scale, compared: bool) -> list[str]:
     if found is None:
         return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
     new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
-    verdict = verdict_entry(found.verdict, found.output, "accepted" if found.accepted else "")
+    verdict = verdict_entry(found.word, found.output, "accepted" if found.accepted else "")
     change = shown_difference(row.new, new / old), shown_interval(row.new, new / old, found)
     return [scale.show(new), scale.show(old), *change, verdict]
 

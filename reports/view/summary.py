@@ -4,7 +4,6 @@ import statistics
 from dataclasses import dataclass
 
 from bumpbench.study.model import Comparison
-from bumpbench.study.results.gate import speed_comparisons
 
 from .blocks import Table
 from .figures import ABSENT, percent
@@ -30,11 +29,11 @@ class Line:
 
 
 def lines(layout: Layout) -> list[Line]:
-    ranks = {"slower": 0, "faster": 2, "inconclusive": 3, "same": 4}
+    ranks = {"slower": 0, "faster": 2, "inconclusive": 3, "not slower": 4, "same": 5}
 
     def order(line: Line) -> tuple[int, float]:
         each = line.comparison
-        rank = min(ranks[each.verdict], 1 if each.output == "differs" else 4)
+        rank = min(ranks[each.word], 1 if each.output == "differs" else 5)
         return rank, each.cost_ratio if each.verdict == "faster" else -each.cost_ratio
 
     found = []
@@ -60,19 +59,22 @@ def table(some: list[Line]) -> Table:
 
 
 def geometric_mean(layout: Layout) -> str:
-    """Over one metric of each benchmark: its total where it has one, or else its first."""
-    findings, speeds = layout.findings, speed_comparisons(layout.findings)
+    """Over one metric of each benchmark: its total where it has one, or else its first.
+
+    Benchmarks share processes, so their errors may all go one way. The interval is therefore the mean of theirs.
+    """
+    findings, speeds = layout.findings, [each for each in layout.coverage.judged if each.decisive]
     main = {each.benchmark: each.metric for each in reversed(speeds)}
     main |= {each.benchmark: each.metric for each in speeds if each.metric == "total"}
     if len(main) < 2:
         return ""
-    ratios: dict[str, list[float]] = {}
+    figures: dict[str, list[tuple[float, float, float]]] = {}
     for each in speeds:
-        if main[each.benchmark] == each.metric:
+        if main[each.benchmark] == each.metric and each.low and each.high:
             candidate = layout.cells[each.candidate].axes[findings.compare_axis or ""]
-            ratios.setdefault(candidate, []).append(each.cost_ratio)
+            figures.setdefault(candidate, []).append((each.cost_ratio, each.low, each.high))
     means = []
-    for candidate, some in ratios.items():
-        mean = percent(statistics.geometric_mean(some))
-        means.append(f"{mean} for {candidate}" if len(ratios) > 1 else mean)
+    for candidate, some in figures.items():
+        mean, low, high = (percent(statistics.geometric_mean(column)) for column in zip(*some, strict=True))
+        means.append(f"{mean} ({low} to {high})" + (f" for {candidate}" if len(figures) > 1 else ""))
     return f"Geometric mean of the cost over {len(main)} benchmarks: {', '.join(means[:12])}; lower is better."

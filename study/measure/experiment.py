@@ -68,6 +68,7 @@ class Experiment:
             raise damaged(self.folder, "its first record is missing")
         self.continues = continuing.has_work_to_keep(earlier)
         self.state = RunState(self.matrix, self.folder, earlier if self.continues else Ledger(), progress)
+        self.state.has_gpu = bool(backend.gpus())
         self.preparation = Preparation(self.state, backend, request.only, request.reader)
 
     @property
@@ -134,7 +135,11 @@ class Experiment:
 
     def measure(self, claim: bool = True) -> list[str]:
         """Returns notes for the report."""
-        with claimed(self.backend.gpus(), self.progress) if claim else nullcontext():
+        with (
+            claimed(self.backend.gpus(), self.progress, self.folder.path, self.matrix.budget)
+            if claim
+            else nullcontext()
+        ):
             search = self.request.inquiry
             cut_short = self.measure_matrix(OPENING_SHARE if search else 1)
             if search:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bumpbench.images.backends.venv import CurrentBackend
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
-from bumpbench.study.model import TIME
 from bumpbench.study.progress import Progress
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
 from bumpbench.study.stats.method2 import resolution
@@ -32,7 +31,8 @@ def measure_noise(seconds: float, progress: Progress) -> Noise:
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as folder:
         experiment = Experiment(Request(matrix, RunFolder(Path(folder)), ""), CurrentBackend(matrix.access), progress)
         experiment.run()
-    rounds = experiment.ledger.evidence("old", "new", BENCHMARK, TIME)
+    pairing = experiment.state.judge.pairing("old", "new", BENCHMARK)
+    rounds = pairing.evidence(pairing.rounds())
     if len(rounds) < MIN_ROUNDS:
         return Noise(len(rounds), None)
     rounds_in_a_minute = int(60 * len(rounds) / experiment.ledger.measuring_seconds)

@@ -1,142 +1,123 @@
-"""How a benchmark's next round is run, from what its trials showed."""
+"""The shape of a benchmark's rounds, from what its trials showed. `policy.py` decides how long they are."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from bumpbench.study.store.records import Trial, parse_as
+from bumpbench.study.store.records import Trial
 
 from .tasks import Task
 
-# Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise. A tight budget
-# shortens turns down to the second figure before it makes them fewer.
-TURN_SECONDS, SHORTEST_TURN_SECONDS = 0.004, 0.001
-# Seconds of turns for each side. Long rounds meet rare slow calls. Brief ones buy more processes in the same time.
-LONG_ROUND_SECONDS, BRIEF_ROUND_SECONDS = 0.2, 0.05
-# With fewer turns, a slowdown of every tenth call would miss most rounds.
-FEW_TURNS = 10
-MOST_TURNS = 200
-# However tight the budget, short turns are this many. The median of fewer would not resist noise.
-LEAST_TURNS, SHORT_TURN_SECONDS = 5, 0.05
-# For each side: how long a round may be to get FEW_TURNS, and to reach a slow call that the trial met.
-LONGEST_ROUND_SECONDS, SPIKE_ROUND_SECONDS = 1.2, 3.0
-# Sides within these factors of each other get equal numbers of calls. A turn's first call is slow, so unequal turns
-# would bias the ratio; the factor for turns is therefore far beyond what noise does to a trial.
-LIKE_WARM_UP, LIKE_TURNS = 2, 6
-# Even with time to spare, turns end after twice their planned time and this much more.
-OVERRUN_SECONDS = 3.0
-MEMORY_HEADROOM = 0.8
+# Long enough to hide the cold caches after a switch, short enough that both sides meet the same noise.
+TURN_SECONDS = 0.001
+# What it takes to wake a side for a turn and to stop it again.
+SWITCH_SECONDS = 0.0005
+# Sides within this factor of each other make equal numbers of calls, since a turn's first call is slow and a benchmark
+# may drift from call to call. It is far beyond what noise does to a trial.
+LIKE_SPEED = 6
 # A GPU's clocks take a moment to rise.
 GPU_WARM_SECONDS = 0.1
+# A control is timed in this many turns, after as many that let it reach its steady state.
+CONTROL_TURNS = 20
+# Beside another side, a process is blocked once it has slept this long, plus three times its start and its call.
+BLOCKED_SECONDS = 2.0
 COMMAND = "the benchmark is a whole command"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How the rounds of some cells are run."""
-
-    warm: bool  # whether the first call is made apart
+    way: str
+    # By cell: the calls in a turn, the calls of warm-up after the first one, and the seconds of a call with its setup.
     calls: Mapping[str, int]
     warm_calls: Mapping[str, int]
-    turns: int
-    pinned: bool
-    # Why whole processes alternate; None when resident workers take turns.
-    why_processes: str | None
-    seconds: float  # a guess at the whole round
+    paces: Mapping[str, float]
+    turns: int = 1
+    # Whether the time of a call is one of its metrics. If not, a round is one call.
+    timed: bool = True
+    # Whether the first call is made apart, and the least time of the warm-up.
+    warm: bool = True
     warm_seconds: float = 0.0
-    # How many sides may warm up at the same time, each on a core of its own.
-    warm_together: int = 1
-    # Whether the sides' calls run at the same time, in alternating slices.
-    sliced: bool = False
-    # Whether to look at what the processes do during the calls, to learn if they can be sliced.
-    watched: bool = False
-    # No further turn is begun after this long. On a busy machine, turns take much longer than their calls.
-    longest_seconds: float = math.inf
+    one_thread: bool = False
+    # Whether the sides' processes are alive together; may import and set up together; and may warm up together.
+    resident: bool = True
+    start_at_once: bool = True
+    call_at_once: bool = False
+    why_processes: str | None = None
+    patience: float | None = None
+    # For a control: the turns that are dropped before the timed ones.
+    control: bool = False
+    lead: int = 0
 
     @property
-    def resident(self) -> bool:
-        """Whether all sides' workers are alive together. A command's are only launchers, so they can be."""
-        return self.why_processes in (None, COMMAND)
+    def pinned(self) -> bool:
+        return self.one_thread and not self.control
+
+    @property
+    def turn_seconds(self) -> float:
+        """What one turn of every side costs."""
+        return sum(self.calls[cell] * pace + SWITCH_SECONDS for cell, pace in self.paces.items())
+
+    @property
+    def seconds(self) -> float:
+        """What all its turns cost."""
+        return (self.lead + self.turns) * self.turn_seconds / (len(self.calls) if self.runs_at_once else 1)
+
+    @property
+    def runs_at_once(self) -> bool:
+        return self.control and self.call_at_once
+
+    @property
+    def longest_seconds(self) -> float:
+        """No further turn is begun after this long. On a busy machine, turns take much longer than their calls."""
+        return 3 * self.turns * self.turn_seconds
 
 
-def why_not_resident(schedule: str, gpu: bool, peaks: Sequence[int], room: int) -> str | None:
-    """`peaks` are the workers' bytes of memory, and `room` is what there is for all of them."""
-    if schedule != "auto":
-        return "the matrix file asks for it" if schedule == "processes" else None
-    if gpu:
-        return "that is the default on a GPU"
-    if len(peaks) > 1 and sum(peaks) > MEMORY_HEADROOM * room:
-        return "the workers do not fit in memory together"
-    return None
+def peers_of(paces: Mapping[str, float]) -> dict[str, list[str]]:
+    """For each cell, the cells that make the same numbers of calls: the slowest, and those of like speed."""
+    slow = [cell for cell, pace in paces.items() if LIKE_SPEED * pace >= max(paces.values())]
+    return {cell: slow if cell in slow else [cell] for cell in paces}
 
 
-def why_apart(trials: Sequence[Trial], schedule: str) -> str | None:
-    if exclusive := next(filter(None, (trial.why_exclusive for trial in trials)), None):
-        return exclusive
-    room = min(trial.available_memory + trial.peak_memory for trial in trials)
-    return why_not_resident(schedule, any(trial.gpu for trial in trials), [trial.peak_memory for trial in trials], room)
+def _calls(trials: Mapping[str, Trial], paces: Mapping[str, float], seconds: float) -> dict[str, int]:
+    """For turns of about that length. A benchmark that fixes its calls gets whole multiples of them."""
+    calls = {}
+    for cell, peers in peers_of(paces).items():
+        wanted = 1 if trials[cell].single else max(1, round(seconds / max(paces[peer] for peer in peers)))
+        calls[cell] = (trials[cell].calls or 1) * max(1, wanted // (trials[cell].calls or 1))
+    return calls
 
 
-def _of_like_speed(trials: Mapping[str, Trial], factor: float) -> dict[str, list[str]]:
-    """For each cell, the cells that get the same numbers of calls: the slowest, and those within that factor of it."""
-    slowest = max(trial.seconds for trial in trials.values())
-    slow = [cell for cell, trial in trials.items() if factor * trial.seconds >= slowest]
-    return {cell: slow if cell in slow else [cell] for cell in trials}
-
-
-def equal_counts(counts: Mapping[str, int], trials: Mapping[str, Trial]) -> dict[str, int]:
-    """For warm-up: sides of like speed all get the largest of their counts of calls."""
-    peers = _of_like_speed(trials, LIKE_WARM_UP)
-    return {cell: max(counts[peer] for peer in peers[cell]) for cell in counts}
-
-
-def plan(
-    task: Task, checks: Mapping[str, Trial], schedule: str, allowance: float, brief: bool, length: float | None = None
-) -> Plan:
-    """`length` is the seconds of turns that each side should get. All sides' turns should not exceed `allowance`."""
-    trials = {cell: parse_as(Trial, trial) for cell, trial in checks.items()}  # released callers pass plain records
+def shape(task: Task, trials: Mapping[str, Trial], way: str, why_apart: str | None) -> Plan:
     each, is_command = list(trials.values()), task.entry.kind == "command"
     paces = {cell: max(trial.seconds + trial.setup_seconds, trial.cost, 1e-9) for cell, trial in trials.items()}
-    allowed = allowance / len(trials)
-    turn_seconds = min(TURN_SECONDS, max(SHORTEST_TURN_SECONDS, allowed / FEW_TURNS))
-    calls = {
-        cell: trials[cell].calls
-        or (1 if trials[cell].single else max(1, round(turn_seconds / max(map(paces.__getitem__, peers)))))
-        for cell, peers in _of_like_speed(trials, LIKE_TURNS).items()
-    }
-    turn = sum(calls[cell] * paces[cell] for cell in trials) / len(trials)
-    start = max(trial.start_seconds + trial.first_call for trial in each)
-    # Each run of a command is a fresh process, and so is worth a round of its own.
-    fresh_each_turn = is_command or any(trial.cost for trial in each)
-    fewest = 1 if fresh_each_turn and length else min(FEW_TURNS, int(LONGEST_ROUND_SECONDS / turn))
-    length = length or max(BRIEF_ROUND_SECONDS if brief else LONG_ROUND_SECONDS, start / 4)
-    turns = round(length / turn)
-    if turns > FEW_TURNS:  # whole tens, so that every tenth call weighs the same in each round
-        turns = FEW_TURNS * round(turns / FEW_TURNS)
-    turns = max(fewest, min(FEW_TURNS if fresh_each_turn else MOST_TURNS, turns))
-    # A slow call that comes by count comes at the same place in every fresh process, so a round must get that far.
-    to_spike = max(math.ceil(1.5 * trial.spike_after / calls[cell]) for cell, trial in trials.items())
-    turns = min(max(turns, min(to_spike, int(SPIKE_ROUND_SECONDS / turn))), int(min(allowed / turn, 10**6)))
-    if turn < SHORT_TURN_SECONDS and not fresh_each_turn:
-        turns = max(turns, LEAST_TURNS)
-    turns = turns - turns % FEW_TURNS if turns > FEW_TURNS else max(1, turns)
-    timed, gpu = all(trial.timed for trial in each), any(trial.gpu for trial in each)
-    pinned = not gpu and not any(trial.threaded for trial in each)
+    calls, gpu = _calls(trials, paces, TURN_SECONDS), any(trial.gpu for trial in each)
     # A margin over what the trial needed, and a turn's worth where calls are short.
-    warm_calls = {
-        cell: max(min(2 * trial.warm_calls, trial.warm_calls + 5), calls[cell] if turn < SHORT_TURN_SECONDS else 0)
-        for cell, trial in trials.items()
+    needed = {
+        cell: t.warm_calls + min(t.warm_calls, 5) + (calls[cell] if calls[cell] > 1 else 0)
+        for cell, t in trials.items()
     }
-    why, planned = why_apart(each, schedule), turns * turn * len(trials)
+    one_thread = not gpu and not any(trial.threaded for trial in each)
+    at_once = not why_apart and not any(trial.why_no_overlap for trial in each)
     return Plan(
-        warm=timed and not is_command,
+        way=way,
         calls=calls,
-        warm_calls=equal_counts(warm_calls, trials),
-        turns=turns if timed else 1,
-        pinned=pinned,
-        why_processes=COMMAND if is_command and not any(trial.why_exclusive for trial in each) else why,
-        seconds=start + len(trials) * ((turns + 2) * turn + (task.warmup or 0)),
+        warm_calls={cell: max(needed[peer] for peer in peers) for cell, peers in peers_of(paces).items()},
+        paces=paces,
+        timed=all(trial.timed for trial in each),
+        warm=all(trial.timed for trial in each) and not is_command,
         warm_seconds=task.warmup or (GPU_WARM_SECONDS if gpu else 0.0),
-        longest_seconds=min(2 * max(allowance, planned), 2 * planned + OVERRUN_SECONDS),
-        warm_together=min(t.cores for t in each) if pinned and not any(t.why_no_overlap for t in each) else 1,
+        one_thread=one_thread and (way == "slices" or not any(trial.single for trial in each)),
+        resident=not why_apart,
+        start_at_once=at_once,
+        call_at_once=at_once and one_thread and len(each) <= min(trial.cores for trial in each),
+        why_processes=why_apart or (COMMAND if is_command and way != "slices" else None),
+        patience=BLOCKED_SECONDS + 3 * max(t.start_seconds + t.first_call + t.seconds for t in each),
     )
+
+
+def as_control(how: Plan, trials: Mapping[str, Trial], seconds: float) -> Plan:
+    """Each side runs for that long. They do so at the same time only if they never wait, and each has a core."""
+    calls = _calls(trials, how.paces, seconds / 2 / CONTROL_TURNS)
+    turns = round(seconds / max(calls[cell] * pace for cell, pace in how.paces.items()))
+    at_once = how.call_at_once and not any(trial.waits for trial in trials.values())
+    lead, timed = turns // 2, max(1, turns - turns // 2)
+    return replace(how, way="processes", control=True, calls=calls, call_at_once=at_once, lead=lead, turns=timed)

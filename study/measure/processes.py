@@ -1,4 +1,4 @@
-"""A fresh process for each round of a benchmark, without paying for a suite's imports each time."""
+"""A process for each benchmark of a pass, with the imports paid for once."""
 
 import random
 import time
@@ -9,89 +9,127 @@ from dataclasses import dataclass
 from bumpbench.harness.protocol import DEFAULT_TIMEOUT
 
 from .tasks import Task
-from .workers import BuiltCell, OutOfTime, Worker, WorkerError, seeded
+from .workers import BuiltCell, OutOfTime, Worker, WorkerError, ask_all, seeded
+
+# For tearing down the fixtures that a pass's tests have shared.
+LEAVE_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Start:
+    """How one benchmark's processes are started."""
+
+    # Whether it may run in a forked child, and whether it may follow another benchmark in one process.
+    may_fork: bool = False
+    may_share: bool = False
+    # Whether the sides import and set up at the same time.
+    at_once: bool = True
+    # Beside another side, a process that sleeps this long is taken to wait for that side's lock.
+    patience: float | None = None
+    for_trial: bool = False
 
 
 @dataclass
 class Parent:
     key: Hashable
     worker: Worker
-    # The benchmark that it has done the imports for, and whether it can still be forked after them.
-    ready_for: str | None = None
     forkable: bool = False
+    # Whether it has run a benchmark itself.
+    used: bool = False
 
 
 class Processes:
-    """The processes of one pass over some benchmarks.
+    """Each cell has one parent, which does the imports and forks a child for each benchmark.
 
-    Each cell has one parent, which does the imports and forks a child for each benchmark. Children share their parent's
-    luck, so a benchmark gets only one round from a pass. A parent that cannot be forked runs the benchmark itself.
+    A parent that cannot be forked runs the benchmarks itself, one after another. Either way they share a memory layout
+    and are not independent samples, so a benchmark gets only one round from a pass.
     """
 
-    def __init__(self, tasks: Sequence[Task] = (), for_trials: bool = False) -> None:
-        """`tasks` are those that the pass will measure, in order."""
+    def __init__(self) -> None:
         # All sides get one seed. Their memory is then laid out alike, and a lucky layout helps them all.
         self.seed = random.randrange(1, 2**32)
-        self.for_trials, self.import_seconds = for_trials, 0.0
+        self.import_seconds = 0.0
+        # Whether a process of the latest team had run another benchmark before.
+        self.shared = False
         self._parents: dict[str, Parent] = {}
-        self._last = {task.imports_key: task.name for task in tasks}
 
-    def preload(self, cells: Sequence[BuiltCell], task: Task, deadline: float, idle_limit: float | None = None) -> None:
-        """Do the benchmark's imports in these cells, all at once."""
-        start, asked = time.monotonic(), []
-        # The last benchmark needs no child.
-        for_children = self._last.get(task.imports_key, task.name) != task.name
-        try:
-            for built in cells:
-                request, parent = task.request(built), self._parent(built, task, deadline)
-                if parent.ready_for != task.name:
-                    options = {"seed": self.seed, "for_children": for_children, "for_trials": self.for_trials}
-                    parent.worker.send(
-                        "preload", task.setup_timeout, benchmark=request, idle_limit=idle_limit, **options
-                    )
-                    asked.append(parent)
-            for parent in asked:
-                parent.forkable, parent.ready_for = parent.worker.receive()["forkable"], task.name
-        except BaseException:
-            self.close([parent.worker.cell for parent in asked])
-            raise
-        finally:
-            self.import_seconds += time.monotonic() - start
+    def is_used(self, cell: str) -> bool:
+        return cell in self._parents and self._parents[cell].used
 
-    def _parent(self, built: BuiltCell, task: Task, deadline: float) -> Parent:
-        cell = built.cell.id
-        if cell in self._parents and self._parents[cell].key != task.imports_key:
+    def _parent(self, built: BuiltCell, task: Task, start: Start) -> Parent:
+        cell, known = built.cell.id, self._parents.get(built.cell.id)
+        if known and (known.key != task.imports_key or (known.used and not (start.may_share and task.can_share))):
             self.close([cell])
         if cell not in self._parents:
-            self._parents[cell] = Parent(task.imports_key, Worker(built, seeded(self.seed), task.timeout, deadline))
-        parent = self._parents[cell]
-        parent.worker.timeout, parent.worker.deadline = task.timeout or DEFAULT_TIMEOUT, deadline
-        return parent
+            self._parents[cell] = Parent(task.imports_key, Worker(built, seeded(self.seed), task.timeout, 0.0))
+        return self._parents[cell]
 
     @contextmanager
-    def worker(self, built: BuiltCell, task: Task, deadline: float, seed: int) -> Iterator[Worker]:
-        """A process in which the benchmark can be opened. It ends with the block."""
-        self.preload([built], task, deadline)
-        parent, forked = self._parents[built.cell.id], False
-        worker = parent.worker
+    def team(
+        self, cells: Sequence[BuiltCell], task: Task, start: Start, deadline: float, last_moment: float
+    ) -> Iterator[list[Worker]]:
+        """Workers that have opened the benchmark. The imports move the deadline back, but not past `last_moment`."""
+        requests, began = {built.cell.id: task.request(built) for built in cells}, time.monotonic()
+        # Another cell's parent may hold a lock or a GPU, unless it can be forked.
+        self.close([cell for cell, parent in self._parents.items() if cell not in requests and not parent.forkable])
+        parents = [self._parent(built, task, start) for built in cells]
+        team, forked, finished = [parent.worker for parent in parents], list[Worker](), False
+        self.shared = any(parent.used for parent in parents)
+        for worker in team:
+            worker.timeout, worker.deadline = task.timeout or DEFAULT_TIMEOUT, last_moment
+            worker.idle_limit = start.patience if len(team) > 1 else None
         try:
-            if parent.forkable:
-                forked = bool(worker.ask("fork", seed=seed))
-            yield worker
+            self._preload(parents, requests, task, start)
+            seed, imports = random.randrange(1, 2**32), time.monotonic() - began
+            self.import_seconds += imports
+            for parent in parents:
+                parent.worker.deadline = min(deadline + imports, last_moment)
+                # A child runs a little differently from its parent, so all sides are forked or none is.
+                if all(each.forkable for each in parents):
+                    parent.worker.ask("fork", seed=seed)
+                    forked.append(parent.worker)
+            for parent in parents if not forked else ():
+                parent.used, parent.forkable = True, False
+            ask_all(
+                team, start.at_once, lambda w: w.send("open", task.setup_timeout, benchmark=requests[w.cell], seed=seed)
+            )
+            yield team
+            finished = True
         finally:
-            parent.ready_for = None
+            self.close([worker.cell for worker in team if not self._recovers(worker, worker in forked, finished)])
+
+    def _preload(
+        self, parents: Sequence[Parent], requests: dict[str, dict[str, object]], task: Task, start: Start
+    ) -> None:
+        options = {"seed": self.seed, "for_children": start.may_fork and not self.shared, "for_trials": start.for_trial}
+        replies = ask_all(
+            [parent.worker for parent in parents],
+            start.at_once,
+            lambda worker: worker.send("preload", task.setup_timeout, benchmark=requests[worker.cell], **options),
+        )
+        for parent in parents:
+            parent.forkable = replies[parent.worker.cell]["forkable"]
+
+    @staticmethod
+    def _recovers(worker: Worker, forked: bool, finished: bool) -> bool:
+        """End the benchmark's child, if it has one. Returns whether the parent can serve another benchmark."""
+        if worker.pending or worker.closed:
+            return False
+        if not forked:
+            return finished or worker.status == "skipped"
+        with suppress(WorkerError, OutOfTime):
+            worker.deadline = time.monotonic() + LEAVE_SECONDS
             # After a failure the keeper has ended the child already.
-            if forked and not (worker.pending or worker.failed):
-                with suppress(WorkerError, OutOfTime):
-                    worker.ask("end")
-                forked = not worker.failed and time.monotonic() < worker.deadline
-            if worker.pending or not forked:
-                self.close([built.cell.id])
+            return worker.status != "ok" or bool(worker.ask("end"))
+        return False
 
     def close(self, cells: Sequence[str] | None = None) -> None:
         """End the parents of these cells, or all."""
-        names = list(self._parents) if cells is None else cells
-        ending = [self._parents.pop(cell).worker for cell in names if cell in self._parents]
+        ending = [self._parents.pop(cell).worker for cell in (list(self._parents) if cells is None else cells)]
+        for worker in ending:
+            worker.deadline, worker.idle_limit = time.monotonic() + LEAVE_SECONDS, None
+        with suppress(WorkerError, OutOfTime):
+            ask_all([worker for worker in ending if worker.is_idle], True, lambda worker: worker.send("leave"))
         for worker in ending:
             worker.dismiss()
         for worker in ending:

@@ -2,17 +2,14 @@
 
 import datetime
 from collections.abc import Sequence
-from typing import Final
 
 from bumpbench.images.backends.interface import Backend
 from bumpbench.images.cache import digest
-from bumpbench.study.store.records import ExecutorName, Session
+from bumpbench.study.store.fingerprints import entry_name
+from bumpbench.study.store.records import METHOD, ExecutorName, Session
 
 from .machine import describe_machine
 from .state import RunState
-from .tasks import entry_name
-
-METHOD: Final = 2
 
 
 def describe_session(

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from bumpbench.images.errors import CellError
 from bumpbench.matrix.model import Matrix
+from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.progress import Progress
 from bumpbench.study.store.continuing import Watch
 from bumpbench.study.store.folder import RunFolder
@@ -15,18 +16,20 @@ from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import CellRecord, Check, Record, Round
 
 from .tasks import Task
-from .workers import NO_TIME, BuiltCell, WorkerError
+from .workers import BuiltCell, WorkerError
 
 
 class RunState:
     def __init__(self, matrix: Matrix, folder: RunFolder, ledger: Ledger, progress: Progress) -> None:
         self.matrix, self.folder, self.ledger, self.progress = matrix, folder, ledger, progress
-        self.watch = Watch(matrix)
+        self.watch, self.judge = Watch(matrix), Judge(ledger)
         # The cells that are built and verified, by id.
         self.built: dict[str, BuiltCell] = {}
         self.tasks: list[Task] = []
         # The node or GPU, in a run that has several.
         self.place: str | None = None
+        # Whether the cells can reach a GPU.
+        self.has_gpu = False
         # Benchmarks and cells that have had their trial, or have failed, since the run was last started.
         self._tried: set[tuple[str, str]] = set()
         # Of the budget: the seconds that are spent, and since when more are being spent.
@@ -64,23 +67,27 @@ class RunState:
         once = any(trial.settings.get("setup") == "once" for trial in self.ledger.trials(cells, task.name).values())
         return replace(task, setup_once=once or self.ledger.session.method == 1)
 
-    def forbid_overlap(self, task: Task, cells: Sequence[str], why: str) -> None:
+    def keep_apart(self, task: Task, cells: Sequence[str], why: str) -> None:
+        """The sides have disturbed each other. At first they only stop working at the same time; then being alive."""
         for trial in self.ledger.trials(cells, task.name).values():
-            self.record(replace(trial, why_no_overlap=why, elapsed=0.0))
+            limit = replace(trial, why_exclusive=why) if trial.why_no_overlap else replace(trial, why_no_overlap=why)
+            self.record(replace(limit, elapsed=0.0))
 
-    def record(self, record: Record) -> None:
+    def record(self, record: Record, final: bool = True) -> None:
+        """After a check that is not `final`, the benchmark may be tried again in that cell."""
         if isinstance(record, Round):
             self.watch.check()
             record = replace(record, place=self.place)
-        if isinstance(record, Check) and record.reason != NO_TIME:
+        if isinstance(record, Check) and final:
             self._tried.add((record.benchmark, record.cell))
         self.folder.append(record)
         self.ledger.add(record)
 
-    def fail(self, task: Task, error: WorkerError) -> None:
+    def fail(self, task: Task, error: WorkerError, final: bool = True) -> None:
         """Record that the benchmark does not run in that cell."""
         log = self.folder.write_log(error.cell, task.name, error.log)
-        self.record(Check(cell=error.cell, benchmark=task.name, status=error.status, reason=error.reason, log=log))
+        check = Check(cell=error.cell, benchmark=task.name, status=error.status, reason=error.reason, log=log)
+        self.record(check, final)
 
     def set_aside(self, cell: CellRecord, error: CellError) -> None:
         """Record that nothing can be measured in the cell."""

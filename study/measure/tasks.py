@@ -10,17 +10,16 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from bumpbench.harness.protocol import Message
-from bumpbench.images.cache import digest, file_sha256
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.model import Benchmark, Status
 from bumpbench.study.model import Metric
+from bumpbench.study.store.fingerprints import OPTIONAL_KEYS
 from bumpbench.study.store.records import parse_as
 
 from .workers import BuiltCell, WorkerError, workers
 
 # From a command's output and the name of its format to its metrics. Raises BadInput.
 Reader = Callable[[str, str], dict[Metric, list[float]]]
-OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output")
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,11 @@ class Task:
         is_alone = self.fresh or self.scratch or entry.kind == "command"
         return (self.name, self.scratch) if is_alone else (entry.target, entry.imports, self.style)
 
+    @property
+    def can_share(self) -> bool:
+        """Whether it may follow other benchmarks in one process. A built-in changes its framework's settings."""
+        return self.entry.kind == "file"
+
     def read(self, cell: str, text: str | None) -> dict[Metric, list[float]]:
         """The metrics that the benchmark's built-in reader finds in a command's output."""
         try:
@@ -97,34 +101,11 @@ class Task:
             "address": self.addresses.get(built.cell.id),
             "style": self.style,
             "cell": f"{built.cell.id} {self.scratch}".strip(),
-            "setup_once": self.setup_once,
             **{key: getattr(entry, key) for key in OPTIONAL_KEYS},
+            "setup_once": self.setup_once or entry.setup_once,
             "params": {**entry.params, **built.cell.params},
             "metrics": {name: asdict(pattern) for name, pattern in entry.metrics.items()},
         }
-
-
-def entry_name(benchmark: Benchmark) -> str:
-    return benchmark.name or Path(benchmark.target).name
-
-
-def files_of(benchmark: Benchmark) -> list[Path]:
-    path = Path(benchmark.target)
-    return [] if benchmark.kind != "file" else sorted(path.rglob("*.py")) if path.is_dir() else [path]
-
-
-def fingerprint(benchmark: Benchmark) -> str:
-    """Changes when the benchmark does, but not when it moves."""
-    target: object = benchmark.target
-    if benchmark.kind == "file":
-        target = list(map(file_sha256, files_of(benchmark)))
-    return digest(
-        target,
-        benchmark.params,
-        benchmark.warmup,
-        {name: asdict(pattern) for name, pattern in benchmark.metrics.items()},
-        *((key, value) for key in OPTIONAL_KEYS if (value := getattr(benchmark, key))),
-    )
 
 
 def discover(built: BuiltCell, benchmark: Benchmark) -> list[Found] | WorkerError:
@@ -148,8 +129,9 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
             broken[cell, ""] = entries
             continue
         for entry in entries:
-            if entry.error is not None:
-                broken[cell, f"{entry.name}."] = WorkerError(cell, entry.status, entry.error, entry.log)
+            error = None if entry.error is None else WorkerError(cell, entry.status, entry.error, entry.log)
+            if error and not entry.address:
+                broken[cell, f"{entry.name}."] = error
             else:
                 limits = benchmark.timeout or entry.timeout, benchmark.warmup or entry.warmup
                 task = Task(
@@ -161,6 +143,8 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
                     fresh=entry.fresh,
                 )
                 tasks.setdefault(task.name, task).addresses[cell] = entry.address
+                if error:
+                    tasks[task.name].errors[cell] = error
     for (cell, prefix), error in broken.items():
         stand_in = prefix[:-1] or os.path.basename(benchmark.target)
         hidden = [task for name, task in tasks.items() if f"{name.partition('(')[0]}.".startswith(prefix)]

@@ -3,11 +3,8 @@
 Where the sides can be alive together, their processes go on to take turns, so the trial is also the first round.
 """
 
-import math
-import random
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bumpbench.harness.protocol import Message
@@ -15,240 +12,139 @@ from bumpbench.images.errors import CellError
 from bumpbench.matrix.units import known_unit
 from bumpbench.study.model import Metric
 from bumpbench.study.stats.slices import SLICE_FROM_SECONDS
-from bumpbench.study.store.records import Round, Trial, parse_as
+from bumpbench.study.store.fingerprints import entry_name
+from bumpbench.study.store.records import Activity, Trial, parse_as
 
-from .plan import equal_counts, plan, why_not_resident
-from .processes import Processes
-from .rounds import Side, finish, overlapping, round_of, take_turns
-from .slicing import Overlap
+from . import policy, slices
+from .estimates import Estimates
+from .plan import BLOCKED_SECONDS, peers_of
+from .processes import Processes, Start
+from .rounds import Clash, Limit, beside_others, finish, take_turns
+from .sides import Side, round_of
 from .state import RunState
-from .tasks import Task, entry_name
+from .tasks import Task
 from .verify import Survey, loaded_versions, mismatches, used_names
-from .workers import BuiltCell, OutOfTime, Worker, WorkerError
+from .ways import plan_for
+from .workers import BuiltCell, Worker, WorkerError, ask_all
 
-TRIAL_WARM_SECONDS = 0.75
-# Beside another side, a worker that sleeps this long, and three times as long as that side took, may wait for its lock.
-BLOCKED_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class Allotment:
-    """The time that one benchmark's trial gets."""
-
-    deadline: float
-    warm_seconds: float
-    # Seconds of turns for each side, and at most for all sides. Without a length, the trial is no round.
-    length: float | None = None
-    allowance: float = 0.0
-    # A suite's imports serve all its benchmarks. They may go on until then, and move `deadline` back.
-    import_deadline: float = 0.0
-
-
-@dataclass
-class Started:
-    """A worker that has made its first call."""
-
-    built: BuiltCell
-    worker: Worker
-    # Its replies so far.
-    facts: Message
-    seconds: float
-
-
-def start(
-    stack: ExitStack,
-    processes: Processes,
-    built: BuiltCell,
-    task: Task,
-    deadline: float,
-    seed: int,
-    idle_limit: float | None = None,
-) -> Started:
-    began, request = time.monotonic(), task.request(built)
-    with ExitStack() as attempt:
-        worker = attempt.enter_context(processes.worker(built, task, deadline, seed))
-        worker.ask("open", task.setup_timeout, benchmark=request, seed=seed, idle_limit=idle_limit)
-        opened = time.monotonic()
-        facts = worker.ask("first", outputs=2, idle_limit=idle_limit) | {"start_seconds": opened - began}
-        stack.push(attempt.pop_all())
-    return Started(built, worker, facts, time.monotonic() - began)
-
-
-def described(started: Started, task: Task) -> Trial:
-    cell, facts = started.built.cell.id, started.facts
-    metrics = [Metric(name, pattern.unit, pattern.higher_is_better) for name, pattern in task.entry.metrics.items()]
-    metrics += [_own_metric(name, unit) for name, unit in facts["units"].items()]
-    metrics += task.read(cell, facts["text"])
-    record = parse_as(Trial, facts)
-    return replace(record, cell=cell, benchmark=task.name, entry=entry_name(task.entry), metrics=tuple(metrics))
+# Work with at most this many running threads on average counts as having one.
+ONE_THREAD = 1.1
 
 
 def _own_metric(name: str, written: str) -> Metric:
     """As in asv, lower is better, unless the unit is a rate."""
     unit = known_unit(written)
-    return Metric(
-        name,
-        unit.kind if unit and unit.kind in ("s", "B") and unit.size == 1 else written,
-        bool(unit and unit.higher_is_better),
-    )
+    kind = unit.kind if unit and unit.kind in ("s", "B") and unit.size == 1 else written
+    return Metric(name, kind, bool(unit and unit.higher_is_better))
 
 
-def trial(built: BuiltCell, task: Task, deadline: float) -> tuple[Trial, Survey]:
-    """The trial in one cell, with nothing recorded. Also returns what the process reported about itself."""
-    with closing(Processes()) as processes, ExitStack() as stack:
-        started = start(stack, processes, built, task, deadline, processes.seed)
-        started.facts |= started.worker.ask("settle", seconds=task.warmup or TRIAL_WARM_SECONDS)
-        started.facts |= started.worker.ask("finish", loaded=True)
-    return described(started, task), parse_as(Survey, started.facts)
+def described(cell: str, task: Task, facts: Message) -> Trial:
+    """From a worker's replies."""
+    metrics = [Metric(name, pattern.unit, pattern.higher_is_better) for name, pattern in task.entry.metrics.items()]
+    metrics += [_own_metric(name, unit) for name, unit in facts["units"].items()]
+    metrics += task.read(cell, facts["text"])
+    trial = replace(parse_as(Trial, facts), cell=cell, benchmark=task.name, entry=entry_name(task.entry))
+    if "activity" in facts:  # unlike the worker, the keeper sees all threads and child processes
+        seen = parse_as(Activity, facts["activity"])
+        threaded = seen.running > ONE_THREAD * seen.looks if task.entry.kind == "command" else trial.threaded
+        trial = replace(trial, waits=slices.waits(seen), threaded=threaded)
+    return replace(trial, metrics=tuple(metrics))
 
 
+def warm_up(team: Sequence[Worker], task: Task, seconds: float) -> dict[str, Message]:
+    """Make the first call in each cell, and go on until its time has settled. Returns what the workers said."""
+    is_command = task.entry.kind == "command"
+    facts = ask_all(team, False, lambda worker: worker.send("first", outputs=2, watch=is_command))
+    at_once = all(each["one_thread"] and each["cores"] >= len(team) for each in facts.values())
+    watch = not is_command and max(each["first_call"] for each in facts.values()) >= SLICE_FROM_SECONDS / 2
+    settled = ask_all(team, at_once, lambda worker: worker.send("settle", seconds=task.warmup or seconds, watch=watch))
+    return {cell: facts[cell] | settled[cell] for cell in facts}
+
+
+@dataclass
 class Tryout:
-    """One benchmark's trial in some cells. It records what comes of it."""
+    """One benchmark's trial. It records what comes of it. Its methods raise OutOfTime."""
 
-    def __init__(self, state: RunState, task: Task, processes: Processes, allotment: Allotment) -> None:
-        self.state, self.task, self.processes, self.allotment = state, task, processes, allotment
-        self.seed, self.unrecorded_since = random.randrange(1, 2**32), time.monotonic()
-        self.why_exclusive: str | None = None
-        self.why_no_overlap: str | None = None
-        self.round: Round | None = None
-        # The cell that is being started, and since when.
-        self.starting: tuple[str, float] | None = None
-        self.waiting: list[BuiltCell] = []
+    state: RunState
+    processes: Processes
+    task: Task
+    start: Start
+    limit: Limit
+    # The benchmark's part of the budget.
+    share: float
 
-    def run(self, cells: Sequence[str]) -> None:
-        """Raises OutOfTime. The cells that had their trial by then keep it."""
-        self.waiting = [self.state.built[cell] for cell in cells]
-        clash = self._try_together()
-        for built in list(self.waiting):
-            began = time.monotonic()
-            with ExitStack() as stack:
-                try:
-                    started = self._start(stack, built)
-                except WorkerError as error:
-                    self.state.fail(self.task, error)
-                    continue
-                # If it takes as long alone, it was not waiting for the other side.
-                if clash and clash[0].cell == built.cell.id and time.monotonic() - began < clash[1]:
-                    self.why_exclusive = f"it cannot run beside another side ({clash[0].reason})"
-                self._complete([started], as_round=False)
+    def together(self, cells: Sequence[str]) -> None:
+        """After any failure each cell tries alone, which shows whose failure it is."""
+        if runnable := [cell for cell in cells if cell not in self.task.errors and self._has(cell)]:
+            try:
+                with beside_others(len(runnable), overlapping=True):
+                    self._run(runnable, replace(self.start, patience=BLOCKED_SECONDS))
+            except Clash as clash:
+                self._after_clash(cells, None if self.processes.shared else str(clash))
+            except WorkerError as error:
+                self._failed(error)
+        for cell in cells:
+            self.alone(cell)
 
-    def _try_together(self) -> tuple[WorkerError, float] | None:
-        """Take cells off the list for as long as they can be alive together.
+    def _has(self, cell: str) -> bool:
+        return self.task.entry.kind != "file" or cell in self.task.addresses
 
-        Returns a failure that may be the other sides' fault, and the time within which it must work alone to show that.
-        """
-        team: list[Started] = []
-        waiting, clash = self.waiting, None
-        with ExitStack() as stack:
-            while waiting and self._has_room(team):
-                limit = BLOCKED_SECONDS + 3 * max(each.seconds for each in team) if team else None
-                began = time.monotonic()
-                try:
-                    team.append(self._start(stack, waiting[0], limit))
-                except WorkerError as error:
-                    if limit and error.status == "failed" and not error.its_own and error.cell not in self.task.errors:
-                        clash = error, limit if time.monotonic() - began >= limit else math.inf
-                        break
-                    self.state.fail(self.task, error)
-                except OutOfTime:
-                    self._salvage(team)
-                    raise
-                waiting.pop(0)
-            self._complete(team, as_round=not waiting)
-        return clash
+    def _after_clash(self, cells: Sequence[str], why: str | None) -> None:
+        self.start = replace(self.start, may_share=False)
+        for cell in cells:
+            self.alone(cell)
+        trials = self.state.ledger.trials(cells, self.task.name).values()
+        # If it takes that long alone too, it was not waiting for another side.
+        is_slow = "blocked" in (why or "") and any(t.start_seconds + t.first_call > BLOCKED_SECONDS for t in trials)
+        if why and len(trials) == len(cells) and not is_slow:
+            self.state.keep_apart(self.task, cells, why)
 
-    def _start(self, stack: ExitStack, built: BuiltCell, idle_limit: float | None = None) -> Started:
-        self.starting = built.cell.id, time.monotonic()
-        deadline, began = self.allotment.deadline, time.monotonic()
-        self.processes.preload([built], self.task, max(deadline, self.allotment.import_deadline), idle_limit)
-        imports = time.monotonic() - began
-        self.allotment = replace(self.allotment, deadline=min(deadline + imports, self.state.deadline))
-        started = start(stack, self.processes, built, self.task, self.allotment.deadline, self.seed, idle_limit)
-        started.seconds += imports
-        started.facts["start_seconds"] += imports
-        self.starting = None
-        return started
-
-    def _has_room(self, team: Sequence[Started]) -> bool:
-        if not team:
-            return True
-        peaks = [each.facts["peak_memory"] for each in team]
-        room = team[0].facts["available_memory"] + peaks[0]
-        gpu = any(each.facts["gpu"] for each in team)
-        return not why_not_resident(self.state.matrix.schedule, gpu, [*peaks, max(peaks)], room)
-
-    def _salvage(self, team: Sequence[Started]) -> None:
-        """One side used up the allotment. The others have answered, and keep their trial if the budget has room."""
-        self.allotment = replace(self.allotment, deadline=self.state.deadline, warm_seconds=0.01)
-        with suppress(OutOfTime):
-            self._complete(team, as_round=False)
-
-    def _complete(self, team: Sequence[Started], as_round: bool) -> None:
-        """Warm the workers up, let them take turns if this is a round, and record it all."""
-        try:
-            if team:
-                self._measure(team, as_round)
-        except Overlap as overlap:
-            self.why_no_overlap = str(overlap)
-            self.waiting += [each.built for each in team]
-        except WorkerError as error:  # the others begin again, alone
+    def _failed(self, error: WorkerError) -> None:
+        if self.processes.shared and error.status == "failed" and not error.its_own:
+            self.start = replace(self.start, may_share=False)  # an earlier benchmark may be to blame
+        else:
             self.state.fail(self.task, error)
-            self.waiting += [each.built for each in team if each.built.cell.id != error.cell]
 
-    def _measure(self, team: Sequence[Started], as_round: bool) -> None:
-        task, allotment = self.task, self.allotment
-        for each in team:
-            each.worker.deadline = allotment.deadline
-        self._settle(team)
-        trials = {each.built.cell.id: described(each, task) for each in team}
-        how = plan(task, trials, self.state.matrix.schedule, allotment.allowance, False, allotment.length)
-        workers, sides = [each.worker for each in team], {cell: Side(how.calls[cell]) for cell in trials}
-        as_round = as_round and allotment.length is not None and how.resident
-        if as_round:
-            as_round = time.monotonic() + sum(trial.seconds for trial in trials.values()) < allotment.deadline
-        if as_round:
-            self._even_out(team, trials)
-            long_calls = len(team) > 1 and any(trial.seconds >= SLICE_FROM_SECONDS for trial in trials.values())
-            how = replace(how, watched=long_calls and all(trial.sliceable for trial in trials.values()))
-            began = time.monotonic()
-            take_turns(workers, sides, task, how)
-            in_turns = time.monotonic() - began
-            self.unrecorded_since += in_turns
-        replies = finish(workers, sides, loaded=True)
-        for each in team:
-            each.facts |= replies[each.built.cell.id]
-            sides[each.built.cell.id].first_call = each.facts["first_call"] if how.warm else None
-            self._record(each)
-        if as_round and all(cell in self.state.built for cell in sides):
-            self.round = round_of(task, how, sides, in_turns)
-            self.state.record(self.round)
+    def alone(self, cell: str) -> None:
+        while self.state.untried(self.task, [cell]):
+            self.processes.shared = False
+            try:
+                self._run([cell], self.start)
+            except WorkerError as error:
+                self._failed(error)
 
-    def _settle(self, team: Sequence[Started]) -> None:
-        """Sides with one thread each warm up at the same time, if there is a core for each."""
-        together = len(team) > 1 and all(each.facts["one_thread"] and each.facts["cores"] >= len(team) for each in team)
-        with overlapping(together):
-            for some in [team] if together else [[each] for each in team]:
-                for each in some:
-                    each.worker.send("settle", seconds=self.task.warmup or self.allotment.warm_seconds)
-                for each in some:
-                    each.facts |= each.worker.receive()
+    def _run(self, cells: Sequence[str], start: Start) -> None:
+        state, task, processes, began = self.state, self.task, self.processes, time.monotonic()
+        imported, built = processes.import_seconds, [state.built[cell] for cell in cells]
+        with processes.team(built, task, replace(start, for_trial=True), self.limit.deadline, self.limit.last) as team:
+            opened, imports = time.monotonic() - began, processes.import_seconds - imported
+            facts = warm_up(team, task, policy.settle_seconds(self.share))
+            for known in facts.values():
+                known |= {"start_seconds": opened, "shared_process": processes.shared}
+            trials = {cell: described(cell, task, facts[cell]) for cell in cells}
+            how = plan_for(task, trials, state.matrix.schedule, state.ledger.session.method >= 3)
+            # A round starts like this one, but its warm-up is shorter.
+            cost = opened - imports + max(trial.first_call for trial in trials.values()) * how.warm
+            how = replace(how, turns=policy.turns(Estimates(cost), how, state.matrix.threshold, self.share))
+            sides = {cell: Side(cell, how.calls[cell], shared_process=processes.shared) for cell in cells}
+            is_round = how.resident and (len(cells) > 1 or len(state.built) == 1)
+            is_round = is_round and time.monotonic() + 2 * how.seconds < team[0].deadline
+            if is_round:
+                _even_out(team, facts, how.paces)
+            in_turns = take_turns(team, sides, task, how) if is_round else 0.0
+            ends = finish(team, sides, start.at_once, loaded=True)
+        elapsed = (time.monotonic() - began - in_turns) / len(cells)
+        for each in built:
+            if state.untried(task, [each.cell.id]):
+                self._record(each, facts[each.cell.id] | ends[each.cell.id] | {"elapsed": elapsed})
+        if is_round and all(cell in state.built for cell in cells):
+            for cell, side in sides.items():
+                side.elapsed, side.start_seconds = in_turns / len(cells), cost / len(cells)
+                side.facts |= {"first_call": facts[cell]["first_call"]} if how.warm else {}
+            state.record(round_of(task, how, sides))
 
-    def _even_out(self, team: Sequence[Started], trials: dict[str, Trial]) -> None:
-        """A benchmark may drift from call to call, so all sides are timed after the same number of calls."""
-        made = {each.built.cell.id: each.facts["calls_made"] for each in team}
-        wanted = equal_counts(made, trials)
-        for each in team:
-            if missing := wanted[each.worker.cell] - made[each.worker.cell]:
-                each.worker.ask("turn", calls=missing)
-
-    def _elapsed(self) -> float:
-        since, self.unrecorded_since = self.unrecorded_since, time.monotonic()
-        return self.unrecorded_since - since
-
-    def _record(self, started: Started) -> None:
-        state, built, seen = self.state, started.built, parse_as(Survey, started.facts)
-        record = replace(described(started, self.task), elapsed=self._elapsed())
-        record = replace(record, why_exclusive=self.why_exclusive, why_no_overlap=self.why_no_overlap)
+    def _record(self, built: BuiltCell, facts: Message) -> None:
+        state, seen, record = self.state, parse_as(Survey, facts), described(built.cell.id, self.task, facts)
         if self.task.entry.kind != "command":  # what a command loads is in processes of its own
             used, versions = used_names(seen), loaded_versions(seen, built.lock)
             record = replace(record, used=tuple(used), loaded={name: versions[name] for name in used})
@@ -260,10 +156,9 @@ class Tryout:
         state.record(record)
 
 
-def try_alone(state: RunState, task: Task, cells: Sequence[str]) -> None:
-    """For a search: try the benchmark in those of the cells where it has not been tried. Raises OutOfTime."""
-    for cell in state.untried(task, cells):
-        state.progress.show("Searching", 0, 1, f"{task.name}: {cell}")
-        with state.measuring(), closing(Processes()) as processes:
-            allotment = Allotment(state.deadline, min(TRIAL_WARM_SECONDS, state.seconds_left / 8))
-            Tryout(state, task, processes, allotment).run([cell])
+def _even_out(team: Sequence[Worker], facts: Mapping[str, Message], paces: Mapping[str, float]) -> None:
+    """A benchmark may drift from call to call, so sides of like speed are timed after the same number of calls."""
+    for worker in team:
+        wanted = max(facts[peer]["calls_made"] for peer in peers_of(paces)[worker.cell])
+        if missing := wanted - facts[worker.cell]["calls_made"]:
+            worker.ask("turn", calls=missing)

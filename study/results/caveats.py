@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from bumpbench.matrix.identity import BESIDE_PACKAGES
 from bumpbench.matrix.requirements import name_of
+from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.model import TIME, differing
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
 from bumpbench.study.store.ledger import Ledger
@@ -14,9 +15,13 @@ from bumpbench.study.store.records import CellRecord, Trial
 
 # The sides are drifting apart if their log-ratio moves by this much between the two halves of a round.
 DRIFT = 0.1
+SLOW_SETUP_SECONDS = 0.05
+# Mapped files are mentioned from this size on. Python and NumPy alone map less.
+NOTABLE_MAPPED = 100 * 2**20
 
 
-def caveats(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]:
+def caveats(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[str]:
+    ledger = judge.ledger
     trials = list(ledger.trials((old, new), benchmark).values())
     cells = [ledger.cells[cell] for cell in (old, new)]
     before, after = ((trial.effective or {}) | trial.settings for trial in trials)
@@ -30,15 +35,26 @@ def caveats(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]
     elif before == after and varied:
         yield f"Both sides ran with the same settings: {' and '.join(varied)} had no effect here."
     if set(BESIDE_PACKAGES).isdisjoint(differing(*(cell.definition for cell in cells))):
-        judgement = ledger.judge(old, new, benchmark, TIME)
-        yield from _unused_change(cells, trials, bool(judgement and judgement.verdict in ("slower", "faster")))
+        judgement = judge.judgement(old, new, benchmark)
+        yield from _unused_change(cells, trials, bool(judgement and judgement.is_change))
     if why := trials[0].why_no_overlap or trials[1].why_no_overlap:
         yield f"The sides' calls were kept from overlapping, because {why}."
     command = str(trials[1].settings.get("command", ""))
     if re.search(r"[^|]\|[^|]", command) and "pipefail" not in command:
         yield "A pipeline fails only if its last command does. To see the others fail, use bash -o pipefail -c '…'."
+    if all(trial.repeats_setup and trial.setup_seconds > max(SLOW_SETUP_SECONDS, trial.seconds) for trial in trials):
+        yield 'Its `setup` runs before every call and takes most of the time. If once is enough, set setup = "once".'
     if _drifts(ledger, old, new, benchmark):
         yield "The ratio moved the same way within every round, so a side may still be warming up. Set `warmup`."
+
+
+def mapped_files(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[str]:
+    before, after = (trial.mapped_memory for trial in ledger.trials((old, new), benchmark).values())
+    if max(before, after) > NOTABLE_MAPPED:
+        yield (
+            "Mapped files, such as libraries and a model's weights, are not counted: "
+            f"{after / 2**20:,.0f} MiB more on the new side, and {before / 2**20:,.0f} MiB on the old."
+        )
 
 
 def _unused_change(cells: Sequence[CellRecord], trials: Sequence[Trial], moved: bool) -> Iterator[str]:

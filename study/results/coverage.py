@@ -28,7 +28,6 @@ class Gap:
 
 @dataclass(frozen=True)
 class Coverage:
-    # A comparison is judged once it has an interval, even if its verdict is `inconclusive`.
     judged: tuple[Comparison, ...]
     gaps: tuple[Gap, ...]
     # The values of the compared axis that were judged in no cell, such as a release that cannot be installed.
@@ -62,6 +61,13 @@ class _Side:
         return None if result.status == "ok" else result
 
 
+def is_judged(found: Comparison) -> bool:
+    """Even an `inconclusive` is, unless its interval holds both no change and twice the slowdown that would count."""
+    if found.low is None or found.high is None:
+        return False
+    return found.word != "inconclusive" or found.low > 1 or found.high < 2 * (1 + (found.threshold or 0))
+
+
 def _metrics(old: _Side, new: _Side) -> list[str]:
     """The speeds that the two should be compared in; or memory, for a benchmark that measures nothing else."""
     results = [each for side in (old, new) for each in side.results.values() if not each.part]
@@ -77,7 +83,10 @@ def _why(old: _Side, new: _Side, metric: str, found: Comparison | None) -> tuple
     if not lacks:
         if found and found.schedule == "apart":
             return "single_figures", "a side has a single figure"
-        return "no_evidence", "too few rounds for an interval"
+        return (
+            "no_evidence",
+            "its interval is too wide to tell" if found and found.low else "too few rounds for an interval",
+        )
     reasons = {name: each.reason or each.status for name, each in lacks.items()}
     if len(lacks) == 2 and len(set(reasons.values())) == 1:
         reason = reasons["new"]
@@ -106,7 +115,7 @@ def _outcomes(findings: Findings) -> Iterator[Comparison | Gap]:
             new = _Side("new", cells[after], by_cell.get(after, {}))
             for metric in _metrics(old, new):
                 found = comparisons.get((benchmark, metric, before, after))
-                if found and found.low is not None:
+                if found and is_judged(found):
                     yield found
                 else:
                     yield Gap(benchmark, metric, before, after, *_why(old, new, metric, found))

@@ -73,7 +73,7 @@ def plain_effects(findings: Findings) -> tuple[Effect, ...]:
 
 def _rounds(ledger: Ledger, result: Result, metric: Metric) -> tuple[list[float], set[str | None]]:
     """The logarithm of the cost in each round, in order; and the nodes or GPUs that measured them."""
-    numbers = [n for n in ledger.samples[result.cell, result.benchmark, metric.name] if not ledger.rounds[n].quick]
+    numbers = [n for n in ledger.samples[result.cell, result.benchmark, metric.name] if ledger.rounds[n].is_ordinary]
     costs = (statistics.median(ledger.costs(result.cell, result.benchmark, metric, number)) for number in numbers)
     return [math.log(cost / (result.items or 1)) for cost in costs], {ledger.rounds[n].place for n in numbers}
 

@@ -1,40 +1,41 @@
 """From a ledger to the results and comparisons of a report."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bumpbench.study.answers import Blame, Explanation, History
-from bumpbench.study.measure.workers import NO_TIME
-from bumpbench.study.model import FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Metric, Output, Result
+from bumpbench.study.judge.verdicts import Judge
+from bumpbench.study.model import FIRST_CALL, MEMORY, NO_TIME, TIME, CellState, Comparison, Findings, Metric, Result
+from bumpbench.study.stats.error_budget import SURE_ROUNDS
 from bumpbench.study.store.ledger import Ledger
 
 from .accepted import accepting
-from .caveats import caveats
+from .caveats import caveats, mapped_files
+from .compared import compared_outputs
 from .effects import measured_effects
 from .good_release import with_pins
 from .gpu import with_gpu_facts
-from .outputs import compare_outputs
 
 # The report mentions the time that other processes took if it is above this share.
 NOTABLE_WAIT = 0.05
 
 
 def findings(ledger: Ledger) -> Findings:
-    session = ledger.session
+    session, judge = ledger.session, Judge(ledger)
     cells = tuple(_cell(ledger, cell, axes) for cell, axes in session.cells.items())
     comparisons = [
         comparison
         for benchmark in ledger.benchmarks
         for group in ledger.session.groups
         for old, new in ledger.pairs(group, benchmark)
-        for comparison in _comparisons(ledger, old, new, benchmark)
+        for comparison in _comparisons(judge, old, new, benchmark)
     ]
     comparisons += [
         comparison
         for old, new, benchmark in ledger.asked
         if ledger.runs(old, benchmark) and ledger.runs(new, benchmark)
-        for comparison in _comparisons(ledger, old, new, benchmark)
+        for comparison in _comparisons(judge, old, new, benchmark)
         if comparison.decisive
     ]
     comparisons.sort(key=lambda comparison: (comparison.metric in MEMORY, comparison.part))
@@ -42,7 +43,7 @@ def findings(ledger: Ledger) -> Findings:
     for each in comparisons:
         figures.setdefault((each.baseline, each.benchmark, each.metric), each.baseline_value)
         figures.setdefault((each.candidate, each.benchmark, each.metric), each.candidate_value)
-    results = [result for name in ledger.benchmarks for cell in cells for result in _results(ledger, cell, name)]
+    results = [result for name in ledger.benchmarks for cell in cells for result in _results(judge, cell, name)]
     results.sort(key=lambda result: (result.metric in (FIRST_CALL.name, *MEMORY), result.part))
     found = Findings(
         title=session.title,
@@ -59,7 +60,13 @@ def findings(ledger: Ledger) -> Findings:
         results=tuple(replace(r, value=figures.get((r.cell, r.benchmark, r.metric), r.value)) for r in results),
         comparisons=tuple(comparisons),
         measuring_seconds=ledger.measuring_seconds,
-        notes=(*session.notes, *(ledger.end.notes if ledger.end else ()), *_job_notes(ledger), *_load_note(ledger)),
+        notes=(
+            *session.notes,
+            *(ledger.end.notes if ledger.end else ()),
+            *_job_notes(ledger),
+            *_load_note(ledger),
+            *_few_processes(comparisons if session.method >= 3 else []),
+        ),
         interrupted=not ledger.finished,
         histories=with_pins([each for each in ledger.answers if isinstance(each, History)], session.threshold),
         blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
@@ -74,6 +81,15 @@ def _job_notes(ledger: Ledger) -> Iterator[str]:
     kinds = {", ".join([job.machine["cpu"], *job.machine["gpus"][:1]]) for job in ledger.jobs.values()}
     if len(kinds) > 1:
         yield f"The nodes differ ({'; '.join(sorted(kinds))}), so compare figures only within a row."
+
+
+def _few_processes(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    cleared = [each for each in comparisons if each.decisive and each.not_slower and each.verdict != "faster"]
+    if few := [each for each in cleared if each.rounds < SURE_ROUNDS]:
+        yield (
+            f"A slowdown of only some processes is easy to miss in fewer than {SURE_ROUNDS} rounds, "
+            f"which is what {len(few)} of the {len(cleared)} cleared comparisons had."
+        )
 
 
 def _load_note(ledger: Ledger) -> Iterator[str]:
@@ -110,7 +126,8 @@ def _figure(cost: float, metric: Metric) -> float:
     return 1 / cost if metric.higher_is_better else cost
 
 
-def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result]:
+def _results(judge: Judge, cell: CellState, benchmark: str) -> Iterator[Result]:
+    ledger = judge.ledger
     check = ledger.check(cell.id, benchmark)
     blank = Result(cell.id, benchmark, TIME.name, "ok", throttled=ledger.throttled[cell.id, benchmark])
     if trial := ledger.trial(cell.id, benchmark):
@@ -132,7 +149,7 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
         for metric in (*ledger.speeds(*key), *ledger.parts(*key), FIRST_CALL, *ledger.memories(*key)):
             numbers = ledger.samples[cell.id, benchmark, metric.name]
             if numbers:
-                cost = ledger.level(cell.id, benchmark, metric, numbers)
+                cost = judge.level(cell.id, benchmark, metric, numbers)
                 yield replace(
                     blank,
                     metric=metric.name,
@@ -144,29 +161,23 @@ def _results(ledger: Ledger, cell: CellState, benchmark: str) -> Iterator[Result
                 )
 
 
-def compared_outputs(ledger: Ledger, old: str, new: str, benchmark: str) -> tuple[Output, str | None]:
-    trial = ledger.trial(new, benchmark)
-    if trial is None:  # its line was damaged and deleted
-        return "unchecked", None
-    given = ledger.session.tolerances.get(trial.entry)
-    tolerance = trial.tolerance if given is None else given
-    return compare_outputs(ledger.outputs[old, benchmark], ledger.outputs[new, benchmark], tolerance)
-
-
-def _comparisons(ledger: Ledger, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
+def _comparisons(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
+    ledger = judge.ledger
     output, detail = compared_outputs(ledger, old, new, benchmark)
     shared_notes: list[str] | None = None
     for metric in (*ledger.speeds(new, benchmark), *ledger.parts(new, benchmark), *ledger.memories(new, benchmark)):
-        judgement = ledger.judge(old, new, benchmark, metric)
-        if judgement is None:
+        ruling = judge.ruling(old, new, benchmark, metric)
+        if ruling is None:
             continue
-        numbers = ledger.shared_rounds(old, new, benchmark, metric)[: judgement.rounds]
-        cost = ledger.level(old, benchmark, metric, numbers, judgement.estimator)
+        judgement, numbers = ruling.judgement, ruling.numbers
+        cost = judge.level(old, benchmark, metric, numbers, judgement.estimator)
         latest = ledger.rounds[numbers[-1]]
         round_seconds = statistics.fmean(ledger.rounds[number].elapsed for number in numbers)
         if shared_notes is None:
-            shared_notes = list(caveats(ledger, old, new, benchmark))
-        notes = shared_notes.copy()
+            shared_notes = list(caveats(judge, old, new, benchmark))
+        notes = [*filter(None, [ruling.note]), *shared_notes]
+        if metric.name == MEMORY[0]:
+            notes += mapped_files(ledger, old, new, benchmark)
         if latest.why_processes:
             notes.append(f"The sides were timed one after the other, so the interval is wider: {latest.why_processes}.")
         yield Comparison(

@@ -10,8 +10,8 @@ from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.model import Cell
 from bumpbench.study.answers import History, Lead, Level, Step
 from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.measure.workers import NO_TIME, OutOfTime
-from bumpbench.study.model import differing
+from bumpbench.study.measure.workers import OutOfTime
+from bumpbench.study.model import NO_TIME, differing
 
 from .live import samplers
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change

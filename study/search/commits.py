@@ -9,7 +9,8 @@ from typing import Protocol
 from bumpbench.matrix.model import Cell
 from bumpbench.study.answers import Commit, History, Lead, Level, Step
 from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.measure.workers import NO_TIME, OutOfTime
+from bumpbench.study.measure.workers import OutOfTime
+from bumpbench.study.model import NO_TIME
 
 from .bisect import confirmed_change, observed_change, step_between
 from .commit_steps import CommitSearch, Span

@@ -27,6 +27,7 @@ OTHER_THREADS = "(threads without Python)"
 class _Inquiry:
     def __init__(self, experiment: Experiment, task: Task, old: str, new: str, deadline: float) -> None:
         self.ledger, self.benchmark, self.cells = experiment.ledger, task.name, (old, new)
+        self.judge = experiment.state.judge
         self.profilers = Profilers(experiment.state, task, self.cells, deadline)
         versions = (built.lock.all_versions | {"python": built.lock.python} for built in self.profilers.built)
         self.changed = {name.partition(" ")[0] for name in differing(*versions)}
@@ -35,11 +36,11 @@ class _Inquiry:
 
     def _levels(self, metric: Metric) -> tuple[float, float] | None:
         """What was measured without a profiler, if that found a change."""
-        found = self.ledger.judge(*self.cells, self.benchmark, metric)
+        found = self.judge.judgement(*self.cells, self.benchmark, metric)
         if not found or found.verdict not in ("slower", "faster"):
             return None
         rounds = self.ledger.shared_rounds(*self.cells, self.benchmark, metric)
-        old = self.ledger.level(self.cells[0], self.benchmark, metric, rounds, found.estimator)
+        old = self.judge.level(self.cells[0], self.benchmark, metric, rounds, found.estimator)
         return old, old * found.ratio
 
     def run(self) -> Explanation:

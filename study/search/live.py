@@ -2,29 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from bumpbench.matrix.model import Cell
 from bumpbench.study.answers import Recipe
 from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.measure.plan import plan
-from bumpbench.study.measure.rounds import measure_round
-from bumpbench.study.measure.scheduler import Scheduler
-from bumpbench.study.measure.slicing import Overlap
+from bumpbench.study.measure.needs import Contest
+from bumpbench.study.measure.quick import quick_round, try_alone
+from bumpbench.study.measure.scheduler import TOGETHER, Scheduler
 from bumpbench.study.measure.tasks import Task
-from bumpbench.study.measure.trial import try_alone
-from bumpbench.study.measure.workers import OutOfTime, WorkerError
+from bumpbench.study.measure.workers import OutOfTime
 from bumpbench.study.model import Metric, Output
-from bumpbench.study.results.findings import compared_outputs
+from bumpbench.study.results.compared import compared_outputs
 from bumpbench.study.stats.sequential import Judgement, evidence, is_uneven
 from bumpbench.study.store.records import Pair
 
 from .recipes import recipe
 from .sampler import QUICK_ROUNDS, Lost
 
-# Workers side by side in one round of a search.
-TOGETHER = 8
 # A search has many comparisons to make, so one that is undecided after this many rounds stays so.
 MOST_ROUNDS = 20
 
@@ -77,23 +72,9 @@ class LiveSampler:
 
     def _round(self, cells: Sequence[str]) -> None:
         state = self.experiment.state
-        task = state.as_tried(self.task, cells)
-        state.progress.show("Searching", 0, 1, f"{task.name}: {', '.join(cells)}")
-        how = plan(
-            task, self.ledger.trials(cells, task.name), state.matrix.schedule, state.seconds_left / 4, brief=True
-        )
-        first = any(not self.ledger.samples[cell, task.name, self.metric.name] for cell in cells)
-        try:
-            with state.measuring():
-                record = measure_round([state.built[cell] for cell in cells], task, how, first, state.deadline)
-        except Overlap as overlap:
-            state.forbid_overlap(task, cells, str(overlap))
-            self._round(cells)
-            return
-        except WorkerError as error:
-            state.fail(task, error)
-            raise Lost from None
-        state.record(replace(record, quick=True))
+        quick_round(state, Contest(cells, self.task))
+        if any(map(self.trouble, cells)):
+            raise Lost
 
     def recipe(self, cell: str, package: str) -> Recipe:
         built, has_others = self.experiment.state.built[cell], len(self.experiment.tasks) > 1
@@ -103,7 +84,7 @@ class LiveSampler:
         return compared_outputs(self.ledger, old, new, self.benchmark)[0]
 
     def judgement(self, old: str, new: str) -> Judgement | None:
-        return self.ledger.judge(old, new, self.benchmark, self.metric)
+        return self.experiment.state.judge.judgement(old, new, self.benchmark, self.metric)
 
     def compare(self, old: str, new: str) -> Judgement:
         state = self.experiment.state

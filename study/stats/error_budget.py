@@ -4,6 +4,7 @@ The budget is divided among a run's jobs, between the matrix and a search, betwe
 comparisons, and last among the counts of rounds at which a comparison may stop.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -23,6 +24,12 @@ LOOKS_OVERLAP = 2.5
 
 # A change can be found from the first of these counts of rounds on, and `same` from the second.
 FIRST_LOOK, MIN_ROUNDS = 3, 6
+# With this many, a slowdown of one process in seven shows in nine runs of ten.
+SURE_ROUNDS = 15
+MOST_ROUNDS = 1000
+# Method 3 checks after every round. The nth check may use an error rate times one of these factors over the root of n.
+# Successive checks use the same data, so by simulation all of them together stay within that rate.
+ALARM_LOOK, INTERVAL_LOOK = 0.2, 0.4
 # Most of a comparison's part is spent at these counts of rounds: by method 2, and by method 1.
 EARLY_LOOKS = {3: 0.04, 4: 0.05, 5: 0.05, 6: 0.11, 7: 0.06, 8: 0.08, 9: 0.04, 10: 0.07, 12: 0.07, 15: 0.07}
 EARLY_LOOKS |= {19: 0.05, 24: 0.04, 31: 0.03, 40: 0.03, 56: 0.03}
@@ -75,6 +82,16 @@ def job_share(own_pairs: int, all_pairs: int) -> float:
 def for_either_timing(alpha: float) -> float:
     """Long calls are judged on their plain rounds or on their sliced ones, so each series gets half."""
     return alpha / 2
+
+
+def for_alarm(alpha: float, rounds: int) -> float:
+    """What each of method 3's two views may spend on a false alarm after this many rounds."""
+    return alpha * ALARM_LOOK / math.sqrt(rounds) / 2
+
+
+def for_interval(rounds: int) -> float:
+    """The error rate of method 3's interval after this many rounds. Each of its two ends has half."""
+    return 2 * MISSED_CHANGES * INTERVAL_LOOK / math.sqrt(rounds)
 
 
 def share(rounds: int, looks: Mapping[int, float] = LOOKS) -> float:

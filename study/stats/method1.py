@@ -1,6 +1,6 @@
 """The sequential test of run folders in format 1. They keep their verdicts, so this file does not change.
 
-It tests trimmed means, and so does not see a slowdown that hits only a few processes. New runs use `method2.py`.
+It tests trimmed means, and so does not see a slowdown that hits only a few processes. New runs use `method3.py`.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The sequential test of new runs. docs/method.md gives the rules and their reasons."""
+"""The sequential test of run folders in format 2. They keep their verdicts, so its rules do not change."""
 
 import math
 import statistics

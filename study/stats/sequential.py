@@ -1,4 +1,4 @@
-"""What both methods of judging rounds share. Pure functions; docs/method.md gives the reasons.
+"""What the methods of judging rounds share. Pure functions; docs/method.md gives the reasons.
 
 A process has an offset of its own that more calls do not remove, so a round yields one piece of evidence, however
 many calls it made. Everything is a logarithm of a cost ratio, candidate over baseline.
@@ -49,9 +49,17 @@ class Judgement:
     high: float | None = None
     # For an inconclusive one: about how many rounds would decide it. None if no reasonable number would.
     rounds_needed: int | None = None
+    # None where the interval alone says whether a slowdown is ruled out.
+    not_slower: bool | None = None
+
+    @property
+    def is_change(self) -> bool:
+        return self.verdict in ("slower", "faster")
 
     def rules_out(self, threshold: float) -> bool:
         """Whether a slowdown beyond the threshold is ruled out."""
+        if self.not_slower is not None:
+            return self.not_slower
         return self.verdict in ("same", "faster") or (self.high is not None and self.high <= 1 + threshold)
 
 

@@ -1,4 +1,4 @@
-"""Whether timing in slices is worth it, and whether its figures can be trusted. Pure functions."""
+"""Whether method 2 trusts the figures of sliced rounds. Pure functions."""
 
 import math
 import statistics
@@ -9,10 +9,8 @@ from .sequential import critical
 
 # Calls shorter than this alternate quickly enough by themselves.
 SLICE_FROM_SECONDS = 0.03
-# Pairs of calls that are made alone before any is sliced. Later, one is made for every so many sliced pairs.
-ALONE_FIRST, SLICED_TO_ONE_ALONE = 2, 6
-# A change this large shows in plain timing, if this share of the pairs go its way.
-PLAIN_CHANGE, MOSTLY = math.log(1.3), 0.8
+# The pairs of plain calls that it takes to show a distortion.
+ALONE_FIRST = 2
 # Sliced calls may take this much of the time that they take alone. Less means that a clock ends them, not their work.
 LEAST_LEVEL, MOST_LEVEL = 0.7, 1.5
 # A plain round that is this far from the sliced ones counts for the verdict together with them.
@@ -33,14 +31,6 @@ class Pairs:
     @property
     def changes(self) -> list[float]:
         return [math.log(new / old) for old, new in zip(self.old, self.new, strict=True)]
-
-
-def is_too_noisy(alone: Pairs, turns: int, threshold: float) -> bool:
-    """Whether plain rounds of that many turns would take long to decide."""
-    changes, middle = alone.changes, statistics.median(alone.changes)
-    if abs(middle) > PLAIN_CHANGE and sum(each * middle > 0 for each in changes) >= MOSTLY * len(changes):
-        return False
-    return statistics.stdev(changes) / math.sqrt(turns) > math.log1p(threshold) / 4
 
 
 def is_distorted(alone: Pairs, sliced: Pairs, running: Pairs, threshold: float) -> bool:

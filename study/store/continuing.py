@@ -1,6 +1,7 @@
 """Going on with an earlier run, which is sound only while it measures the same things on the same machine."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,12 +14,15 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import DEFINING, RUN_TIME
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.matrix.pins import LocalPath, Url, requirement_pin
-from bumpbench.study.measure.tasks import entry_name, files_of, fingerprint
 from bumpbench.study.model import differing
 
+from .fingerprints import entry_name, files_of, fingerprint
 from .folder import RunFolder
 from .ledger import Ledger, open_ledger
-from .records import Definition, Session, parse_as
+from .records import METHOD, Definition, Session, parse_as
+
+# How an earlier release described a lazy result that it had not finished.
+LAZY = re.compile(r'"type": "(\w*(generator|iterator|coroutine)|map|filter|zip|chain|islice|enumerate)", "opaque"')
 
 
 def definition(cell: Cell, matrix: Matrix) -> Definition:
@@ -99,6 +103,9 @@ def _changes(ledger: Ledger, session: Session, definitions: Mapping[str, Definit
         yield f"the benchmarks were {', '.join(before.fingerprints)}"
     for name in _changed_keys(before.fingerprints, session.fingerprints):
         yield f"the benchmark {name} has changed"
+    for name, checks in ledger.checks.items() if before.method < METHOD else ():
+        if any(LAZY.search(json.dumps(trial.outputs)) for trial in ledger.trials(checks, name).values()):
+            yield f"{name} returns an iterator, which its rounds so far did not run to its end, and new ones would"
     for cell, new in definitions.items():
         if cell in ledger.cells and (changed := _changed_keys(ledger.cells[cell].definition, new)):
             yield f"the cell {cell} has other {', '.join(changed)}"

@@ -1,30 +1,22 @@
-"""A run's records, indexed, with the samples and verdicts that follow from them.
+"""A run's records, indexed, with the samples that follow from them. `study/judge` makes verdicts of those."""
 
-The scheduler and the report read the same ledger, so a report rebuilt from the folder says what the run decided.
-"""
-
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.model import MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
-from bumpbench.study.stats import method1, method2
-from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, ErrorBudget, for_either_timing
-from bumpbench.study.stats.sequential import Evidence, Judgement, evidence, typical
-from bumpbench.study.stats.slices import SLICE_FROM_SECONDS, WILD, Pairs, is_distorted
+from bumpbench.study.stats.error_budget import ErrorBudget
 
 from .folder import RunFolder
 from .records import (
-    Activity,
     Answer,
     CellRecord,
     Check,
+    Control,
     End,
     JobDone,
     JobList,
@@ -38,9 +30,6 @@ from .records import (
     parse_record,
 )
 from .samples import RoundSummary, series_of
-
-_method1 = lru_cache(maxsize=16384)(method1.judge)
-_method2 = lru_cache(maxsize=16384)(method2.judge)
 
 
 class Inconsistent(ValueError):
@@ -58,13 +47,16 @@ class Ledger:
         self.rounds: list[RoundSummary] = []
         # (cell, benchmark, metric) -> round -> sample
         self.samples: defaultdict[tuple[str, str, str], dict[int, Sample]] = defaultdict(dict)
+        # By cell and benchmark: the results from processes of its own, and from those that it shared.
         self.outputs: defaultdict[tuple[str, str], list[Description]] = defaultdict(list)
+        self.shared_outputs: defaultdict[tuple[str, str], list[Description]] = defaultdict(list)
+        # By cell and benchmark: the calls of warm-up that each round needed.
+        self.warm_calls: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         # (cell, benchmark) -> turns that were taken while the GPU was throttled
         self.throttled: Counter[tuple[str, str]] = Counter()
         self.other_gpu_processes = 0
         # By cell and benchmark, for each round that has one.
         self.gpu_states: defaultdict[tuple[str, str], list[dict[str, float]]] = defaultdict(list)
-        self.activities: defaultdict[tuple[str, str], list[Activity]] = defaultdict(list)
         # (baseline, candidate, benchmark) -> its place among the comparisons that a search has asked for
         self.asked: dict[tuple[str, str, str], int] = {}
         self.answers: list[Answer] = []
@@ -75,7 +67,6 @@ class Ledger:
         # Of the error budget, where this is the ledger of one job.
         self.job_share = 1.0
         self._parts: set[tuple[str, str, str]] = set()
-        self._evidence: defaultdict[tuple[str, str, str, str], dict[int, Evidence]] = defaultdict(dict)
         self._budget: ErrorBudget | None = None
         for each in records:
             if record := parse_record(each) if isinstance(each, Mapping) else each:
@@ -130,10 +121,14 @@ class Ledger:
                 self._add_check(record)
 
     def _add_check(self, check: Check) -> None:
+        key, earlier = (check.cell, check.benchmark), self.trial(check.cell, check.benchmark)
         self.checks.setdefault(check.benchmark, {})[check.cell] = check
-        self.outputs[check.cell, check.benchmark] = []
+        # A trial is recorded again, with no time of its own, when the sides turn out to disturb each other.
+        if earlier and isinstance(check, Trial) and not check.elapsed and check.outputs == earlier.outputs:
+            return
+        self.outputs[key], self.shared_outputs[key] = [], []
         if isinstance(check, Trial):
-            self.outputs[check.cell, check.benchmark] += check.outputs
+            (self.shared_outputs if check.shared_process else self.outputs)[key] += check.outputs
             self.measuring_seconds += check.elapsed
 
     def _add_round(self, record: Round) -> None:
@@ -150,16 +145,17 @@ class Ledger:
                 self._budget = None
             self.throttled[cell, benchmark] += len(side.throttled)
             self.other_gpu_processes = max(self.other_gpu_processes, side.other_gpu_processes)
-            self.outputs[cell, benchmark] += side.outputs
+            (self.shared_outputs if record.shared_process else self.outputs)[cell, benchmark] += side.outputs
             if side.gpu_state:
                 self.gpu_states[cell, benchmark].append(side.gpu_state)
-            if side.activity:
-                self.activities[cell, benchmark].append(side.activity)
+            if side.warm_calls is not None:
+                self.warm_calls[cell, benchmark].append(side.warm_calls)
         wall, waited = sum(sum(side.seconds) for side in sides), sum(sum(side.waited) for side in sides)
         running = {cell: side.seconds for cell, side in record.cells.items()} if record.schedule == "slices" else {}
         self.rounds.append(
             RoundSummary(
-                record.elapsed, record.schedule, record.why_processes, record.quick, record.place, wall, waited, running
+                *(record.elapsed, record.schedule, record.why_processes, record.quick, record.place, wall, waited),
+                *(running, isinstance(record, Control), record.shared_process, record.start_seconds),
             )
         )
 
@@ -248,76 +244,12 @@ class Ledger:
         return [1 / value for value in values] if metric.higher_is_better else values
 
     def shared_rounds(
-        self, old: str, new: str, benchmark: str, metric: Metric = TIME, quick: bool = False
+        self, old: str, new: str, benchmark: str, metric: Metric = TIME, quick: bool = False, control: bool = False
     ) -> list[int]:
-        """The rounds that count for the two cells' comparison. A search's quick rounds count only on request."""
-        if metric == TIME and not quick and self.uses_slices(old, new, benchmark):
-            return self._sliced_and_wild_rounds(old, new, benchmark)
+        """The rounds that measured both cells, or their controls. A search's quick rounds count only on request."""
         other = self.samples[old, benchmark, metric.name]
-        shared = (number for number in self.samples[new, benchmark, metric.name] if number in other)
-        numbers = [number for number in shared if quick or not self.rounds[number].quick]
-        return [number for number in numbers if metric != TIME or not self.rounds[number].sliced]
-
-    def _sliced_and_wild_rounds(self, old: str, new: str, benchmark: str) -> list[int]:
-        """A plain round that lies further from the sliced ones than noise could put it shows a slow process."""
-        usual = statistics.median(self.timed_pairs(old, new, benchmark, sliced=True).changes)
-        wild = [
-            number
-            for number in self.timed_rounds(old, new, benchmark, sliced=False)
-            if abs(evidence(*(self.costs(cell, benchmark, TIME, number) for cell in (old, new))).mean - usual) > WILD
-        ]
-        return sorted([*wild, *self.timed_rounds(old, new, benchmark, sliced=True)])
-
-    def timed_rounds(self, old: str, new: str, benchmark: str, sliced: bool) -> list[int]:
-        """The sliced, or the plain, rounds that timed both cells."""
-        other = self.samples[old, benchmark, TIME.name]
-        shared = (number for number in self.samples[new, benchmark, TIME.name] if number in other)
-        return [number for number in shared if self.rounds[number].sliced == sliced and not self.rounds[number].quick]
-
-    def timed_pairs(self, old: str, new: str, benchmark: str, sliced: bool) -> Pairs:
-        numbers = self.timed_rounds(old, new, benchmark, sliced)
-        return Pairs(*([cost for n in numbers for cost in self.costs(cell, benchmark, TIME, n)] for cell in (old, new)))
-
-    def may_slice(self, cells: Sequence[str], benchmark: str) -> bool:
-        """Whether the benchmark is of a kind that can be timed in slices, and long enough for that."""
-        trials = self.trials(cells, benchmark).values()
-        if self.session.method < 2 or not trials:
-            return False
-        return all(each.sliceable and each.timed and not each.metrics for each in trials) and any(
-            each.seconds >= SLICE_FROM_SECONDS for each in trials
-        )
-
-    def slices_distort(self, old: str, new: str, benchmark: str) -> bool:
-        numbers = self.timed_rounds(old, new, benchmark, sliced=True)
-        if len(numbers) < 2:  # one round may be one unlucky process
-            return False
-        running = Pairs(*([each for n in numbers for each in self.rounds[n].running[cell]] for cell in (old, new)))
-        alone, sliced = (self.timed_pairs(old, new, benchmark, sliced) for sliced in (False, True))
-        return is_distorted(alone, sliced, running, self.threshold(new, benchmark, TIME))
-
-    def uses_slices(self, old: str, new: str, benchmark: str) -> bool:
-        """Whether the verdict on time comes from sliced rounds."""
-        if not self.may_slice((old, new), benchmark) or not self.timed_rounds(old, new, benchmark, sliced=True):
-            return False
-        refused = any(trial.why_no_overlap for trial in self.trials((old, new), benchmark).values())
-        return not refused and not self.slices_distort(old, new, benchmark)
-
-    def level(
-        self, cell: str, benchmark: str, metric: Metric, numbers: Iterable[int], estimator: str = "paired"
-    ) -> float:
-        """The cell's typical cost in those rounds. Slices change a time, so plain rounds stand in for sliced ones."""
-        numbers = list(numbers)
-        if metric == TIME and any(self.rounds[number].sliced for number in numbers):
-            numbers = [n for n in self.samples[cell, benchmark, TIME.name] if not self.rounds[n].sliced] or numbers
-        return typical([self.costs(cell, benchmark, metric, number) for number in numbers], estimator)
-
-    def evidence(self, old: str, new: str, benchmark: str, metric: Metric) -> tuple[Evidence, ...]:
-        known = self._evidence[old, new, benchmark, metric.name]
-        numbers = self.shared_rounds(old, new, benchmark, metric)
-        for number in numbers:
-            if number not in known:
-                known[number] = evidence(*(self.costs(cell, benchmark, metric, number) for cell in (old, new)))
-        return tuple(known[number] for number in numbers)
+        numbers = (number for number in self.samples[new, benchmark, metric.name] if number in other)
+        return [n for n in numbers if self.rounds[n].control == control and (quick or not self.rounds[n].quick)]
 
     def threshold(self, cell: str, benchmark: str, metric: Metric) -> float:
         session, trial = self.session, self.trial(cell, benchmark)
@@ -325,22 +257,6 @@ class Ledger:
             return session.memory_threshold
         own = session.entry_thresholds.get(trial.entry) if trial else None
         return rule_for(benchmark, session.thresholds) or own or session.threshold
-
-    def judge(self, old: str, new: str, benchmark: str, metric: Metric) -> Judgement | None:
-        known, budget = self.evidence(old, new, benchmark, metric), self.error_budget
-        if place := self.asked.get((old, new, benchmark)):
-            alpha = budget.for_search(place, len(self.speeds(new, benchmark)))
-        else:
-            alpha = budget.for_other() if metric.part or metric.name in MEMORY else budget.for_speed()
-        if metric == TIME and self.may_slice((old, new), benchmark):
-            alpha = for_either_timing(alpha)
-        threshold = self.threshold(new, benchmark, metric)
-        if not known:
-            return None
-        if self.session.method == 1:
-            return _method1(known, threshold, alpha)
-        # Memory gets only the rounds that speed needs, and a large change of speed needs only a few.
-        return _method2(known, threshold, alpha, FIRST_LOOK if metric.name in MEMORY else MIN_ROUNDS)
 
 
 def damaged(folder: RunFolder, cause: str) -> BadInput:

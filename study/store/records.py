@@ -4,7 +4,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Final, Literal, TypeVar, cast
 
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, TypeAdapter, with_config
 from typing_extensions import TypedDict
@@ -20,6 +20,8 @@ Texts = dict[StrictStr, StrictStr]
 Settings = dict[StrictStr, object]
 ExecutorName = Literal["gpus", "slurm"]
 Value = TypeVar("Value")
+# Of new runs.
+METHOD: Final = 3
 
 
 def stored(default: Value, key: str | None = None, *, optional: bool = False) -> Value:
@@ -60,7 +62,7 @@ class Session(Stored):
     kind = "session"
     fresh: StrictBool
     # How rounds are timed and judged. A run keeps the method that it began with.
-    method: Literal[1, 2] = 1
+    method: Literal[1, 2, 3] = 1
     executor: ExecutorName | None = None
     # A hash of what there is to measure, and a number that rises whenever finished jobs must run again.
     work: StrictStr | None = None
@@ -137,8 +139,6 @@ class Trial(Check):
     start_seconds: Seconds
     elapsed: Seconds = 0.0
     warm_calls: Count
-    # The number of calls up to the first much slower one, or 0.
-    spike_after: Count
     threaded: StrictBool
     gpu: StrictBool
     # Whether a turn must be a single call or, if the benchmark fixes their number, `calls` of them.
@@ -163,9 +163,17 @@ class Trial(Check):
     loaded: Texts = stored({}, optional=True)
     # Untimed work before each call.
     setup_seconds: Seconds = stored(0.0, optional=True)
+    # Whether that work is an asv benchmark's `setup`.
+    repeats_setup: StrictBool = stored(False, optional=True)
     cores: Count = 1
     # Whether its time may be taken from outside, which timing in slices needs.
     sliceable: StrictBool = False
+    # Whether its calls ever sleep or block.
+    waits: StrictBool = True
+    # Whether its process had run another benchmark before.
+    shared_process: StrictBool = stored(False, optional=True)
+    # The resident bytes of mapped files, which `peak_memory` leaves out.
+    mapped_memory: Count = stored(0, optional=True)
     # Why two sides' calls must not overlap, and why their processes must not even be alive together.
     why_no_overlap: StrictStr | None = stored(None, optional=True)
     why_exclusive: StrictStr | None = stored(None, optional=True)
@@ -210,6 +218,9 @@ class RoundSide(Stored):
     activity: Activity | None = stored(None, optional=True)
     # Clocks, power and the like, by name.
     gpu_state: dict[StrictStr, float] = stored({}, optional=True)
+    # In a control: the calls before its first turn, and the bytes held after each turn.
+    calls_before: Count = stored(0, optional=True)
+    resident: tuple[Count, ...] = stored((), optional=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,6 +231,10 @@ class Round(Stored):
     benchmark: StrictStr
     at: float = 0.0
     elapsed: Seconds
+    # The part of that which went into starting and ending its processes, without their imports.
+    start_seconds: Seconds = stored(0.0, optional=True)
+    # Whether a side's process had run another benchmark before.
+    shared_process: StrictBool = stored(False, optional=True)
     # `turns`, `slices` or `processes`.
     schedule: StrictStr
     # Why whole processes ran one after the other, if they did.
@@ -238,6 +253,13 @@ class Round(Stored):
         for name in {name for side in sides for name in side.parts}:
             if len({tuple(turn for turn, _ in side.parts[name]) for side in sides if name in side.parts}) > 1:
                 raise ValueError(f"its sides timed '{name}' in different turns")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control(Round):
+    """A round in which each side ran for long and uninterrupted, in a process that was not forked."""
+
+    kind = "control"
 
 
 @dataclass(frozen=True)
@@ -302,7 +324,7 @@ Record = Session | CellRecord | Check | Round | MoreCells | Pair | JobRecord | E
 KINDS: dict[str, type[Record]] = {
     each.kind: each
     for each in (
-        *(Session, CellRecord, Check, Round, MoreCells, Pair, End),
+        *(Session, CellRecord, Check, Round, Control, MoreCells, Pair, End),
         *(JobList, JobStart, JobDone, JobStopped, History, Blame, Explanation),
     )
 }

@@ -23,6 +23,13 @@ class RoundSummary:
     waited: float
     # For a sliced round, by cell: the seconds of each call before other processes' time was taken off.
     running: Mapping[str, Sequence[float]]
+    control: bool = False
+    shared_process: bool = False
+    start_seconds: float = 0.0
+
+    @property
+    def is_ordinary(self) -> bool:
+        return not self.quick and not self.control
 
     @property
     def sliced(self) -> bool:

@@ -1,0 +1,96 @@
+"""What is measured next, and for how long. Pure functions; docs/method.md gives the reasons.
+
+There is one rule: spend the next second where it most helps to answer whether anything got slower.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from bumpbench.study.stats.error_budget import MIN_ROUNDS
+
+from .estimates import Estimates
+from .plan import Plan
+
+# Without a budget, a lone benchmark has a share of this many seconds, and one of n has this over the root of n.
+# It gets MAX_ROUNDS even if they take longer than its share.
+CHEAP_SECONDS, MAX_ROUNDS = 60, 40
+# The seconds for each side, where the share allows: of the trial's warm-up; of a round that should meet rare slow
+# calls; and of a control.
+TRIAL_WARM_SECONDS, LONG_ROUND_SECONDS, CONTROL_SECONDS = 0.25, 0.2, 1.2
+# A round has at least FEW_TURNS if they fit in these seconds for each side.
+BRIEF_ROUND_SECONDS = 0.05
+FEW_TURNS, MOST_TURNS = 10, 200
+# A pass should work for this many times as long as its imports take.
+WORK_TO_IMPORTS = 2
+
+
+class Rank(IntEnum):
+    """How much an answer helps."""
+
+    SUSPECT = 0  # it looks slower, or computes something else
+    UNKNOWN = 1  # it has no interval yet
+    OPEN = 2
+    CLEARED = 3  # it is not slower, but rests on few processes or looks faster
+
+
+@dataclass(frozen=True)
+class Bid:
+    """What one benchmark asks for, in seconds: in the next pass, and in all until it has its answer."""
+
+    rank: Rank
+    next_seconds: float
+    total_seconds: float
+
+
+def share(seconds_left: float, waiting: int) -> float:
+    return seconds_left / waiting if math.isfinite(seconds_left) else CHEAP_SECONDS / math.sqrt(waiting)
+
+
+def choose(bids: Sequence[Bid], seconds_left: float, import_seconds: float) -> list[int]:
+    """The places of the bids that get work in the next pass.
+
+    They are taken by rank, and the cheapest answers first, for as long as the time left could answer them all.
+    """
+    ordered = sorted(range(len(bids)), key=lambda place: (bids[place].rank, bids[place].total_seconds))
+    chosen, promised, this_pass = list[int](), 0.0, 0.0
+    # One that cannot be answered in any case gives way to all that can.
+    for place in sorted(ordered, key=lambda place: bids[place].total_seconds > seconds_left):
+        bid = bids[place]
+        is_wanted = promised + bid.total_seconds <= seconds_left or this_pass <= WORK_TO_IMPORTS * import_seconds
+        if is_wanted and import_seconds + this_pass + bid.next_seconds < seconds_left:
+            chosen.append(place)
+            promised, this_pass = promised + bid.total_seconds, this_pass + bid.next_seconds
+    return chosen
+
+
+def turns(known: Estimates, how: Plan, threshold: float, share: float) -> int:
+    """The turns that narrow an interval fastest: more if starts are slow or calls noisy, fewer if processes are."""
+    if not how.timed:
+        return 1
+    best = known.call_noise / known.process_noise * math.sqrt(known.start / how.turn_seconds)
+    enough = (4 * known.call_noise / threshold) ** 2  # beyond that, the noise of calls no longer matters
+    affordable = max(share / MIN_ROUNDS - known.start, known.start) / 2 / how.turn_seconds
+    each_side = how.turn_seconds / len(how.calls)
+    least = min(FEW_TURNS, BRIEF_ROUND_SECONDS / each_side)
+    if known.uneven:
+        least = max(least, min(LONG_ROUND_SECONDS, share / 50) / each_side)
+    return max(1, round(min(MOST_TURNS, max(least, min(best, enough, affordable)))))
+
+
+def settle_seconds(share: float) -> float:
+    return min(TRIAL_WARM_SECONDS, share / 50)
+
+
+def control_seconds(share: float) -> float:
+    return min(CONTROL_SECONDS, max(CONTROL_SECONDS / 8, share / 8))
+
+
+def trial_seconds(seconds_left: float, waiting: int, seen: Sequence[float]) -> float:
+    """The limit of a first trial. A few slow benchmarks must not use up the time of many quick ones."""
+    if waiting == 1:
+        return seconds_left
+    usual = statistics.median(seen) if seen else 0.0
+    return max(seconds_left * min(1 / 3, 4 / waiting), 3 * usual)

@@ -1,0 +1,32 @@
+"""What identifies a [[benchmark]] entry in a run's records."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from bumpbench.images.cache import digest, file_sha256
+from bumpbench.matrix.model import Benchmark
+
+OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output", "setup_once")
+
+
+def entry_name(benchmark: Benchmark) -> str:
+    return benchmark.name or Path(benchmark.target).name
+
+
+def files_of(benchmark: Benchmark) -> list[Path]:
+    path = Path(benchmark.target)
+    return [] if benchmark.kind != "file" else sorted(path.rglob("*.py")) if path.is_dir() else [path]
+
+
+def fingerprint(benchmark: Benchmark) -> str:
+    """Changes when the benchmark does, but not when it moves."""
+    target: object = benchmark.target
+    if benchmark.kind == "file":
+        target = list(map(file_sha256, files_of(benchmark)))
+    return digest(
+        target,
+        benchmark.params,
+        benchmark.warmup,
+        {name: asdict(pattern) for name, pattern in benchmark.metrics.items()},
+        *((key, value) for key in OPTIONAL_KEYS if (value := getattr(benchmark, key))),
+    )
