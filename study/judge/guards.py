@@ -7,7 +7,6 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from bumpbench.study.model import MEMORY
 from bumpbench.study.stats import method3
@@ -30,13 +29,14 @@ DISAGREES = "Alone and uninterrupted it read {:+.0%}. That does not agree with i
 UNCONFIRMED = "It looks {} in a process shared with other benchmarks, and is not yet confirmed in processes of its own."
 DISTURBED = "Earlier benchmarks in the same process changed its figures, so only processes of its own count."
 
-_method3 = lru_cache(maxsize=16384)(method3.judge)
-
 
 def _judged(pairing: Pairing, numbers: Sequence[int], alpha: float) -> Ruling:
     # Memory gets only the rounds that speed needs, and a large change of speed needs only a few.
     clear_from = FIRST_LOOK if pairing.metric.name in MEMORY else MIN_ROUNDS
-    found = _method3(pairing.evidence(numbers), pairing.threshold, alpha, clear_from)
+    key = tuple(numbers), pairing.threshold, alpha
+    if key not in pairing.judged:
+        pairing.judged[key] = method3.judge(pairing.evidence(numbers), pairing.threshold, alpha, clear_from)
+    found = pairing.judged[key]
     return Ruling(found, numbers, frozenset([] if found.is_change or found.not_slower else ["rounds"]))
 
 
@@ -53,8 +53,9 @@ def _best(pairing: Pairing, numbers: Sequence[int]) -> list[float]:
 
 def _agrees(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> bool:
     alone, in_rounds = _best(pairing, controls), _best(pairing, ruling.numbers)
-    change, cut = math.log(ruling.judgement.ratio), math.log1p(pairing.threshold)
-    spread = statistics.pstdev(each.paired for each in pairing.evidence(ruling.numbers))
+    rounds, cut = pairing.evidence(ruling.numbers), math.log1p(pairing.threshold)
+    # A control is one process, so it is held against the typical round, with all of that round's calls.
+    change, spread = statistics.median(each.mean for each in rounds), statistics.pstdev(each.paired for each in rounds)
     allowed = cut + min(DEVIATIONS * spread, TENTH) + TENTH * abs(change)
     levels = (abs(math.log(one / other)) for one, other in zip(alone, in_rounds, strict=True))
     return abs(math.log(alone[1] / alone[0]) - change) <= allowed and max(levels) <= max(math.log(LIKE_LEVEL), cut)

@@ -21,6 +21,8 @@ class Pairing:
     new: str
     benchmark: str
     metric: Metric
+    # By the rounds, the threshold and the error rate: what they have given.
+    judged: dict[object, Judgement] = field(default_factory=dict)
     _known: dict[int, Evidence] = field(default_factory=dict)
 
     @property

@@ -63,14 +63,13 @@ class Need:
 def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float, thorough: bool) -> Lack | None:
     """`limit` is the slowdown that the user accepts."""
     found, wants = ruling.judgement, ruling.wants
-    more = (
-        (found.rounds_needed or MOST_ROUNDS) - found.rounds if wants - {"control"} or found.rounds < MIN_ROUNDS else 0
-    )
+    # A forecast from few rounds is rough, and one that is too gloomy would never be corrected. So it is held in.
+    more = min((found.rounds_needed or MOST_ROUNDS) - found.rounds, 2 * found.rounds) if wants != {"control"} else 0
     if wants:
         # The nearer end of the interval is halfway to the estimate, so that noise alone makes few suspects.
         looks_slower = math.sqrt(found.ratio * (found.low or 1 / (1 + 4 * threshold) ** 2)) > 1 + threshold / 2
         if looks_slower or "own_process" in wants:
-            return Lack(cells, Rank.SUSPECT, min(more, SURE_ROUNDS) if found.verdict != "slower" else 0, wants)
+            return Lack(cells, Rank.SUSPECT, more, wants)
         if found.low is None:
             return Lack(cells, Rank.UNKNOWN, FIRST_LOOK - found.rounds, wants)
         return Lack(cells, Rank.OPEN, more, wants)

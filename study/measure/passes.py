@@ -108,7 +108,7 @@ class Pass:
         state, contest, began, imported = self.state, step.need.contest, time.monotonic(), self.processes.import_seconds
         task, left = state.as_tried(contest.task, contest.group), self.deadline - began
         self.say(f"{task.name}, trial")
-        seconds = max(policy.trial_seconds(left, self.waiting, self.trial_seconds), 3 * contest.timed_out_after)
+        seconds = policy.trial_seconds(left, self.waiting, self.trial_seconds, bool(contest.timed_out_after))
         limit = Limit(min(began + seconds, self.deadline), self.deadline)
         tryout = Tryout(state, self.processes, task, step.start, limit, policy.share(left, self.waiting))
         try:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from bumpbench.study.stats.error_budget import MIN_ROUNDS
+from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS
 
 from .estimates import Estimates
 from .plan import Plan
@@ -31,9 +31,10 @@ class Rank(IntEnum):
     """How much an answer helps."""
 
     SUSPECT = 0  # it looks slower, or computes something else
-    UNKNOWN = 1  # it has no interval yet
-    OPEN = 2
-    CLEARED = 3  # it is not slower, but rests on few processes or looks faster
+    UNTRIED = 1
+    UNKNOWN = 2  # it has no interval yet
+    OPEN = 3
+    CLEARED = 4  # it is not slower, but rests on few processes or looks faster
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def choose(bids: Sequence[Bid], seconds_left: float, import_seconds: float) -> l
     # One that cannot be answered in any case gives way to all that can.
     for place in sorted(ordered, key=lambda place: bids[place].total_seconds > seconds_left):
         bid = bids[place]
-        is_wanted = promised + bid.total_seconds <= seconds_left or this_pass <= WORK_TO_IMPORTS * import_seconds
+        is_wanted = promised + bid.total_seconds <= seconds_left or not chosen
+        is_wanted |= this_pass + bid.next_seconds <= WORK_TO_IMPORTS * import_seconds  # the imports are paid anyway
         if is_wanted and import_seconds + this_pass + bid.next_seconds < seconds_left:
             chosen.append(place)
             promised, this_pass = promised + bid.total_seconds, this_pass + bid.next_seconds
@@ -88,9 +90,15 @@ def control_seconds(share: float) -> float:
     return min(CONTROL_SECONDS, max(CONTROL_SECONDS / 8, share / 8))
 
 
-def trial_seconds(seconds_left: float, waiting: int, seen: Sequence[float]) -> float:
-    """The limit of a first trial. A few slow benchmarks must not use up the time of many quick ones."""
-    if waiting == 1:
-        return seconds_left
-    usual = statistics.median(seen) if seen else 0.0
-    return max(seconds_left * min(1 / 3, 4 / waiting), 3 * usual)
+def trial_seconds(seconds_left: float, waiting: int, seen: Sequence[float], again: bool) -> float:
+    """The limit of a trial. A few slow benchmarks must not use up the time of many quick ones."""
+    if waiting == 1 or again:
+        return seconds_left / min(2, waiting)
+    return max(seconds_left * min(1 / 3, 4 / waiting), 3 * statistics.median(seen) if seen else 0.0)
+
+
+def trial_bid(seen: Sequence[float], timed_out_after: float, waiting: int) -> Bid:
+    """One that ran out of time waits for the others, and is tried again only if it can have much more."""
+    if again := 1.5 * timed_out_after * min(2, waiting):
+        return Bid(Rank.OPEN, again, again)
+    return Bid(Rank.UNTRIED, 0.0, FIRST_LOOK * statistics.median(seen) if seen else 0.0)

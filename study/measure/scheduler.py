@@ -1,7 +1,6 @@
 """The loop: ask the policy for a pass, do its work and record it, until all is answered or the time is spent."""
 
 import math
-import statistics
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,7 +13,7 @@ from bumpbench.study.stats.error_budget import MOST_ROUNDS
 from . import policy
 from .needs import Contest, Need, need_of
 from .passes import Pass
-from .policy import Bid, Rank
+from .policy import Rank
 from .state import RunState
 from .tasks import Task
 from .workers import WorkerError
@@ -52,8 +51,9 @@ class Scheduler:
         ]
         waiting = len(self.contests)
         with self.state.measuring():
-            while needs := self._needs(policy.share(self.seconds_left, max(1, waiting))):
-                waiting = len({id(need.contest) for need in needs})
+            while needs := self._needs(waiting):
+                if waiting != (waiting := len({id(need.contest) for need in needs})) and waiting == 1:
+                    continue  # the last one may now have all the time
                 # The next pass may need fewer imports than the last did, and it must not be refused for those.
                 imports = min(self.import_seconds, self.seconds_left / 2)
                 chosen = policy.choose([need.bid for need in needs], self.seconds_left, imports)
@@ -68,18 +68,12 @@ class Scheduler:
         self.state.progress.show("Measuring", len(self.contests), len(self.contests))
         return bool(needs)
 
-    def _needs(self, share: float) -> list[Need]:
-        usual = statistics.median(self.trial_seconds) if self.trial_seconds else 0.0
+    def _needs(self, waiting: int) -> list[Need]:
+        share = policy.share(self.seconds_left, waiting)
         needs: list[Need | None] = []
         for contest in self.contests:
             if self.state.untried(contest.task, contest.group):
-                # A trial that ran out of time is tried again after the others, and only with much more time.
-                again = 1.5 * contest.timed_out_after
-                bid = (
-                    Bid(Rank.OPEN, again, max(again, self.seconds_left / 2))
-                    if again
-                    else Bid(Rank.UNKNOWN, 0, 2 * usual)
-                )
+                bid = policy.trial_bid(self.trial_seconds, contest.timed_out_after, waiting)
                 needs.append(Need(contest, bid, contest.group))
             is_spent = math.isinf(self.deadline) and contest.attempts >= policy.MAX_ROUNDS and contest.spent > share
             if not is_spent and contest.attempts < (self.most_rounds or MOST_ROUNDS):
@@ -88,13 +82,11 @@ class Scheduler:
 
     def _show(self, needs: Sequence[Need], waiting: int) -> None:
         self.finished = max(self.finished, len(self.contests) - waiting)
-        is_known = all(any(need.plans) and need.bid.rank != Rank.UNKNOWN for need in needs)
-        forecast = sum(need.bid.total_seconds for need in needs) if is_known else math.inf
-        if math.isinf(self.deadline):  # then no benchmark gets much more than its share, or its rounds
-            most = policy.share(math.inf, waiting)
-            capped = (min(n.bid.total_seconds, max(most, policy.MAX_ROUNDS * n.bid.next_seconds)) for n in needs)
-            forecast = sum(capped) if is_known else math.inf
-        self._ends_at = time.monotonic() + min(forecast, self.seconds_left)
+        # Without a budget, no benchmark gets much more than its share or its rounds.
+        most = policy.share(math.inf, waiting) if math.isinf(self.deadline) else math.inf
+        forecast = sum(min(n.bid.total_seconds, max(most, policy.MAX_ROUNDS * n.bid.next_seconds)) for n in needs)
+        is_known = all(need.bid.rank not in (Rank.UNTRIED, Rank.UNKNOWN) for need in needs)
+        self._ends_at = time.monotonic() + min(forecast if is_known else math.inf, self.seconds_left)
 
     def _say(self, doing: str) -> None:
         left = max(0.0, self._ends_at - time.monotonic())

@@ -23,8 +23,9 @@ def test_the_folder_opens_whole(user, folder):
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the run was started on Python 3.11")
 @pytest.mark.core
-def test_a_run_that_the_released_program_started_is_continued(user):
-    shutil.copytree(GOLDEN / "started", user.folder, dirs_exist_ok=True)
+@pytest.mark.parametrize(("name", "rounds"), [("started", 6), ("started-2", 3)])
+def test_a_run_that_the_released_program_started_is_continued(user, name, rounds):
+    shutil.copytree(GOLDEN / name, user.folder, dirs_exist_ok=True)
     samples = user.folder / "out/samples.jsonl"
     # A run continues only on its own machine and with the same packages, so give it those of a run made here.
     here = user("run", "m.toml", "--backend", "current", "--budget=1s", out="here")
@@ -41,4 +42,4 @@ def test_a_run_that_the_released_program_started_is_continued(user):
     assert [each["fresh"] for each in run.records("session")] == [True, False]
     pause = run.comparisons()["time_pause"]
     assert (pause["verdict"], pause["output"]) == ("slower", "same")
-    assert pause["rounds"] == len(run.records("round")) >= 6
+    assert pause["rounds"] == len(run.records("round")) >= rounds

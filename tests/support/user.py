@@ -55,13 +55,17 @@ class User:
 
     def __init__(self, folder, variables):
         self.folder, self.variables = folder, variables
-        self.backend = "venv"
+        self.backend, self.command = "venv", COMMAND
 
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text))
         return path
+
+    def take_time(self):
+        """Measure with rounds and controls of their full length."""
+        self.command = [sys.executable, "-P", "-m", "bumpbench"]
 
     def share(self):
         """Make the folder `.shared`. Cells get a link to a hidden folder, not a copy, so all see the same files."""
@@ -75,7 +79,7 @@ class User:
 
     def words(self, *arguments, out="out"):
         end = arguments.index("--") if "--" in arguments else len(arguments)
-        words = [*COMMAND, *map(str, arguments[:end])]
+        words = [*self.command, *map(str, arguments[:end])]
         if arguments[0] in (*MEASURING, "build", "plan", "watch") and "--backend" not in arguments:
             words += ["--backend", self.backend]
         if arguments[0] in (*MEASURING, "report") and "--out" not in arguments:

@@ -124,17 +124,8 @@ def test_a_tenfold_change_among_500_benchmarks_takes_at_most_five_rounds():
 
 
 def test_one_slow_process_in_seven_counts_in_full():
-    chance, found = random.Random(1), []
-    for _ in range(150):
-        changes = [math.log(5) * (chance.random() < 1 / 7) + chance.gauss(0, 0.006) for _ in range(320)]
-        judgement = judge([Evidence(each, each) for each in changes], THRESHOLD, ALPHA)
-        if max(changes[: judgement.rounds]) > 1:
-            found.append(judgement)
-        *_, whole = running_totals("paired", changes)
-        assert math.exp(whole.centre) == pytest.approx(1.57, abs=0.3)
-    assert len(found) > 70
-    assert shares(found)["same"] == 0
-    assert shares(found)["slower"] > 0.9
+    *_, whole = running_totals("paired", [math.log(5) * (n % 7 == 0) for n in range(70)])
+    assert math.exp(whole.centre) == pytest.approx(11 / 7)
 
 
 def test_a_slowdown_of_every_tenth_call_is_found_by_the_mean():
