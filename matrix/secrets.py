@@ -1,20 +1,38 @@
 """Passwords and tokens in URLs: keeping them out of every file, and putting them back for a download.
 
-A lock holds a URL without its secrets. The same URL with them is remembered in this process alone, from the matrix
-that the user gave, so a run is continued by giving that matrix again.
+An address that is downloaded is `redacted`: it loses its secrets, so a lock stays the same when a token is renewed. The
+same URL with them is remembered in this process alone, from the matrix that the user gave.
+
+Any other text is `masked`: each secret becomes a hash, so two names or outputs that differ still do.
 """
 
 import hashlib
 import os
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote
 
-# From the `://` on. It ends where JSON, a shell or a sentence would end it.
-URL = re.compile(r"://(?:([^/\s\"\\]*)@)?([^/\s\"'\\?#<>]*)([^\s\"'\\?#<>]*)(\?[^\s\"'\\#<>]*)?")
+_HOST = r"(?=(?:[\w-]+(?:\.[\w-]+)*\.[a-zA-Z]{2,}|localhost|\d+(?:\.\d+){3})(?![\w.@-]))"
+_LOGIN = r"[^/\s\"\\]*"
+# People leave a slash in a password unquoted. What follows the colon must then be no port, drive or variable.
+_LOOSE_LOGIN = r"(?![a-zA-Z]:/)[\w.%+@-]*:(?!\d+[/?#]|[${])[^\s\"]{1,200}?"
+_LOGIN_LIKE_A_PORT = r"(?!localhost:)[\w%+-]*:\d+/[^\s\"?=]{0,200}?(?<!\.git)(?<!/)"
+_BEFORE_A_HOST = rf"(?:{_LOGIN}|{_LOOSE_LOGIN}|{_LOGIN_LIKE_A_PORT})(?=@{_HOST})"
+# From the `://` on. It ends where JSON, CSV, a shell or a sentence would end it.
+URL = re.compile(
+    rf"://(?:(?![\w.-]+(?::\d+)?[,)'<])(?P<login>{_BEFORE_A_HOST}|{_LOGIN}|{_LOOSE_LOGIN})@)?"
+    r"(?P<host>[^/\s\"'\\?#<>]*)(?P<path>[^\s\"'\\?#<>]*)(?P<query>\?[^\s\"'\\#<>]*)?(?P<fragment>#[^\s\"'\\<>]*)?"
+)
 SECRET_NAME = re.compile(r"token|secret|passw|credential|signature|(^|[-_])(sig|key|apikey|auth|pat|pass|jwt)$", re.I)
+# Parameters that are secrets on some servers, and name the file on others.
+DOUBTFUL_NAME = re.compile(
+    r"key(_?id)?$|code$|pwd?$|^auth(?!ors?$)|sess|^sid$|ticket|bearer|hmac|^otp$|assertion|verifier|passphrase", re.I
+)
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-HIDDEN = re.compile(r"hidden-[0-9a-f]{6}|TOKEN|\$\{\w+\}")
+HIDDEN = re.compile(r"hidden-[0-9a-f]{6,10}|TOKEN|\$\{\w+\}")
+# `git` is for ssh, where it is no secret.
+KEPT_LOGIN = re.compile(r"git|hidden-[0-9a-f]{10}")
 # A part of a path that looks generated: long, with digits and both kinds of letters.
 GENERATED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?=.*[A-Za-z\d]{16})[\w-]+")
 # The parts of an index's path that are known to be no token. Any other of six characters or more may be one.
@@ -25,6 +43,8 @@ INDEX_WORDS = re.compile(
 )
 INDEX_VARIABLE = re.compile(r"(PIP|UV)_\w*(INDEX|INDEX_URL|FIND_LINKS)")
 SHORTEST_SECRET = 8
+# The digits of a hash: in an address, as locks have them, and in other text.
+IN_ADDRESS, IN_TEXT = 6, 10
 
 _index_tokens: set[tuple[str, str]] = set()  # host, and a part of its path
 _variables: set[str] = set()  # those that a requirement names as ${NAME}
@@ -33,7 +53,8 @@ _with_secrets: dict[str, str] = {}  # by the URL without them
 
 def _tokens_of(urls: Iterable[str]) -> set[tuple[str, str]]:
     found = (match for url in urls for match in URL.finditer(url))
-    return {(url[2], part) for url in found for part in url[3].split("/") if url[2] and not INDEX_WORDS.fullmatch(part)}
+    parts = ((url["host"], part) for url in found if url["host"] for part in url["path"].split("/"))
+    return {(host, part) for host, part in parts if not INDEX_WORDS.fullmatch(part)}
 
 
 def remember_indexes(urls: Iterable[str]) -> None:
@@ -46,7 +67,8 @@ def remember(requirement: str, overrule: bool = True) -> None:
     _variables.update(VARIABLE.findall(requirement))
     for url in URL.finditer(_expanded(requirement)):
         # Without a git ref, which the lock replaces with a commit.
-        whole = url[0] if url[4] else url[0][: len(url[0]) - len(url[3])] + url[3].partition("@")[0]
+        rest = url["path"] + url["query"] if url["query"] else url["path"].partition("@")[0]
+        whole = url.string[url.start() : url.start("path")] + rest
         if (plain := redacted(whole)) != whole and (overrule or plain not in _with_secrets):
             _with_secrets[plain] = whole
 
@@ -63,23 +85,46 @@ def restored(text: str) -> str:
     return re.sub(rf"(?:{known})(?![\w./?-])", lambda url: _with_secrets[url[0]], text)
 
 
-def _hidden(secret: str) -> str:
+def _hidden(secret: str, digits: int = IN_ADDRESS) -> str:
     """Two URLs that differ only here must stay different."""
-    return secret if HIDDEN.fullmatch(secret) else f"hidden-{hashlib.sha256(secret.encode()).hexdigest()[:6]}"
+    if HIDDEN.fullmatch(secret):
+        return secret
+    return f"hidden-{hashlib.sha256(secret.encode(errors='backslashreplace')).hexdigest()[:digits]}"
 
 
-def _without_secret_values(query: str) -> str:
+def _without_secret_values(text: str, keep_apart: bool) -> str:
     def hide(pair: re.Match[str]) -> str:
-        if not SECRET_NAME.search(pair[1]) or HIDDEN.fullmatch(pair[2]):
-            return pair[0]
+        name, value = pair.groups()
         # A `key` may also name the file, as in an object store.
-        return f"{pair[1]}={_hidden(pair[2]) if pair[1].lower() == 'key' else 'TOKEN'}"
+        is_certain = bool(SECRET_NAME.search(name)) and name.lower() != "key"
+        if HIDDEN.fullmatch(value) or not (is_certain or DOUBTFUL_NAME.search(name)):
+            return pair[0]
+        return f"{name}={_hidden(value, IN_TEXT) if keep_apart else 'TOKEN' if is_certain else _hidden(value)}"
 
-    return re.sub(r"([\w.-]+)=([^&,;)]+)", hide, query)
+    # A value may itself be an address with parameters.
+    return re.sub(r"(?<![\w.-])([\w.-]+)=(?![^&,;)=]*\?[\w.-]+=)([^&,;)]+)", hide, text)
 
 
 def redacted(text: str) -> str:
-    """The text without the passwords and tokens in its URLs."""
+    """The text without the passwords and tokens in its URLs. Two that differ only in those become one."""
+    return _cleaned(text, keep_apart=False)
+
+
+def masked(text: str) -> str:
+    """The text with a hash for each password and token in its URLs. Masking or redacting it again changes nothing."""
+    return _cleaned(text, keep_apart=True)
+
+
+def masked_json(data: Any) -> Any:
+    """Each key and text is masked on its own, since JSON's escapes would hide where a URL ends."""
+    if isinstance(data, dict):
+        return {masked_json(key): masked_json(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(masked_json, data))
+    return masked(data) if isinstance(data, str) else data
+
+
+def _cleaned(text: str, keep_apart: bool) -> str:
     if "://" not in text:
         return text
     indexes = _index_tokens | _tokens_of(value for name, value in os.environ.items() if INDEX_VARIABLE.fullmatch(name))
@@ -92,17 +137,24 @@ def redacted(text: str) -> str:
     }
 
     def without_secrets(url: re.Match[str]) -> str:
-        login, host, parts = url[1], url[2], url[3].split("/")
+        login, host, parts = url["login"], url["host"], url["path"].split("/")
         for place, part in enumerate(parts if host else ()):
             is_folder = place < len(parts) - 1
             if part in secrets:
                 parts[place] = secrets[part]
             elif place == 2 and parts[1] == "t" and is_folder:  # conda's channels
-                parts[place] = "TOKEN"
+                parts[place] = _hidden(part, IN_TEXT) if keep_apart or HIDDEN.fullmatch(part) else "TOKEN"
             elif (host, part) in indexes or (is_folder and GENERATED.fullmatch(part)):
                 parts[place] = _hidden(part)
-        query = re.sub(r"(?<=[?=])[^&=]+(?=&|$)", lambda value: secrets.get(value[0], value[0]), url[4] or "")
-        account = "git@" if login == "git" else ""  # for ssh, where it is no secret
-        return f"://{account}{host}{'/'.join(parts)}{_without_secret_values(query)}"
+        query = re.sub(r"(?<=[?=])[^&=]+(?=&|$)", lambda value: secrets.get(value[0], value[0]), url["query"] or "")
+        if login is not None and KEPT_LOGIN.fullmatch(login):
+            account = f"{login}@"
+        else:
+            account = f"{_hidden(login, IN_TEXT)}@" if keep_apart and login is not None else ""
+        # A database's address has its parameters after semicolons, and an address may hold another.
+        address, semicolon, parameters = f"{host}{'/'.join(parts)}".partition(";")
+        rest = (URL.sub(without_secrets, each) for each in (semicolon + parameters, query, url["fragment"] or ""))
+        values = "".join(_without_secret_values(each, keep_apart) for each in rest)
+        return f"://{account}{URL.sub(without_secrets, address)}{values}"
 
     return URL.sub(without_secrets, text)

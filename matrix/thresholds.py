@@ -3,20 +3,41 @@
 import fnmatch
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
+from .secrets import masked
 from .text import parse_threshold
 
 Value = TypeVar("Value")
 ANY = 1e300  # a cost ratio that no slowdown exceeds
 
 
-def rule_for(benchmark: str, rules: Mapping[str, Value]) -> Value | None:
-    """The last rule whose name or glob fits, with or without the benchmark's module, class and parameters."""
-    bare = benchmark.partition("(")[0]
-    names = benchmark, bare, bare.rpartition(".")[2]
-    fitting = (rule for rule in reversed(list(rules)) if any(n == rule or fnmatch.fnmatchcase(n, rule) for n in names))
-    return next((rules[rule] for rule in fitting), None)
+@lru_cache(maxsize=4096)
+def _spellings(benchmark: str) -> tuple[str, ...]:
+    """Its name with and without each module or class in front, and with and without its parameters."""
+    bare = re.split(r"[(\[]", benchmark, maxsplit=1)[0]
+    starts = [0, *(found.end() for found in re.finditer(r"(?<!\d)\.|\.(?!\d)|::", bare))]
+    return tuple(name[start:] for name in (benchmark, bare) for start in starts)
+
+
+def _fits(benchmark: str, pattern: str) -> bool:
+    globs = pattern, pattern.replace("[", "[[]")  # brackets may be those of a test's parameters
+    return any(fnmatch.fnmatchcase(name, glob) for name in _spellings(benchmark) for glob in globs)
+
+
+def rule_for(benchmark: str, rules: Mapping[str, Value], metric: str = "time", is_main: bool = True) -> Value | None:
+    """The last rule that fits. `NAME:METRIC` is for that metric, and a bare name or glob for the main ones.
+
+    Memory is a main metric only of a benchmark that measures nothing else.
+    """
+    for rule in reversed(list(rules)):
+        pattern = masked(rule)  # as a run folder holds the rule and the name
+        patterns = [pattern] if is_main else []
+        patterns += [pattern.removesuffix(f":{metric}")] if pattern.endswith(f":{metric}") else []
+        if any(_fits(masked(benchmark), each) for each in patterns):
+            return rules[rule]
+    return None
 
 
 def parse_limit(text: str) -> float:
@@ -32,7 +53,7 @@ def parse_limit(text: str) -> float:
 
 def parse_accepted(words: Sequence[str]) -> dict[str, float]:
     """`NAME=LIMIT`, or a bare name for any slowdown. An `=` within its parameters is part of a name."""
-    split = (re.fullmatch(r"(.*?)(?:=([^=()]*))?", word, re.DOTALL) for word in words)
+    split = (re.fullmatch(r"(.*?)(?:=([^=()\]]*))?", word, re.DOTALL) for word in words)
     return {found[1]: ANY if found[2] is None else parse_limit(found[2]) for found in split if found}
 
 

@@ -181,7 +181,7 @@ class Merger:
 
     def _apart(self, old: Result, new: Result, threshold: float, alpha: float) -> Comparison:
         before, after = (self.samples[each.cell, each.benchmark, each.metric].repeats() for each in (old, new))
-        threshold = rule_for(new.benchmark, self.thresholds) or threshold
+        threshold = rule_for(new.benchmark, self.thresholds, new.metric, new.metric not in MEMORY) or threshold
         found = judge_apart(before.tolist(), after.tolist(), new.higher_is_better, threshold, alpha)
         notes = [SINGLE if found.low is None else APART]
         notes += [

@@ -42,4 +42,4 @@ def read_results(
             raise BadInput(f"--out {out} would replace the input {source.path}. Name another folder.")
     check_reports(out, is_run=RunFolder(out).exists)
     study = merged(sources, hints, baseline, threshold, repeat)
-    return Results(replace(study, findings=accepting(study.findings, accept)), own, out)
+    return Results(replace(study, findings=accepting(study.findings, accept, thresholds)), own, out)

@@ -1,11 +1,39 @@
-"""Which comparisons count, and the exit status that follows from them."""
+"""Which comparisons count, and the exit status that follows from them, for every command."""
+
+from dataclasses import dataclass
 
 from bumpbench.study.model import MEMORY, Comparison, Findings
 
+from .accepted import is_within_limit
 from .coverage import Coverage, coverage
 
 # An `inconclusive` whose best estimate is this many times slower does not pass a gate.
 SUSPICIOUS = 2
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that an exit status depends on, of a run or of a night of `watch`."""
+
+    # Something is slower or gives another output, and that is not accepted or known.
+    regressed: bool
+    # The command failed at its own job, with or without a gate.
+    went_wrong: bool
+    # A gate has the evidence to pass on.
+    judged: bool
+    # Every slowdown beyond a threshold, or beyond an accepted limit, is ruled out.
+    ruled_out: bool
+
+    def exit_status(self, check: bool, strict: bool) -> int:
+        """docs/commands.md has the table."""
+        has_gate = check or strict
+        if has_gate and self.regressed:
+            return 1
+        return 3 if self.went_wrong or (has_gate and not self.judged) or (strict and not self.ruled_out) else 0
+
+
+def gated(findings: Findings, with_memory: bool) -> list[Comparison]:
+    return [each for each in findings.comparisons if each.decisive or (with_memory and each.metric in MEMORY)]
 
 
 def speed_comparisons(findings: Findings) -> list[Comparison]:
@@ -16,7 +44,9 @@ def speed_comparisons(findings: Findings) -> list[Comparison]:
 
 def rules_out_slowdown(comparison: Comparison, threshold: float) -> bool:
     """`threshold` is for a comparison that has none of its own."""
-    if comparison.accepted or comparison.verdict in ("same", "faster"):
+    if comparison.accepted:
+        return is_within_limit(comparison)
+    if comparison.verdict in ("same", "faster"):
         return True
     if comparison.not_slower is not None:
         return comparison.not_slower
@@ -53,17 +83,15 @@ def _is_judged(findings: Findings, covered: Coverage) -> bool:
     return bool(covered.judged) and covered.complete
 
 
+def standing(findings: Findings, with_memory: bool) -> Standing:
+    counted, covered = gated(findings, with_memory), coverage(findings)
+    return Standing(
+        regressed=any((each.verdict == "slower" and not each.accepted) or each.output == "differs" for each in counted),
+        went_wrong=_went_wrong(findings, covered),
+        judged=_is_judged(findings, covered) and not any(map(looks_much_slower, counted)),
+        ruled_out=all(rules_out_slowdown(each, findings.threshold) for each in counted),
+    )
+
+
 def exit_status(findings: Findings, check: bool, check_memory: bool = False, strict: bool = False) -> int:
-    """docs/commands.md has the table."""
-    gated = [each for each in findings.comparisons if each.decisive or (check_memory and each.metric in MEMORY)]
-    has_gate = check or check_memory or strict
-    if has_gate and any((each.verdict == "slower" and not each.accepted) or each.output == "differs" for each in gated):
-        return 1
-    covered = coverage(findings)
-    if _went_wrong(findings, covered) or (has_gate and not _is_judged(findings, covered)):
-        return 3
-    if has_gate and any(looks_much_slower(each) and not each.accepted for each in gated):
-        return 3
-    if strict and not all(rules_out_slowdown(each, findings.threshold) for each in gated):
-        return 3
-    return 0
+    return standing(findings, check_memory).exit_status(check or check_memory, strict)

@@ -3,7 +3,7 @@ import pytest
 from bumpbench.images.lock import Package
 from bumpbench.matrix import secrets
 from bumpbench.matrix.secret_files import remove_secrets
-from bumpbench.matrix.secrets import redacted, remember, restored
+from bumpbench.matrix.secrets import masked, redacted, remember, restored
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +28,9 @@ def forgetful(monkeypatch):
         "https://me:${WORD}@files.example/toy-1.whl",
         "https://files.example/${WORD}/toy-1.whl",
         "https://files.example/toy-1.whl?a=${WORD}",
+        "https://files.example/toy-1.whl?accessKey=opensesame",
+        "https://files.example/toy-1.whl?code=opensesame",
+        "https://me:a/opensesame@files.example/toy-1.whl",
     ],
 )
 def test_a_secret_leaves_the_lock_and_comes_back_for_the_download(url):
@@ -58,10 +61,14 @@ def test_two_files_stay_two():
         "https://files.example/packages/ab/cd/0123456789abcdef0123456789abcdef/Toy-1.0-py3-none-any.whl#sha256=ab",
         "file:///home/me/t/projects/aB3aB3aB3aB3aB3a1/toy",
         "see https://docs.example/page?topic=speed, or write to me@mail.example",
+        "git+https://code.example:8443/toy.git@release.next git+https://code:8443/toy.git@main",
+        "git+https://code.example:${PORT}/toy@v1#egg=toy&subdirectory=src",
+        "http://localhost:4873/@scope.name/toy?author=me",
+        "get(http://host:80),time,toy@main",
     ],
 )
 def test_what_is_no_secret_stays(text):
-    assert redacted(text) == text
+    assert redacted(text) == masked(text) == text
 
 
 def test_a_copy_loses_its_secrets_and_keeps_its_code(tmp_path):

@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 
 from bumpbench import api
+from bumpbench.matrix.thresholds import parse_accepted, parse_thresholds, rule_for
 from bumpbench.reports.markdown import markdown
 from bumpbench.reports.view.conclusion import conclusion
 from bumpbench.reports.view.tables import Layout
 from bumpbench.study.model import CellState, Comparison, Findings, Result
+from bumpbench.study.results.accepted import accepting
 from bumpbench.study.results.gate import exit_status
 
 # Verdict, ratio and interval.
@@ -115,3 +117,58 @@ def test_no_mix_of_mishaps_is_green_or_no_change_without_evidence():
 def test_a_benchmark_that_the_budget_never_reached_is_not_green_in_a_single_cell_either():
     assert exit_status(made(["ok"], {"fine": (["ok"], []), "late": (["unreached"], [])}), check=False) == 3
     assert exit_status(made(["ok"], {"fine": (["ok"], [])}), check=False) == 0
+
+
+def with_memory(found, name):
+    (speed,) = found.comparisons
+    memory = replace(speed, metric="peak_memory", cost_ratio=4.0, low=3.9, high=4.1, verdict="slower")
+    results = [replace(each, metric="peak_memory") for each in found.results]
+    if name.startswith("peakmem"):
+        return replace(found, results=results, comparisons=[memory])
+    return replace(found, results=[*found.results, *results], comparisons=[speed, memory])
+
+
+@pytest.mark.parametrize(
+    ("name", "rules", "status"),
+    [
+        ("time_x", ["time_x=20x"], 1),
+        ("time_x", ["*"], 1),
+        ("time_x", ["time_x:peak_memory=5x"], 1),
+        ("time_x", ["time_x=20x", "time_x:peak_memory=3x"], 1),
+        ("time_x", ["time_x=20x", "time_x:peak_memory=5x"], 0),
+        ("peakmem_x", ["peakmem_x=5x"], 0),
+    ],
+)
+def test_accepting_time_does_not_accept_memory(name, rules, status):
+    found = with_memory(made(["ok", "ok"], {name: (["ok", "ok"], [SLOWER])}), name)
+    assert exit_status(accepting(found, parse_accepted(rules)), True, check_memory=True) == status
+
+
+@pytest.mark.parametrize(("limit", "check", "strict"), [("15%", 1, 1), ("20%", 0, 3), ("40%", 0, 0), ("any", 0, 0)])
+def test_strict_needs_the_whole_interval_within_the_accepted_limit(limit, check, strict):
+    found = made(["ok", "ok"], {"a": (["ok", "ok"], [("slower", 1.19, 1.05, 1.35)])})
+    found = accepting(accepting(found, {"a": 1.3}), parse_accepted([f"a={limit}"]))  # the later rule overrides
+    assert (exit_status(found, True), exit_status(found, False, strict=True)) == (check, strict)
+
+
+@pytest.mark.parametrize(
+    ("rule", "name", "fits"),
+    [
+        ("test_parse", "test_parse[1]", True),
+        ("test_parse", "tests.test_a.TestB.test_parse[1.5-a(b)]", True),
+        ("TestB.test_parse[1]", "test_a.TestB.test_parse[1]", True),
+        ("test_parse[a=*]", "test_a.py::test_parse[a=1]", True),
+        ("time_url", "Parse.time_url('a.b[0]')", True),
+        ("test_parse", "test_parse_all[1]", False),
+        ("test_parse[1]", "test_parse[12]", False),
+        ("5]", "test_parse[1.5]", False),
+        ("test_parse:forward", "test_parse", False),
+    ],
+)
+def test_a_rule_applies_or_is_named(rule, name, fits):
+    found = made(["ok", "ok"], {name: (["ok", "ok"], [SLOWER])})
+    (threshold,) = rules = parse_thresholds([f"{rule}=30%"])[1]
+    assert (rule_for(name, rules) == 0.3) == fits
+    named = f"'{rule}' has a threshold of its own, but no benchmark has that name."
+    assert accepting(found, {}, [threshold]).notes == (() if fits else (named,))
+    assert accepting(found, parse_accepted([rule])).comparisons[0].accepted == fits
