@@ -170,9 +170,11 @@ def _hash_of(items: Sequence[Any]) -> str:
 
 def _text(text: Any, shown: Any = None) -> str:
     if len(text) <= MAX_TEXT:
-        return str(text if shown is None else shown)
+        return str(text if shown is None else shown).encode(errors="backslashreplace").decode()
     data = text.encode(errors="backslashreplace") if isinstance(text, str) else bytes(text)
-    return "{}… (sha256 {})".format(text[:40], hashlib.sha256(data).hexdigest()[:16])
+    # The password in a URL that is cut short could not be recognised.
+    start = re.sub(r"(?s)://.*", "://", _text(text[:40]))
+    return "{}… (sha256 {})".format(start, hashlib.sha256(data).hexdigest()[:16])
 
 
 def as_array(value: Any) -> Any:

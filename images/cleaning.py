@@ -11,6 +11,7 @@ from docker.errors import APIError, NotFound
 from .backends.docker.bases import LOCAL_BASE
 from .backends.docker.engine import LABEL, connect
 from .cache import own_folders
+from .scratch import abandoned
 
 REPOSITORIES = ("bumpbench-cell:", "bumpbench-layer:")
 
@@ -25,6 +26,7 @@ class RemovedImages:
 class RemovedFiles:
     size: int  # in bytes
     folder: Path | None  # None if the cache was empty
+    scratch: int = 0  # the folders of killed runs among them
 
 
 def remove_images(base: bool, dry_run: bool) -> RemovedImages:
@@ -59,10 +61,11 @@ def remove_images(base: bool, dry_run: bool) -> RemovedImages:
 
 
 def remove_files(dry_run: bool) -> RemovedFiles:
-    folders = own_folders()
+    cache, scratch = own_folders(), list(abandoned())
+    folders = [*cache, *scratch]
     files = [path.lstat() for folder in folders for path in folder.rglob("*")]
     size = sum({status.st_ino: status.st_size for status in files}.values())  # hard links count once
     if not dry_run:
         for folder in folders:
             shutil.rmtree(folder)
-    return RemovedFiles(size, folders[0].parent if folders else None)
+    return RemovedFiles(size, cache[0].parent if cache else None, len(scratch))

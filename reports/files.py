@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.printable import printable
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import REPORT_FORMAT, RunFolder, write_whole
@@ -66,13 +67,13 @@ def write_reports(study: Study, folder: Path, template: Path | None = None, run:
             shutil.copyfile(run / log, folder / log)
     write_whole(folder / "report.json", _json_text(_document(layout)))
     write_whole(folder / "report.md", markdown(layout))
-    write_whole(folder / "report.html", page(study, layout, folder))
+    write_whole(folder / "report.html", printable(page(study, layout, folder)))
     write_whole(folder / "samples.csv", samples_csv(study))
     write_whole(folder / "comparisons.csv", comparisons_csv(findings))
     for path, text in attached.items():
-        write_whole(folder / path, text)
+        write_whole(folder / path, printable(text) if path.endswith(".svg") else text)
     if template:  # last, so that the other files exist even if the template fails
-        write_whole(folder / "report.md", markdown(layout, template))
+        write_whole(folder / "report.md", printable(markdown(layout, template)))
     return layout
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from markupsafe import Markup
 
 from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.printable import printable
 from bumpbench.study.store.folder import safe_name, write_whole
 from bumpbench.study.watch.folder import REPORTS
 from bumpbench.study.watch.model import Night
@@ -69,10 +70,10 @@ def write_history_reports(nights: Sequence[Night], folder: Path, is_own: bool = 
     values["tables"] |= {"Newest against pinned": latest, "Events": view.events_table(nights)}
     style = Markup((TEMPLATES / "page.css").read_text(encoding="utf-8"))
     html = templates().overlay(autoescape=True).get_template("history.html.j2")
-    write_whole(page, html.render(values, sections=sections, style=style))
+    write_whole(page, printable(html.render(values, sections=sections, style=style)))
     write_whole(folder / "report.md", templates().get_template("history.md.j2").render(values, sections=sections))
     for section in sections:
-        write_whole(folder / section.picture.path, section.picture.svg)
+        write_whole(folder / section.picture.path, printable(section.picture.svg))
 
 
 def issue_text(nights: Sequence[Night]) -> str:

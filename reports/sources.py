@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Status
-from bumpbench.matrix.secrets import redacted
+from bumpbench.matrix.secrets import masked
 from bumpbench.matrix.units import Unit, known_unit
 from bumpbench.study.model import CellState, Findings, Machine, Result
 from bumpbench.study.results.findings import findings
@@ -101,8 +101,8 @@ def _without_secrets(series: Series) -> Series:
     """A cell's id is made from its axes, and a token could no longer be recognised in it."""
     if "://" not in "".join((series.benchmark, *series.axes.values())):
         return series
-    axes = {axis: redacted(value) for axis, value in series.axes.items()}
-    return replace(series, benchmark=redacted(series.benchmark), axes=axes)
+    axes = {axis: masked(value) for axis, value in series.axes.items()}
+    return replace(series, benchmark=masked(series.benchmark), axes=axes)
 
 
 def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -> list[Source]:

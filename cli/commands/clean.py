@@ -26,3 +26,5 @@ def command(
     files = remove_files(dry_run)
     where = f" from {files.folder}" if files.folder else ""
     print(f"{verb} {gigabytes(files.size)} of environments and downloads{where}.")
+    if files.scratch:
+        print(f"That includes {counted(files.scratch, 'scratch folder')} that a killed run left.")

@@ -2,14 +2,15 @@
 
 import re
 
-from bumpbench.matrix.secrets import redacted
+from bumpbench.matrix.printable import printable
+from bumpbench.matrix.secrets import masked
 
 PLAIN = re.compile(r"(?![-+] )[a-zA-Z\d.,%×−–µ/+ ]*")
 
 
 def escaped(value: object) -> str:
     """Text that stays text in GitHub's Markdown: no markup, no HTML, no mention and no issue link."""
-    text = " ".join(redacted(str(value)).split())
+    text = printable(" ".join(masked(str(value)).split()))
     if PLAIN.fullmatch(text):  # a shortcut for the many figures of a large report
         return text
     # An underscore inside a word is no emphasis, and most benchmarks have one in their name.
@@ -19,4 +20,4 @@ def escaped(value: object) -> str:
 
 def fenced(text: str, language: str = "sh") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text}\n{fence}"
+    return f"{fence}{language}\n{printable(masked(text))}\n{fence}"

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from bumpbench.images.cache import digest
 from bumpbench.images.lock import Lock, requirements_text
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.secrets import redacted
+from bumpbench.matrix.secrets import masked, masked_json
 from bumpbench.matrix.text import missing
 
 from .ownership import check_earlier_run, check_new_run
@@ -20,20 +21,43 @@ from .records import Record, as_json, parse_record
 FORMAT, REPORT_FORMAT = 2, 1
 MARKER = "run.json"
 SAMPLES, PARTS = "samples.jsonl", "samples"
+DRAFT_SECONDS = 60
 
 
 def write_whole(path: Path, text: str) -> None:
     """A reader, or a crash, finds the old file or the new one and never half of either. No token in a URL is kept."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    draft.write_text(redacted(text), encoding="utf-8", errors="backslashreplace")
-    draft.replace(path)
+    try:
+        draft.write_text(masked(text), encoding="utf-8", errors="backslashreplace")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed `write_whole` left. A young one may belong to a job that is writing it."""
+    for draft in (*folder.glob(".*.draft"), *folder.glob("*/.*.draft")):
+        with suppress(OSError):
+            if re.fullmatch(r"\..+\.\d+\.draft", draft.name) and time.time() - draft.stat().st_mtime > DRAFT_SECONDS:
+                draft.unlink()
 
 
 def safe_name(text: str) -> str:
-    """A file name that no other text shares."""
+    """A file name that no other text shares, and that holds no secret."""
+    text = masked(text)
     safe = re.sub(r"[^\w.]+|^\.", "-", text, flags=re.ASCII)[:60]
     return safe if safe == text else f"{safe}{digest(text)[:6]}"
+
+
+def _line(data: object) -> str:
+    return json.dumps(data, separators=(",", ":")) + "\n"
+
+
+def as_stored(record: Record) -> Record:
+    """The record as the folder gives it back, so that a run judges and shows what a later report will."""
+    text = _line(as_json(record))
+    return (parse_record(masked_json(json.loads(text))) if "://" in text else None) or record
 
 
 class RunFolder:
@@ -75,6 +99,8 @@ class RunFolder:
 
     def create(self, afresh: bool = False) -> None:
         """A run that is continued keeps its format, and one that starts `afresh` in an old folder gets today's."""
+        if self.exists:
+            remove_drafts(self.path)
         if not self.exists or afresh:
             write_whole(self.path / MARKER, json.dumps({"format": FORMAT}) + "\n")
 
@@ -116,7 +142,8 @@ class RunFolder:
 
     def append(self, record: Record | Mapping[str, object]) -> None:
         data = record if isinstance(record, Mapping) else as_json(record)
-        line = memoryview(redacted(json.dumps(data, separators=(",", ":"))).encode() + b"\n")
+        text = _line(data)
+        line = memoryview((_line(masked_json(json.loads(text))) if "://" in text else text).encode())
         with self.samples.open("ab", buffering=0) as file:
             end = file.tell()
             try:
