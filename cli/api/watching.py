@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bumpbench.images.backends.interface import benchmark_folders
 from bumpbench.images.cache import cache_folder, digest
 from bumpbench.matrix.cells import at
 from bumpbench.matrix.errors import BadInput
@@ -19,8 +20,9 @@ from bumpbench.study.progress import Progress
 from bumpbench.study.search.blame import blame as blame_packages
 from bumpbench.study.watch.alerts import Outcome, Watcher
 from bumpbench.study.watch.folder import HistoryFolder
-from bumpbench.study.watch.model import Night
+from bumpbench.study.watch.model import Night, is_intact
 from bumpbench.study.watch.outcomes import outcome_of
+from bumpbench.study.watch.own_files import own_files_key
 
 from .inputs import check_installs, with_rules
 from .measurement import measure, new_folder, open_backend
@@ -74,11 +76,12 @@ def watch(
         day = matrix.cells[1].as_of or now.date().isoformat()
         with open_backend(given.backend, matrix, Progress()) as backend:
             found = resolve(with_rules(matrix, given), backend, day, given.only or (), progress)
-        key = digest(found.key, given.check_memory)
+        folders = [*map(Path, benchmark_folders(matrix)), *([Path(file).parent] if Path(file).is_file() else [])]
+        key = digest(found.key, given.check_memory, own_files_key(folders))
         night = Night(day, now.isoformat(timespec="seconds"), matrix.title, key, found.edition, notes=found.notes)
-        last = earlier[-1] if earlier else None
+        last = earlier[-1] if earlier and is_intact(earlier) else None
         if last and last.key == key and last.settled and (last.ruled_out or not given.strict):
-            night = replace(night, repeats=True, ruled_out=last.ruled_out, problems=last.problems)
+            night = replace(night, repeats=True, ruled_out=last.ruled_out, problems=last.problems, listed=last.listed)
         else:
             runs = _Runs(matrix, given, repeat, progress)
             night = replace(Watcher(earlier, found.tonight, runs).night(night), machine=runs.machine)

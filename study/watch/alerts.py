@@ -10,7 +10,7 @@ from typing import Protocol
 
 from bumpbench.study.answers import Change
 
-from .model import Event, Finding, Key, Night, Point, open_findings
+from .model import Event, Finding, Key, Night, Point, is_intact, listing, open_findings
 
 Versions = Mapping[str, Change]
 
@@ -58,8 +58,9 @@ class Watcher:
     def __init__(self, earlier: Sequence[Night], tonight: Tonight, runs: Runs) -> None:
         self.earlier, self.tonight, self.runs = earlier, tonight, runs
         self.known = open_findings(earlier)
-        # The suspects that a second run neither confirmed nor cleared.
+        # The known slowdowns that may have grown, and what the runs after the first could not judge.
         self.doubts: list[Key] = []
+        self.problems: list[str] = []
         self.refuted: set[Key] = set()
 
     def night(self, blank: Night) -> Night:
@@ -67,11 +68,13 @@ class Watcher:
         first = Outcome() if tonight.versions.keys() <= set(tonight.alike) else self.runs.run()
         events = [*self._new(first), *self._grown(first)]
         events += [*self._taken_over(first, {event.finding.key for event in events}), *self._ended(first)]
-        findings = open_findings([*self.earlier, replace(blank, events=tuple(events))])
+        nights = [*self.earlier, replace(blank, events=tuple(events))]
+        findings = open_findings(nights)
         broken = [each for key, each in first.suspects.items() if each.kind == "broken" and key not in self.refuted]
-        problems = [*first.problems, *(f"{each.benchmark or 'Nothing'} {_lack(each)}" for each in broken)]
+        problems = [*first.problems, *self.problems]
+        problems += [f"{each.benchmark or 'Nothing'} {_lack(each)}" for each in broken]
         unexplained = [p for p in first.points if not p.accepted and _key(p) not in findings]
-        is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or first.problems)
+        is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or self.problems or first.problems)
         lacks_evidence = bool(unexplained) and not any(p.is_evidence for p in unexplained)
         clears = not (is_open or problems or tonight.is_partial or lacks_evidence)
         is_flaky = any(kind == "broken" for kind, *_ in self.refuted)
@@ -81,7 +84,9 @@ class Watcher:
             points=tuple(first.points),
             events=tuple(events),
             settled=not (is_open or is_flaky),
-            ruled_out=all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained),
+            ruled_out=all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained)
+            and not any(p.accepted and p.ruled_out is False for p in first.points),
+            listed=listing(nights),
             cleared=tuple(self._cleared(findings.values())) if clears else (),
             problems=tuple(dict.fromkeys(problems)),
             notes=(
@@ -101,8 +106,12 @@ class Watcher:
             if any(_shows_end(key, point) for point in again.points):
                 self.refuted.add(key)
             else:
-                self.doubts.append(key)
+                self._unjudged(key, again, "looked changed, and a second run neither confirmed nor cleared it")
         return [again.suspects[key] for key in suspects if key in again.suspects]
+
+    def _unjudged(self, key: Key, run: Outcome, what: str) -> None:
+        why = next(filter(None, (*run.problems, *(each.detail for each in run.suspects.values()))), None)
+        self.problems.append(f"{key[2] or 'The newest versions'} {what}{f' ({why})' if why else ''}")
 
     def _new(self, first: Outcome) -> Iterator[Event]:
         fresh = self._confirmed([key for key in first.suspects if key not in self.known])
@@ -128,7 +137,8 @@ class Watcher:
 
     def _lasting(self, first: Outcome) -> Iterator[Finding]:
         """The known slowdowns that show tonight too, with versions that no earlier night has examined."""
-        last = next((night.versions for night in reversed(self.earlier) if night.versions and night.settled), {})
+        examined = self.earlier if is_intact(self.earlier) else ()
+        last = next((night.versions for night in reversed(examined) if night.versions and night.settled), {})
         for known in (each for key, each in self.known.items() if each.kind == "slower" and key in first.suspects):
             is_unchecked = _newest(last.get(known.row, {})) != _newest(self.tonight.versions[known.row])
             if is_unchecked and known.pins != self.tonight.pins[known.row]:
@@ -155,6 +165,9 @@ class Watcher:
         for (row, pins), keys in groups.items():
             direct = self.runs.run(sorted({benchmark for _, _, benchmark, _ in keys}), False, row, dict(pins))
             self.doubts += [_key(p) for p in direct.points if p.looks_slower and _key(p) in keys]
+            judged = {_key(p) for p in direct.points if p.high}
+            for key in (key for key in keys if key not in judged):
+                self._unjudged(key, direct, "could not be compared with the versions that were last raised")
             for growth in self._confirmed([key for key in keys if key in direct.suspects], row, dict(pins)):
                 known, whole = self.known[growth.key], first.suspects[growth.key]
                 growth = self._attributed(growth, known.versions)

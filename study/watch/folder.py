@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
 from bumpbench.study.store.folder import MARKER as RUN_MARKER
-from bumpbench.study.store.folder import write_whole
+from bumpbench.study.store.folder import remove_drafts, write_whole
 
 from .model import Night
 
@@ -74,6 +74,7 @@ class HistoryFolder:
         return list(map(_read, self._files()))
 
     def create(self) -> None:
+        remove_drafts(self.path)
         if not self.exists:
             write_whole(self.path / MARKER, MARKER_TEXT + "\n")
         if not (self.path / ".gitignore").exists():

@@ -1,13 +1,15 @@
 """What a history holds. docs/watching.md states the format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from bumpbench.images.cache import digest
 from bumpbench.study.answers import Change
 from bumpbench.study.model import Output, Verdict
+from bumpbench.study.results.gate import Standing
 
 Ratio = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # slower: a slowdown. output: another result. broken: it does not install, or the benchmark fails.
@@ -33,9 +35,13 @@ class Point:
     output: Output
     threshold: float
     accepted: bool = False
+    # Whether it passes --strict, as the gate says of its comparison. None in the nights of an earlier release.
+    ruled_out: bool | None = None
 
     @property
     def rules_out_slowdown(self) -> bool:
+        if self.ruled_out is not None:
+            return self.ruled_out and not self.accepted
         return self.verdict in ("same", "faster") or (self.high is not None and self.high <= 1 + self.threshold)
 
     @property
@@ -111,6 +117,8 @@ class Night:
     # What could not be judged.
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # Stands for the findings that were open after it. Empty in the nights of an earlier release.
+    listed: str = ""
 
 
 def open_findings(nights: Iterable[Night]) -> dict[Key, Finding]:
@@ -124,9 +132,16 @@ def open_findings(nights: Iterable[Night]) -> dict[Key, Finding]:
     return found
 
 
+def listing(nights: Iterable[Night]) -> str:
+    return digest([(key, dict(each.releases), dict(each.pins)) for key, each in sorted(open_findings(nights).items())])
+
+
+def is_intact(nights: Sequence[Night]) -> bool:
+    """False if the last night counted on a finding, or on its end, that a deleted night held."""
+    return not nights or nights[-1].listed in ("", listing(nights))
+
+
 def exit_status(night: Night, check: bool, strict: bool) -> int:
     alerts = [event for event in night.events if event.is_alert]
-    if alerts and (check or strict):
-        return 1
-    is_blocked = any(event.finding.kind == "blocked" for event in alerts)
-    return 3 if night.problems or is_blocked or (strict and not night.ruled_out) else 0
+    went_wrong = bool(night.problems) or any(event.finding.kind == "blocked" for event in alerts)
+    return Standing(bool(alerts), went_wrong, not night.problems, night.ruled_out).exit_status(check, strict)

@@ -1,11 +1,12 @@
 """From a run's findings to what the watcher needs of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bumpbench.matrix.sides import ROW
-from bumpbench.study.model import MEMORY, CellState, Comparison, Findings
+from bumpbench.study.model import CellState, Comparison, Findings
 from bumpbench.study.results.coverage import coverage
-from bumpbench.study.results.gate import looks_much_slower
+from bumpbench.study.results.gate import gated, looks_much_slower, rules_out_slowdown, standing
 
 from .alerts import Outcome
 from .model import Finding, Point
@@ -55,27 +56,30 @@ def _failures(found: Findings, old: CellState, new: CellState) -> Iterator[Findi
 
 def outcome_of(found: Findings, with_memory: bool) -> Outcome:
     cells, pairs = {cell.id: cell for cell in found.cells}, set(found.groups)
-    own = [each for each in found.comparisons if (each.baseline, each.candidate) in pairs]
-    gated = [each for each in own if each.decisive or (with_memory and each.metric in MEMORY)]
+    own = [each for each in gated(found, with_memory) if (each.baseline, each.candidate) in pairs]
     suspects = [each for old, new in found.groups for each in _failures(found, cells[old], cells[new])]
     explained = {(each.row, each.benchmark) for each in suspects}
-    suspects += [each for comparison in gated for each in _changes(found, comparison, cells[comparison.candidate])]
+    suspects += [each for comparison in own for each in _changes(found, comparison, cells[comparison.candidate])]
     covered = coverage(found)
     problems = [
         f"{gap.benchmark} was not judged ({gap.reason})"
         for gap in covered.gaps
         if gap.kind != "expected" and explained.isdisjoint((_row(cells[gap.candidate]), n) for n in ("", gap.benchmark))
     ]
-    problems += [f"{each.benchmark} looks much slower, but has no verdict" for each in gated if looks_much_slower(each)]
-    if not (covered.judged or problems or explained):
+    problems += [f"{each.benchmark} looks much slower, but has no verdict" for each in own if looks_much_slower(each)]
+    # What would be 3 for a run is never 0 for a night. The comparisons of a search do not count.
+    run = standing(replace(found, comparisons=tuple(own)), with_memory)
+    if (run.went_wrong or not run.judged) and not (problems or explained):
         reasons = filter(None, [each.reason for each in found.cells] + [each.reason for each in found.results])
-        problems.append(f"Nothing was judged ({next(reasons, 'no benchmark ran')})")
+        why = next(reasons, "no benchmark ran")
+        problems.append(f"{'Not everything' if covered.judged else 'Nothing'} was judged ({why})")
     points = [
         Point(
             *(each.benchmark, each.metric, _row(cells[each.candidate]), each.cost_ratio, each.low, each.high),
             *(each.verdict, each.output, each.threshold or found.threshold, each.accepted),
+            ruled_out=rules_out_slowdown(each, found.threshold),
         )
-        for each in gated
+        for each in own
     ]
     return Outcome(
         points,

@@ -62,6 +62,21 @@ def test_five_nights(user, release):
     assert "pump 1.2" in (user.folder / "out/trends/time_pump.svg").read_text()
 
 
+def test_an_edited_module_and_a_deleted_night_are_measured_again(user, release):
+    code = "def quick():\n    return sum(range(20_000))\ndef other():\n    return sum(range({})) * 0\n"
+    release("1.0", code=code.format(20_000))
+    release("1.1", code=code.format(100_000))
+    user.write("app.py", "from pump import quick as work")
+    user.write("bench.py", "import app\ndef time_app():\n    return app.work()")
+    says(user(*WATCH), 0, "Nothing new")
+    user.write("app.py", "from pump import other as work")
+    says(user(*WATCH), 1, "New: time_app is")
+    assert "| pump | 1.0 | 1.1 | 1.0 |" in (user.folder / "h/report.md").read_text()
+    says(user(*WATCH), 0, "nothing was measured")
+    next((user.folder / "h/nights").glob("000002-*")).unlink()
+    says(user(*WATCH), 1, "New: time_app is")
+
+
 def test_a_lock_is_the_baseline_and_a_package_that_another_brings_is_named(user, release):
     release("1.0", name="boiler", code="import pump", requires=["pump"])
     user.write("requirements.txt", "boiler==1.0\npump==1.0")

@@ -7,9 +7,13 @@ from support import ROOT
 from support.nights import Simulation
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.study.watch.alerts import Tonight, Watcher
+from bumpbench.study.model import CellState, Comparison, Findings, Result
+from bumpbench.study.results import gate
+from bumpbench.study.results.accepted import accepting
+from bumpbench.study.watch.alerts import Outcome, Tonight, Watcher
 from bumpbench.study.watch.folder import HistoryFolder
-from bumpbench.study.watch.model import exit_status, open_findings
+from bumpbench.study.watch.model import exit_status, is_intact, open_findings
+from bumpbench.study.watch.outcomes import outcome_of
 from bumpbench.study.watch.trends import advice, trends
 
 
@@ -108,3 +112,49 @@ def test_a_history_of_format_1_opens_with_the_same_findings():
     assert {key: round(each.ratio) for key, each in known.items()} == {("slower", "", "time_pump", "time"): 12}
     assert [[each.safe for each in advice(nights[:count])] for count in (5, 6)] == [["1.1"], ["1.6"]]
     assert not open_findings(nights)
+
+
+@pytest.mark.parametrize("second", [Outcome(problems=["a was not judged (the budget ran out)"]), Outcome()])
+def test_a_suspect_that_the_second_run_could_not_judge_is_not_green(second):
+    year = Simulation(["a"], lambda benchmark, release: float(release))
+    first = year.run
+    year.run = lambda only=(), blame=False, *rest: second if blame else first()
+    night = year.night("2.0")
+    assert (exit_status(night, True, False), night.settled, night.cleared) == (3, False, ())
+    assert "a second run neither confirmed nor cleared it" in night.problems[0]
+
+
+def test_a_deleted_night_is_noticed_and_its_finding_raised_again():
+    year = Simulation(["a"], lambda benchmark, release: {"1.0": 1, "1.1": 2, "1.2": 4}[release])
+    for release in ("1.1", "1.2", "1.2"):
+        year.night(release)
+    assert is_intact(year.nights)
+    del year.nights[1]
+    assert not is_intact(year.nights)
+    assert events(year.night("1.2")) == [("grew", {"toy": "1.2"})]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "not_slower", "limit"),
+    [
+        (("inconclusive", 1.0, 0.99, 1.01), False, None),
+        (("inconclusive", 0.95, 0.9, 1.01), True, None),
+        (("inconclusive", 21.0, 0.9, 90.0), False, None),
+        (("inconclusive", 1.0, None, None), False, None),
+        (("slower", 1.19, 1.05, 1.35), False, 1.1),
+        (("slower", 1.19, 1.05, 1.35), False, 1.2),
+        (("slower", 1.19, 1.05, 1.35), False, 1.4),
+    ],
+)
+def test_a_first_night_ends_as_its_run_would(outcome, not_slower, limit):
+    verdict, *figures = outcome
+    cells = tuple(CellState(side, {"v": side}, "ok") for side in ("old", "new"))
+    results = tuple(Result(cell.id, "a", "time", "ok", value=1.0) for cell in cells)
+    compared = Comparison("a", "time", "old", "new", *figures, 6, verdict, "same", 1, 1, "", "", not_slower=not_slower)
+    found = Findings("", "", "venv", {}, "", ("v",), "v", (("old", "new"),), 0.02, 0.1, cells, results, (compared,), 1)
+    found = accepting(found, {"a": limit} if limit else {})
+    year = Simulation(["a"])
+    year.run = lambda *arguments: outcome_of(found, False)
+    night = year.night("1.1")
+    for strict in (False, True):
+        assert exit_status(night, True, strict) == gate.exit_status(found, True, strict=strict)
