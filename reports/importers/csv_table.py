@@ -18,7 +18,8 @@ from bumpbench.matrix.units import known_unit
 from .interface import ResultFile
 from .numbers import FAILURES, decimal_mark, is_number, number_in, unit_beside
 from .reading import Reading, Series
-from .summary_rows import is_unlabelled_total, units_in, without_totals
+from .spellings import unified
+from .summary_rows import is_figure, is_unlabelled_total, units_in, without_totals
 
 DELIMITERS = ",;\t|"
 LINES_ABOVE_HEADER = 50
@@ -33,10 +34,19 @@ PLAIN_CHARACTERS = dict.fromkeys((0, 0x200B, 0xFEFF)) | {code: code - 0xFEE0 for
 FORM = "Give it the columns benchmark, value and unit, or a column for each benchmark, such as 'lstm (ms)'."
 
 
-def _tidy(text: str) -> str:
-    """Removes stray spaces, and the quoting ('1.10 or ="1.10") that makes a spreadsheet keep a value as text."""
-    text = " ".join(COLOUR_CODES.sub("", text).translate(PLAIN_CHARACTERS).split())
+def _label(text: str) -> str:
+    """Removes outer spaces, and the quoting ('1.10 or ="1.10") that makes a spreadsheet keep a value as text."""
+    text = re.sub(r"\s", " ", COLOUR_CODES.sub("", text).translate(PLAIN_CHARACTERS)).strip()
     return re.sub(r"""^'(?=[-=+@\d])|^="(.*)"$""", r"\1", text)
+
+
+def _tidy(text: str) -> str:
+    return " ".join(_label(text).split())
+
+
+def _has_figure(row: Sequence[str]) -> bool:
+    """In any field but the first. A failure stands for a figure."""
+    return any(is_figure(text) or unit_beside(text) or text.lower() in FAILURES for text in map(_tidy, row[1:]))
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -127,9 +137,12 @@ class Sheet:
         for line, row in itertools.dropwhile(lambda item: item[0] <= self.start, _rows(self.text, self.delimiter)):
             if len(row) != width or not row[0] or not row[-1] or row[0][0] in "#-–—":
                 filled = sum(bool(text.strip()) for text in row)
-                if not "".join(row).strip(" -–—") or row[0].startswith("#"):
+                is_marked = bool(row) and row[0].startswith("#")
+                if not "".join(row).strip(" -–—") or (is_marked and not _has_figure(row)):
                     continue
-                if filled == 1 and width > 2:
+                if is_marked and len(row) == width:
+                    self.notes.append("Lines that begin with # and have figures are read as rows, not as comments.")
+                elif (filled == 1 and width > 2) or (is_marked and not self._holds_value(row)):
                     self.notes.append(f"Line {line} is no row of the table, and is left out.")
                     continue
                 if any(text.strip() for text in row[width:]):
@@ -140,6 +153,11 @@ class Sheet:
                 self.notes.append(f"Line {line} sums up the other rows, and is left out.")
                 continue
             yield line, row
+
+    def _holds_value(self, row: Sequence[str]) -> bool:
+        """Whether a line of another width than the header's has a figure where the table has them."""
+        place = self.own.get("value", len(self.names) - 1)
+        return place < len(row) and _has_figure(["", row[place]])
 
     def _is_total(self, row: Sequence[str]) -> bool:
         places = [*self.axes, self.own["benchmark"]] if "benchmark" in self.own else self.axes
@@ -221,7 +239,7 @@ def _series(sheet: Sheet, index: int, texts: Mapping[int, str], column: Column, 
     if "benchmark" in own and "value" not in own:  # a column for each version
         axes["column"] = title
     rounds = [numbering[name] for name in column.rounds] or None
-    series = Series(benchmark, own.get("metric", "").lower(), unit or "", values, axes, rounds)
+    series = Series(benchmark, own.get("metric", ""), unit or "", values, axes, rounds)
     failure = next((text for text in column.texts if text.lower() in FAILURES), None)
     return replace(series, status="failed", reason=f"the table says {failure}") if failure else series
 
@@ -234,19 +252,21 @@ def table(text: str, unit: str | None = None, axis: str | None = None) -> Readin
         raise BadInput("the table has a header and no rows.")
     commas = any("," in text for column in columns.values() for text in column.texts)
     mark = decimal_mark((t for column in columns.values() for t in column.texts), sheet.delimiter) if commas else "."
-    # Labels that differ only in case, character width or Unicode form are the same. The first spelling is shown.
-    spellings: dict[tuple[int, str], str] = {}
-    series = []
-    for (index, key), column in columns.items():
-        texts = {}
-        for place, written in zip(sheet.labels, map(_tidy, key), strict=True):
-            if mark == "," or sheet.delimiter == ";":  # a spreadsheet writes the version 9.2 as 9,2
-                written = re.sub(r"^(\d+),(\d+)$", r"\1.\2", written)
-            plain, exact = unicodedata.normalize("NFKC", written), place == sheet.own.get("unit")
-            texts[place] = spellings.setdefault((place, plain if exact else plain.casefold()), written)
-        series.append(_series(sheet, index, texts, column, mark))
+    rows = [tuple(unicodedata.normalize("NFC", _label(text)) for text in key) for _, key in columns]
+    if mark == "," or sheet.delimiter == ";":  # a spreadsheet writes the version 9.2 as 9,2
+        rows = [tuple(re.sub(r"^(\d+),(\d+)$", r"\1.\2", text) for text in row) for row in rows]
+    rows, spelling_notes = unified(rows, [n for n, place in enumerate(sheet.labels) if place == sheet.own.get("unit")])
+    series = [
+        _series(sheet, index, dict(zip(sheet.labels, row, strict=True)), column, mark)
+        for ((index, _), column), row in zip(columns.items(), rows, strict=True)
+    ]
+    # Our own metrics are in lower case.
+    metrics = Counter(metric.lower() for metric in {each.metric for each in series})
+    series = [
+        replace(each, metric=each.metric.lower()) if metrics[each.metric.lower()] == 1 else each for each in series
+    ]
     series, notes = without_totals(series)
-    return Reading(series, notes=[*sheet.notes, *notes])
+    return Reading(series, notes=list(dict.fromkeys([*sheet.notes, *spelling_notes, *notes])))
 
 
 def table_of_rows(rows: Sequence[Sequence[str]], unit: str | None, axis: str | None) -> Reading:

@@ -16,19 +16,19 @@ TOTAL = re.compile(
 BRACKETED = re.compile(r"[(\[](.+)[)\]]")
 
 
-def _is_figure(text: str) -> bool:
+def is_figure(text: str) -> bool:
     return is_number(text) and any(map(str.isdigit, text))
 
 
 def units_in(row: Sequence[str], below: Sequence[Sequence[str]]) -> dict[int, str]:
     """By column, if this is a row of units: it has no figure, and has a unit where the rows below have figures."""
-    if any(map(_is_figure, row)):
+    if any(map(is_figure, row)):
         return {}
     units = {}
     for place, text in enumerate(row):
         bracketed = BRACKETED.fullmatch(text)
         unit = bracketed[1] if bracketed else text.removeprefix("in ")
-        if (bracketed or known_unit(unit)) and any(_is_figure(each[place]) for each in below if place < len(each)):
+        if (bracketed or known_unit(unit)) and any(is_figure(each[place]) for each in below if place < len(each)):
             units[place] = unit
     return units
 
@@ -37,7 +37,7 @@ def is_unlabelled_total(labels: Sequence[str]) -> bool:
     """Whether a row's labels are a word such as "Total" and blanks, as no measurement's are."""
     filled = [text for text in labels if text]
     if any("total" in text.lower() for text in filled):  # a spreadsheet sums a column of versions too
-        filled = [text for text in filled if not _is_figure(text)]
+        filled = [text for text in filled if not is_figure(text)]
     return "" in labels and len(filled) == 1 and bool(TOTAL.fullmatch(filled[0]))
 
 
