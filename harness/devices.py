@@ -40,6 +40,11 @@ def in_use() -> Optional[Device]:
             if device.wait_for:
                 device.wait_for(result)
 
+    def refresh() -> None:
+        for device in devices:
+            if device.refresh:
+                device.refresh()
+
     # Memory and device time come from one of them: a GPU if there is one, and preferably one that reports memory.
     main = max(devices, key=lambda device: (device.gpu, bool(device.peak_memory)))
-    return main._replace(synchronize=synchronize, wait_for=wait_for)
+    return main._replace(synchronize=synchronize, wait_for=wait_for, refresh=refresh)

@@ -29,6 +29,8 @@ def queued_turn(workload: Workload, device: Device, calls: int) -> Dict[str, flo
     The span between the events includes any time in which the device waited for the host.
     """
     call, loop, clock, stopwatch = workload.call, repeat(None, calls - 1), time.perf_counter, device.stopwatch
+    if device.refresh:
+        device.refresh()
     device.synchronize()
     if stopwatch:
         stopwatch.start()

@@ -21,6 +21,11 @@ class Gpu:
     driver: str
     capability: str | None = None
 
+    @property
+    def address(self) -> str:
+        """What names this card or slice alike for CUDA, nvidia-smi and container engines."""
+        return self.uuid or self.index
+
 
 def local_gpus() -> list[Gpu]:
     if not shutil.which("nvidia-smi"):
@@ -49,30 +54,41 @@ def mig_slices(gpus: Sequence[Gpu]) -> list[Gpu]:
     return slices
 
 
-def _named(device: str, gpus: Sequence[Gpu]) -> list[Gpu]:
-    is_slice = device.startswith("MIG-") or ":" in device
-    known = mig_slices(gpus) if gpus and is_slice else gpus
-    found = [gpu for gpu in known if device == gpu.index or (len(device) > 4 and gpu.uuid.startswith(device))]
-    if gpus and not known and device.startswith("MIG-"):
+def _usable(card: Gpu, slices: Sequence[Gpu]) -> Gpu:
+    """A card that MIG has divided runs nothing as a whole, and a process computes on one slice. This is the first."""
+    return next((each for each in slices if each.index.partition(":")[0] == card.index), card)
+
+
+def _named(device: str, gpus: Sequence[Gpu], slices: Sequence[Gpu]) -> list[Gpu]:
+    if gpus and not slices and device.startswith("MIG-"):
         # Listing slices needs rights that a job may lack. The cards of one machine are nearly always alike.
         return [replace(gpus[0], index=device, uuid=device, name=f"{gpus[0].name} MIG")]
-    return found
+    known = (*gpus, *slices)
+    found = (gpu for gpu in known if device == gpu.index or (len(device) > 4 and gpu.uuid.startswith(device)))
+    return [_usable(gpu, slices) for gpu in found]
 
 
 def selected_gpus(devices: Sequence[str] | None) -> list[Gpu]:
-    """The GPUs that the matrix file names, or else those that CUDA_VISIBLE_DEVICES leaves."""
+    """The GPUs that the matrix file names, or else those that CUDA_VISIBLE_DEVICES leaves. An index is nvidia-smi's."""
     gpus = local_gpus()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    slices, visible = mig_slices(gpus) if gpus else [], os.environ.get("CUDA_VISIBLE_DEVICES")
     if devices is None and visible is None:
-        return gpus
+        return [_usable(gpu, slices) for gpu in gpus]
     chosen = []
     for device in (visible or "").split(",") if devices is None else devices:
-        found = _named(device.strip(), gpus)
+        found = _named(device.strip(), gpus, slices)
         if gpus and devices is not None and not found:
-            there = ", ".join(f"{gpu.index} ({gpu.name})" for gpu in (*gpus, *mig_slices(gpus)))
+            there = ", ".join(f"{gpu.index} ({gpu.name})" for gpu in (*gpus, *slices))
             raise BadInput(f"gpu.devices: this machine has no GPU '{device}'. It has {there}.")
+        if not found:  # CUDA ignores all that follows an unknown device
+            break
         chosen += found
-    return chosen
+    return list(dict.fromkeys(chosen))
+
+
+def showing(gpus: Sequence[Gpu]) -> dict[str, str]:
+    """The variables with which a process sees just these, in this order. CUDA's own numbers put the fastest first."""
+    return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.address for gpu in gpus), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 def for_machine(matrix: Matrix, gpus: Sequence[Gpu]) -> Matrix:

@@ -18,7 +18,7 @@ from typing import Literal, cast
 
 from bumpbench.images.backends.interface import harness_folder
 from bumpbench.images.errors import CellError, EngineError
-from bumpbench.images.gpus import Gpu, selected_gpus
+from bumpbench.images.gpus import Gpu, selected_gpus, showing
 from bumpbench.matrix.errors import BadInput
 from bumpbench.study.measure.experiment import Search
 from bumpbench.study.model import Comparison, Findings
@@ -93,7 +93,7 @@ class Checks:
         return found.findings
 
     def _program(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        variables = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        variables = {**os.environ, **showing(selected_gpus(None)), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         command = [sys.executable, "-P", *arguments]
         return _finished(command, variables)
 

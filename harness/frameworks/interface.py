@@ -38,6 +38,8 @@ class Device(NamedTuple):
     gpu: bool = True
     # Waits for the arrays in a call's result, where `synchronize` may not.
     wait_for: Optional[Callable[[Any], None]] = None
+    # Notes the devices that have come into use since. It runs before a timed span, since it may take a while.
+    refresh: Optional[Callable[[], None]] = None
 
 
 def _nothing(*arguments: Any) -> None:

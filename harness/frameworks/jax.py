@@ -44,21 +44,44 @@ def _wait_for(result: Any) -> None:
             leaf.block_until_ready()
 
 
+def _used_devices(started: List[Any]) -> List[Any]:
+    """Those that a computation was compiled for. A fence on any other would cost time, and claim a card's memory."""
+    clients = {place.client for place in started}
+    used = {place for client in clients for each in client.live_executables() for place in each.local_devices()}
+    return [place for place in started if place in used]
+
+
+def _holding_arrays(started: List[Any]) -> List[Any]:
+    """A call may only transfer."""
+    clients = {place.client for place in started}
+    arrays = (each for client in clients for each in getattr(client, "live_arrays", list)())
+    used = {place for each in arrays for place in each.sharding.device_set}
+    return [place for place in started if place in used]
+
+
 def device() -> Optional[Device]:
-    places = _started_devices()
-    if not places:
+    started = _started_devices()
+    if not started:
         return None
-    accelerators = [place for place in places if place.platform != "cpu"]
-    fences = [_fence(place) for place in places]
+    fences = {place: _fence(place) for place in (started if len(started) == 1 else _holding_arrays(started))}
+
+    def refresh() -> None:
+        if len(fences) < len(started):
+            fences.update((place, _fence(place)) for place in _used_devices(started))
 
     def synchronize() -> None:
-        for fence in fences:
+        for fence in fences.values():
             fence()
 
-    def peak_memory() -> int:
-        return sum((place.memory_stats() or {}).get("peak_bytes_in_use", 0) for place in accelerators)
+    def accelerators() -> List[Any]:
+        return [place for place in fences if place.platform != "cpu"]
 
-    return Device(synchronize, peak_memory if accelerators else None, gpu=bool(accelerators), wait_for=_wait_for)
+    def peak_memory() -> int:
+        return sum((place.memory_stats() or {}).get("peak_bytes_in_use", 0) for place in accelerators())
+
+    refresh()
+    gpu = bool(accelerators())
+    return Device(synchronize, peak_memory if gpu else None, gpu=gpu, wait_for=_wait_for, refresh=refresh)
 
 
 def gpu_settings() -> Settings:

@@ -17,6 +17,7 @@ READINGS = {
     "memory_clock_mhz": ("nvmlDeviceGetClockInfo", (2,), 1.0),
     "power_watts": ("nvmlDeviceGetPowerUsage", (), 0.001),
     "temperature_celsius": ("nvmlDeviceGetTemperature", (0,), 1.0),
+    "busy_share": ("nvmlDeviceGetUtilizationRates", (), 0.01),
 }
 # The GPU idles while NVML answers, so it is asked no more often than this.
 SAMPLE_SECONDS = 0.05
@@ -48,9 +49,10 @@ class Monitor:
             return
         for handle in self.handles:
             for name, (function, arguments, factor) in READINGS.items():
-                ask, value = getattr(self.library, function, None), ctypes.c_uint(0)
+                # The utilisation is two numbers, of which the first is that of kernels.
+                ask, value = getattr(self.library, function, None), (ctypes.c_uint * 2)()
                 if ask and not ask(handle, *arguments, ctypes.byref(value)):
-                    self.readings[name].append(value.value * factor)
+                    self.readings[name].append(value[0] * factor)
         self.next_sample = time.monotonic() + SAMPLE_SECONDS
 
     def state(self) -> Dict[str, float]:

@@ -31,6 +31,7 @@ def with_cupy_stream() -> Callable[[], Any]:
 
 def with_torch() -> Callable[[], Any]:
     torch = importlib.import_module("torch")
+    torch.zeros(1, device="cuda")  # `_sleep` alone does not initialise torch.cuda
     return lambda: torch.cuda._sleep(CYCLES)
 
 

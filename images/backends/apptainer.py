@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
 from bumpbench.images.errors import SECRET, CellError, EngineError
-from bumpbench.images.gpus import Gpu, selected_gpus
+from bumpbench.images.gpus import Gpu, selected_gpus, showing
 from bumpbench.images.lock import Lock, Target
 from bumpbench.images.resolve.interpreters import host_platform
+from bumpbench.images.scratch import Scratch
 from bumpbench.images.sizes import Needs
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Access, Cell, Matrix
@@ -65,7 +66,7 @@ class ApptainerBackend:
             )
         self.access, self.folders, self.selected = access, folders, selected_gpus(access.gpus)
         self.no_engine = ""
-        self.scratch = tempfile.TemporaryDirectory(prefix="bumpbench-", ignore_cleanup_errors=True)
+        self.scratch = Scratch()
 
     @cached_property
     def docker(self) -> "DockerBackend | None":
@@ -139,7 +140,7 @@ class ApptainerBackend:
         # A folder under /tmp is bound after /tmp itself.
         options += [f"--bind={bind}" for bind in sorted(binds, key=lambda bind: not bind.endswith(":/tmp"))]
         variables = {"BUMPBENCH_SCRATCH": "/tmp", "PYTHONDONTWRITEBYTECODE": "1", "CUPY_CACHE_DIR": "/tmp/cupy", **data}
-        variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.selected)
+        variables |= showing(self.selected)
         file = cached(KIND) / self._key(cell, lock) / "image.sif"
         return Image(str(file), f"{ROOT}/venv/bin/python", options, variables, Path(self.scratch.name))
 

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
 from bumpbench.images.errors import SECRET, CellError
-from bumpbench.images.gpus import Gpu, selected_gpus
+from bumpbench.images.gpus import Gpu, selected_gpus, showing
 from bumpbench.images.lock import Lock, Target, loader_variables
 from bumpbench.images.resolve import archives, conda
 from bumpbench.images.resolve.interpreters import find_python, host_platform, version_of
 from bumpbench.images.resolve.uv import UvError, listed, uv
+from bumpbench.images.scratch import Scratch
 from bumpbench.images.sizes import Needs, disk_size, download_size, parts_of
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
@@ -86,10 +87,10 @@ class VenvBackend:
 
     def __init__(self, access: Access) -> None:
         self.selected = selected_gpus(access.gpus)
-        self.scratch = tempfile.TemporaryDirectory(prefix="bumpbench-", ignore_cleanup_errors=True)
+        self.scratch = Scratch()
         self.variables = {**access.data, "BUMPBENCH_SCRATCH": self.scratch.name}
-        if access.gpus is not None:
-            self.variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.selected)
+        if self.selected or access.gpus is not None:
+            self.variables |= showing(self.selected)
 
     def existing(self, cell: Cell) -> str | None:
         return cell.interpreter

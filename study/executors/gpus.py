@@ -41,7 +41,7 @@ class Lanes:
         for lane, job in zip(free, jobs, strict=False):
             (gpu, cores), matrix = self.lanes[lane], job.request.matrix
             budget = matrix.budget and matrix.budget * self.budget_share
-            matrix = replace(matrix, budget=budget, access=replace(matrix.access, gpus=(gpu.index,)))
+            matrix = replace(matrix, budget=budget, access=replace(matrix.access, gpus=(gpu.address,)))
             process = subprocess.Popen(
                 [sys.executable, "-P", "-c", LANE], stdin=subprocess.PIPE, bufsize=0, start_new_session=True
             )

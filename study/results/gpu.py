@@ -14,6 +14,8 @@ from bumpbench.study.store.records import Trial
 NEGLIGIBLE = 0.1
 # The sides' mean clocks are mentioned if they differ by more than this share.
 NOTABLE_CLOCK = 0.02
+# A side has no work on the GPU after its calls return if it waits for less than this share of their time.
+NO_WAIT = 0.02
 # Matches AXIS=VALUE where a variable's name or a whole value names a device.
 NAMES_A_DEVICE = re.compile(r"env\.\w*(device|backend|platform|gpu)|[=+](cpu|gpu|cuda|numpy|cupy)(,|$)", re.IGNORECASE)
 FELL_BACK = "it ran on the CPU, and {} on the GPU. If that is meant, vary `param.device`"
@@ -61,12 +63,34 @@ def _is_meant(found: Findings, ledger: Ledger, cells: Sequence[str], built_in: b
     return any(map(NAMES_A_DEVICE.search, words)) or any(version.endswith("+cpu") for version in builds)
 
 
+def _waited_share(ledger: Ledger, cell: str, benchmark: str) -> float | None:
+    """How much of its time the GPU still worked after the calls had returned."""
+    whole, host = (
+        [value for each in ledger.samples.get((cell, benchmark, name), {}).values() for value in each.values]
+        for name in (TIME.name, "host_time")
+    )
+    return 1 - statistics.median(host) / statistics.median(whole) if whole and host else None
+
+
+def _shows_no_work(ledger: Ledger, cell: str, trials: Mapping[str, Trial]) -> bool:
+    """Whether it left nothing in the GPU's queue, although the other side did. So does a call that waits itself."""
+    shares = {name: _waited_share(ledger, name, trial.benchmark) for name, trial in trials.items()}
+    own = shares.pop(cell)
+    return own is not None and own < NO_WAIT and any((share or 0) > NEGLIGIBLE for share in shares.values())
+
+
+def _only_holds(ledger: Ledger, cell: str, trials: Mapping[str, Trial]) -> bool:
+    """Whether it opened the GPU and ran on the CPU: only the other side's framework ever had an array there."""
+    allocates = any(trial.gpu_memory for trial in trials.values())
+    return trials[cell].gpu_memory == 0 and allocates and _shows_no_work(ledger, cell, trials)
+
+
 def _fallen_back(found: Findings, ledger: Ledger) -> Iterator[tuple[tuple[str, str], str]]:
     """Each cell and benchmark that ran on the CPU beside one on the GPU, with the reason to show."""
     pairs = {(each.baseline, each.candidate, each.benchmark) for each in found.comparisons}
     for *cells, benchmark in sorted(pairs):
         trials = ledger.trials(cells, benchmark)
-        on_gpu = [cell for cell, trial in trials.items() if trial.gpu]
+        on_gpu = [cell for cell, trial in trials.items() if trial.gpu and not _only_holds(ledger, cell, trials)]
         built_in = all("device" in trial.settings for trial in trials.values())
         if len(on_gpu) == 1 and not _is_meant(found, ledger, cells, built_in):
             yield (cells[1 - cells.index(on_gpu[0])], benchmark), FELL_BACK.format(on_gpu[0])
@@ -106,7 +130,12 @@ def _mean(states: Sequence[Mapping[str, float]], name: str) -> float | None:
 
 def _pair_notes(comparison: Comparison, ledger: Ledger) -> Iterator[str]:
     cells, benchmark = (comparison.baseline, comparison.candidate), comparison.benchmark
-    trials = list(ledger.trials(cells, benchmark).values())
+    by_cell = ledger.trials(cells, benchmark)
+    trials = list(by_cell.values())
+    for side, cell in zip(("old", "new"), cells, strict=True):
+        is_idle = _mean(ledger.gpu_states.get((cell, benchmark), ()), "busy_share") == 0
+        if cell in by_cell and by_cell[cell].gpu and (is_idle or _shows_no_work(ledger, cell, by_cell)):
+            yield f"The {side} side opened the GPU, but no kernel of it was seen. It may have fallen back to the CPU."
     if len({trial.gpu for trial in trials}) > 1 and not any("device" in trial.settings for trial in trials):
         yield f"Only the {'old' if trials[0].gpu else 'new'} side used the GPU."
     old, new = (_mean(ledger.gpu_states.get((cell, benchmark), ()), "sm_clock_mhz") for cell in cells)

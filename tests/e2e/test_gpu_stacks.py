@@ -189,6 +189,22 @@ def test_jax_is_waited_for_wherever_its_result_goes(user):
     assert min(seconds["time_nested"], seconds["time_discarded"]) > seconds["time_blocked"] / 4
 
 
+def test_jax_is_waited_for_on_the_devices_in_use_alone(user):
+    source = """
+        import os
+        os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
+        import jax, numpy
+        x, step = jax.device_put(numpy.ones(4), jax.devices()[3]), jax.jit(lambda x: x + 1)
+        def time_step():
+            step(x)
+            compiled = jax.devices()[0].client.live_executables()
+            assert {place.id for each in compiled for place in each.local_devices()} == {3}
+        """
+    user.write("bench.py", source)
+    run = measured(user, 'packages = ["jax"]\nbenchmark.file = "bench.py"')
+    assert run.results()["time_step", "default"]["status"] == "ok"
+
+
 def test_tensorflows_queue_is_waited_for(user):
     source = """
         import tensorflow as tf

@@ -131,6 +131,16 @@ def test_a_mig_slice_is_the_gpu(user, slices, visible, name):
     assert name in user("plan", CUDA_VISIBLE_DEVICES=visible).stderr
 
 
+def test_a_fallback_that_keeps_its_context_is_noted(measure):
+    source = f"""{OPENING}
+def time_step():
+    cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    cuda.cuLaunchKernel() if os.environ["X"] == "old" else sum(range(200_000))
+"""
+    notes = measure(source, 'env.X = ["old", "new"]', FAKE_US="2000").comparisons()["time_step"]["notes"]
+    assert [note[:12] for note in notes if "no kernel of it was seen" in note] == ["The new side"]
+
+
 @pytest.mark.engine
 def test_a_missing_container_toolkit_is_found_before_anything_is_built(user, engine):
     if "nvidia" in engine.info()["Runtimes"]:

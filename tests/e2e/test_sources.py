@@ -208,20 +208,23 @@ def test_an_engine_over_tcp_gets_a_copy_of_the_benchmarks(user, engine):
 def test_a_container_without_its_promised_gpu_fails_its_cell(engine, cache, monkeypatch):
     """Podman accepts the request for a GPU and drops it. Here the request is dropped on the way to a real engine."""
     from bumpbench.images.backends.docker import backend as docker_backend
-    from bumpbench.images.backends.docker import containers
+    from bumpbench.images.backends.docker import containers, gpu_access
     from bumpbench.images.lock import Lock
-    from bumpbench.matrix.model import Cell
+    from bumpbench.matrix.model import Cell, Matrix
     from bumpbench.study.measure.verify import probe
     from bumpbench.study.measure.workers import BuiltCell
 
     monkeypatch.setenv("BUMPBENCH_CACHE", str(cache))
     monkeypatch.setattr(docker_backend, "selected_gpus", lambda _: [Gpu("0", "GPU-a", "card", "580")])
     monkeypatch.setattr(containers, "gpu_options", lambda *_: {})
+    monkeypatch.setattr(gpu_access, "gpu_options", lambda *_: {})
     backend, cell = docker_backend.DockerBackend(Access(), []), Cell("cell", {}, image=LOCAL_BASE)
     try:
+        early = gpu_access.gpu_refusal(backend, Matrix("", "", {}, (cell,), (), None))
         environment = backend.build([(cell, Lock("3"))], lambda _: None)["cell"]
         error = probe(BuiltCell(cell, Lock("3"), environment, existing=True), backend)[1]
     finally:
         backend.close()
     assert error.status == "failed"
     assert error.reason.startswith("the container was promised a GPU and has none")
+    assert "Podman needs version 5.4" in early

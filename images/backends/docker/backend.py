@@ -34,7 +34,7 @@ PARALLEL_BUILDS = 8
 
 class DockerBackend:
     name = "docker"
-    missing_gpu_advice = "Podman does this silently; set cdi = true under [gpu], or use --backend venv"
+    missing_gpu_advice = "Podman does this silently; from 5.4 on set cdi = true under [gpu], or use --backend venv"
 
     def __init__(self, access: Access, folders: Sequence[str]) -> None:
         self.client = connect()

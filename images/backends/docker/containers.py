@@ -17,7 +17,7 @@ from requests import RequestException
 
 from bumpbench.images.backends.interface import harness_folder
 from bumpbench.images.errors import CellError, EngineError
-from bumpbench.images.gpus import Gpu
+from bumpbench.images.gpus import Gpu, showing
 from bumpbench.images.lock import Image
 from bumpbench.matrix.model import Access
 
@@ -47,7 +47,8 @@ def gpu_options(access: Access, gpus: Sequence[Gpu], memlock: int = -1) -> dict[
     """NCCL needs more shared memory than Docker's 64 MB, and locks what it registers."""
     options: dict[str, Any] = {"shm_size": access.shm_size}
     if gpus:
-        devices = [gpu.index for gpu in gpus]
+        # Every CDI specification has the indexes, and only newer ones the UUIDs.
+        devices = [gpu.index if access.cdi else gpu.address for gpu in gpus]
         if access.cdi:
             request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={device}" for device in devices])
         elif devices == ["all"]:
@@ -190,6 +191,8 @@ class Container:
         variables |= {"BUMPBENCH_SCRATCH": "/tmp", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
         if not given.gpus:
             variables["NVIDIA_VISIBLE_DEVICES"] = "void"  # NVIDIA's own images ask for all
+        elif is_local(self.client):
+            variables |= showing(given.gpus)
         self.id = api.create_container(
             self.name,
             ["-c", IDLE],
