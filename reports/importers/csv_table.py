@@ -255,9 +255,13 @@ def table(text: str, unit: str | None = None, axis: str | None = None) -> Readin
     rows = [tuple(unicodedata.normalize("NFC", _label(text)) for text in key) for _, key in columns]
     if mark == "," or sheet.delimiter == ";":  # a spreadsheet writes the version 9.2 as 9,2
         rows = [tuple(re.sub(r"^(\d+),(\d+)$", r"\1.\2", text) for text in row) for row in rows]
-    rows, spelling_notes = unified(rows, [n for n, place in enumerate(sheet.labels) if place == sheet.own.get("unit")])
+    lines: dict[tuple[str, ...], set[int]] = {}
+    for row, column in zip(rows, columns.values(), strict=True):
+        lines.setdefault(row, set()).update(column.lines[:2])  # only one line or several matters
+    units = [number for number, place in enumerate(sheet.labels) if place == sheet.own.get("unit")]
+    spelled, spelling_notes = unified({row: len(each) for row, each in lines.items()}, units)
     series = [
-        _series(sheet, index, dict(zip(sheet.labels, row, strict=True)), column, mark)
+        _series(sheet, index, dict(zip(sheet.labels, spelled[row], strict=True)), column, mark)
         for ((index, _), column), row in zip(columns.items(), rows, strict=True)
     ]
     # Our own metrics are in lower case.

@@ -50,3 +50,9 @@ def test_comments_are_left_out_and_one_with_a_number_is_named(tmp_path):
     found = loaded(tmp_path, {"parse": 1}, more="# on the new machine,,,\n# one, two, three, four\n# runs, 3")
     assert ([each.benchmark for each in found.comparisons], exit_status(found, check=True)) == (["parse"], 0)
     assert found.notes == ("Line 10 is no row of the table, and is left out.",)
+
+
+def test_a_slip_among_repeats_is_one_more_repeat(tmp_path):
+    found = loaded(tmp_path, {"parse": 1}, more="Parse,OLD,10,ms")
+    assert ([each.verdict for each in found.comparisons], len(found.cells)) == (["same"], 2)
+    assert "'parse' and 'Parse' are taken for one label." in found.notes
