@@ -11,7 +11,7 @@ from docker.errors import APIError, NotFound
 from .backends.docker.bases import LOCAL_BASE
 from .backends.docker.engine import LABEL, connect
 from .cache import own_folders
-from .scratch import abandoned
+from .scratch import abandoned, remove_tree
 
 REPOSITORIES = ("bumpbench-cell:", "bumpbench-layer:")
 
@@ -66,6 +66,8 @@ def remove_files(dry_run: bool) -> RemovedFiles:
     files = [path.lstat() for folder in folders for path in folder.rglob("*")]
     size = sum({status.st_ino: status.st_size for status in files}.values())  # hard links count once
     if not dry_run:
-        for folder in folders:
+        for folder in cache:
             shutil.rmtree(folder)
+        for folder in scratch:
+            remove_tree(folder)
     return RemovedFiles(size, cache[0].parent if cache else None, len(scratch))

@@ -13,8 +13,18 @@ from filelock import FileLock
 PREFIX, MARK, LOCK = "bumpbench-", ".bumpbench-scratch", ".lock"
 
 
-def _remove(folder: str, lock: FileLock) -> None:
+def remove_tree(folder: Path) -> None:
+    """As far as it can, also where a benchmark has made its folders read-only."""
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove(folder: Path, lock: FileLock) -> None:
+    remove_tree(folder)
     lock.release()
 
 
@@ -22,11 +32,19 @@ class Scratch:
     """Holds a lock for as long as the folder is in use. The system releases it however the process ends."""
 
     def __init__(self) -> None:
-        self.name = tempfile.mkdtemp(prefix=PREFIX)
-        lock = FileLock(Path(self.name, LOCK), thread_local=False)
+        folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+        lock = FileLock(folder / LOCK, thread_local=False)
         lock.acquire()
-        Path(self.name, MARK).touch()
-        self.cleanup = weakref.finalize(self, _remove, self.name, lock)
+        (folder / MARK).touch()
+        (folder / "s").mkdir()  # short, since a benchmark may put a socket in it
+        self.name = str(folder / "s")
+        self.cleanup = weakref.finalize(self, _remove, folder, lock)
+
+    def __enter__(self) -> str:
+        return self.name
+
+    def __exit__(self, *exception: object) -> None:
+        self.cleanup()
 
 
 def abandoned() -> Iterator[Path]:

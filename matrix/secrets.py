@@ -19,10 +19,11 @@ _LOGIN = r"[^/\s\"\\]*"
 _LOOSE_LOGIN = r"(?![a-zA-Z]:/)[\w.%+@-]*:(?!\d+[/?#]|[${])[^\s\"]{1,200}?"
 _LOGIN_LIKE_A_PORT = r"(?!localhost:)[\w%+-]*:\d+/[^\s\"?=]{0,200}?(?<!\.git)(?<!/)"
 _BEFORE_A_HOST = rf"(?:{_LOGIN}|{_LOOSE_LOGIN}|{_LOGIN_LIKE_A_PORT})(?=@{_HOST})"
-# From the `://` on. It ends where JSON, CSV, a shell or a sentence would end it.
+# From the `://` on. It ends where JSON, CSV, a shell or a sentence would end it, or at a URL within it.
 URL = re.compile(
     rf"://(?:(?![\w.-]+(?::\d+)?[,)'<])(?P<login>{_BEFORE_A_HOST}|{_LOGIN}|{_LOOSE_LOGIN})@)?"
-    r"(?P<host>[^/\s\"'\\?#<>]*)(?P<path>[^\s\"'\\?#<>]*)(?P<query>\?[^\s\"'\\#<>]*)?(?P<fragment>#[^\s\"'\\<>]*)?"
+    r"(?P<host>(?:(?!://)[^/\s\"'\\?#<>])*)(?P<path>(?:(?!://)[^\s\"'\\?#<>])*)"
+    r"(?P<query>\?(?:(?!://)[^\s\"'\\#<>])*)?(?P<fragment>#(?:(?!://)[^\s\"'\\<>])*)?"
 )
 SECRET_NAME = re.compile(r"token|secret|passw|credential|signature|(^|[-_])(sig|key|apikey|auth|pat|pass|jwt)$", re.I)
 # Parameters that are secrets on some servers, and name the file on others.
@@ -101,8 +102,7 @@ def _without_secret_values(text: str, keep_apart: bool) -> str:
             return pair[0]
         return f"{name}={_hidden(value, IN_TEXT) if keep_apart else 'TOKEN' if is_certain else _hidden(value)}"
 
-    # A value may itself be an address with parameters.
-    return re.sub(r"(?<![\w.-])([\w.-]+)=(?![^&,;)=]*\?[\w.-]+=)([^&,;)]+)", hide, text)
+    return re.sub(r"(?<![\w.-])([\w.-]+)=([^&,;)]+)", hide, text)
 
 
 def redacted(text: str) -> str:
@@ -151,10 +151,9 @@ def _cleaned(text: str, keep_apart: bool) -> str:
             account = f"{login}@"
         else:
             account = f"{_hidden(login, IN_TEXT)}@" if keep_apart and login is not None else ""
-        # A database's address has its parameters after semicolons, and an address may hold another.
-        address, semicolon, parameters = f"{host}{'/'.join(parts)}".partition(";")
-        rest = (URL.sub(without_secrets, each) for each in (semicolon + parameters, query, url["fragment"] or ""))
-        values = "".join(_without_secret_values(each, keep_apart) for each in rest)
-        return f"://{account}{URL.sub(without_secrets, address)}{values}"
+        # A database's address has parameters after semicolons, and one in a query is followed by that query's.
+        address, *parameters = re.split(r"(?=[;&])", f"{host}{'/'.join(parts)}", maxsplit=1)
+        rest = (_without_secret_values(each, keep_apart) for each in (*parameters, query, url["fragment"] or ""))
+        return f"://{account}{address}{''.join(rest)}"
 
     return URL.sub(without_secrets, text)

@@ -4,7 +4,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -189,7 +188,7 @@ def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
     if not lock.packages:
         return
     python = str(folder / "bin/python")
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+    with Scratch() as scratch:
         uv(
             *("pip", "install", "--no-deps", "--no-sources", f"--python={python}", *lock.build_options),
             *listed("--requirements", (package.line for package in lock.packages), Path(scratch)),

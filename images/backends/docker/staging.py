@@ -18,6 +18,7 @@ from bumpbench.images.resolve import archives, conda
 from bumpbench.images.resolve.index import download, source_archive
 from bumpbench.images.resolve.solver import target_options
 from bumpbench.images.resolve.uv import UvError, listed, uv
+from bumpbench.images.scratch import Scratch
 from bumpbench.images.sizes import Part
 from bumpbench.matrix.model import Archive
 
@@ -29,7 +30,7 @@ def site_packages(python: str) -> str:
 
 
 def _install(lines: Iterable[str], target: Target, lock: Lock, folder: Path, *options: str) -> None:
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+    with Scratch() as scratch:
         uv(
             *("pip", "install", f"--target={folder}", f"--python={sys.executable}", *target_options(target), *options),
             "--no-sources",
@@ -90,7 +91,7 @@ def stage_for_compiling(packages: Sequence[Package], target: Target, lock: Lock,
         code = fetch_code(package, folder)
         names.append(code.name)
         tools += _build_requirements(code)
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+    with Scratch() as scratch:
         bounds = listed("--constraints", lock.build_constraints, Path(scratch))
         _install(tools, target, lock, folder / "tools", *bounds)
     return names

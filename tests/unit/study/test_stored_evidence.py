@@ -18,7 +18,7 @@ from bumpbench.reports.merging import Study
 from bumpbench.reports.sources import ledger_samples
 from bumpbench.study.results.findings import findings
 from bumpbench.study.results.gate import exit_status
-from bumpbench.study.store.folder import RunFolder, write_whole
+from bumpbench.study.store.folder import RunFolder, as_stored, write_whole
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import CellRecord, Check, End, Round, RoundSide, Session, Trial
 
@@ -43,6 +43,8 @@ URLS = [
     "https://data.example/t/{}/linux-64",
     "https://data.example/go?to=https://me:{}@other.example/",
     "https://data.example/go?to=https://other.example/?pwd={}",
+    "https://data.example/go?to=https://other.example/a&token={}",
+    "https://data.example/a,https://me:{}@other.example/b",
 ]
 ODD = ["", "a,b", "%M", "%m", "#1", "é", "\x1b[31m", "\x9b", '"', "\\", "<b>", "a\nb", "=1+1", "x" * 300, "[1]", "💥"]
 
@@ -53,6 +55,10 @@ def test_masking_hides_a_secret_keeps_two_apart_and_can_be_repeated(url):
     assert SECRET not in one + redacted(url.format(SECRET))
     assert one != other
     assert masked(one) == redacted(one) == one
+
+
+def test_a_long_list_of_addresses_is_masked_to_its_end():
+    assert SECRET not in masked("https://data.example/a," * 5000 + URLS[0].format(SECRET))
 
 
 def odd_records(chance, folder):
@@ -110,12 +116,14 @@ def test_a_report_from_the_folder_is_the_runs_own_and_no_file_has_a_secret(tmp_p
     for seed in range(40):
         folder, ledger = RunFolder(tmp_path / str(seed)), Ledger()
         folder.create()
-        for record in odd_records(random.Random(seed), folder):
+        records = list(odd_records(random.Random(seed), folder))
+        for record in records:
             folder.append(record)
             ledger.add(record)
         own, again = findings(ledger), api.load(folder.path).findings
         write_reports(Study(own, ledger_samples(ledger)), folder.path, run=folder.path)
         assert verdicts(again) == verdicts(own), seed
+        assert again == findings(Ledger(map(as_stored, records))), seed
         for strict in (False, True):
             assert exit_status(again, True, strict=strict) == exit_status(own, True, strict=strict), seed
         statuses.add(exit_status(own, True))
@@ -152,6 +160,6 @@ def test_clean_removes_only_the_scratch_folders_of_ended_runs(tmp_path, monkeypa
     in_use, killed, users = Scratch(), tmp_path / "bumpbench-killed", tmp_path / "bumpbench-checkout"
     killed.mkdir(), users.mkdir(), (killed / MARK).touch()
     assert cleaning.remove_files(dry_run=False).scratch == 1
-    assert set(tmp_path.iterdir()) == {Path(in_use.name), users}
+    assert set(tmp_path.iterdir()) == {Path(in_use.name).parent, users}
     in_use.cleanup()
     assert list(tmp_path.iterdir()) == [users]
