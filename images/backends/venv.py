@@ -4,7 +4,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from pathlib import Path
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
 from bumpbench.images.errors import SECRET, CellError
-from bumpbench.images.gpus import Gpu, selected_gpus
+from bumpbench.images.gpus import Gpu, selected_gpus, showing
 from bumpbench.images.lock import Lock, Target, loader_variables
 from bumpbench.images.resolve import archives, conda
 from bumpbench.images.resolve.interpreters import find_python, host_platform, version_of
 from bumpbench.images.resolve.uv import UvError, listed, uv
+from bumpbench.images.scratch import Scratch
 from bumpbench.images.sizes import Needs, disk_size, download_size, parts_of
 from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
@@ -86,10 +86,10 @@ class VenvBackend:
 
     def __init__(self, access: Access) -> None:
         self.selected = selected_gpus(access.gpus)
-        self.scratch = tempfile.TemporaryDirectory(prefix="bumpbench-", ignore_cleanup_errors=True)
+        self.scratch = Scratch()
         self.variables = {**access.data, "BUMPBENCH_SCRATCH": self.scratch.name}
-        if access.gpus is not None:
-            self.variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.selected)
+        if self.selected or access.gpus is not None:
+            self.variables |= showing(self.selected)
 
     def existing(self, cell: Cell) -> str | None:
         return cell.interpreter
@@ -188,7 +188,7 @@ def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
     if not lock.packages:
         return
     python = str(folder / "bin/python")
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+    with Scratch() as scratch:
         uv(
             *("pip", "install", "--no-deps", "--no-sources", f"--python={python}", *lock.build_options),
             *listed("--requirements", (package.line for package in lock.packages), Path(scratch)),

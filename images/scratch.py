@@ -1,0 +1,57 @@
+"""Temporary folders that `clean` can find after the process that made them was killed."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+PREFIX, MARK, LOCK = "bumpbench-", ".bumpbench-scratch", ".lock"
+
+
+def remove_tree(folder: Path) -> None:
+    """As far as it can, also where a benchmark has made its folders read-only."""
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove(folder: Path, lock: FileLock) -> None:
+    remove_tree(folder)
+    lock.release()
+
+
+class Scratch:
+    """Holds a lock for as long as the folder is in use. The system releases it however the process ends."""
+
+    def __init__(self) -> None:
+        folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+        lock = FileLock(folder / LOCK, thread_local=False)
+        lock.acquire()
+        (folder / MARK).touch()
+        (folder / "s").mkdir()  # short, since a benchmark may put a socket in it
+        self.name = str(folder / "s")
+        self.cleanup = weakref.finalize(self, _remove, folder, lock)
+
+    def __enter__(self) -> str:
+        return self.name
+
+    def __exit__(self, *exception: object) -> None:
+        self.cleanup()
+
+
+def abandoned() -> Iterator[Path]:
+    """This user's scratch folders that no process is using."""
+    for folder in sorted(Path(tempfile.gettempdir()).glob(f"{PREFIX}*")):
+        with suppress(OSError):  # the lock is held, or the folder has just gone
+            if folder.lstat().st_uid == os.getuid() and not folder.is_symlink() and (folder / MARK).exists():
+                with FileLock(folder / LOCK, timeout=0):
+                    pass
+                yield folder
