@@ -1,10 +1,11 @@
 """The `benchmark` fixture, as pytest-benchmark and pytest-codspeed define it. Our worker does the timing."""
 
 import functools
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
-import statistics
+import inspect
 import sys
 import time
 import types
@@ -13,22 +14,27 @@ from typing import Any, Callable, Dict, List, Optional, Sequence
 from ..protocol import Refusal
 from ..workload import Workload
 from . import lazy
+from .pytest_stats import Metadata
 
 STATS_CALLS = 5
+SETTINGS = ("timer", "disable_gc", "min_rounds", "min_time", "max_time", "warmup")
 # The modules that tests import for their type annotations.
 PLUGIN_MODULES = {"pytest_benchmark": ("fixture", "plugin"), "pytest_codspeed": ("plugin",)}
 
 
-class Stats(Dict[str, Any]):
-    """What a test reads from `benchmark.stats`, by key or by attribute."""
+def _accepts(function: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in that has no signature
+        pass
+    return True
 
-    def __init__(self, times: List[float]) -> None:
-        mean = statistics.mean(times)
-        q1, q3 = sorted(times)[len(times) // 4], sorted(times)[3 * len(times) // 4]
-        super().__init__(min=min(times), max=max(times), mean=mean, median=statistics.median(times), ops=1 / mean)
-        self.update(stddev=statistics.stdev(times), total=sum(times), rounds=len(times), iterations=1, data=times)
-        self.update(q1=q1, q3=q3, iqr=q3 - q1)
-        vars(self).update(self, stats=self)
+
+def _is_installed(package: str) -> bool:
+    spec = importlib.util.find_spec(package)
+    return bool(spec and spec.loader)
 
 
 class Pedantic:
@@ -67,15 +73,25 @@ class BenchmarkFixture:
         self.params = callspec.params if callspec else None
         self.group = marker.kwargs.get("group") if marker else None
         self.extra_info: Dict[str, Any] = {}
+        # Tests read and set these private attributes of pytest-benchmark's fixture.
+        given = {name: getattr(node.config.option, "benchmark_" + name, None) for name in SETTINGS}
+        given.update((name, value) for name, value in (marker.kwargs if marker else {}).items() if name in SETTINGS)
+        timer = given.pop("timer")
+        self._timer = timer if callable(timer) else time.perf_counter
+        self._disable_gc = given.pop("disable_gc")
+        vars(self).update(("_" + name, value) for name, value in given.items())
+        self._asks_for_codspeed = "codspeed_benchmark" in node._fixtureinfo.argnames
         self._measure = measure
         self._workload: Optional[Workload] = None
-        self._stats: Optional[Stats] = None
+        self._stats: Optional[Metadata] = None
         self._woven: List[Any] = []
 
     def _run(self, workload: Workload) -> Any:
         if self._workload:
             raise Refusal("it uses the benchmark fixture twice, and each test can time only one call")
-        self._workload = workload
+        workload = self._workload = workload._replace(timer=self._timer)
+        if self._disable_gc:
+            gc.disable()
         first_was_lazy: List[bool] = []
         result = self._measure(lazy.finishing(workload, first_was_lazy))
         if not any(first_was_lazy):
@@ -86,8 +102,20 @@ class BenchmarkFixture:
         return workload.call()
 
     def __call__(*given: Any, **kwargs: Any) -> Any:  # no names, so that any keyword can be passed on
-        self, function, *args = given
+        self, *args = given
+        # Each plugin has its own keyword for the function.
+        keyword = "function_to_benchmark" if "function_to_benchmark" in kwargs else "target"
+        function = args.pop(0) if args else kwargs.pop(keyword)
         return self._run(Workload(functools.partial(function, *args, **kwargs) if args or kwargs else function, {}))
+
+    def _setup_call(self, setup: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Any:
+        """CodSpeed gives `setup` the call's arguments, and pytest-benchmark gives it none."""
+        if not (setup and (args or kwargs) and _accepts(setup, args, kwargs)):
+            return setup
+        only_codspeed = _is_installed("pytest_codspeed") and not _is_installed("pytest_benchmark")
+        if self._asks_for_codspeed or only_codspeed or not _accepts(setup, (), {}):
+            return functools.partial(setup, *args, **kwargs)
+        return setup
 
     def pedantic(
         self,
@@ -103,7 +131,7 @@ class BenchmarkFixture:
         """The counts are ignored, since the schedule decides them."""
         if not setup and not teardown:
             return self(target, *args, **(kwargs or {}))
-        steps = Pedantic(target, args, kwargs or {}, setup, teardown)
+        steps = Pedantic(target, args, kwargs or {}, self._setup_call(setup, args, kwargs or {}), teardown)
         result = self._run(Workload(steps.call, {}, prepare=steps.prepare))
         steps.tear_down()
         return result
@@ -121,17 +149,17 @@ class BenchmarkFixture:
             woven.rollback()
 
     @property
-    def stats(self) -> Optional[Stats]:
+    def stats(self) -> Optional[Metadata]:
         """From a few calls of its own, which are made only if the test asks."""
         if self._workload and not self._stats:
             times = []
             for _ in range(STATS_CALLS):
                 if self._workload.prepare:
                     self._workload.prepare()
-                start = time.perf_counter()
+                start = self._timer()
                 lazy.finish(self._workload.call())
-                times.append(time.perf_counter() - start)
-            self._stats = Stats(times)
+                times.append(self._timer() - start)
+            self._stats = Metadata(self, {name: getattr(self, "_" + name) for name in SETTINGS}, times)
         return self._stats
 
 
