@@ -22,7 +22,7 @@ WITHDRAWN = "This pull request no longer changes the dependencies, so the earlie
 MENDS = {
     401: "Check GITHUB_TOKEN.",
     403: "The token needs `pull-requests: write`, or `issues: write` for a history. "
-    "For forks and Dependabot, post from a separate trusted job.",
+    "For forks, post from a separate trusted job.",
     404: "Check --repo and --pr, and that the token can see the repository.",
 }
 
@@ -176,7 +176,9 @@ class GitHub:
             raise BadInput("no pull request is known here. Give --pr NUMBER.")
         # The event lists no pull request for a fork, and a number in the fork's own artifact could be anybody's.
         head = quote(f"{run['head_repository']['owner']['login']}:{run['head_branch']}", safe="")
-        for pull in self.pages(f"{self.repository}/pulls?state=open&per_page=100&head={head}"):
-            if pull["head"]["sha"] == run["head_sha"]:
-                return int(pull["number"])
-        raise GitHubError(f"no open pull request is at {run['head_sha'][:10]} any more, so this report is out of date.")
+        # It may have been merged since it was measured.
+        listed = self.pages(f"{self.repository}/pulls?state=all&per_page=100&head={head}")
+        pulls = [pull for pull in listed if pull["head"]["sha"] == run["head_sha"]]
+        if not pulls:
+            raise GitHubError(f"no pull request is at {run['head_sha'][:10]} any more, so this report is out of date.")
+        return int(min(pulls, key=lambda pull: pull.get("state") != "open")["number"])

@@ -1,4 +1,4 @@
-# Measures and comments in one job. That serves branches of this repository, but not forks or Dependabot.
+# Measures and comments in one job. That serves branches of this repository, Dependabot's too, but not forks.
 name: bumpbench
 on: pull_request
 

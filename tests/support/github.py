@@ -50,7 +50,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if url.path.endswith("/user"):
             return self.reply(403, {"message": "Resource not accessible by integration"})
         if url.path.endswith("/pulls"):
-            return self.reply(200, [{"number": 6, "head": {"sha": "aaa"}}, {"number": 7, "head": {"sha": "bbb"}}])
+            state = parse_qs(url.query).get("state", ["open"])[0]
+            return self.reply(200, [each for each in server.pulls if state in ("all", each["state"])])
         if self.command == "PATCH":
             next(each for each in server.comments if url.path.endswith(f"/comments/{each['id']}"))["body"] = body
         elif not url.path.endswith("/repos/o/r/issues/7/comments"):
@@ -70,6 +71,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def server():
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.comments, server.issues, server.faults, server.seen, server.waits = [], [], {}, [], []
+        server.pulls = [{"number": n, "state": "open", "head": {"sha": sha}} for n, sha in ((6, "aaa"), (7, "bbb"))]
         server.origin = f"http://127.0.0.1:{server.server_port}"
         server.client = GitHub(f"{server.origin}/api/v3", "o/r", TOKEN, server.waits.append)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

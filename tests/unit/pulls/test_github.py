@@ -1,5 +1,6 @@
 """Posting the comment to a stand-in for GitHub on loopback that limits and fails."""
 
+import json
 import time
 
 import pytest
@@ -50,3 +51,11 @@ def test_what_waiting_cannot_mend_is_an_error(server, faults, words, posts):
     with pytest.raises(GitHubError, match=words):
         server.client.comment(7, "report", ["whole", "short"])
     assert server.seen.count("POST") == posts
+
+
+@pytest.mark.parametrize(("states", "number"), [(["closed"], 1), (["closed", "open"], 2)])
+def test_a_merged_pull_request_is_found_and_an_open_one_is_preferred(server, tmp_path, states, number):
+    server.pulls = [{"number": n, "state": state, "head": {"sha": "bbb"}} for n, state in enumerate(states, 1)]
+    run = {"head_sha": "bbb", "head_branch": "b", "head_repository": {"owner": {"login": "fork"}}}
+    (tmp_path / "event.json").write_text(json.dumps({"workflow_run": run}))
+    assert server.client.pull_of_event({"GITHUB_EVENT_PATH": str(tmp_path / "event.json")}) == number
