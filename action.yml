@@ -15,7 +15,7 @@ inputs:
     description: Also fail unless every comparison rules out a slowdown beyond its threshold.
     default: "false"
   comment:
-    description: Post the report. Pull requests from forks and Dependabot cannot, with their read-only token.
+    description: Post the report. The workflow's `permissions` must let it write to pull requests, which a fork's never can.
     default: "true"
   measure:
     description: Set to false to post a run folder that another job made.
@@ -26,6 +26,9 @@ inputs:
   history:
     description: A history folder. With it, `bumpbench watch` runs in place of `pr`, and the report goes into an issue.
     default: ""
+  working-directory:
+    description: The project's folder within the repository.
+    default: .
   token:
     description: Only the step that posts is given it.
     default: ${{ github.token }}
@@ -42,6 +45,7 @@ runs:
     - name: Measure
       if: inputs.measure == 'true'
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
         ARGUMENTS: ${{ inputs.arguments }}
         BASE: ${{ inputs.base }}
@@ -70,6 +74,7 @@ runs:
     - name: Comment
       if: ${{ !cancelled() && inputs.comment == 'true' }}
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         HISTORY: ${{ inputs.history }}

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import nox
+import nox.registry
 
 Install = Callable[[nox.Session], None]
 
@@ -40,11 +41,19 @@ def _combinations(path: Path) -> list[str]:
     return [", ".join(names) or "default" for names in itertools.islice(itertools.product(*axes), 1000)]
 
 
-def add_sessions(file: str | None = None, *, builds: str | Path | None = None, install: Install | None = None) -> None:
+def _free_name(name: str) -> str:
+    """The noxfile's own session of that name stays."""
+    return f"bumpbench-{name}" if name in nox.registry.get() else name
+
+
+def add_sessions(
+    file: str | None = None, *, builds: str | Path | None = None, install: Install | None = None, default: bool = True
+) -> None:
     """Add `matrix`, and a `build` session for each combination.
 
     `file` is what `nox -s matrix` runs when it is given none, and `builds` is the matrix file of the build sessions
     where that is another one. bumpbench runs in Nox's own interpreter unless `install` puts it into the session's.
+    `default` says whether a bare `nox` runs `matrix`.
     """
     built = Path(builds or file or "bumpbench.toml")
     if not built.exists():
@@ -56,7 +65,7 @@ def add_sessions(file: str | None = None, *, builds: str | Path | None = None, i
             install(session)
         session.run("python" if install else sys.executable, "-P", "-m", "bumpbench", *arguments)
 
-    @nox.session(**options)
+    @nox.session(name=_free_name("matrix"), default=default, **options)
     def matrix(session: nox.Session) -> None:
         """Build, measure and report: nox -s matrix -- [FILE] [OPTIONS]"""
         names_a_file = any(
@@ -67,7 +76,7 @@ def add_sessions(file: str | None = None, *, builds: str | Path | None = None, i
 
     if names := _combinations(built):
 
-        @nox.session(default=False, **options)
+        @nox.session(name=_free_name("build"), default=False, **options)
         @nox.parametrize("number", [nox.param(number, id=name) for number, name in enumerate(names, 1)])
         def build(session: nox.Session, number: int) -> None:
             """Build this combination's environment."""

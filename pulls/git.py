@@ -118,10 +118,16 @@ class Base:
         for path, target in links.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).symlink_to(target)
-        for place in {Path(), *(parent for path in (*blobs, *links) for parent in path.parents)}:
+        # A folder of wheels must not offer the old side those that the branch adds.
+        wheels = {path.relative_to(self.root) for path in changed if path.name.endswith(DISTRIBUTION_FILES)}
+        for path in wheels:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        for place in {Path(), *(parent for path in (*blobs, *links, *wheels) for parent in path.parents)}:
             if not (self.root / place).is_dir():
                 continue
             for own in (self.root / place).iterdir():
+                if place / own.name in wheels:
+                    continue
                 link = folder / place / own.name
                 if not os.path.lexists(link) and (own.is_symlink() or not own.name.endswith(DEPENDENCY_FILES)):
                     link.symlink_to(os.readlink(own) if own.is_symlink() else own)
@@ -139,6 +145,10 @@ def _fetch_command(root: Path, ref: str, shallow: bool) -> str:
     elif "~" not in ref and "^" not in ref:  # a relative ref, such as HEAD~3, cannot be fetched by name
         command.append(f"+{branch}:refs/remotes/{remote}/{branch}")
     return shlex.join(command)
+
+
+def repository_root(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 def find_base(folder: Path, ref: str) -> Base:

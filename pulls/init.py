@@ -16,10 +16,21 @@ from bumpbench.matrix.selection import OWN_FILE
 from . import projects
 from .dependencies import read_recipe, usual_recipe
 from .discovery import find_suites
+from .git import repository_root
 from .own_action import LOCAL_ACTION, own_action, write_local_action
 from .pythons import project_python
 
 NOX_LINES = f'from bumpbench.sessions import add_sessions\n\nadd_sessions("{OWN_FILE}")\n'
+# For a noxfile that is there already.
+ADDED_NOX_LINES = f"""
+
+try:
+    from bumpbench.sessions import add_sessions as add_bumpbench_sessions
+except ImportError:  # the sessions above do not need it
+    pass
+else:
+    add_bumpbench_sessions("{OWN_FILE}", default=False)
+"""
 PLACEHOLDER = "OWNER/bumpbench@main"
 WORKFLOWS = ("bumpbench-measure.yml", "bumpbench-comment.yml")
 NIGHTLY = "bumpbench-nightly.yml"
@@ -35,7 +46,7 @@ CHECKOUT = """      - uses: actions/checkout@v5
 @dataclass(frozen=True)
 class Written:
     path: Path
-    outcome: Literal["created", "extended", "kept"]
+    outcome: Literal["created", "extended", "kept", "elsewhere"]
 
 
 def _quoted(value: object) -> str:
@@ -104,20 +115,26 @@ def _create(path: Path, text: str) -> Written:
 
 
 def _add_sessions(noxfile: Path) -> Written:
-    if not noxfile.exists() or b"add_sessions" in noxfile.read_bytes():
+    if not noxfile.exists() or b"bumpbench.sessions" in noxfile.read_bytes():
         return _create(noxfile, NOX_LINES)
-    with noxfile.open("a", encoding="utf-8") as file:
-        file.write("\n\n" + NOX_LINES.replace("add_sessions\n", "add_sessions  # noqa: E402\n"))
+    with noxfile.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in noxfile.read_bytes() else "\n") as file:
+        file.write(ADDED_NOX_LINES)
     return Written(noxfile, "extended")
 
 
-def _workflow(name: str, action: str) -> str:
-    text = (Path(__file__).parent / "workflows" / name).read_text(encoding="utf-8")
+def _workflow(path: Path, action: str, project: Path) -> Written:
+    """`project` is the folder to measure, within the repository."""
+    text = (Path(__file__).parent / "workflows" / path.name).read_text(encoding="utf-8")
     if action == LOCAL_ACTION and "actions/checkout" not in text:
         text = text.replace("    steps:\n", f"    steps:\n{CHECKOUT}").replace(
             "permissions:\n", "permissions:\n  contents: read\n"
         )
-    return text.replace(PLACEHOLDER, action)
+    measuring = '          comment: "false"\n'
+    if project.parts and measuring in text:
+        if path.exists() and str(project) not in path.read_text(encoding="utf-8", errors="replace"):
+            return Written(path, "elsewhere")
+        text = text.replace(measuring, f"{measuring}          working-directory: {_quoted(str(project))}\n")
+    return _create(path, text.replace(PLACEHOLDER, action))
 
 
 def write_files(
@@ -125,11 +142,12 @@ def write_files(
 ) -> list[Written]:
     """Set up the project in `here`, whose files are `sources`. No existing file is replaced."""
     written = [_create(here / OWN_FILE, _matrix_text(here, sources)), _add_sessions(here / "noxfile.py")]
+    root = repository_root(here) or here  # GitHub reads only the .github at the root
     if action:
-        written += [_create(here / ".github/workflows" / name, _workflow(name, action)) for name in workflows]
+        written += [_workflow(root / ".github/workflows" / name, action, here.relative_to(root)) for name in workflows]
     if action == LOCAL_ACTION and any(each.outcome == "created" for each in written[-len(workflows) :]):
-        is_there = (here / action).exists()
+        is_there = (root / action).exists()
         if not is_there:
-            write_local_action(here / action)
-        written.append(Written(here / action, "kept" if is_there else "created"))
+            write_local_action(root / action)
+        written.append(Written(root / action, "kept" if is_there else "created"))
     return written

@@ -1,5 +1,6 @@
 """The short run with which `init` checks the matrix file that it wrote."""
 
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from bumpbench.options import BackendName, MeasureOptions
 from bumpbench.pulls.branch import project_extras
 from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.dependencies import read_recipe, usual_recipe
+from bumpbench.pulls.git import Base
 from bumpbench.study.progress import Progress
 
 from .inputs import checked
@@ -27,6 +29,11 @@ class Trial:
     folder: Path
 
 
+def absent_submodules(here: Path) -> list[Path]:
+    folders = [path for path in Base(here, "HEAD").tracked() if path.is_dir()] if shutil.which("git") else []
+    return [path.relative_to(here) for path in folders if not any(path.iterdir())]
+
+
 def try_project(here: Path, backend: BackendName, progress: Progress) -> Trial:
     """Run the benchmarks in the environment that `pr` would build for the working tree."""
     matrix = unchecked_matrix(str(here / OWN_FILE), None, None, None)
@@ -40,4 +47,7 @@ def try_project(here: Path, backend: BackendName, progress: Progress) -> Trial:
     problems = problems or {each.benchmark: each.reason or "" for each in failed}
     ran = {each.benchmark for each in found.results if each.status == "ok"}
     unreached = {each.benchmark for each in found.results if each.unreached} - ran
+    if not problems and not ran:
+        skipped = (each for each in found.results if each.status == "skipped" and not each.unreached)
+        problems = {each.benchmark: f"skipped: {each.reason}" for each in skipped}
     return Trial(len(ran), len(unreached), problems, out)

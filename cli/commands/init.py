@@ -1,5 +1,6 @@
 """`bumpbench init`."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,12 @@ from typer import Exit, Option
 from bumpbench import options as o
 
 PROBLEMS_SHOWN = 5
-MESSAGES = {"created": "Wrote {}.", "extended": "Added the sessions to {}.", "kept": "Kept {}, which is there already."}
+MESSAGES = {
+    "created": "Wrote {}.",
+    "extended": "Added the sessions to {}.",
+    "kept": "Kept {}, which is there already.",
+    "elsewhere": "Kept {}, which does not measure this folder. Give its action `working-directory`, or copy the job.",
+}
 
 
 def command(
@@ -27,14 +33,14 @@ def command(
     workflows = [*(WORKFLOWS if workflow or not nightly else ()), *([NIGHTLY] if nightly else [])]
     written = write_files(here, source_files(here), action, workflows)
     for file in written:
-        print(MESSAGES[file.outcome].format(file.path.relative_to(here)), flush=True)
+        print(MESSAGES[file.outcome].format(os.path.relpath(file.path, here)), flush=True)
     if trial and written[0].outcome == "created" and not _passes_trial(here, backend):
         raise Exit(3)
     print("Next: `bumpbench run`, or `bumpbench pr --base main` on a branch that changes dependencies.")
 
 
 def _passes_trial(here: Path, backend: o.BackendName) -> bool:
-    from bumpbench.api.trial import try_project
+    from bumpbench.api.trial import absent_submodules, try_project
     from bumpbench.display import TerminalProgress
 
     with closing(TerminalProgress()) as progress:
@@ -46,5 +52,7 @@ def _passes_trial(here: Path, backend: o.BackendName) -> bool:
     if not trial.ran and not trial.problems:
         print("No benchmark finished a round, so only the build and the imports are checked.")
     if trial.problems:
+        for path in absent_submodules(here):
+            print(f"The submodule {path} is not checked out. If the project needs it: git submodule update --init")
         print(f"Mend `packages` or the [[benchmark]] entries in bumpbench.toml. See {trial.folder / 'report.md'}")
     return not trial.problems and bool(trial.ran or trial.unreached)

@@ -32,7 +32,8 @@ def source_files(root: Path) -> list[Path]:
         command = ["git", "-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
         names = os.fsdecode(subprocess.run(command, capture_output=True).stdout).split("\0")[:-1]
     files = [root / name for name in names]
-    for submodule in [file for file in files if file.is_dir() and not file.is_symlink()]:
+    # In a submodule that is not checked out, git would list the folder itself again.
+    for submodule in [file for file in files if not file.is_symlink() and (file / ".git").exists()]:
         files += source_files(submodule)
     if not files:
         for folder, folders, found in os.walk(root):

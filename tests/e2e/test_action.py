@@ -2,13 +2,17 @@
 
 import json
 import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
 from support import ROOT
 from support.github import BOT, MARKER, TOKEN
 from support.repository import Repository
+
+from bumpbench.api.trial import absent_submodules
 
 STEPS = {step["name"]: step["run"] for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]}
 
@@ -70,3 +74,52 @@ def test_init_says_when_what_it_wrote_does_not_run(user):
     user.write("benchmarks/bench.py", "import undeclared\ndef time_it():\n    pass")
     done = user("init", "--backend=venv")
     assert (done.status, "No module named 'undeclared'" in done.stdout) == (3, True), done.stdout
+
+
+def test_init_in_a_subfolder_writes_the_workflows_at_the_root(user):
+    Repository(user)
+    user.write("frontend/README", "")
+    root, user.folder = user.folder, user.write("backend/requirements.txt", "motor==1.0.0").parent
+    assert user("init", "--workflow", "--nightly", "--no-trial").status == 0
+    assert not (user.folder / ".github").exists() and (root / ".github/actions/bumpbench/action.yml").exists()
+    for name in ("measure", "nightly"):
+        steps = yaml.safe_load((root / f".github/workflows/bumpbench-{name}.yml").read_text())["jobs"]["measure"][
+            "steps"
+        ]
+        assert [each["with"]["working-directory"] for each in steps if each.get("uses", "")[:2] == "./"] == ["backend"]
+    measuring = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][1]
+    assert measuring["working-directory"] == "${{ inputs.working-directory }}"
+    user.folder = root / "frontend"
+    assert "does not measure this folder" in user("init", "--workflow", "--no-trial").stdout
+
+
+NOXFILE = """
+import nox
+
+@nox.session(python=False)
+def build(session):
+    print("their build")
+"""
+
+
+def test_init_leaves_a_noxfiles_sessions_as_they_were_and_needs_no_submodule(user):
+    repository = Repository(user)
+    (user.folder / "vendor").mkdir()
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    user.write("noxfile.py", NOXFILE)
+    assert user("init", "--no-trial").status == 0
+    assert absent_submodules(user.folder) == [Path("vendor")]
+
+    def nox(*words, first="pass"):
+        script = user.write("start.py", f"import sys; {first}\nfrom nox.__main__ import main\nmain()")
+        command = [sys.executable, script, *words]
+        done = subprocess.run(command, cwd=user.folder, capture_output=True, text=True, check=True)
+        return done.stdout + done.stderr
+
+    listed = nox("-l")
+    assert [line.split()[:2] for line in listed.splitlines() if line[:2] in ("* ", "- ")] == [
+        ["*", "build"],
+        ["-", "matrix"],
+        ["-", "bumpbench-build(default)"],
+    ]
+    assert "their build" in nox(first="sys.modules['bumpbench'] = None")

@@ -168,5 +168,5 @@ def test_init_writes_a_matrix_that_runs_and_keeps_what_is_there(repository):
     assert (run.status, list(run.results())) == (0, [("time_app", "default")])
     written = state(repository.folder)
     assert repository.user("init", "--workflow").stdout.count("Kept") == 4 and state(repository.folder) == written
-    assert (repository.folder / "noxfile.py").read_text().startswith("import nox  # mine\n\n\nfrom bumpbench.sessions")
+    assert (repository.folder / "noxfile.py").read_text().startswith("import nox  # mine\n\n\ntry:")
     assert "uses: some/where@v1" in (repository.folder / ".github/workflows/bumpbench-comment.yml").read_text()
