@@ -1,18 +1,19 @@
 """Requirements as users give them: specifiers, paths and requirements files."""
 
-import hashlib
 import os
 import re
 import shlex
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urljoin
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from .errors import BadInput
+from .index_options import INDEX_OPTION, NO_INDEX, index_sources, with_variables
 from .markers import applies
 from .model import STACK
 from .pylock import read_pylock
@@ -20,11 +21,10 @@ from .text import missing, read_text
 
 MAX_INCLUDES = 32
 INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
-INDEX_OPTION = re.compile(r"(-i|-f|--index-url|--extra-index-url|--find-links|--no-index|--trusted-host)\b")
-EXTRA_INDEX = re.compile(r"""--extra-index-url[\s=]+["']?([a-z]+://[^\s"']+)["']?""")
-# A key of `sources` that starts with this is for no package in particular: its index is searched for all of them.
-ANY_PACKAGE = "*"
-HARMLESS_OPTION = re.compile(r"--(require-hashes|prefer-binary|only-binary)\b")
+HARMLESS_OPTION = re.compile(r"--(require-hashes|prefer-binary|only-binary|use-feature|use-deprecated)\b")
+# Such a line may hold several options.
+OPTIONS_LINE = re.compile(r"(?!-[rceC]|--(requirement|constraint|editable|config-setting))-")
+RELATIVE_URL = re.compile(r"(?:[\w.-]+\s*(?P<extras>\[.*\])?\s*@\s*)?file:(?!//)(?P<path>.*)")
 NO_BINARY = re.compile(r"--no-binary[\s=]+(\S+)")
 CONFIG_SETTING = re.compile(r"""(?:^|\s)(?:--config-settings?[\s=]+|-C\s*)((?:"[^"]*"|'[^']*'|\S)+)""")
 DISTRIBUTION_FILES = (".whl", ".tar.gz", ".zip")
@@ -78,54 +78,97 @@ def split_extras(path: str) -> tuple[str, str]:
     return match[1], match[2] or ""
 
 
+@dataclass(frozen=True)
+class _Place:
+    """Where a line stands."""
+
+    # The folder that pip would be run in.
+    working: Path
+    extras: Collection[str]
+    # The files or URLs that include it, the innermost last.
+    within: tuple[Path | str, ...] = ()
+    constraint: bool = False
+
+    @property
+    def beside(self) -> Path:
+        """The folder of the file that holds the line."""
+        return next((each.parent for each in reversed(self.within) if isinstance(each, Path)), self.working)
+
+
 def read_requirements(entries: Iterable[str], folder: Path, extras: Collection[str] = ()) -> Wanted:
-    """`extras` names the extras and groups to take from a pylock.toml."""
+    """As pip reads them when it runs in `folder`. `extras` names the extras and groups to take from a pylock.toml."""
     wanted = Wanted()
     for entry in entries:
-        _add(wanted, entry.strip(), folder, constraint=False, within=(), extras=extras)
+        _add(wanted, entry.strip(), _Place(folder, extras))
     return wanted
 
 
-def _add(
-    wanted: Wanted, entry: str, folder: Path, constraint: bool, within: tuple[Path, ...], extras: Collection[str]
-) -> None:
+def _add(wanted: Wanted, entry: str, place: _Place) -> None:
     if include := INCLUDE.fullmatch(entry):
-        path = (folder / include[2].strip("\"'")).resolve()
-        if path in within:
-            raise BadInput(f"{path} includes itself. Remove the circular {include[1]} line.")
-        if len(within) >= MAX_INCLUDES:
-            raise BadInput(f"requirements files include each other more than {MAX_INCLUDES} deep. Flatten them.")
-        constraint = constraint or include[1] in ("-c", "--constraint")
-        lines, sources = _lines(path, extras)
-        wanted.sources |= sources
-        for line in lines:
-            try:
-                _add(wanted, line, path.parent, constraint, (*within, path), extras)
-            except BadInput as error:
-                raise BadInput(f"{path.name}: {error}") from None
+        constraint = place.constraint or include[1] in ("-c", "--constraint")
+        _include(wanted, include[2].strip("\"'"), replace(place, constraint=constraint))
+    elif OPTIONS_LINE.match(entry):
+        for option in re.split(r"\s+(?=--?[a-z])", entry):
+            _add_option(wanted, option, place)
+    else:
+        _add_package(wanted, entry, place)
+
+
+def _include(wanted: Wanted, written: str, place: _Place) -> None:
+    outer = place.within[-1] if place.within else None
+    name = urljoin(outer, written) if isinstance(outer, str) else with_variables(written)
+    if name.startswith("file:"):
+        name = unquote(re.sub(r"^file:(//(localhost)?)?", "", name))
+    source = name if "://" in name else (place.beside / name).resolve()
+    if source in place.within:
+        raise BadInput(f"{source} includes itself. Remove the circular {'-c' if place.constraint else '-r'} line.")
+    if len(place.within) >= MAX_INCLUDES:
+        raise BadInput(f"requirements files include each other more than {MAX_INCLUDES} deep. Flatten them.")
+    text = read_text(source) if isinstance(source, Path) else _downloaded(source)
+    if text is None:  # it matters only once something is installed, and then uv asks with the user's own logins
+        (wanted.constraints if place.constraint else wanted.packages).append(f"-r {source}")
         return
-    if option := INDEX_OPTION.match(entry):
-        settings = " ".join(value for key, value in os.environ.items() if key.startswith(("PIP_", "UV_")))
-        if (entry[option.end() :].strip(" =").rstrip("/") or "no value") in settings:
-            return
-        if (extra := EXTRA_INDEX.fullmatch(entry)) and "${" not in entry:
-            url = extra[1].rstrip("/")
-            wanted.sources[ANY_PACKAGE + hashlib.sha256(url.encode()).hexdigest()[:8]] = url
-            return
-        raise BadInput(
-            f"'{entry.split()[0].split('=')[0]}' chooses an index, which bumpbench takes from your pip or uv settings. "
-            "Set PIP_INDEX_URL, PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS to the same place, or remove the line."
-        )
-    if entry == "--pre":
+    place = replace(place, within=(*place.within, source))
+    if isinstance(source, Path) and source.suffix in (".toml", ".lock") and "[[package" in text:
+        lines, sources = read_pylock(source, text, place.extras)
+        # Releases come from the user's own index, but builds such as +cu121 are only on theirs.
+        wanted.sources |= {release: index for release, index in sources.items() if "+" in release}
+        place = replace(place, working=source.parent)
+    else:
+        lines = requirement_lines(text)
+    for line in lines:
+        try:
+            _add(wanted, line, place)
+        except BadInput as error:
+            raise BadInput(f"{Path(written).name}: {error}") from None
+
+
+@cache
+def _downloaded(url: str) -> str | None:
+    import requests
+
+    try:
+        response = requests.get(url, timeout=10)
+    except requests.RequestException:
+        return None
+    return response.content.decode("utf-8-sig", errors="replace") if response.ok else None
+
+
+def _add_option(wanted: Wanted, entry: str, place: _Place) -> None:
+    if option := INDEX_OPTION.fullmatch(entry):
+        wanted.sources |= index_sources(option[1], option[2], (place.beside, place.working))
+        if option[1] == NO_INDEX:
+            wanted.options.append(NO_INDEX)
+    elif entry == "--pre":
         wanted.options.append("--prerelease=allow")
     elif no_binary := NO_BINARY.fullmatch(entry):
         wanted.options += [f"--no-binary={name}" for name in no_binary[1].strip("\"'").split(",")]
     elif not HARMLESS_OPTION.match(entry):
-        _add_package(wanted, entry, folder, constraint)
+        _add_package(wanted, entry, place)
 
 
-def _add_package(wanted: Wanted, line: str, folder: Path, constraint: bool) -> None:
-    entry = re.sub(r"^(-e|--editable)[\s=]+", "", CONFIG_SETTING.sub("", line)).strip()
+def _add_package(wanted: Wanted, line: str, place: _Place) -> None:
+    entry = re.sub(r"^(-e[\s=]*|--editable[\s=]+)", "", CONFIG_SETTING.sub("", line)).strip()
     for written in CONFIG_SETTING.findall(line):
         try:
             (setting,) = shlex.split(written)
@@ -136,16 +179,26 @@ def _add_package(wanted: Wanted, line: str, folder: Path, constraint: bool) -> N
     if line and not entry:
         return
     location, _, marker = (part.strip() for part in entry.partition(";"))
+    location = with_variables(location).strip("\"'")
+    if relative := RELATIVE_URL.fullmatch(location):
+        location = os.path.join(".", unquote(relative["path"])) + (relative["extras"] or "")
     if re.match(r"[a-z+]+://", entry):
         wanted.packages.append(entry)
     elif not _is_path(location):
-        _add_specifier(wanted, entry, constraint)
+        _add_specifier(wanted, entry, place.constraint)
     elif not marker or applies(marker):
-        location, extras = split_extras(location)
-        path = (folder / os.path.expanduser(location)).resolve()
-        if not path.exists():
-            raise BadInput(missing(path))
-        wanted.packages.append(f"{path}{extras}")
+        location, extras = split_extras(re.sub(r"#egg=[\w.-]+", "", location))
+        wanted.packages.append(f"{_local_path(location, place)}{extras}")
+
+
+def _local_path(location: str, place: _Place) -> Path:
+    """From the working folder, as in pip and uv. If nothing can be installed there, the file is meant for its own."""
+    paths = [(folder / os.path.expanduser(location)).resolve() for folder in (place.working, place.beside)]
+    found = [path for path in paths if path.exists()]
+    if not found:
+        raise BadInput(missing(paths[0]))
+    projects = (path for path in found if (path / "pyproject.toml").exists() or (path / "setup.py").exists())
+    return next(projects, found[0])
 
 
 def _is_path(entry: str) -> bool:
@@ -175,12 +228,8 @@ def _add_specifier(wanted: Wanted, entry: str, constraint: bool) -> None:
         wanted.packages.append(entry)
 
 
-def _lines(path: Path, extras: Collection[str]) -> tuple[list[str], dict[str, str]]:
-    """The file's lines, and the sources that it names."""
-    text = read_text(path)
-    if path.suffix in (".toml", ".lock") and "[[package" in text:
-        lines, sources = read_pylock(path, text, extras)
-        # Releases come from the user's own index, but builds such as +cu121 are only on theirs.
-        return lines, {release: index for release, index in sources.items() if "+" in release}
-    bare = (re.sub(r"(^|\s)#.*|\s--hash[\s=]\S+", "", line) for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"))
-    return [line.strip() for line in bare if line.strip()], {}
+def requirement_lines(text: str) -> list[str]:
+    """Without comments, hashes and empty lines, and with continued lines joined."""
+    joined = re.sub(r"\\[ \t]*\r?\n", " ", text)
+    bare = (re.sub(r"(^|\s)#.*|\s--hash[\s=]\S+", "", line) for line in joined.split("\n"))
+    return [line.strip() for line in bare if line.strip()]

@@ -9,8 +9,9 @@ from packaging.version import Version
 
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Package
+from bumpbench.matrix.index_options import ANY_PACKAGE, LINKS, MAIN_INDEX, NO_INDEX
 from bumpbench.matrix.model import Cell
-from bumpbench.matrix.requirements import ANY_PACKAGE, name_of
+from bumpbench.matrix.requirements import name_of
 
 from .index import file_hashes, indexes, releases
 from .pylock import file_on_index, release_files
@@ -59,12 +60,33 @@ def with_sources(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> Sol
 
 
 def extra_index_lines(cell: Cell) -> list[str]:
-    """The lines with which a requirements file tells uv of the cell's extra indexes."""
-    return [f"--extra-index-url {index}" for key, index in cell.sources.items() if key.startswith(ANY_PACKAGE)]
+    """The lines with which a requirements file tells uv of the places that are searched for all packages."""
+    places = {key: place for key, place in cell.sources.items() if key.startswith(ANY_PACKAGE)}
+    return [f"{'--find-links' if key.startswith(LINKS) else '--extra-index-url'} {places[key]}" for key in places]
+
+
+def _first_indexes(cell: Cell) -> str | None:
+    """With an --index-url of its own, a file's indexes come before the user's, in uv's order."""
+    main = cell.sources.get(MAIN_INDEX)
+    if not main or main == (indexes().default or "").rstrip("/"):
+        return None
+    keys = [key for key in cell.sources if key.startswith(ANY_PACKAGE) and not key.startswith((LINKS, MAIN_INDEX))]
+    return " ".join([*(cell.sources[key] for key in keys), main])
+
+
+def _tie(cell: Cell, package: Package) -> str | None:
+    """The constraint that gives the main solve this file. None if the user's indexes give it unasked."""
+    file = f"{package.name} @ {package.url}"
+    links = tuple(place for key, place in cell.sources.items() if key.startswith(LINKS))
+    if NO_INDEX in cell.options or (package.url or "").startswith(links):
+        return file
+    if _first_indexes(cell):
+        return f"{package.name}=={package.version}" if _is_mirrored(package) else file
+    return None if Version(package.version) in {release.version for release in releases(package.name)} else file
 
 
 def with_extra_indexes(cell: Cell, wanted: SolverInput, options: Sequence[str], excluded: Iterable[str]) -> SolverInput:
-    """Solve as pip does with a file's --extra-index-url, and tie the releases that only it has to their files."""
+    """Solve with a file's own indexes and links, and tie the releases that come from there to their files."""
     lines = extra_index_lines(cell)
     if not (lines and wanted.requirements):
         return wanted
@@ -80,12 +102,10 @@ def with_extra_indexes(cell: Cell, wanted: SolverInput, options: Sequence[str], 
         if cell.as_of:
             arguments.append(f"--exclude-newer={cell.as_of}T23:59:59Z")
             arguments += [f"--exclude-newer-package={each}=false" for each in sorted(wanted.undated)]
-        solved = uv("pip", "compile", *arguments, "--index-strategy=unsafe-best-match", "--format=pylock.toml")
-    files = {
-        package.name: f"{package.name} @ {package.url}"
-        for package in release_files(solved)
-        if Version(package.version) not in {release.version for release in releases(package.name)}
-    }
+        first = _first_indexes(cell)
+        strategy = [] if first else ["--index-strategy=unsafe-best-match"]
+        solved = uv("pip", "compile", *arguments, *strategy, "--format=pylock.toml", index=first)
+    files = {package.name: tie for package in release_files(solved) if (tie := _tie(cell, package))}
     # An override stands in for every other requirement, so the file has to be named there.
     overrides = tuple(files.get(name_of(entry) or "", entry) for entry in wanted.overrides)
     return replace(wanted, constraints=(*wanted.constraints, *files.values()), overrides=overrides)
@@ -102,8 +122,8 @@ def with_minimums(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> So
         command += [*listed("--constraints", wanted.constraints, Path(folder)), "--resolution=lowest-direct"]
         command += ["--no-header", "--no-annotate"]
         try:
-            solved = uv(*command, *(f"--only-binary={name}" for name in cell.lowest))
+            solved = uv(*command, *(f"--only-binary={name}" for name in cell.lowest), index=_first_indexes(cell))
         except UvError:
-            solved = uv(*command)
+            solved = uv(*command, index=_first_indexes(cell))
     minimums = [line for line in solved.splitlines() if name_of(line) in cell.lowest]
     return replace(wanted, constraints=(*wanted.constraints, *minimums), pinned=wanted.pinned | set(cell.lowest))

@@ -9,13 +9,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bumpbench.images.cache import cached
+from bumpbench.matrix.index_options import GITHUB_TOKENS, NO_INDEX
 from bumpbench.matrix.secrets import redacted, restored
 
 from .index import RETRY_PAUSES, indexes, refusal
 from .uv_settings import uv_settings
 
 # uv runs the setup.py of other people's packages, which must not see the token for GitHub.
-WITHHELD = re.compile(r"VIRTUAL_ENV|UV_PYTHON|(GITHUB|GH|ACTIONS|INPUT)_(\w+_)?TOKEN")
+WITHHELD = re.compile(f"VIRTUAL_ENV|UV_PYTHON|{GITHUB_TOKENS}")
 NETWORK = re.compile(
     r"Request failed after|error (sending request|decoding response)|HTTP status server error|timed out"
 )
@@ -114,8 +115,8 @@ def _succeeding(
     command = [find_uv_bin(), *map(str, arguments), "--color=never", "--no-progress"]
     if not downloads_python:
         command.append("--no-python-downloads")
-    if arguments[0] == "pip" and indexes().no_index:
-        command.append("--no-index")
+    if arguments[0] == "pip" and indexes().no_index and NO_INDEX not in command:
+        command.append(NO_INDEX)
     for pause in (*RETRY_PAUSES, 0):
         done = _run(command, index)
         # uv retries a request by itself, but not for long, and not a download that broke off.
