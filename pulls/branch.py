@@ -17,9 +17,10 @@ from bumpbench.matrix.sides import AXIS
 from bumpbench.matrix.text import missing
 
 from . import change
-from .dependencies import choices, unreadable
+from .dependencies import choices
 from .minimums import minimums_note, moved_minimums
 from .pythons import VERSION_FILE, allowed_python, pinned_python, pinned_text
+from .suspects import unreadable
 
 
 def matrix_file(named: Path | None, changed: Sequence[str], here: Path) -> Path | None:
@@ -107,7 +108,7 @@ def changed_cells(
         names = cells[0].axes if cells else ()
         axes = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in names}
         others = change.left_out(trees, [name for name in changed if name not in recipe], after) if recipe else ()
-        unknown = [name for name in unreadable(changed, trees.new) if name not in recipe]
+        unknown = [name for name in unreadable(changed, trees.new, trees.old) if name not in recipe]
         unread = (f"{name} changed too, and cannot be read." for name in unknown)
         notes = tuple(dict.fromkeys([*new.notes, *_notes(cells, others), *unread]))
         files = ", ".join(recipe or [file.name if file else VERSION_FILE])

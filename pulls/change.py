@@ -1,14 +1,17 @@
 """A branch's dependency change, as pairs of cells."""
 
+import filecmp
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from bumpbench.matrix.conda import in_environment
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import DEPENDENCIES, UNORDERED, identity
 from bumpbench.matrix.model import EVERY_PACKAGE, Cell
 from bumpbench.matrix.pins import LocalPath, requirement_pin
-from bumpbench.matrix.requirements import Wanted, exact_version, name_of, split_extras
+from bumpbench.matrix.requirements import DISTRIBUTION_FILES, Wanted, exact_version, name_of, split_extras
 from bumpbench.matrix.sides import in_row
 
 from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
@@ -35,6 +38,16 @@ class Trees:
             return _moved(pin, self.old_root, self.root) or entry
         return entry
 
+    def present_links(self, place: str) -> str:
+        """Replace the URL of a folder of wheels in the merge base with the working tree's, if they hold the same."""
+        path = Path(unquote(place.removeprefix("file://")))
+        if not (path.is_relative_to(self.old_root) and path.is_dir()):
+            return place
+        own = self.root / path.relative_to(self.old_root)
+        names = {each.name for folder in (path, own) for each in folder.glob("*")}
+        wheels = [name for name in names if name.endswith(DISTRIBUTION_FILES)]
+        return own.as_uri() if filecmp.cmpfiles(path, own, wheels)[1:] == ([], []) else place
+
     def past(self, entry: str) -> str:
         """Replace a folder in the working tree with the same one in the merge base."""
         pin = requirement_pin(entry)
@@ -54,6 +67,7 @@ def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, 
     had_it = not recipe or any((trees.old / name).exists() for name in recipe)
     old = read_recipe(trees.old, recipe if had_it else usual_recipe(trees.old), extras)
     old.packages = list(map(trees.present, old.packages))
+    old.sources = {key: trees.present_links(place) for key, place in old.sources.items()}
     return old, read_recipe(trees.new, recipe, extras)
 
 
@@ -81,7 +95,13 @@ def differing(
     """The ways of installing the project that the branch changes, the most exact first; failing any, the usual one."""
     usual, found = named or usual_recipe(trees.new), False
     for recipe in [named] if named else dict.fromkeys(recipes(trees.new, changed)):
-        old, new = _read(trees, recipe, extras)
+        try:
+            old, new = _read(trees, recipe, extras)
+        except BadInput:
+            # A lock includes no other file, so one that is unchanged and unused may be for another platform.
+            if recipe == usual or not set(recipe).isdisjoint(changed) or not all("lock" in name for name in recipe):
+                raise
+            continue
         if _content(old) != _content(new):
             _keep_locked(old, new, read_recipe(trees.new, usual, extras))
             found = True

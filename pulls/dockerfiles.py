@@ -27,6 +27,22 @@ from .git import Base
 
 # Both sides run the branch's own code, so a change to it is no difference between them.
 CODE = (".py", ".pyi", ".ipynb", ".md", ".rst")
+PYTHON_INSTALLERS = r"\b(pip[\d.]*|pipenv|uv|poetry|pdm|pixi|(mini|ana)?conda3?|(micro)?mamba)\b"
+PYTHON_STACK = re.compile(rf"{PYTHON_INSTALLERS}|python|pypy|cuda|torch|tensorflow|rocm|jax|\.py\b", re.IGNORECASE)
+# Images that are there to run something else.
+OTHER_BASES = re.compile(
+    r"(.*/)?(node|bun|deno|golang|rust|ruby|php|openjdk|eclipse-temurin|maven|gradle|elixir|dotnet/\w+"
+    r"|nginx[\w-]*|httpd|caddy|traefik|postgres|mysql|mariadb|mongo|redis|rabbitmq|grafana)([:@].*)?"
+)
+
+
+def is_for_another_language(text: str) -> bool:
+    """Whether it builds on such an image, and neither on Python's nor with Python's installers."""
+    steps = instructions(text)
+    bases = [word for step in steps if step.name == "FROM" for word in step.value.split()]
+    commands = " ".join(step.value for step in steps if step.name == "RUN")
+    has_python = any(map(PYTHON_STACK.search, bases)) or re.search(PYTHON_INSTALLERS, commands)
+    return any(map(OTHER_BASES.fullmatch, bases)) and not has_python
 
 
 @dataclass(frozen=True)
@@ -119,11 +135,13 @@ def _meaning(file: Dockerfile) -> object:
     )
 
 
+def has_base_image(path: Path) -> bool:
+    return path.is_file() and bool(re.search(rb"(?mi)^\W*FROM\s", path.read_bytes()))
+
+
 def _is_candidate(path: Path, has_changed: bool) -> bool:
     """A changed Dockerfile that cannot be read is an error. Other files, such as dockerfile.go, only have the name."""
-    if not path.is_file():
-        return False
-    return (has_changed and "Dockerfile" in path.name) or bool(re.search(rb"(?mi)^\W*FROM\s", path.read_bytes()))
+    return has_base_image(path) or (has_changed and "Dockerfile" in path.name and path.is_file())
 
 
 def found_changes(branch: Branch, named: Sequence[Path], target: str | None, context: Path | None) -> list[ImageChange]:

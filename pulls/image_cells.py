@@ -1,13 +1,15 @@
 """Adding a branch's changed images to the cells of its changed dependency files."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.matrix.cells import cell_id
-from bumpbench.matrix.model import Cell, Matrix
+from bumpbench.matrix.model import Cell, Dockerfile, Matrix
 from bumpbench.matrix.sides import AXIS, ROW
+from bumpbench.matrix.text import read_text
 
 from .dependencies import is_dependency_file
 from .dockerfiles import Branch, ImageChange, found_changes
@@ -21,6 +23,12 @@ class Choice:
     other_files: bool  # whether --file names any that is not a Dockerfile
     target: str | None
     context: Path | None
+    # Of the Dockerfiles that no option asks for, those that count.
+    counts: Callable[[Dockerfile], bool] = bool
+
+    @property
+    def asks_for_images(self) -> bool:
+        return bool(self.dockerfiles or self.target or self.context)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,21 @@ def _of_matrix_file(pairs: Sequence[Pair], cells: Sequence[Cell], branch: Branch
             yield Pair(row, old, cell)
         elif change := branch.change(cell.dockerfile, old.dockerfile):
             yield Pair(row, replace(cell, dockerfile=change.old), cell)
+
+
+def _installs_the_same(path: Path, branch: Branch) -> bool:
+    """A Makefile holds all of a project's chores, so only its lines that install or name a version count."""
+    earlier = branch.earlier(path) if path.name in ("Makefile", "justfile") and path.is_file() else None
+    if earlier is None:
+        return False
+    before, after = (set(read_text(each).splitlines()) for each in (earlier, path))
+    return not any(re.search(r"install|sync|==|\d\.\d|[\w-]\.(txt|lock)\b", line) for line in before ^ after)
+
+
+def _is_the_projects(path: Path, dockerfile: Path, here: Path) -> bool:
+    """Whether it is a dependency file of the project's, and not one that lies with the Dockerfile in another folder."""
+    lies_with_it = dockerfile.parent != here and path.is_relative_to(dockerfile.parent)
+    return path.is_relative_to(here) and is_dependency_file(str(path.relative_to(here))) and not lies_with_it
 
 
 def _pair(change: ImageChange, template: Cell, here: Path) -> Pair:
@@ -78,12 +101,16 @@ def with_images(
     changes, notes = [], list(matrix.notes)
     for change in found_changes(branch, choice.dockerfiles, choice.target, choice.context):
         name = os.path.relpath(change.new.path, here)
-        is_asked_for = choice.dockerfiles or choice.target or choice.context
-        # The project's own dependency files can be measured without its image, which is quicker and needs no engine.
-        if is_asked_for or not all(path.parent == here and is_dependency_file(path.name) for path in change.files):
+        inputs = [path for path in change.files if not _installs_the_same(path, branch)]
+        if choice.asks_for_images:
             changes.append(change)
+        elif not inputs or not choice.counts(change.new):
+            continue
+        # The project's own dependency files can be measured without its image, which is quicker and needs no engine.
+        elif all(_is_the_projects(path, Path(change.new.path), here) for path in inputs):
+            notes.append(f"{name} installs from {inputs[0].name} too. `--file {name}` measures in its image.")
         else:
-            notes.append(f"{name} installs from {change.files[0].name} too. `--file {name}` measures in its image.")
+            changes.append(change)
     if not changes and not choice.dockerfiles:
         return replace(matrix, notes=tuple(notes)), files
     in_images = {path for change in changes for path in change.files}

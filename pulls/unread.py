@@ -4,16 +4,21 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.text import read_text
 
+from .dockerfiles import is_for_another_language
 from .formats.conda_environment import read_yaml
+from .formats.hatch import environment_tables
 from .projects import read_toml
 from .pythons import VERSION_FILE, pinned_text
 
 # Build requirements that end up in the compiled code. The others only pack it.
 COMPILED_IN = ("cython", "pybind11", "nanobind", "pythran", "mypy", "numpy", "torch", "cffi")
 SCRIPT_BLOCK = re.compile(rb"(?m)^# /// script\s*$((?:\n#.*)+?)\n# ///\s*$")
-COMPOSE_FILE = re.compile(r"(docker-)?compose([.-].*)?\.ya?ml")
+COMPOSE_FILE = re.compile(rb"(?m)^services:")
+VERSION_MANAGERS = (".tool-versions", "mise.toml", ".mise.toml")
 STACK_IMAGE = re.compile(r"cuda|python|torch|tensorflow|conda|mamba|rocm|jax", re.IGNORECASE)
 
 Parts = dict[str, object]  # what a part is called -> what it holds
@@ -29,7 +34,27 @@ def _of_pyproject(path: Path) -> Parts:
     if not path.with_name("pixi.lock").exists():
         for key in ("dependencies", "pypi-dependencies"):
             parts[f"[tool.pixi.{key}]"] = tools.get("pixi", {}).get(key)
+    return parts | _of_hatch(path)
+
+
+def _of_hatch(path: Path) -> Parts:
+    """Hatch's matrices, where they choose packages, and an environment's Python."""
+    parts: Parts = {}
+    for name, table in environment_tables(path).items():
+        overrides = table.get("overrides") if re.search("dependenc|features", str(table.get("overrides"))) else None
+        matrix = table.get("matrix") if overrides or "{matrix:" in str(table) else None
+        parts[f"the matrix of Hatch's environment {name}"] = (overrides, matrix) if overrides or matrix else None
+        parts[f"the Python of Hatch's environment {name}"] = table.get("python") if name == "default" else None
     return parts
+
+
+def _of_version_manager(path: Path) -> Parts:
+    lines = (line.split("#")[0].split() for line in read_text(path).splitlines())
+    return {"the Python or its libraries": [words for words in lines if words and STACK_IMAGE.search(words[0])]}
+
+
+def has_inline_metadata(path: Path) -> bool:
+    return path.suffix == ".py" and path.is_file() and bool(SCRIPT_BLOCK.search(path.read_bytes()))
 
 
 def _of_script(path: Path) -> Parts:
@@ -37,14 +62,31 @@ def _of_script(path: Path) -> Parts:
     return {"the script's inline metadata": block and block[1].split()}
 
 
+def _build_settings(build: object, folder: Path) -> dict[str, object]:
+    """What a service's `build` adds to its Dockerfile, however it is spelled."""
+    if not isinstance(build, dict):
+        return {}
+    dockerfile = folder / str(build.get("context", ".")) / str(build.get("dockerfile", "Dockerfile"))
+    if dockerfile.is_file() and is_for_another_language(read_text(dockerfile)):
+        return {}
+    args = build.get("args") or {}
+    return dict(str(each).partition("=")[::2] for each in args) if isinstance(args, list) else args
+
+
 def _of_compose_file(path: Path) -> Parts:
     parts: Parts = {}
-    services = read_yaml(path).get("services")
+    try:
+        services = read_yaml(path).get("services") if COMPOSE_FILE.search(path.read_bytes()) else None
+    except BadInput:
+        if "compose" in path.name:
+            raise
+        return {}  # another tool's template
     for name, service in services.items() if isinstance(services, dict) else ():
-        if isinstance(service, dict) and isinstance(service.get("build"), dict):
-            parts[f"the build arguments of {name}"] = service["build"].get("args")
-        elif isinstance(service, dict) and STACK_IMAGE.search(str(service.get("image"))):
-            parts[f"the image of {name}"] = service["image"]
+        if isinstance(service, dict):
+            service = {**merged, **service} if isinstance(merged := service.get("<<"), dict) else service
+            is_stack = "build" not in service and STACK_IMAGE.search(str(service.get("image")))
+            parts[f"the build arguments of {name}"] = _build_settings(service.get("build"), path.parent)
+            parts[f"the image of {name}"] = service["image"] if is_stack else None
     return parts
 
 
@@ -57,7 +99,11 @@ def _reader(name: Path) -> Callable[[Path], Parts] | None:
         return _of_pyproject
     if name.suffix == ".py":
         return _of_script
-    if COMPOSE_FILE.fullmatch(name.name):
+    if name.name == "hatch.toml":
+        return _of_hatch
+    if name.name in VERSION_MANAGERS:
+        return _of_version_manager
+    if name.suffix in (".yml", ".yaml"):
         return _of_compose_file
     if name.name == VERSION_FILE and len(name.parts) > 1:  # the project's own is measured
         return _of_version_file
@@ -65,13 +111,18 @@ def _reader(name: Path) -> Callable[[Path], Parts] | None:
 
 
 def unread_changes(old: Path, new: Path, changed: Sequence[str]) -> Iterator[str]:
-    """Name each such part that both folders have, and that differs between them."""
+    """Name each such part that differs between the folders. A new file or service is no bump."""
     if VERSION_FILE in changed and bool(pinned_text(old)) != bool(pinned_text(new)):
         yield f"the Python, which only one side pins in {VERSION_FILE}"
     for name in changed:
         read = _reader(Path(name))
-        if read and (old / name).is_file() and (new / name).is_file():
-            before, after = read(old / name), read(new / name)
-            for part, held in after.items():
-                if held and before.get(part) and before[part] != held:
-                    yield f"{part} in {name}"
+        if read is None or not (new / name).is_file():
+            continue
+        after = read(new / name)
+        if (old / name).is_file():
+            before = read(old / name)
+        else:  # Compose applies an override to the services that were there
+            before = dict.fromkeys(after) if "compose.override" in name or name in VERSION_MANAGERS else {}
+        for part, held in after.items():
+            if part in before and (before[part] or None) != (held or None):
+                yield f"{part} in {name}"

@@ -4,7 +4,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bumpbench.matrix.dockerfiles import is_dockerfile, with_build_options
 from bumpbench.matrix.errors import BadInput
@@ -15,16 +17,21 @@ from bumpbench.matrix.selection import one_cell_matrix, unchecked_matrix
 from bumpbench.matrix.sides import AXIS
 from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls import change, projects
-from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file
-from bumpbench.pulls.dependencies import is_dependency_file, unreadable, usual_recipe
+from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file, project_extras
+from bumpbench.pulls.dependencies import is_dependency_file, read_recipe, usual_recipe
 from bumpbench.pulls.dockerfiles import Branch
 from bumpbench.pulls.git import Base, find_base
 from bumpbench.pulls.image_cells import Choice, with_images
 from bumpbench.pulls.pythons import project_python
-from bumpbench.pulls.unread import unread_changes
+from bumpbench.pulls.survey import Survey, survey
+from bumpbench.pulls.suspects import unreadable
+from bumpbench.pulls.use import Use
 from bumpbench.pulls.wheels import code_wheel
 
 from .inputs import check_installs, checked, read_benchmarks
+
+if TYPE_CHECKING:
+    from bumpbench.images.lock import Lock
 
 NAMES_IN_TITLE = 3
 BASE_CODE_NOTE = "The old side runs the base's code, so a change may come from the code as well as from a dependency."
@@ -36,41 +43,64 @@ class NoChange:
     reason: str
 
 
-def _changed_cells(
-    trees: change.Trees, changed: Sequence[str], branch: BranchOptions, given: MeasureOptions, images: Branch
-) -> Iterator[tuple[Matrix, str]]:
-    def read_matrix(file: Path | None) -> Matrix:
-        if file:
-            return unchecked_matrix(str(file), given.python, given.packages, given.image)
-        return one_cell_matrix("pr", given.python or project_python(trees.new), given.packages, given.image)
-
-    files, extras = branch.file or (), branch.extra or ()
-    others = [path for path in files if not is_dockerfile(path.name)]
-    choice = Choice([path.resolve() for path in files if path not in others], bool(others), given.target, given.context)
-    try:
-        check_choices(trees.new, files, extras)
-        file = matrix_file(branch.matrix, changed, trees.new)
-        for found in changed_cells(trees, changed, file, read_matrix, others, extras, bool(given.python)):
-            matrix, names = with_images(*found, read_matrix(file).cells, images, choice)
-            if any(cell.dockerfile for cell in matrix.cells):
-                matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
-            yield matrix, names
-    except BadInput as error:
-        raise BadInput(str(error).replace(f"{trees.old_root}/", f"{images.base.commit[:10]}:")) from None
+def _read_matrix(here: Path, given: MeasureOptions, file: Path | None) -> Matrix:
+    if file:
+        return unchecked_matrix(str(file), given.python, given.packages, given.image)
+    return one_cell_matrix("pr", given.python or project_python(here), given.packages, given.image)
 
 
-def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
-    """Resolve both sides, and list the versions that differ. None if both sides install the same."""
+def _locks(matrix: Matrix, backend: str) -> list["Lock | None"]:
+    """For each cell. None where it cannot be resolved."""
     from bumpbench.images.backends.registry import choose_backend
     from bumpbench.images.lock import Lock
     from bumpbench.study.measure.environments import lock_cells
     from bumpbench.study.progress import Progress
 
     with closing(choose_backend(backend, matrix)[0]) as chosen:
-        locks = list(lock_cells(matrix, chosen, Progress(), {}).values())
+        return [
+            each if isinstance(each, Lock) else None for each in lock_cells(matrix, chosen, Progress(), {}).values()
+        ]
+
+
+def _use(trees: change.Trees, matrix: Matrix, subject: BenchmarkOptions, extras: Sequence[str], backend: str) -> Use:
+    from bumpbench.harness.frameworks import REGISTRY
+    from bumpbench.images.resolve.local_projects import source_files
+
+    here = trees.new
+    wanted = read_recipe(here, usual_recipe(here), [*extras, *project_extras(matrix, here)])
+    cells = tuple(change.with_project(cell, wanted, trees) for cell in matrix.cells if cell.status == "ok")
+
+    def resolve() -> set[str] | None:
+        locks = _locks(replace(matrix, cells=cells), backend)
+        return {name for lock in locks if lock for name in lock.all_versions} if all(locks) else None
+
+    benchmarks = read_benchmarks(subject, required=False) or matrix.benchmarks
+    return Use(trees, source_files(here), benchmarks, [each.name for each in REGISTRY], cells, resolve)
+
+
+def _changed_cells(
+    trees: change.Trees, found: Survey, branch: BranchOptions, given: MeasureOptions, images: Branch, choice: Choice
+) -> Iterator[tuple[Matrix, str]]:
+    """First for the project's files, and then for each changed environment of tox or Hatch."""
+    read_matrix = partial(_read_matrix, trees.new, given)
+    file = matrix_file(branch.matrix, found.changed, trees.new)
+    others = [path for path in branch.file or () if not is_dockerfile(path.name)]
+    for environment in (None, *found.environments):
+        extras = [*([environment.choice] if environment else ()), *(branch.extra or ())]
+        for matrix, names in changed_cells(trees, found.changed, file, read_matrix, others, extras, bool(given.python)):
+            names = str(environment or names)
+            matrix, names = with_images(matrix, names, read_matrix(file).cells, images, choice)
+            if any(cell.dockerfile for cell in matrix.cells):
+                matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
+            yield matrix, names
+
+
+def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
+    """Resolve both sides, and list the versions that differ. None if both sides install the same."""
+    locks = _locks(matrix, backend)
     moves, differ = dict[str, None](), False
     for cells, (old, new) in zip(matrix.groups(), zip(locks[::2], locks[1::2], strict=True), strict=True):
-        if not (isinstance(old, Lock) and isinstance(new, Lock)):
+        if old is None or new is None:
             differ = True
             continue
         beside = ("env",) if old.image else (*SYSTEM, "env")
@@ -125,21 +155,60 @@ def _with_benchmarks(matrix: Matrix, subject: BenchmarkOptions, trees: change.Tr
     return checked(replace(matrix, benchmarks=tuple(benchmarks)))
 
 
-def _check_nothing_was_missed(here: Path, changed: Sequence[str], outside: Sequence[Path]) -> None:
-    if unread := unreadable(changed, here):
+def _check_nothing_was_missed(trees: change.Trees, found: Survey, base: Base) -> None:
+    if found.unmeasured:
+        raise BadInput(
+            f"the branch changes {found.unmeasured[0]}, and `pr` cannot measure that. "
+            "Check out the base beside it, and use `compare OLD NEW`."
+        )
+    if unread := unreadable(found.changed, trees.new, trees.old):
         raise BadInput(
             f"{unread[0]} has changed and looks like a dependency file, but bumpbench cannot read it by its name. "
             "If it is a requirements file or a conda environment, name it with --file. If not, use `compare OLD NEW`."
         )
-    elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)], here)]
-    if elsewhere and not usual_recipe(here):
+    outside = [path for path in base.changed() if not path.is_relative_to(trees.new)]
+    elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)], trees.new)]
+    if elsewhere and not usual_recipe(trees.new):
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 
 
-def _unmeasured(trees: change.Trees, changed: Sequence[str], base: Base) -> list[str]:
-    """What the branch changes, and yet would be the same on both sides."""
-    moved = [path.relative_to(trees.new) for path in base.moved_submodules() if path.is_relative_to(trees.new)]
-    return [*(f"the submodule {path}" for path in moved), *unread_changes(trees.old, trees.new, changed)]
+def _matrix(
+    trees: change.Trees, images: Branch, branch: BranchOptions, subject: BenchmarkOptions, given: MeasureOptions
+) -> Matrix | NoChange:
+    here, base, files, extras = trees.new, images.base, branch.file or (), branch.extra or ()
+    changed = [str(path.relative_to(here)) for path in images.changed if path.is_relative_to(here)]
+    check_choices(here, files, extras)
+    own = _read_matrix(here, given, matrix_file(branch.matrix, changed, here))
+    use = cache(partial(_use, trees, own, subject, extras, given.backend))
+    dockerfiles = [path.resolve() for path in files if is_dockerfile(path.name)]
+    choice = Choice(dockerfiles, len(files) > len(dockerfiles), given.target, given.context, lambda f: use().runs_in(f))
+    found = survey(trees, changed, base, use, is_chosen=bool(files or choice.asks_for_images))
+    no_change = f"No dependency change since {branch.base} ({base.commit[:10]})"
+    hint = f" {EXTRAS_HINT}" if "pyproject.toml" in changed else ""
+    reason = f"{no_change}, so there is nothing to measure.{hint}"
+    if found.elsewhere:
+        reason = (
+            f"Nothing to measure since {branch.base} ({base.commit[:10]}): {', '.join(found.elsewhere)} changed, "
+            "which is not what the benchmarks run on. --file or --extra measures it all the same."
+        )
+    for matrix, names in _changed_cells(trees, found, branch, given, images, choice):
+        if not matrix.cells:
+            continue
+        matrix = _with_benchmarks(matrix, subject, trees)
+        moves = _version_changes(matrix, given.backend)
+        if moves is not None:
+            title = (
+                ", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else f"{len(moves) or 'The'} changes in {names}"
+            )
+            left = [*(() if branch.base_code else found.unmeasured), *found.elsewhere, *map(str, found.environments)]
+            left = [each for each in left if each not in names.split(", ")]
+            notes = (f"The branch also changes {each}, which is not measured." for each in left)
+            return replace(matrix, title=title, notes=(*matrix.notes, *notes))
+        if not found.elsewhere:
+            reason = f"{no_change}: {names} changed, but both sides install the same packages. {EXTRAS_HINT}"
+    if not files:
+        _check_nothing_was_missed(trees, found, base)
+    return NoChange(reason)
 
 
 @contextmanager
@@ -150,37 +219,16 @@ def branch_matrix(
     check_installs(given, "pr")
     here = Path.cwd().resolve()
     base = find_base(here, branch.base)
-    changed = [str(path.relative_to(here)) for path in base.changed() if path.is_relative_to(here)]
-    no_change = f"No dependency change since {branch.base} ({base.commit[:10]})"
-    hint = f" {EXTRAS_HINT}" if "pyproject.toml" in changed else ""
-    reason = f"{no_change}, so there is nothing to measure.{hint}"
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
         old_root = Path(name).resolve() / "base"
         old_root.mkdir()
         (base.check_out if branch.base_code else base.lay_out)(old_root)
         trees = change.Trees(here, old_root / here.relative_to(base.root), base.root, old_root, branch.base_code)
-        images = Branch(base, here, Path(tempfile.mkdtemp(dir=name)))
-        unmeasured = _unmeasured(trees, changed, base)
-        for matrix, files in _changed_cells(trees, changed, branch, given, images):
-            if not matrix.cells:
-                continue
-            matrix = _with_benchmarks(matrix, subject, trees)
-            moves = _version_changes(matrix, given.backend)
-            if moves is not None:
-                many = f"{len(moves) or 'The'} changes in {files}"
-                title = ", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else many
-                notes = [f"The branch also changes {each}, which is not measured." for each in unmeasured]
-                yield replace(matrix, title=title, notes=matrix.notes if branch.base_code else (*matrix.notes, *notes))
-                return
-            reason = f"{no_change}: {files} changed, but both sides install the same packages. {EXTRAS_HINT}"
-        if not branch.file:
-            if unmeasured:
-                raise BadInput(
-                    f"the branch changes {unmeasured[0]}, and `pr` cannot measure that. "
-                    "Check out the base beside it, and use `compare OLD NEW`."
-                )
-            _check_nothing_was_missed(here, changed, [path for path in base.changed() if not path.is_relative_to(here)])
-        yield NoChange(reason)
+        try:
+            found = _matrix(trees, Branch(base, here, Path(tempfile.mkdtemp(dir=name))), branch, subject, given)
+        except BadInput as error:
+            raise BadInput(str(error).replace(f"{old_root}/", f"{base.commit[:10]}:")) from None
+        yield found
 
 
 def only_the_old_side_failed(run: Path) -> bool:

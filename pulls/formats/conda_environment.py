@@ -38,6 +38,12 @@ def _entries(document: dict[str, Any], key: str, path: Path) -> list[Any]:
     return [entry for entry in entries if entry]
 
 
+def _is_another_tools(dependencies: object) -> bool:
+    """Helm and Ansible list theirs as tables with a name."""
+    entries = dependencies if isinstance(dependencies, list) else []
+    return any(isinstance(entry, dict) and entry.keys() & {"name", "role"} for entry in entries)
+
+
 class CondaEnvironment:
     suffixes = (".yml", ".yaml")
 
@@ -45,7 +51,7 @@ class CondaEnvironment:
         self.usual = (usual,)
 
     def matches_name(self, name: str) -> bool:
-        return bool(NAME.search(name)) and not name.startswith(".github/workflows/")
+        return bool(NAME.search(name)) and ".github/workflows/" not in name
 
     def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
         return (changed,)
@@ -57,6 +63,8 @@ class CondaEnvironment:
         if not DEPENDENCIES.search(read_text(path)):  # other tools' settings have such names too
             return Wanted()
         document = read_yaml(path, NOT_FOR_LINUX)
+        if "channels" not in document and _is_another_tools(document.get("dependencies")):
+            return Wanted()
         specs, pip = [], []
         for entry in _entries(document, "dependencies", path):
             if isinstance(entry, str):

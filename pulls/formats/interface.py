@@ -37,3 +37,11 @@ class HasChoices(Protocol):
 
     def choices(self, path: Path) -> list[str]:
         """The names that --extra may give."""
+
+
+@runtime_checkable
+class FromWorkingFolder(Protocol):
+    """A format whose paths start at the folder in which the installer runs, wherever the file lies."""
+
+    def read_from(self, folder: Path, path: Path) -> Wanted:
+        """As `read`, in that folder."""

@@ -6,7 +6,10 @@ from pathlib import Path
 from bumpbench.pulls.locks import Locked
 
 from .conda_environment import CondaEnvironment
+from .conda_lock import CondaLock
 from .constraints import Constraints
+from .environments import Environments
+from .hatch import Hatch
 from .interface import Format
 from .pdm_lock import PdmLock
 from .pipenv import Pipenv
@@ -17,6 +20,7 @@ from .pyproject import Pyproject
 from .python_version import PythonVersion
 from .requirements import Requirements
 from .setuptools_files import Setuptools
+from .tox import Tox
 from .uv_lock import UvLock
 
 # The most exact comes first. Where several formats fit a file or a project, the first one is used.
@@ -31,11 +35,15 @@ FORMATS: tuple[Format, ...] = (
     Requirements(),
     Pipenv("Pipfile"),
     Pyproject(),
+    CondaLock(),
     CondaEnvironment("environment.yml"),
     CondaEnvironment("environment.yaml"),
     Setuptools(),
     PythonVersion(),
+    Tox(),
+    Hatch(),
 )
+ENVIRONMENTS = tuple(each for each in FORMATS if isinstance(each, Environments))
 
 
 def format_by_name(name: str) -> Format | None:

@@ -27,4 +27,7 @@ class Requirements:
         return self.matches_name(path.name)
 
     def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        return read_requirements([f"-r {path.name}"], path.parent)
+        return self.read_from(path.parent, path)
+
+    def read_from(self, folder: Path, path: Path) -> Wanted:
+        return read_requirements([f"-r {path.absolute()}"], folder)

@@ -1,9 +1,11 @@
-"""Dependency changes that a file's name does not give away."""
+"""Dependency changes that a file's name does not give away, and names that promise one in vain."""
 
 from contextlib import closing
 
 import pytest
 from support.repository import Repository
+from support.wheels import write_wheel
+from unearth import PackageFinder
 
 from bumpbench.api.branches import NoChange, branch_matrix
 from bumpbench.images.backends.venv import VenvBackend
@@ -18,8 +20,8 @@ def repository(user, become, url):
     return Repository(user)
 
 
-def branch(**options):
-    subject = BenchmarkOptions(bench=["python_loop"])
+def branch(bench="python_loop", **options):
+    subject = BenchmarkOptions(bench=[bench])
     return branch_matrix(BranchOptions("main", **options), subject, MeasureOptions(backend="venv"))
 
 
@@ -138,3 +140,146 @@ def test_a_moved_submodule_is_never_no_change(repository):
     repository.git(*inner, "commit", "--allow-empty", "-m", "two")
     with pytest.raises(BadInput, match="changes the submodule vendor"), branch():
         pass
+
+
+def unchanged(**options):
+    with branch(**options) as found:
+        assert isinstance(found, NoChange), found.title
+        return found.reason
+
+
+@pytest.fixture
+def project(repository):
+    """Its benchmark imports toytorch through the project's module. Returns the options that name it."""
+    repository.write("app.py", "import os, toytorch")
+    return {"bench": "benchmarks/bench.py"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tox.ini", "[testenv]\ndeps = toytorch==2.{}.0"),
+        ("tox.ini", "[testenv:lint]\ndeps = absent==1.{0}\n[testenv:speed]\ndeps = toytorch==2.{0}.0"),
+        ("tox.ini", "[tox]\nenvlist = py3-a\n[testenv]\ndeps =\n  a: toytorch==2.{}.0"),
+        ("tox.toml", '[env.speed]\ndeps = ["toytorch==2.{}.0"]'),
+        ("pyproject.toml", '[tool.hatch.envs.speed]\ndependencies = ["toytorch==2.{}.0"]'),
+        ("hatch.toml", '[envs.default]\ndependencies = ["toytorch==2.{}.0"]'),
+    ],
+)
+def test_an_environment_of_tox_or_hatch_overrules_the_projects_pin(repository, project, name, text):
+    repository.write("requirements.txt", "toytorch==2.6.0")
+    bump(repository, name, text.format(4), text.format(5))
+    assert versions(**project) == ["2.4.0", "2.5.0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("docs/requirements.txt", "toytorch\nsphinx==7.{}"),
+        ("manual/requirements.txt", "toytorch==2.{}.0"),
+        ("examples/web/pyproject.toml", '[project]\nname = "web"\ndependencies = ["flask==3.{}"]'),
+        ("frontend/Dockerfile", "FROM node:2{}\nRUN apk add python3"),
+        ("Dockerfile.proxy", "FROM nginx:1.{}"),
+        ("search/Dockerfile", "FROM example.org/search:{}"),
+        ("tox.ini", "[testenv:lint]\nskip_install = true\ndeps = ruff==0.{}"),
+        ("tools/release.py", '# /// script\n# dependencies = ["click==8.{}"]\n# ///'),
+    ],
+)
+def test_what_the_benchmarks_do_not_run_on_is_named_and_passes(repository, project, name, text):
+    repository.write("requirements.txt", "toytorch==2.6.0")
+    bump(repository, name, text.format(4), text.format(5))
+    assert f"{name} changed, which is not what the benchmarks run on" in unchanged(**project)
+
+
+@pytest.mark.parametrize("own", [None, "toytorch"])
+def test_a_file_in_any_folder_counts_if_it_decides_what_is_imported(repository, project, own):
+    if own:
+        repository.write("requirements.txt", own)
+    bump(repository, "docs/requirements.txt", "toytorch==2.4.0", "toytorch==2.5.0")
+    assert versions(**project) == ["2.4.0", "2.5.0"]
+
+
+def test_a_file_counts_if_it_moves_a_dependency_of_a_dependency(repository, become, index):
+    become(repository.user)
+    repository.write("requirements.txt", "motor==1.0.0")
+    bump(repository, "ci/constraints.txt", "gear==1.0.0", "gear==1.5.0")
+    with branch(bench="benchmarks/bench.py") as matrix:
+        assert matrix.title == "gear 1.0.0 → 1.5.0"
+
+
+def test_a_dockerfile_that_only_copies_the_requirements_is_not_built(repository, project):
+    repository.write("tools/testing/Dockerfile", "FROM python\nADD ./requirements ./requirements\nADD Makefile .")
+    repository.write("Makefile", "docs:\n\tbuild them")
+    bump(repository, "requirements/base.txt", "toytorch==2.4.0", "toytorch==2.5.0")
+    repository.write("Makefile", "docs:\n\tbuild them all")
+    assert versions(**project) == ["2.4.0", "2.5.0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".github/workflows/python-package-conda.yml", "jobs:\n  a:\n    runs-on: ubuntu-2{}.04"),
+        ("secondary.yaml", "replicas: {}"),
+        ("notes/anaconda.txt", "Chapter {}"),
+        ("system-requirements.txt", "You need {} GB of memory.\nAny disk will do."),
+        ("deploy/environment.yaml", "dependencies:\n  - name: redis\n    version: {}"),
+        ("ci/pins.txt", "# Checked {} times\ntoytorch==2.4.0"),
+        (".tool-versions", "nodejs 2{}\npython 3.12.1"),
+        ("tox.ini", "[flake8]\nmax-line-length = 9{}\n[testenv]\ndeps = {{unknown}}"),
+    ],
+)
+def test_a_name_alone_is_no_dependency_change(repository, name, text):
+    bump(repository, name, text.format(4), text.format(5))
+    assert unchanged().startswith("No dependency change")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("compose.yaml", "services:\n  a:\n    build: .", "services:\n  a:\n    build:\n      args: [CUDA=12.4]"),
+        ("stack.yml", "services:\n  a:\n    build:\n      args: {CUDA: 12}", "services:\n  a:\n    build: ."),
+        (".tool-versions", "python 3.12.1", "python 3.13.1"),
+        ("hatch.toml", *(f'[envs.a.overrides]\nmatrix.x.dependencies = ["b=={n}"]' for n in (1, 2))),
+    ],
+)
+def test_a_first_or_last_setting_that_is_not_measured_is_never_no_change(repository, name, old, new):
+    bump(repository, name, old, new)
+    with pytest.raises(BadInput, match=f"in {name}, and `pr` cannot measure that"), branch():
+        pass
+
+
+def test_pips_options_do_not_stop_a_branch_that_changes_no_dependency(repository, url):
+    write_wheel(repository.folder / "wheels", "toytorch", "9.0")
+    repository.write("wheels/NOTES.txt", "Our own builds.")
+    repository.write("setup.py", "")
+    public = PackageFinder().sources[0]["url"]
+    repository.write(
+        "requirements.txt", f"-i {public}\n--find-links wheels\n-e file:.\n-c {url('down')}/c.txt\ntoytorch"
+    )
+    bump(repository, "README", "old", "new")
+    assert "so there is nothing to measure" in unchanged()
+
+
+def test_a_files_own_index_comes_before_the_users(repository, url):
+    bump(repository, "requirements.txt", *(f"-i {url(name)}\ntoytorch<2.5" for name in ("cpu", "cu121")))
+    assert versions() == ["2.4.0+cpu", "2.4.0+cu121"]
+
+
+@pytest.mark.parametrize(
+    ("options", "old", "new"), [("-f wheels", "8.0", "9.0"), ("--no-index -f wheels", "1.0", "1.1")]
+)
+def test_a_wheel_that_is_added_to_a_folder_of_links_is_a_bump(repository, options, old, new):
+    write_wheel(repository.folder / "wheels", "toytorch", old)
+    repository.write("requirements.txt", f"{options}\ntoytorch")
+    repository.commit("bump")
+    write_wheel(repository.folder / "wheels", "toytorch", new)
+    assert [each.split()[0] for each in versions()] == [old, new]
+
+
+def test_constraints_at_a_url_are_applied(repository, index, served):
+    urls = []
+    for minor in (4, 5):
+        (index / f"simple/constraints-{minor}.txt").write_text(f"toytorch==2.{minor}.0")
+        urls.append(f"{served}/constraints-{minor}.txt")
+    bump(repository, "requirements.txt", *(f"-c {each}\ntoytorch" for each in urls))
+    assert versions() == ["2.4.0", "2.5.0"]

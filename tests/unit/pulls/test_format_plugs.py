@@ -1,8 +1,9 @@
 import pytest
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.pulls.dependencies import is_dependency_file, read_file, recipes, unreadable
+from bumpbench.pulls.dependencies import is_dependency_file, read_file, recipes
 from bumpbench.pulls.formats.registry import read_lock
+from bumpbench.pulls.suspects import unreadable
 
 UV = '[[package]]\nname = "a"\nversion = "1.0"\nsource = { registry = "https://index.example/simple" }\n'
 POETRY = '[[package]]\nname = "a"\nversion = "1.0"\n[metadata]\nlock-version = "2.0"\n'

@@ -1,0 +1,62 @@
+"""The modules that benchmarks import, directly or through the project's own code."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .discovery import PACKAGE_OF
+
+FROM = re.compile(r"^\s*from\s+\.*(\w+)|(?:importorskip|import_module|__import__)\(\s*.(\w+)", re.MULTILINE)
+LISTED = re.compile(r"^\s*(?:from\s+\.+\s+)?import\s+\(?([\w.,\t ]+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Imports:
+    # The project's files that are reached, and the names of the modules that are none of its own.
+    files: frozenset[Path]
+    modules: frozenset[str]
+
+    def provided_by(self, packages: Iterable[str]) -> set[str]:
+        """The modules that these packages may hold. It errs towards a match, since `serial` is in pyserial."""
+        return {
+            module
+            for package in set(packages)
+            for module in self.modules
+            if module.replace("_", "-") in package or PACKAGE_OF.get(module) == package
+        }
+
+
+def _imported(path: Path) -> Iterator[str]:
+    text = path.read_text(encoding="utf-8", errors="replace")
+    yield from map("".join, FROM.findall(text))
+    for listed in LISTED.findall(text):
+        yield from re.findall(r"(?:^|,)\s*(\w+)", listed)
+
+
+def follow(starts: Iterable[Path], names: Iterable[str], sources: Sequence[Path], project: Path) -> Imports:
+    """From some files and some modules. A module stands for every file or folder of its name among the sources."""
+    own = defaultdict(list)
+    for path in sources:
+        for part in path.relative_to(project).with_suffix("").parts:
+            own[part].append(path)
+    files, modules = set(starts), set[str]()
+    waiting = [*names, *(name for path in files for name in _imported(path))]
+    while waiting:
+        name = waiting.pop()
+        if name not in modules and name not in sys.stdlib_module_names:
+            modules.add(name)
+            fresh = set(own.get(name, ())) - files
+            files |= fresh
+            waiting += [each for path in fresh for each in _imported(path)]
+    # A file deep in the project may be named after the package that it wraps.
+    importable = {name for name in modules for path in own.get(name, ()) if _is_top_level(name, path)}
+    return Imports(frozenset(files), frozenset(name.lower() for name in modules - importable))
+
+
+def _is_top_level(name: str, path: Path) -> bool:
+    if path.stem == name:
+        return not path.with_name("__init__.py").exists()
+    return path.parts[-2:] == (name, "__init__.py") and not (path.parent.parent / "__init__.py").exists()

@@ -1,0 +1,61 @@
+"""Sorting a branch's changed files by what `pr` can do with them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bumpbench.matrix.dockerfiles import is_dockerfile, read_dockerfile
+
+from .change import Trees
+from .dependencies import is_dependency_file
+from .dockerfiles import has_base_image
+from .environment_changes import EnvironmentChange, environment_changes
+from .formats.environments import Environments
+from .formats.registry import ENVIRONMENTS, format_by_name
+from .git import Base
+from .suspects import only_named_so
+from .unread import has_inline_metadata, unread_changes
+from .use import Use
+
+
+@dataclass(frozen=True)
+class Survey:
+    # The files among which to look for a way of installing the project.
+    changed: tuple[str, ...]
+    environments: tuple[EnvironmentChange, ...]
+    # Changes to dependencies that the benchmarks do not run on.
+    elsewhere: tuple[str, ...]
+    # Changes that may matter, and yet would be the same on both sides.
+    unmeasured: tuple[str, ...]
+
+
+def _is_elsewhere(name: str, trees: Trees, use: Callable[[], Use]) -> bool:
+    path = trees.new / name
+    if is_dockerfile(name) and has_base_image(path):
+        return not any(cell.dockerfile for cell in use().cells) and not use().runs_in(read_dockerfile(path, trees.new))
+    if path.parent == trees.new:
+        return False
+    if is_dependency_file(name):
+        return use().is_elsewhere(name)
+    is_bump = has_inline_metadata(path) and any(unread_changes(trees.old, trees.new, [name]))
+    return is_bump and not use().reaches(path.parent)
+
+
+def survey(trees: Trees, changed: Sequence[str], base: Base, use: Callable[[], Use], is_chosen: bool) -> Survey:
+    """`use` is called only if a changed file needs it. `is_chosen` says that options name what to measure."""
+    changed = [name for name in changed if not only_named_so(name, (trees.old, trees.new))]
+    settings = [name for name in changed if any(Path(name).name in tool.files for tool in ENVIRONMENTS)]
+    environments = environment_changes(use(), settings) if settings and not is_chosen else []
+    files = [name for name in changed if not isinstance(format_by_name(name), Environments)]
+    elsewhere = [name for name in files if not is_chosen and _is_elsewhere(name, trees, use)]
+    submodules = [path.relative_to(trees.new) for path in base.moved_submodules() if path.is_relative_to(trees.new)]
+    return Survey(
+        changed=tuple(name for name in files if name not in elsewhere),
+        environments=tuple(each for each in environments if each.is_used and "/" not in each.file),
+        elsewhere=(*elsewhere, *(str(each) for each in environments if not each.is_used)),
+        unmeasured=(
+            *(f"the submodule {path}" for path in submodules),
+            *unread_changes(trees.old, trees.new, [name for name in changed if name not in elsewhere]),
+            *(str(each) for each in environments if each.is_used and "/" in each.file),
+        ),
+    )

@@ -1,0 +1,119 @@
+"""Which of a project's dependency files and images its benchmarks run on. In doubt, they do."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bumpbench.matrix.conda import conda_name
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.model import Benchmark, Cell, Dockerfile
+from bumpbench.matrix.requirements import Wanted, exact_version, name_of, split_extras
+
+from .change import Trees
+from .dependencies import read_file, read_recipe
+from .dockerfiles import PYTHON_STACK, is_for_another_language
+from .formats.registry import format_by_name
+from .formats.requirements import Requirements
+from .imports import Imports, follow
+
+
+def _entries(wanted: Wanted, trees: Trees) -> set[tuple[str | None, str]]:
+    """Each with its package's name. A path has none."""
+    return {
+        *((name_of(each), trees.present(each)) for each in (*wanted.packages, *wanted.constraints, *wanted.force)),
+        *((conda_name(spec), spec) for spec in wanted.conda),
+        *wanted.pins.items(),
+    }
+
+
+@dataclass
+class Use:
+    trees: Trees
+    # The project's files.
+    sources: Sequence[Path]
+    benchmarks: Sequence[Benchmark]
+    # The modules that built-in benchmarks may import.
+    frameworks: Collection[str]
+    # The cells that the project's usual files and its matrix file make.
+    cells: Sequence[Cell]
+    # The names of all packages that those install. None if they cannot be resolved.
+    resolve: Callable[[], Collection[str] | None]
+
+    @cached_property
+    def _installed(self) -> Collection[str] | None:
+        return self.resolve()
+
+    @cached_property
+    def _asked(self) -> list[str]:
+        return [entry for cell in self.cells for entry in (*cell.packages, *cell.conda)]
+
+    @cached_property
+    def _pinned(self) -> set[str | None]:
+        entries = (each for cell in self.cells for each in (*cell.packages, *cell.constraints))
+        return {name_of(each) for each in entries if exact_version(each.partition(";")[0])} - {None}
+
+    @cached_property
+    def imports(self) -> Imports:
+        code = [path for path in self.sources if path.suffix == ".py"]
+        starts, names = set[Path](), list[str]()
+        for each in self.benchmarks:
+            if each.kind == "file":
+                target = Path(each.target)
+                starts |= set(target.rglob("*.py")) if target.is_dir() else {target}
+                starts |= {path for path in code if path.name == "conftest.py" and target.is_relative_to(path.parent)}
+            else:
+                names += self.frameworks if each.kind == "builtin" else re.findall(r"\w{3,}", each.target)
+        if not self.benchmarks or any(each.kind != "file" for each in self.benchmarks):
+            # What they run cannot be seen, so start from the top folder's modules and from all packages.
+            starts |= {path for path in code if path.parent == self.trees.new or path.name == "__init__.py"}
+        return follow((path for path in starts if path.is_file()), names, code, self.trees.new)
+
+    def reaches(self, folder: Path) -> bool:
+        """Whether it is the project's top folder, or holds a benchmark, code that one imports, or a local package."""
+        if self.trees.new.is_relative_to(folder):
+            return True
+        local = (Path(split_extras(entry)[0]) for entry in self._asked if entry.startswith("/"))
+        return any(path.is_relative_to(folder) for path in (*self.imports.files, *local))
+
+    def _has_no_other_source(self) -> bool:
+        """Whether the project asks for nothing, and none of its requirements files explains an import."""
+        if self._asked or any(each.kind != "file" for each in self.benchmarks):
+            return not self._asked
+        listed: list[str] = []
+        for path in self.sources:
+            if isinstance(format_by_name(str(path.relative_to(self.trees.new))), Requirements):
+                with suppress(BadInput):
+                    listed += filter(None, map(name_of, read_file(path, (), self.trees.new).packages))
+        return bool(self.imports.modules - self.imports.provided_by(listed))
+
+    def is_elsewhere(self, name: str) -> bool:
+        """Whether a changed file changes only dependencies of something else, such as the project's manual."""
+        if self.reaches((self.trees.new / name).parent):
+            return False
+        try:
+            old, new = (read_recipe(tree, (name,), ()) for tree in (self.trees.old, self.trees.new))
+        except BadInput:
+            return False
+        before, after = (_entries(side, self.trees) for side in (old, new))
+        if before == after or self._has_no_other_source():
+            return False
+        # Where the project pins a package itself, that pin is what the benchmarks get.
+        moved = {package for package, _ in before ^ after if package} - self._pinned
+        offered = self.imports.provided_by(filter(None, map(name_of, new.packages)))
+        if self.imports.provided_by([*moved, *map(conda_name, new.conda)]) or (new.conda and offered):
+            return False
+        if not moved and offered <= self.imports.provided_by(filter(None, self._pinned)):
+            return True
+        installed = self._installed
+        return installed is not None and moved.isdisjoint(installed) and offered <= self.imports.provided_by(installed)
+
+    def runs_in(self, file: Dockerfile) -> bool:
+        """Whether the benchmarks may be meant to run in that image."""
+        if is_for_another_language(file.text):
+            return False
+        stands_alone = self._asked and not self.reaches(Path(file.context))
+        words = re.findall(r"[\w-]+", file.text.lower())
+        return not stands_alone or bool(PYTHON_STACK.search(file.text) or self.imports.modules.intersection(words))
