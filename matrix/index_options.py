@@ -31,7 +31,7 @@ def _is_users_own(place: str) -> bool:
 
     settings = " ".join(value for key, value in os.environ.items() if key.startswith(("PIP_", "UV_")))
     public = [source["url"] for source in PackageFinder().sources]
-    return place in (each.rstrip("/") for each in (*public, *re.split(r"[\s,]+", settings)))
+    return place in (each.rstrip("/") for each in (*public, *re.split(r"[\s,=]+", settings)))
 
 
 def index_sources(option: str, written: str, folders: Sequence[Path]) -> dict[str, str]:
@@ -41,11 +41,13 @@ def index_sources(option: str, written: str, folders: Sequence[Path]) -> dict[st
     place = with_variables(written.strip("\"'")).rstrip("/")
     if not place:
         raise BadInput(f"'{option}' names no place. Put a URL or a folder after it.")
+    if _is_users_own(place):
+        return {}
     is_links = option in ("-f", "--find-links")
     if "://" not in place and "${" not in place:
         paths = (folder / os.path.expanduser(place.removeprefix("file:")) for folder in folders)
         place = next((path.resolve().as_uri() for path in paths if path.exists()), "")
-    if not place or (not is_links and _is_users_own(place)):  # pip skips a folder that is not there
+    if not place:  # pip skips a folder that is not there
         return {}
     if option in ("-i", "--index-url"):
         return {MAIN_INDEX: place}

@@ -178,8 +178,10 @@ def _add_package(wanted: Wanted, line: str, place: _Place) -> None:
         wanted.options.append(f"--config-settings-package={name}:{setting}" if name else f"--config-setting={setting}")
     if line and not entry:
         return
+    if "://" not in entry:  # uv fills in a URL's variables, so no login is kept here
+        entry = with_variables(entry)
     location, _, marker = (part.strip() for part in entry.partition(";"))
-    location = with_variables(location).strip("\"'")
+    location = location.strip("\"'")
     if relative := RELATIVE_URL.fullmatch(location):
         location = os.path.join(".", unquote(relative["path"])) + (relative["extras"] or "")
     if re.match(r"[a-z+]+://", entry):

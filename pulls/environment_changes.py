@@ -18,6 +18,8 @@ class EnvironmentChange:
     # Whether the benchmarks import a package that moved, and whether they could run there at all.
     is_imported: bool
     is_used: bool
+    # Whether the change is in what only the tool itself can apply.
+    is_unread: bool
 
     def __str__(self) -> str:
         return f"{self.choice} in {self.file}"
@@ -29,13 +31,14 @@ def _changes(use: Use, name: str) -> Iterator[EnvironmentChange]:
         seen = set()
         for each in tool.names(new) if new.name in tool.files else ():
             before, after = (tool.environment(path, each) for path in (old, new))
-            moved = (before.lines ^ after.lines, before.extras ^ after.extras)
+            is_unread = before.unread != after.unread and each in tool.names(old)
+            moved = (before.lines ^ after.lines, before.extras ^ after.extras, is_unread)
             if any(moved) and moved not in seen:  # environments inherit a change
                 packages = [name_of(line) for line in moved[0]]
                 is_imported = bool(use.imports.provided_by(filter(None, packages)))
                 is_used = use.reaches(new.parent) and (after.has_project or is_imported or each == tool.default)
                 seen |= {moved} if is_used else set()
-                yield EnvironmentChange(name, f"{tool.tool}:{each}", is_imported, is_used)
+                yield EnvironmentChange(name, f"{tool.tool}:{each}", is_imported, is_used, is_unread)
 
 
 def environment_changes(use: Use, changed: Sequence[str]) -> list[EnvironmentChange]:

@@ -36,7 +36,7 @@ def _imported(path: Path) -> Iterator[str]:
         yield from re.findall(r"(?:^|,)\s*(\w+)", listed)
 
 
-def follow(starts: Iterable[Path], names: Iterable[str], sources: Sequence[Path], project: Path) -> Imports:
+def follow(starts: Sequence[Path], names: Iterable[str], sources: Sequence[Path], project: Path) -> Imports:
     """From some files and some modules. A module stands for every file or folder of its name among the sources."""
     own = defaultdict(list)
     for path in sources:
@@ -51,12 +51,7 @@ def follow(starts: Iterable[Path], names: Iterable[str], sources: Sequence[Path]
             fresh = set(own.get(name, ())) - files
             files |= fresh
             waiting += [each for path in fresh for each in _imported(path)]
-    # A file deep in the project may be named after the package that it wraps.
-    importable = {name for name in modules for path in own.get(name, ()) if _is_top_level(name, path)}
-    return Imports(frozenset(files), frozenset(name.lower() for name in modules - importable))
-
-
-def _is_top_level(name: str, path: Path) -> bool:
-    if path.stem == name:
-        return not path.with_name("__init__.py").exists()
-    return path.parts[-2:] == (name, "__init__.py") and not (path.parent.parent / "__init__.py").exists()
+    # A file deeper in the project may be named after the package that it wraps.
+    tops = {project, project / "src", *(path.parent for path in starts if not path.with_name("__init__.py").exists())}
+    local = {name for name in modules for top in tops if {top / f"{name}.py", top / name / "__init__.py"} & files}
+    return Imports(frozenset(files), frozenset(name.lower() for name in modules - local))

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +63,15 @@ def _dynamic(project: Table, extras: Collection[str]) -> Iterator[str]:
         yield from (f"-r {name}" for name in ([files] if isinstance(files, str) else files))
 
 
+@lru_cache(maxsize=16)
+def _parsed(text: str) -> Table:
+    """A lock has megabytes, and is asked for many times."""
+    return tomllib.loads(text)
+
+
 def read_toml(path: Path) -> Table:
     try:
-        return tomllib.loads(read_text(path)) if path.exists() else {}
+        return _parsed(read_text(path)) if path.exists() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}. Is a merge conflict left in it?") from None
 

@@ -1,7 +1,7 @@
 """Sorting a branch's changed files by what `pr` can do with them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.matrix.dockerfiles import is_dockerfile, read_dockerfile
@@ -16,6 +16,15 @@ from .git import Base
 from .suspects import only_named_so
 from .unread import has_inline_metadata, unread_changes
 from .use import Use
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """What the options name to be measured."""
+
+    files: Sequence[Path]
+    extras: Sequence[str]
+    images: bool
 
 
 @dataclass(frozen=True)
@@ -41,21 +50,27 @@ def _is_elsewhere(name: str, trees: Trees, use: Callable[[], Use]) -> bool:
     return is_bump and not use().reaches(path.parent)
 
 
-def survey(trees: Trees, changed: Sequence[str], base: Base, use: Callable[[], Use], is_chosen: bool) -> Survey:
-    """`use` is called only if a changed file needs it. `is_chosen` says that options name what to measure."""
+def survey(trees: Trees, changed: Sequence[str], base: Base, use: Callable[[], Use], choice: Chosen) -> Survey:
+    """`use` is called only if a changed file needs it."""
     changed = [name for name in changed if not only_named_so(name, (trees.old, trees.new))]
+    is_open = not (choice.files or choice.images)
     settings = [name for name in changed if any(Path(name).name in tool.files for tool in ENVIRONMENTS)]
-    environments = environment_changes(use(), settings) if settings and not is_chosen else []
+    settings = [name for name in settings if is_open or trees.new / name in choice.files]
+    environments = environment_changes(use(), settings) if settings else []
+    if any(tool.chosen(choice.extras) for tool in ENVIRONMENTS):
+        environments = [replace(each, is_used=each.choice in choice.extras) for each in environments]
+    used = [each for each in environments if each.is_used]
     files = [name for name in changed if not isinstance(format_by_name(name), Environments)]
-    elsewhere = [name for name in files if not is_chosen and _is_elsewhere(name, trees, use)]
+    elsewhere = [name for name in files if is_open and _is_elsewhere(name, trees, use)]
     submodules = [path.relative_to(trees.new) for path in base.moved_submodules() if path.is_relative_to(trees.new)]
     return Survey(
         changed=tuple(name for name in files if name not in elsewhere),
-        environments=tuple(each for each in environments if each.is_used and "/" not in each.file),
+        environments=tuple(each for each in used if "/" not in each.file),
         elsewhere=(*elsewhere, *(str(each) for each in environments if not each.is_used)),
         unmeasured=(
             *(f"the submodule {path}" for path in submodules),
             *unread_changes(trees.old, trees.new, [name for name in changed if name not in elsewhere]),
-            *(str(each) for each in environments if each.is_used and "/" in each.file),
+            *(f"the Python, commands or matrix of {each}" for each in used if each.is_unread),
+            *(str(each) for each in used if "/" in each.file),
         ),
     )

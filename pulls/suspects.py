@@ -28,16 +28,20 @@ CONDA_CONTENT = re.compile(
 )
 CONTENTS = {
     (".yml", ".yaml"): CONDA_CONTENT,
-    (".txt", ".in", ".pip"): re.compile(
-        rb"\A(\s*([#-].*|[\w.-]+\r?)\n)*+\s*(@EXPLICIT|[\w.-]+(\[.*\])?(=| ?[=>~]= ?)\d)"
-    ),
+    (".txt", ".in", ".pip"): re.compile(rb"\A(\s*([#-].*|[\w.-]+\r?)\n)*+\s*(@EXPLICIT|[\w.-]+(\[.*\])? ?[=>~]= ?\d)"),
     (".def",): re.compile(rb"(?mi)^Bootstrap:"),  # Apptainer's recipes
 }
+# conda's `numpy=2.1` looks like any setting, so here the name must agree.
+CONDA_LIST = re.compile(rb"(?m)^[\w.-]+=\d+\.\d")
+CONDA_LIST_NAME = re.compile(r"conda|env|spec|packages")
 # A sentence starts with several words, a heading or a bullet. A requirement does not.
-PROSE = re.compile(r"[\w'’,:.]+\s+[^\s<>=!~;@\[(-]|[-*] |[=~-]{3}|.*:$")
+PROSE = re.compile(r"[\w'’,:.]+\s+[^\W\d]|[-*] |[=~-]{3}|.*:$")
 
 
 def _has_dependencies(path: Path) -> bool:
+    is_named_so = path.suffix == ".txt" and CONDA_LIST_NAME.search(path.name) and path.is_file()
+    if is_named_so and CONDA_LIST.search(path.read_bytes()):
+        return True
     pattern = next((pattern for suffixes, pattern in CONTENTS.items() if path.suffix in suffixes), None)
     return bool(pattern and path.is_file() and pattern.search(path.read_bytes()[:20_000]))
 

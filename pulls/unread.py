@@ -10,7 +10,6 @@ from bumpbench.matrix.text import read_text
 
 from .dockerfiles import is_for_another_language
 from .formats.conda_environment import read_yaml
-from .formats.hatch import environment_tables
 from .projects import read_toml
 from .pythons import VERSION_FILE, pinned_text
 
@@ -34,23 +33,15 @@ def _of_pyproject(path: Path) -> Parts:
     if not path.with_name("pixi.lock").exists():
         for key in ("dependencies", "pypi-dependencies"):
             parts[f"[tool.pixi.{key}]"] = tools.get("pixi", {}).get(key)
-    return parts | _of_hatch(path)
-
-
-def _of_hatch(path: Path) -> Parts:
-    """Hatch's matrices, where they choose packages, and an environment's Python."""
-    parts: Parts = {}
-    for name, table in environment_tables(path).items():
-        overrides = table.get("overrides") if re.search("dependenc|features", str(table.get("overrides"))) else None
-        matrix = table.get("matrix") if overrides or "{matrix:" in str(table) else None
-        parts[f"the matrix of Hatch's environment {name}"] = (overrides, matrix) if overrides or matrix else None
-        parts[f"the Python of Hatch's environment {name}"] = table.get("python") if name == "default" else None
     return parts
 
 
 def _of_version_manager(path: Path) -> Parts:
-    lines = (line.split("#")[0].split() for line in read_text(path).splitlines())
-    return {"the Python or its libraries": [words for words in lines if words and STACK_IMAGE.search(words[0])]}
+    if path.suffix == ".toml":
+        tools = dict(read_toml(path).get("tools", {}))
+    else:
+        tools = {words[0]: words[1:] for line in read_text(path).splitlines() if (words := line.split("#")[0].split())}
+    return {"the Python or its libraries": {name: held for name, held in tools.items() if STACK_IMAGE.search(name)}}
 
 
 def has_inline_metadata(path: Path) -> bool:
@@ -99,8 +90,6 @@ def _reader(name: Path) -> Callable[[Path], Parts] | None:
         return _of_pyproject
     if name.suffix == ".py":
         return _of_script
-    if name.name == "hatch.toml":
-        return _of_hatch
     if name.name in VERSION_MANAGERS:
         return _of_version_manager
     if name.suffix in (".yml", ".yaml"):

@@ -19,6 +19,9 @@ from .formats.registry import format_by_name
 from .formats.requirements import Requirements
 from .imports import Imports, follow
 
+# A folder with one of these holds a program in another language.
+OTHER_PROJECTS = ("package.json", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "Gemfile", "composer.json")
+
 
 def _entries(wanted: Wanted, trees: Trees) -> set[tuple[str | None, str]]:
     """Each with its package's name. A path has none."""
@@ -69,7 +72,7 @@ class Use:
         if not self.benchmarks or any(each.kind != "file" for each in self.benchmarks):
             # What they run cannot be seen, so start from the top folder's modules and from all packages.
             starts |= {path for path in code if path.parent == self.trees.new or path.name == "__init__.py"}
-        return follow((path for path in starts if path.is_file()), names, code, self.trees.new)
+        return follow([path for path in starts if path.is_file()], names, code, self.trees.new)
 
     def reaches(self, folder: Path) -> bool:
         """Whether it is the project's top folder, or holds a benchmark, code that one imports, or a local package."""
@@ -98,7 +101,9 @@ class Use:
         except BadInput:
             return False
         before, after = (_entries(side, self.trees) for side in (old, new))
-        if before == after or self._has_no_other_source():
+        own = {each for cell in self.cells for each in (*cell.packages, *cell.constraints, *cell.conda)}
+        is_included = after and {entry for _, entry in after} <= own
+        if before == after or is_included or (new.conda and not self._asked) or self._has_no_other_source():
             return False
         # Where the project pins a package itself, that pin is what the benchmarks get.
         moved = {package for package, _ in before ^ after if package} - self._pinned
@@ -114,6 +119,6 @@ class Use:
         """Whether the benchmarks may be meant to run in that image."""
         if is_for_another_language(file.text):
             return False
-        stands_alone = self._asked and not self.reaches(Path(file.context))
-        words = re.findall(r"[\w-]+", file.text.lower())
-        return not stands_alone or bool(PYTHON_STACK.search(file.text) or self.imports.modules.intersection(words))
+        context = Path(file.context)
+        builds_another = not self.reaches(context) and any((context / name).exists() for name in OTHER_PROJECTS)
+        return not builds_another or bool(PYTHON_STACK.search(file.text))

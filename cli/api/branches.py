@@ -23,7 +23,7 @@ from bumpbench.pulls.dockerfiles import Branch
 from bumpbench.pulls.git import Base, find_base
 from bumpbench.pulls.image_cells import Choice, with_images
 from bumpbench.pulls.pythons import project_python
-from bumpbench.pulls.survey import Survey, survey
+from bumpbench.pulls.survey import Chosen, Survey, survey
 from bumpbench.pulls.suspects import unreadable
 from bumpbench.pulls.use import Use
 from bumpbench.pulls.wheels import code_wheel
@@ -182,10 +182,14 @@ def _matrix(
     use = cache(partial(_use, trees, own, subject, extras, given.backend))
     dockerfiles = [path.resolve() for path in files if is_dockerfile(path.name)]
     choice = Choice(dockerfiles, len(files) > len(dockerfiles), given.target, given.context, lambda f: use().runs_in(f))
-    found = survey(trees, changed, base, use, is_chosen=bool(files or choice.asks_for_images))
+    found = survey(
+        trees, changed, base, use, Chosen([path.resolve() for path in files], extras, choice.asks_for_images)
+    )
     no_change = f"No dependency change since {branch.base} ({base.commit[:10]})"
-    hint = f" {EXTRAS_HINT}" if "pyproject.toml" in changed else ""
-    reason = f"{no_change}, so there is nothing to measure.{hint}"
+    reason = f"{no_change}, so there is nothing to measure."
+    no_change += " in what the benchmarks run on"
+    if "pyproject.toml" in changed:
+        reason = f"{no_change}, so there is nothing to measure. {EXTRAS_HINT}"
     if found.elsewhere:
         reason = (
             f"Nothing to measure since {branch.base} ({base.commit[:10]}): {', '.join(found.elsewhere)} changed, "
@@ -201,7 +205,7 @@ def _matrix(
                 ", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else f"{len(moves) or 'The'} changes in {names}"
             )
             left = [*(() if branch.base_code else found.unmeasured), *found.elsewhere, *map(str, found.environments)]
-            left = [each for each in left if each not in names.split(", ")]
+            left = [each for each in left if each not in names.split(", ") and each.split()[0] not in extras]
             notes = (f"The branch also changes {each}, which is not measured." for each in left)
             return replace(matrix, title=title, notes=(*matrix.notes, *notes))
         if not found.elsewhere:

@@ -25,8 +25,7 @@ def _packages(path: Path) -> list[dict[str, Any]]:
 
 
 def _conda_url(package: dict[str, Any]) -> str:
-    hashes = package.get("hash") or {}
-    digest = hashes.get("sha256") or hashes.get("md5")
+    digest = (package.get("hash") or {}).get("sha256")
     return f"{package['url']}#{digest}" if digest else str(package["url"])
 
 

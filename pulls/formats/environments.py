@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,13 @@ class Environment:
     # The project's own extras and groups.
     extras: frozenset[str] = frozenset()
     has_project: bool = True
+    # Settings that choose versions too, and that only the tool itself can apply.
+    unread: tuple[str, ...] = ()
+
+
+def installing(commands: Iterable[str]) -> list[str]:
+    """The commands that install some version of a package."""
+    return [each for each in commands if re.search(r"\b(install|add)\b.*[<>=~]= ?\d", each)]
 
 
 class Environments(ABC):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from bumpbench.pulls.projects import Table, read_toml
 
-from .environments import Environment, Environments
+from .environments import Environment, Environments, installing
 
 # A folder of the project, as in `plugin @ {root:uri}/plugin`.
 IN_ROOT = re.compile(r"^(?:[\w.-]+(\[.*\])?\s*@\s*)?\{root(?::uri|:real)?\}(\S*)")
 
 
-def environment_tables(path: Path) -> Table:
+def _tables(path: Path) -> Table:
     table = read_toml(path)
     tables: Table = (table.get("tool", {}).get("hatch", {}) if path.name == "pyproject.toml" else table).get("envs", {})
     return tables
@@ -23,6 +23,18 @@ def _inherited(tables: Table, name: str, within: tuple[str, ...] = ()) -> Table:
     return own if template in (name, *within) else {**_inherited(tables, template, (*within, name)), **own}
 
 
+def _matrix(table: Table) -> list[str]:
+    """Its matrix and overrides, if they choose packages."""
+    overrides = str(table.get("overrides"))
+    if not (re.search("dependenc|features", overrides) or "{matrix:" in str(table)):
+        return []
+    rows = table.get("matrix", ())
+    return [
+        overrides,
+        *(f"{key}={values}" for row in rows for key, values in row.items() if key not in ("python", "py")),
+    ]
+
+
 class Hatch(Environments):
     tool = "hatch"
     default = "default"
@@ -30,14 +42,17 @@ class Hatch(Environments):
     files = ("hatch.toml", "pyproject.toml")
 
     def names(self, path: Path) -> list[str]:
-        tables = environment_tables(path)
+        tables = _tables(path)
         return list(dict.fromkeys([self.default, *tables])) if tables else []
 
     def environment(self, path: Path, name: str) -> Environment:
-        table = _inherited(environment_tables(path), name)
+        table = _inherited(_tables(path), name)
         lines = (*table.get("dependencies", ()), *table.get("extra-dependencies", ()))
+        commands = (*table.get("pre-install-commands", ()), *table.get("post-install-commands", ()))
+        python = table.get("python", "") if name == self.default else ""
         return Environment(
             frozenset(IN_ROOT.sub(r".\2\1", line) for line in lines),
             frozenset((*table.get("features", ()), *table.get("dependency-groups", ()))),
             has_project=not (table.get("detached") or table.get("skip-install")),
+            unread=(python, *installing(commands), *_matrix(table)),
         )

@@ -13,7 +13,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
 from bumpbench.pulls.projects import Table, read_toml
 
-from .environments import Environment, Environments
+from .environments import Environment, Environments, installing
 
 BASE = "testenv"
 CONDITION = re.compile(r"([\w.!{}, -]+):(?:\s+(.*)|$)")
@@ -149,8 +149,11 @@ class Tox(Environments):
                 return list(_ini_values(sections, f"{BASE}:{name}", key, name))
             return list(_toml_values(_settings(path), _toml_table(_settings(path), name).get(key, [])))
 
+        commands = [line for key in ("install_command", "commands_pre", "commands") for line in values(key)]
+        python = [*values("base_python"), *values("basepython")] if name == BASE else []
         return Environment(
             frozenset([*values("deps"), *(f"-c {each}" for each in values("constraints"))]),
             frozenset(re.findall(r"[\w.-]+", " ".join([*values("extras"), *values("dependency_groups")]))),
             has_project="true" not in map(str.lower, values("skip_install")) and values("package") != ["skip"],
+            unread=(*python, *installing(commands if sections is not None else [" ".join(commands)])),
         )

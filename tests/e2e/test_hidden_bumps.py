@@ -77,6 +77,7 @@ def test_a_link_that_points_elsewhere(repository):
         ("requirements.yml", "dependencies:\n  - numpy=1.{}"),
         ("ci/pins.txt", "# pins\n\ntoytorch==2.{}.0"),
         ("spec-file.txt", "# platform: linux-64\n@EXPLICIT\nhttps://example.org/six-1.{}-0.conda"),
+        ("conda-packages.txt", "numpy=1.{}"),
         ("image.def", "Bootstrap: docker\nFrom: ubuntu:2{}.04"),
     ],
 )
@@ -180,12 +181,13 @@ def test_an_environment_of_tox_or_hatch_overrules_the_projects_pin(repository, p
         ("examples/web/pyproject.toml", '[project]\nname = "web"\ndependencies = ["flask==3.{}"]'),
         ("frontend/Dockerfile", "FROM node:2{}\nRUN apk add python3"),
         ("Dockerfile.proxy", "FROM nginx:1.{}"),
-        ("search/Dockerfile", "FROM example.org/search:{}"),
+        ("web/Dockerfile", "FROM example.org/web:{}"),
         ("tox.ini", "[testenv:lint]\nskip_install = true\ndeps = ruff==0.{}"),
         ("tools/release.py", '# /// script\n# dependencies = ["click==8.{}"]\n# ///'),
     ],
 )
 def test_what_the_benchmarks_do_not_run_on_is_named_and_passes(repository, project, name, text):
+    repository.write("web/package.json", "{}")
     repository.write("requirements.txt", "toytorch==2.6.0")
     bump(repository, name, text.format(4), text.format(5))
     assert f"{name} changed, which is not what the benchmarks run on" in unchanged(**project)
@@ -238,6 +240,8 @@ def test_a_name_alone_is_no_dependency_change(repository, name, text):
     [
         ("compose.yaml", "services:\n  a:\n    build: .", "services:\n  a:\n    build:\n      args: [CUDA=12.4]"),
         ("stack.yml", "services:\n  a:\n    build:\n      args: {CUDA: 12}", "services:\n  a:\n    build: ."),
+        ("tox.ini", *(f"[testenv:a]\ncommands_pre = pip install b=={n}" for n in (1, 2))),
+        ("mise.toml", *(f'[tools.python]\nversion = "3.1{n}"' for n in (1, 2))),
         (".tool-versions", "python 3.12.1", "python 3.13.1"),
         ("hatch.toml", *(f'[envs.a.overrides]\nmatrix.x.dependencies = ["b=={n}"]' for n in (1, 2))),
     ],
@@ -283,3 +287,18 @@ def test_constraints_at_a_url_are_applied(repository, index, served):
         urls.append(f"{served}/constraints-{minor}.txt")
     bump(repository, "requirements.txt", *(f"-c {each}\ntoytorch" for each in urls))
     assert versions() == ["2.4.0", "2.5.0"]
+
+
+def test_an_included_file_is_not_called_unmeasured(repository, project):
+    repository.write("requirements.txt", "-r requirements/base.txt")
+    bump(repository, "requirements/base.txt", "toytorch==2.4.0", "toytorch==2.5.0")
+    with branch(**project) as matrix:
+        assert (matrix.title, matrix.notes) == ("toytorch 2.4.0 → 2.5.0", ())
+
+
+def test_options_choose_among_the_environments(repository, project):
+    text = "[testenv:a]\ndeps = toytorch==2.{0}.0\n[testenv:b]\ndeps = toytorch==2.{1}.0\n[testenv:c]"
+    bump(repository, "tox.ini", text.format(4, 5), text.format(5, 6))
+    assert versions(file=[repository.folder / "tox.ini"], **project) == ["2.4.0", "2.5.0"]
+    assert versions(extra=["tox:b"], **project) == ["2.5.0", "2.6.0"]
+    assert "not what the benchmarks run on" in unchanged(extra=["tox:c"], **project)
