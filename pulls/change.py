@@ -105,7 +105,7 @@ def differing(
         if _content(old) != _content(new):
             _keep_locked(old, new, read_recipe(trees.new, usual, extras))
             found = True
-            yield tuple(name for name in recipe if (trees.new / name).exists()), old, new
+            yield tuple(name for name in recipe if (trees.new / name).exists()) or recipe[:1], old, new
     if not found:
         yield (), *_read(trees, usual, extras)
 

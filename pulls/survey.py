@@ -50,9 +50,21 @@ def _is_elsewhere(name: str, trees: Trees, use: Callable[[], Use]) -> bool:
     return is_bump and not use().reaches(path.parent)
 
 
+def _only_renamed(changed: Sequence[str], trees: Trees) -> set[str]:
+    """Both names of each dependency file that has moved with its content unchanged."""
+
+    def only_in(tree: Path, other: Path) -> dict[bytes, str]:
+        names = (name for name in changed if is_dependency_file(name) and not (other / name).exists())
+        return {(tree / name).read_bytes(): name for name in names if (tree / name).is_file()}
+
+    gone, fresh = only_in(trees.old, trees.new), only_in(trees.new, trees.old)
+    return {names[content] for content in gone.keys() & fresh.keys() for names in (gone, fresh)}
+
+
 def survey(trees: Trees, changed: Sequence[str], base: Base, use: Callable[[], Use], choice: Chosen) -> Survey:
     """`use` is called only if a changed file needs it."""
-    changed = [name for name in changed if not only_named_so(name, (trees.old, trees.new))]
+    renamed = _only_renamed(changed, trees)
+    changed = [name for name in changed if name not in renamed and not only_named_so(name, (trees.old, trees.new))]
     is_open = not (choice.files or choice.images)
     settings = [name for name in changed if any(Path(name).name in tool.files for tool in ENVIRONMENTS)]
     settings = [name for name in settings if is_open or trees.new / name in choice.files]

@@ -105,6 +105,8 @@ class Use:
         is_included = after and {entry for _, entry in after} <= own
         if before == after or is_included or (new.conda and not self._asked) or self._has_no_other_source():
             return False
+        if self._asked and not (self.trees.new / name).exists():  # the project does without it
+            return True
         # Where the project pins a package itself, that pin is what the benchmarks get.
         moved = {package for package, _ in before ^ after if package} - self._pinned
         offered = self.imports.provided_by(filter(None, map(name_of, new.packages)))

@@ -302,3 +302,10 @@ def test_options_choose_among_the_environments(repository, project):
     assert versions(file=[repository.folder / "tox.ini"], **project) == ["2.4.0", "2.5.0"]
     assert versions(extra=["tox:b"], **project) == ["2.5.0", "2.6.0"]
     assert "not what the benchmarks run on" in unchanged(extra=["tox:c"], **project)
+
+
+def test_a_renamed_file_is_no_bump(repository, project):
+    repository.write("ci/requirements-a.txt", "toytorch==2.4.0")
+    repository.commit("bump")
+    repository.git("mv", "ci/requirements-a.txt", "ci/requirements-b.txt")
+    assert unchanged(**project).startswith("No dependency change")
