@@ -17,7 +17,7 @@ from bumpbench.matrix.sides import in_row
 from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
 from .formats.interface import Recipe
 from .minimums import moved_minimums, ranges
-from .projects import is_package
+from .projects import is_package, read_toml
 
 
 @dataclass(frozen=True)
@@ -126,13 +126,25 @@ def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator
             yield name
 
 
+def _without_own_release(wanted: Wanted, project: Path) -> Wanted:
+    """A compiled file pins a release of the project itself if a tool needs it. The working tree takes its place."""
+    own = name_of(read_toml(project / "pyproject.toml").get("project", {}).get("name", ""))
+
+    def others(entries: Sequence[str]) -> list[str]:
+        return [each for each in entries if not (name_of(each) == own and exact_version(each.partition(";")[0]))]
+
+    return replace(wanted, packages=others(wanted.packages), constraints=others(wanted.constraints))
+
+
 def with_project(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
     """The project's own files overrule the matrix file's list of packages, but not its axes."""
     if cell.dockerfile:  # it installs what it needs by itself
         return cell
     cell = in_environment(cell, wanted)
-    named = {name_of(entry) for entry in wanted.packages} - {None}
     project = [str(trees.new)] if is_package(trees.new) else []
+    if project:
+        wanted = _without_own_release(wanted, trees.new)
+    named = {name_of(entry) for entry in wanted.packages} - {None}
     entries = [*(trees.present(each) for each in cell.packages if name_of(each) not in named), *wanted.packages]
     if any(split_extras(entry)[0] == str(trees.new) for entry in entries):
         project = []

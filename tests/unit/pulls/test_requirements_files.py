@@ -3,6 +3,8 @@
 import pytest
 from unearth import PackageFinder
 
+from bumpbench.matrix.model import Cell
+from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.dependencies import read_recipe
 
 PUBLIC = PackageFinder().sources[0]["url"]
@@ -53,3 +55,9 @@ def test_variables_are_filled_in_but_never_the_token_for_github(read, monkeypatc
     assert list(read("-i https://${HOST}/${GITHUB_TOKEN}").sources.values()) == [
         "https://index.example/${GITHUB_TOKEN}"
     ]
+
+
+def test_the_working_tree_takes_the_place_of_a_pinned_release_of_the_project(read, tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[project]\nname = "My_App"\n[build-system]')
+    cell = with_project(Cell("a", {}), read("my-app==1.0\ntool==2"), Trees(*[tmp_path] * 4))
+    assert cell.packages == ("tool==2", str(tmp_path))
