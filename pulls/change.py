@@ -1,20 +1,23 @@
 """A branch's dependency change, as pairs of cells."""
 
+import filecmp
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from bumpbench.matrix.conda import in_environment
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import DEPENDENCIES, UNORDERED, identity
 from bumpbench.matrix.model import EVERY_PACKAGE, Cell
 from bumpbench.matrix.pins import LocalPath, requirement_pin
-from bumpbench.matrix.requirements import Wanted, exact_version, name_of, split_extras
+from bumpbench.matrix.requirements import DISTRIBUTION_FILES, Wanted, exact_version, name_of, split_extras
 from bumpbench.matrix.sides import in_row
 
 from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
 from .formats.interface import Recipe
 from .minimums import moved_minimums, ranges
-from .projects import is_package
+from .projects import is_package, read_toml
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class Trees:
             return _moved(pin, self.old_root, self.root) or entry
         return entry
 
+    def present_links(self, place: str) -> str:
+        """Replace the URL of a folder of wheels in the merge base with the working tree's, if they hold the same."""
+        path = Path(unquote(place.removeprefix("file://")))
+        if not (path.is_relative_to(self.old_root) and path.is_dir()):
+            return place
+        own = self.root / path.relative_to(self.old_root)
+        names = {each.name for folder in (path, own) for each in folder.glob("*")}
+        wheels = [name for name in names if name.endswith(DISTRIBUTION_FILES)]
+        return own.as_uri() if filecmp.cmpfiles(path, own, wheels)[1:] == ([], []) else place
+
     def past(self, entry: str) -> str:
         """Replace a folder in the working tree with the same one in the merge base."""
         pin = requirement_pin(entry)
@@ -54,6 +67,7 @@ def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, 
     had_it = not recipe or any((trees.old / name).exists() for name in recipe)
     old = read_recipe(trees.old, recipe if had_it else usual_recipe(trees.old), extras)
     old.packages = list(map(trees.present, old.packages))
+    old.sources = {key: trees.present_links(place) for key, place in old.sources.items()}
     return old, read_recipe(trees.new, recipe, extras)
 
 
@@ -81,11 +95,17 @@ def differing(
     """The ways of installing the project that the branch changes, the most exact first; failing any, the usual one."""
     usual, found = named or usual_recipe(trees.new), False
     for recipe in [named] if named else dict.fromkeys(recipes(trees.new, changed)):
-        old, new = _read(trees, recipe, extras)
+        try:
+            old, new = _read(trees, recipe, extras)
+        except BadInput:
+            # A lock includes no other file, so one that is unchanged and unused may be for another platform.
+            if recipe == usual or not set(recipe).isdisjoint(changed) or not all("lock" in name for name in recipe):
+                raise
+            continue
         if _content(old) != _content(new):
             _keep_locked(old, new, read_recipe(trees.new, usual, extras))
             found = True
-            yield tuple(name for name in recipe if (trees.new / name).exists()), old, new
+            yield tuple(name for name in recipe if (trees.new / name).exists()) or recipe[:1], old, new
     if not found:
         yield (), *_read(trees, usual, extras)
 
@@ -106,13 +126,25 @@ def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator
             yield name
 
 
+def _without_own_release(wanted: Wanted, project: Path) -> Wanted:
+    """A compiled file pins a release of the project itself if a tool needs it. The working tree takes its place."""
+    own = name_of(read_toml(project / "pyproject.toml").get("project", {}).get("name", ""))
+
+    def others(entries: Sequence[str]) -> list[str]:
+        return [each for each in entries if not (name_of(each) == own and exact_version(each.partition(";")[0]))]
+
+    return replace(wanted, packages=others(wanted.packages), constraints=others(wanted.constraints))
+
+
 def with_project(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
     """The project's own files overrule the matrix file's list of packages, but not its axes."""
     if cell.dockerfile:  # it installs what it needs by itself
         return cell
     cell = in_environment(cell, wanted)
-    named = {name_of(entry) for entry in wanted.packages} - {None}
     project = [str(trees.new)] if is_package(trees.new) else []
+    if project:
+        wanted = _without_own_release(wanted, trees.new)
+    named = {name_of(entry) for entry in wanted.packages} - {None}
     entries = [*(trees.present(each) for each in cell.packages if name_of(each) not in named), *wanted.packages]
     if any(split_extras(entry)[0] == str(trees.new) for entry in entries):
         project = []
