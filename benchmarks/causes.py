@@ -1,4 +1,4 @@
-"""Whether the conclusion names the known cause of nine public slowdowns. docs/causes.md has the figures.
+"""Whether the conclusion names the known cause of public slowdowns. docs/causes.md has the figures.
 
 The benchmarks are in cases/: nox -s causes -- [--case NAME]
 """
@@ -29,7 +29,21 @@ CASES = {
         "commit f7c8226af1d2",
     ),
 }
-LEAST_RIGHT, DEEP_SECONDS = 7, 300
+# Causes that are no function. These get a budget, which they must keep.
+KINDS = {
+    "retrying_handlers": (
+        "explain retrying==1.3.4 retrying==1.3.5",
+        r"slower than the last.*NullHandler to logging\.Logger\.handlers.*Retrying\.__init__",
+    ),
+    "redis_pool_lock": ("explain redis==5.2.1 redis==5.3.0", r"a lock in redis\S* ConnectionPool\.get_connection"),
+    "gc_tuples": ("explain python==3.13 python==3.14.0", r"garbage collection is \d+% of the slowdown"),
+    "attrs_frozen": ("explain attrs==21.4.0 attrs==22.1.0", "the __init__ that attrs generates"),
+    "sequali_flags": ("explain sequali==0.12.0 sequali==1.0.0", "likely built without optimisation"),
+    "ujson_leak": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "allocated in ujson: .*(dumps|objToJSON)"),
+    "ujson_leak_time": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "leaks about .* a call"),
+}
+LEAST_RIGHT, LEAST_RIGHT_KINDS, DEEP_SECONDS = 7, 6, 300
+BUDGET, OVERRUN = 30, 1.25
 
 
 def show(name, pattern, report, seconds):
@@ -43,6 +57,14 @@ def case(name):
     command, pattern = CASES[name]
     subject = f"-- pytest --collect-only -q {name}.py" if name.startswith("pytest") else f"-b {name}.py"
     return show(name, pattern, *bumpbench(f"{command} {subject}"))
+
+
+def kind(name):
+    """Whether it is right, and whether it is on time. Building is no part of a budget, so it is done beforehand."""
+    command, pattern = KINDS[name]
+    bumpbench(f"{command.replace('explain', 'compare')} -b {name}.py --budget 1s")
+    report, seconds = bumpbench(f"{command} -b {name}.py --budget {BUDGET}s")
+    return show(name, pattern, report, seconds), seconds <= OVERRUN * BUDGET
 
 
 def deep():
@@ -60,15 +82,18 @@ def deep():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parent / "cases")
-    parser.add_argument("--case", action="append", choices=[*CASES, "deep"], help="all of them by default")
+    parser.add_argument("--case", action="append", choices=[*CASES, *KINDS, "deep"], help="all of them by default")
     arguments = parser.parse_args()
-    wanted, cases = arguments.case or [*CASES, "deep"], arguments.folder.resolve()
+    wanted, cases = arguments.case or [*CASES, *KINDS, "deep"], arguments.folder.resolve()
     with tempfile.TemporaryDirectory() as scratch, chdir(shutil.copytree(cases, Path(scratch, "cases"))):
         for build in ("openmp", "pthreads"):
             packages = f"python=3.11, scikit-learn, 'libopenblas=*=*{build}*'"
             Path(f"{build}.yml").write_text(f"channels: [conda-forge]\ndependencies: [{packages}]\n")
         missed = sum(not case(name) for name in CASES if name in wanted)
-        sys.exit(("deep" in wanted and not deep()) or missed > len(CASES) - LEAST_RIGHT)
+        kinds = [kind(name) for name in KINDS if name in wanted]
+        kinds_fail = sum(not is_right for is_right, _ in kinds) > len(KINDS) - LEAST_RIGHT_KINDS
+        kinds_fail |= not all(is_on_time for _, is_on_time in kinds)
+        sys.exit(("deep" in wanted and not deep()) or missed > len(CASES) - LEAST_RIGHT or kinds_fail)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ def record(
             profiler.start()
             made, spent, end = 0, 0.0, time.monotonic() + seconds
             while made < calls or time.monotonic() < end:
-                made, spent = made + 1, spent + _one_call(workload, device, profiler)
+                took = _one_call(workload, device, profiler)
+                profiler.after_call(took)
+                made, spent = made + 1, spent + took
             if not inside_command:
                 recordings.append(profiler.stop(spent))
     except Unavailable as error:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from bumpbench.study.stats.growth import Growth
+
 # A name's two values; None where a side does not have it.
 Change = tuple[str | None, str | None]
 
@@ -223,6 +225,8 @@ class Cause:
     waits: bool = False
     # By a function's name: its source on the two sides, as a unified diff.
     diffs: Mapping[str, str] = field(default_factory=dict)
+    # For a new function: the names of all the Python functions through which it is reached most, outermost first.
+    path: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -247,6 +251,69 @@ class Allocations:
 
 
 @dataclass(frozen=True)
+class Accumulation:
+    """Growth from call to call, and what the calls leave behind."""
+
+    growth: Growth
+    # The names of the containers that keep growing, each with the type of its latest item.
+    containers: tuple[tuple[str, str], ...] = ()
+    # The function of a changed package that makes what is left behind.
+    site: Site | None = None
+
+
+@dataclass(frozen=True)
+class Collector:
+    """Garbage collection in one call of the benchmark, old and new."""
+
+    share: float
+    seconds: tuple[float, float]
+    collections: tuple[float, float]
+    # Those that changed.
+    settings: Mapping[str, Change] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The wait that grew most: for "a lock", "a sleep" or "I/O"."""
+
+    what: str
+    site: Site
+    # Of the slowdown: how much is not CPU time.
+    share: float
+    # For a lock: the function that `site` calls, and in which others wait for something else.
+    meanwhile: str | None = None
+
+
+@dataclass(frozen=True)
+class Build:
+    """What the file of a native library shows."""
+
+    file: str
+    compilers: tuple[str, ...]
+    # Such as -O2, where the compiler recorded them.
+    levels: tuple[str, ...]
+    assertions: bool
+    code_bytes: int
+    # Estimates from byte patterns, on x86-64: loads from the stack in a byte of code, and sets of instructions.
+    reloads: float | None
+    vectors: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Builds:
+    """The library that gained the time, on both sides."""
+
+    package: str
+    old: Build
+    new: Build
+    # Only the new one looks unoptimised.
+    unoptimised: bool
+    # The package's other libraries that only the old side loads, and only the new.
+    gone: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Explanation:
     kind: ClassVar[str] = "explanation"
     benchmark: str
@@ -266,3 +333,19 @@ class Explanation:
     cause: Cause | None = None
     starts: tuple[Starts, ...] = ()
     allocations: Allocations | None = None
+    accumulation: Accumulation | None = None
+    collector: Collector | None = None
+    wait: Wait | None = None
+    builds: Builds | None = None
+    # The kinds of cause for which the budget left no time.
+    unasked: tuple[str, ...] = ()
+
+    @property
+    def has_other_cause(self) -> bool:
+        """Whether something that is no function accounts for most of the slowdown."""
+        return bool(
+            self.wait
+            or (self.accumulation and self.accumulation.growth.metric == "time")
+            or (self.collector and self.collector.share >= 0.5)
+            or (self.builds and self.builds.unoptimised)
+        )

@@ -3,14 +3,22 @@
 from typing import Dict, Type
 
 from .allocations import Allocations
+from .builds import Builds
 from .calls import Calls
+from .clocks import Clocks
 from .interface import Profiler
+from .leftovers import Leftovers
 from .native_threads import NativeThreads
 from .stacks import Stacks
+from .waits import Waits
 
 REGISTRY: Dict[str, Type[Profiler]] = {
     "cProfile": Calls,
     "py-spy": Stacks,
     "perf": NativeThreads,
     "memray": Allocations,
+    "clocks": Clocks,
+    "leftovers": Leftovers,
+    "waits": Waits,
+    "builds": Builds,
 }

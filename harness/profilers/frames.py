@@ -1,5 +1,6 @@
 """From a profiler's file and line to the function there, and the package that it belongs to."""
 
+import dis
 import functools
 import inspect
 import linecache
@@ -11,6 +12,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 
 from ..probes import packages
+from .generated import generator_of
 
 HARNESS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 STANDARD = os.path.dirname(os.__file__)
@@ -20,8 +22,8 @@ WAITING: Raw = ("", 0, "(waiting)")
 
 
 @functools.lru_cache(maxsize=None)
-def _functions(path: str) -> List[Tuple[int, str]]:
-    """The first line and the qualified name of everything in a Python file that gets a frame of its own."""
+def _functions(path: str) -> List[Tuple[int, int, str]]:
+    """The first and last line and the qualified name of everything in a Python file that gets a frame of its own."""
     try:
         module = SourceFileLoader("module", path).get_code("module")
     except (OSError, SyntaxError, ValueError):
@@ -31,7 +33,8 @@ def _functions(path: str) -> List[Tuple[int, str]]:
         prefix, code = waiting.pop()
         for inner in code.co_consts:
             if isinstance(inner, types.CodeType):
-                found.append((inner.co_firstlineno, prefix + inner.co_name))
+                last = max(line or 0 for _, line in dis.findlinestarts(inner))
+                found.append((inner.co_firstlineno, last, prefix + inner.co_name))
                 waiting.append((prefix + inner.co_name + ".", inner))
     return sorted(found)
 
@@ -70,6 +73,17 @@ def package_of(file: str) -> Optional[str]:
     return next((owners[part] for part in reversed(file.split("/")[:-1]) if part in owners), None)
 
 
+def has_own_code(stack: Sequence[Raw]) -> bool:
+    """A pool's idle threads have none. Their waiting says nothing about where the time goes."""
+    return any(package_of(file) == "" and not is_harness(file) for file, _, _ in stack)
+
+
+def at_line(file: str, line: int) -> Raw:
+    """For a profiler that gives no names."""
+    around = [name for first, last, name in _functions(file) if first <= line <= last]
+    return file, line, around[-1].rpartition(".")[2] if around else "<module>"
+
+
 @functools.lru_cache(maxsize=None)
 def describe(file: str, line: int, name: str) -> Dict[str, Any]:
     """`place` is its module, qualified name and plain name."""
@@ -80,7 +94,11 @@ def describe(file: str, line: int, name: str) -> Dict[str, Any]:
         return {"place": ["", name, name], "package": package, "file": shown, "line": line, "native": True}
     path = os.path.abspath(file) if os.path.exists(file) else file
     name = name.rpartition(".")[2]  # py-spy qualifies it where Python does
-    same_name = [each for each in _functions(path) if each[0] <= line and each[1].rpartition(".")[2] == name]
+    generator = generator_of(file, name) if package is None else None
+    if generator:  # its made-up file name may differ between versions and processes
+        name += " (generated)"
+        return {"place": [generator, name, name], "package": generator, "file": file, "line": 0, "native": False}
+    same_name = [(first, full) for first, _, full in _functions(path) if first <= line and full.split(".")[-1] == name]
     line, qualified = same_name[-1] if same_name else (line, name)
     shown = _relative(path) or os.path.basename(path)
     module = re.sub(r"^<frozen (.*)>$", r"\1", re.sub(r"\.py$", "", shown)).replace(os.sep, ".")
@@ -102,7 +120,7 @@ def source(file: str, qualified: str) -> Optional[str]:
     """The text of a function. `file` is as `describe` gives it."""
     for root in sys.path:
         path = os.path.join(root, file)
-        lines = [line for line, name in _functions(path) if name == qualified]
+        lines = [line for line, _, name in _functions(path) if name == qualified]
         if lines:
             return "".join(inspect.getblock(linecache.getlines(path)[lines[-1] - 1 :]))
     return None

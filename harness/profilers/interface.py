@@ -3,7 +3,7 @@
 from typing import Any, Callable, Dict, Optional
 
 # `functions` for a profiler that counts calls. Otherwise `frames`, and `stacks`: the numbers of a stack's frames,
-# outermost first, with its seconds or bytes.
+# outermost first, with its seconds or bytes. A profiler that has neither describes its own keys.
 Recording = Dict[str, Any]
 
 
@@ -18,7 +18,7 @@ class Profiler:
     passed_on = False
 
     def __init__(self, tool: Optional[str], folder: str) -> None:
-        """`tool` is the path of its program or library, and `folder` is for its temporary files."""
+        """`tool` is what the host gives it, such as the path of its program. `folder` is for temporary files."""
         self.tool, self.folder = tool, folder
 
     def start(self) -> None:
@@ -27,6 +27,9 @@ class Profiler:
     def call(self, work: Callable[[], Any]) -> Any:
         """One call of the benchmark. What runs between these calls is left out where the profiler can do that."""
         return work()
+
+    def after_call(self, seconds: float) -> None:
+        """A call has ended, with its device's work, and took that long."""
 
     def whole_process(self) -> None:
         """In place of `call`: everything from now until `stop` counts."""

@@ -37,11 +37,6 @@ def _with_waiting(stack: List[Raw]) -> List[Raw]:
     return stack
 
 
-def _has_own_code(stack: List[Raw]) -> bool:
-    """A pool's idle threads have none. Their waiting says nothing about where the time goes."""
-    return any(frames.package_of(file) == "" and not frames.is_harness(file) for file, _, _ in stack)
-
-
 class Stacks(Profiler):
     def start(self) -> None:
         if not self.tool:
@@ -99,5 +94,5 @@ class Stacks(Profiler):
                 if thread == os.getpid():
                     if not ours if self.is_whole else calls:
                         yield stack[calls[-1] if calls else 0 :], True
-                elif stack and (stack[-1] != WAITING or (is_busy and _has_own_code(stack))):
+                elif stack and (stack[-1] != WAITING or (is_busy and frames.has_own_code(stack))):
                     yield stack[calls[-1] if calls else 0 :], False

@@ -43,6 +43,8 @@ def rest_words(history: History, threshold: float) -> list[str]:
 
 def lead_words(lead: Lead) -> str:
     noun, length = ("commit", 10) if lead.repository else ("release", None)
+    if lead.suspects == 1:
+        return f"likely {lead.package} {noun} {lead.after[:length]}, the only one left, which is not confirmed"
     span = f"after {lead.before[:length]} up to {lead.after[:length]}"
     return f"{counted(lead.suspects, noun)} of {lead.package} left, {span}"
 

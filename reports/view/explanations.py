@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from bumpbench.reports.charts import flame_graph
-from bumpbench.study.answers import Cause, Explanation, Function, Site, Starts
+from bumpbench.study.answers import Cause, Explanation, Function, Starts
 from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Listing, Part, Picture, Table
 from .figures import ABSENT, Scale, listed, scale_for, with_unit
 from .kernels import kernel_parts, kernel_sentence, short_name
+from .kinds import accumulation_sentence, build_parts, place, slowdown_sentences
 
 GAINERS, LOSERS, RECOUNTED = 8, 3, 6
 LONGEST_DIFF = 80
@@ -60,21 +61,20 @@ def _device_words(benchmark: str, findings: Findings) -> Iterator[str]:
         yield "In the timed rounds, the host's time changed by {}, and the wait for the device by {}.".format(*shown)
 
 
-def _place(site: Site) -> str:
-    where = f"{site.file}:{site.line}" if site.line else site.file
-    return short_name(site.name) if where in ("", "<unknown>") else f"{short_name(site.name)} ({where})"
-
-
 def _what_changed(cause: Cause) -> str:
     if cause.how == "called_more" and cause.calls:
         return "is called {} times in place of {}".format(*map(_count, reversed(cause.calls)))
     if cause.how == "new" and not cause.site.native:
-        return "runs only on the new side"
+        is_written = "\n@@\n+" in (diff := cause.diffs.get(cause.site.name, "")) and "\n " not in diff
+        return "is new" if is_written else "is new in these calls"
     return "waits longer" if cause.waits else "got slower"
 
 
 def _via(cause: Cause) -> str:
     """The last Python function on the way there, and the native one that it enters."""
+    if cause.path and not cause.site.native:
+        names = [short_name(name) for name in cause.path]
+        return f", reached through {' → '.join(names if len(names) < 5 else [names[0], '…', *names[-3:]])},"
     python = [each for each in cause.callers if not each.native][-1:]
     native = [each for each in cause.callers if each.native and each.package == cause.site.package][-1:]
     return f", below {listed([short_name(each.name) for each in (*python, *native)])}," if python or native else ""
@@ -82,26 +82,32 @@ def _via(cause: Cause) -> str:
 
 def _starts_words(starts: Starts) -> str:
     noun = {"thread": "threads", "process": "processes"}[starts.what]
-    by = f", in {_place(starts.by)} through {starts.through}" if starts.by else ""
+    by = f", in {place(starts.by)} through {starts.through}" if starts.by else ""
     return f"A call now starts {_count(starts.count[1])} {noun} in place of {_count(starts.count[0])}{by}."
 
 
-def cause_sentence(explanation: Explanation) -> str:
+def _time_sentences(explanation: Explanation) -> Iterator[str]:
+    if (cause := explanation.cause) and cause.changed:
+        found = f"{place(cause.site)}{_via(cause)} {_what_changed(cause)}"
+        yield f"In {explanation.benchmark}, {found}; that is {cause.share:.0%} of the slowdown."
+    yield from slowdown_sentences(explanation)
+    yield from map(_starts_words, explanation.starts)
+
+
+def cause_sentence(explanation: Explanation, is_slower: bool = True) -> str:
     """Empty if the profile explains nothing."""
-    name, cause, sentences = explanation.benchmark, explanation.cause, []
-    if cause and cause.changed:
-        found = f"{_place(cause.site)}{_via(cause)} {_what_changed(cause)}"
-        sentences.append(f"In {name}, {found}; that is {cause.share:.0%} of the slowdown.")
-    sentences += map(_starts_words, explanation.starts)
+    name, grown = explanation.benchmark, explanation.accumulation
+    sentences = [accumulation_sentence(name, grown)] if grown else []
+    sentences += _time_sentences(explanation) if is_slower else ()
     if explanation.allocations and (site := explanation.allocations.cause):
-        found = f"{site.share:.0%} of the added memory is allocated in {_place(site.site)}{_via(site).rstrip(',')}"
+        found = f"{site.share:.0%} of the added memory is allocated in {place(site.site)}{_via(site).rstrip(',')}"
         sentences.append(f"In {name}, {found}.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _unexplained(explanation: Explanation) -> str:
     lead = explanation.cause
-    hint = f" {_place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
+    hint = f" {place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
     return f"No function of a changed package explains the slowdown of {explanation.benchmark}.{hint}"
 
 
@@ -109,6 +115,7 @@ def cause_parts(explanation: Explanation) -> Iterator[Part]:
     allocations = explanation.allocations
     if sentence := cause_sentence(explanation):
         yield sentence
+    yield from build_parts(explanation.builds)
     for cause in filter(None, (explanation.cause, allocations.cause if allocations else None)):
         rows = [[short_name(each.name), each.file, str(each.line or "")] for each in (*cause.callers, cause.site)]
         if cause.callers:
@@ -148,12 +155,14 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
     verdict = next((each.verdict for each in own), "")
     if on_gpu := kernel_sentence(name, explanation.gpu_work, verdict):
         return on_gpu
-    if functions and verdict == "faster":
+    if functions and verdict == "faster" and not explanation.accumulation:
         return f"In {name}, {functions[-1].name} lost the most time."
     if not explanation.profilers:
         return f"In {name}, {functions[0].name} gained the most time." if functions and verdict == "slower" else ""
-    sentences = [cause_sentence(explanation)] if verdict == "slower" or memory else []
-    if verdict == "slower" and not (explanation.cause and explanation.cause.changed):
+    sentences = [cause_sentence(explanation, verdict == "slower")]
+    if explanation.unasked:
+        sentences.append(f"The budget left no time to look at {listed(explanation.unasked, 6)} in {name}.")
+    elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):
         sentences.append(_unexplained(explanation))
     if memory and not memory.cause:
         sentences.append(f"The added memory of {name} has no site: {memory.problem or 'memray does not explain it'}.")

@@ -96,6 +96,11 @@ class _Search:
         slowdown = self.new[site.name] / self.old[site.name] if self.old[site.name] else 1
         return "called_more" if old and new / old >= max(MANY_MORE, math.sqrt(slowdown)) else "slower"
 
+    def _way_to(self, name: str) -> tuple[str, ...]:
+        """Through any package, since an import may have installed the function in another one."""
+        stack = max((each for each in self.trees.new if name in each), key=self.trees.new.__getitem__)
+        return tuple(each for each in stack[: stack.index(name)] if not self.trees.sites[each].native)
+
     def cause(self, path: Sequence[Site], differ: Differ, changed: bool) -> Cause:
         diffs = differ([site for site in path if not site.native]) if changed else {}
         end = next((place for place, site in enumerate(path) if self.how(site) != "slower"), None)
@@ -113,6 +118,7 @@ class _Search:
             calls=self.calls.get(site.name),
             waits=waited > MOST * gain,
             diffs={name: diffs[name] for name in (site.name, *edited_callers[-1:]) if name in diffs},
+            path=self._way_to(site.name) if self.how(site) == "new" else (),
         )
 
 
@@ -134,6 +140,16 @@ def find_cause(
         return cause
     path = search.path(lambda site: site.package not in ("", "python", "libc", "native"))
     return search.cause(path, differ, changed=False) if path else None
+
+
+def innermost_gains(trees: Trees, changed: Collection[str]) -> dict[Site, float]:
+    """Each stack is charged to its innermost function of a changed package."""
+    gains: defaultdict[Site, float] = defaultdict(float)
+    for sign, stacks in ((-1, trees.old), (1, trees.new)):
+        for stack, own in stacks.items():
+            if sites := [trees.sites[name] for name in stack if trees.sites[name].package in changed]:
+                gains[sites[-1]] += sign * own
+    return gains
 
 
 def behind(waiting: Cause, inner: Cause) -> Cause:

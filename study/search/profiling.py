@@ -4,29 +4,33 @@ import difflib
 import math
 import random
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from bumpbench.harness.protocol import Message
 from bumpbench.images import tools
 from bumpbench.images.resolve.uv import UvError
 from bumpbench.study.answers import Site
 from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.verify import Survey, loaded_versions
-from bumpbench.study.measure.workers import BuiltCell, Worker, WorkerError, workers
+from bumpbench.study.measure.workers import BuiltCell, OutOfTime, Worker, WorkerError, workers
 from bumpbench.study.store.records import parse_as
 
-from .call_trees import Recording
 from .kernels import Trace
 from .profiles import Profile, names_of
 
 # cProfile runs this often on each side, for about this long.
 REPEATS, SECONDS = 3, 0.3
+# The share of the time left that cProfile's repeats may take, and then each side of any other recording.
+PART = 0.2
+# perf depends on the kernel and on system libraries, so the cell's own is used.
 TOOLS: dict[str, Callable[[BuiltCell], Path | None]] = {
     "py-spy": lambda built: tools.py_spy(),
-    "perf": lambda built: None,  # it depends on the kernel and on system libraries, so the cell's own is used
     "memray": lambda built: tools.memray(built.lock.python),
 }
 
@@ -47,9 +51,9 @@ class Counted:
 
 @dataclass(frozen=True)
 class Recorded:
-    """One side under a profiler that gives whole stacks."""
+    """One side under a profiler, with a recording for each process."""
 
-    recordings: list[Recording]
+    recordings: list[Any]
     calls: int
     seconds: float
 
@@ -65,6 +69,8 @@ class Profilers:
     @contextmanager
     def _opened(self, built: BuiltCell, profiler: str, warm: bool = True) -> Iterator[Worker]:
         task, trial = self.task, self.trials[built.cell.id]
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
         self.state.progress.show("Profiling", 0, 1, f"{task.name}: {built.cell.id}, {profiler}")
         with workers([built], task.timeout, self.deadline) as (worker,):
             worker.ask("open", task.setup_timeout, benchmark=task.request(built), seed=random.getrandbits(32))
@@ -85,23 +91,35 @@ class Profilers:
         return Counted(reply["functions"], texts, trace, reply["native_threads"])
 
     def count(self) -> list[list[Counted]]:
-        pairs = [list(map(self._count, self.built)) for _ in range(REPEATS)]
+        """Once, and again while that fits in its part of the time."""
+        start, pairs = time.monotonic(), [list(map(self._count, self.built))]
+        repeats = int(min(REPEATS, PART * (self.deadline - start) / (time.monotonic() - start)))
+        pairs += [list(map(self._count, self.built)) for _ in range(repeats - 1)]
         return [list(side) for side in zip(*pairs, strict=True)]
 
-    def record(self, profiler: str, seconds: float, warm: bool = True) -> list[Recorded]:
-        """At least one call, and more for that long. Raises Unavailable."""
-        return [self._record(built, profiler, seconds, warm) for built in self.built]
+    def record(self, profiler: str, seconds: float, warm: bool = True, calls: int = 1) -> list[Recorded]:
+        """At least that many calls, and more for that long if the deadline allows. Raises Unavailable."""
+        seconds = min(seconds, PART * (self.deadline - time.monotonic()))
+        return [self._record(built, profiler, seconds, warm, calls) for built in self.built]
 
-    def _record(self, built: BuiltCell, profiler: str, seconds: float, warm: bool) -> Recorded:
+    def libraries(self, package: str) -> Iterator[list[Message]]:
+        """How the package's native libraries were built."""
+        for built in self.built:
+            with self._opened(built, "builds") as worker:
+                reply = worker.ask("record", profiler="builds", tool=package, calls=0, seconds=0)
+                worker.ask("finish", loaded=False)
+            yield reply["recordings"][0]["libraries"]
+
+    def _record(self, built: BuiltCell, profiler: str, seconds: float, warm: bool, calls: int) -> Recorded:
         try:
-            tool = TOOLS[profiler](built)
+            tool = TOOLS[profiler](built) if profiler in TOOLS else None
         except UvError as error:
             raise Unavailable(f"it cannot be installed: {error.reason}") from None
         inside = built.environment.tool(tool) if tool else None
         with self._opened(built, profiler, warm) as worker:
             worker.timeout = 10 * worker.timeout + seconds  # a profiler slows the calls down
             try:
-                reply = worker.ask("record", profiler=profiler, tool=inside, calls=1, seconds=seconds)
+                reply = worker.ask("record", profiler=profiler, tool=inside, calls=calls, seconds=seconds)
             except WorkerError as error:
                 raise Unavailable(f"the benchmark failed under it: {error.reason}") from None
             worker.ask("finish", loaded=False)

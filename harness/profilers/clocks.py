@@ -1,0 +1,71 @@
+"""The clocks and the memory through a run of calls, which this does not slow down."""
+
+import contextlib
+import gc
+import mmap
+import time
+from array import array
+from typing import Any, Callable, Dict
+
+from .interface import Profiler, Recording
+
+POINTS, BATCH_SECONDS = 20, 0.005
+
+
+def _anonymous_bytes() -> int:
+    with open("/proc/self/statm", "rb") as sizes:
+        resident, shared = map(int, sizes.read().split()[1:3])
+    return (resident - shared) * mmap.PAGESIZE
+
+
+def _busy_seconds() -> float:
+    """The process's CPU time, and the time for which this thread was ready to run while its core was taken."""
+    with contextlib.suppress(OSError), open("/proc/thread-self/schedstat", "rb") as counters:
+        return time.process_time() + int(counters.read().split()[1]) / 1e9
+    return time.process_time()
+
+
+class Clocks(Profiler):
+    """Its recording has a `series` of calls so far, seconds a call and bytes, and totals over all the calls."""
+
+    def start(self) -> None:
+        self.calls, self.seconds = 0, 0.0
+        self.marks = array("d", [0, 0, 0])  # calls, seconds and bytes, in turn
+        self.is_calling, self.collecting, self.collections, self.since = False, 0.0, 0, 0.0
+        gc.callbacks.append(self._on_collection)
+        self.idle = _busy_seconds() - time.perf_counter()
+
+    def _on_collection(self, phase: str, details: Dict[str, int]) -> None:
+        if phase == "start":
+            self.since = time.perf_counter()
+        elif self.is_calling:
+            self.collecting += time.perf_counter() - self.since
+            self.collections += 1
+
+    def call(self, work: Callable[[], Any]) -> Any:
+        self.is_calling = True
+        result = work()
+        self.is_calling = False
+        return result
+
+    def after_call(self, seconds: float) -> None:
+        self.calls, self.seconds = self.calls + 1, self.seconds + seconds
+        if self.seconds - self.marks[-2] >= BATCH_SECONDS:
+            self.marks.extend((self.calls, self.seconds, _anonymous_bytes()))
+
+    def stop(self, seconds: float) -> Recording:
+        idle = self.idle + time.perf_counter() - _busy_seconds()
+        gc.callbacks.remove(self._on_collection)
+        marks = list(zip(self.marks[::3], self.marks[1::3], self.marks[2::3]))
+        kept = [marks[place] for place in sorted({(len(marks) - 1) * n // POINTS for n in range(POINTS + 1)})]
+        return {
+            "series": [(b[0], (b[1] - a[1]) / (b[0] - a[0]), b[2]) for a, b in zip(kept, kept[1:])],
+            "idle": idle,
+            "collecting": self.collecting,
+            "collections": self.collections,
+            "collector": {
+                "state": "on" if gc.isenabled() else "off",
+                "thresholds": "/".join(map(str, gc.get_threshold())),
+                "frozen objects": "some" if getattr(gc, "get_freeze_count", int)() else "none",
+            },
+        }

@@ -1,0 +1,36 @@
+"""The package that generated a function which has no file."""
+
+import functools
+import gc
+import re
+import sys
+import types
+from typing import Any, List, Optional
+
+from ..probes import packages
+
+
+@functools.lru_cache(maxsize=None)
+def _fileless() -> List[Any]:
+    functions = (each for each in gc.get_objects() if type(each) is types.FunctionType)
+    return [each for each in functions if each.__code__.co_filename.startswith("<")]
+
+
+def _owner(module: Any) -> Optional[str]:
+    return packages.owners().get(getattr(sys.modules.get(str(module)), "__file__", None) or "")
+
+
+def generator_of(file: str, name: str) -> Optional[str]:
+    """The package that its made-up file name starts with, or else the only one whose names it runs among."""
+    word = re.split(r"[^\w]", file[1:])[0]
+    owners = packages.owners()
+    if word in owners or word in owners.values():
+        return owners.get(word, word)
+    modules = set()
+    for function in _fileless():
+        code, names = function.__code__, function.__globals__
+        if (code.co_filename, code.co_name) == (file, name):
+            used = [names[each] for each in code.co_names if each in names]
+            modules |= {names.get("__name__"), *(getattr(each, "__module__", None) for each in used)}
+    found = set(filter(None, map(_owner, modules)))
+    return found.pop() if len(found) == 1 else None
