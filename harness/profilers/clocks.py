@@ -18,22 +18,27 @@ def _anonymous_bytes() -> int:
     return (resident - shared) * mmap.PAGESIZE
 
 
-def _busy_seconds() -> float:
-    """The process's CPU time, and the time for which this thread was ready to run while its core was taken."""
+def _queued() -> float:
+    """The seconds for which this thread was ready to run while its core was taken, where the kernel counts them."""
     with contextlib.suppress(OSError), open("/proc/thread-self/schedstat", "rb") as counters:
-        return time.process_time() + int(counters.read().split()[1]) / 1e9
-    return time.process_time()
+        return int(counters.read().split()[1]) / 1e9
+    return 0.0
+
+
+def _idle() -> float:
+    """A clock that runs while the process has nothing to do."""
+    return time.perf_counter() - time.process_time() - _queued()
 
 
 class Clocks(Profiler):
     """Its recording has a `series` of calls so far, seconds a call and bytes, and totals over all the calls."""
 
     def start(self) -> None:
-        self.calls, self.seconds = 0, 0.0
+        self.calls, self.batch, self.queued, self.began = 0, 0.0, _queued(), time.perf_counter()
         self.marks = array("d", [0, 0, 0])  # calls, seconds and bytes, in turn
         self.is_calling, self.collecting, self.collections, self.since = False, 0.0, 0, 0.0
         gc.callbacks.append(self._on_collection)
-        self.idle = _busy_seconds() - time.perf_counter()
+        self.idle = _idle()
 
     def _on_collection(self, phase: str, details: Dict[str, int]) -> None:
         if phase == "start":
@@ -49,12 +54,15 @@ class Clocks(Profiler):
         return result
 
     def after_call(self, seconds: float) -> None:
-        self.calls, self.seconds = self.calls + 1, self.seconds + seconds
-        if self.seconds - self.marks[-2] >= BATCH_SECONDS:
-            self.marks.extend((self.calls, self.seconds, _anonymous_bytes()))
+        self.calls, self.batch = self.calls + 1, self.batch + seconds
+        if self.batch >= BATCH_SECONDS:
+            queued, now = _queued(), time.perf_counter()
+            own = self.batch * max(0.0, 1 - (queued - self.queued) / (now - self.began))
+            self.marks.extend((self.calls, self.marks[-2] + own, _anonymous_bytes()))
+            self.batch, self.queued, self.began = 0.0, queued, now
 
     def stop(self, seconds: float) -> Recording:
-        idle = self.idle + time.perf_counter() - _busy_seconds()
+        idle = _idle() - self.idle
         gc.callbacks.remove(self._on_collection)
         marks = list(zip(self.marks[::3], self.marks[1::3], self.marks[2::3]))
         kept = [marks[place] for place in sorted({(len(marks) - 1) * n // POINTS for n in range(POINTS + 1)})]

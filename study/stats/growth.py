@@ -11,10 +11,12 @@ Point = tuple[float, float, float]
 Series = Sequence[Point]
 
 FEWEST_POINTS = 12
-# Times are compared this many batches apart. A change in the machine's speed then affects few of the pairs.
-LAG = 3
+# Batches are compared this far apart. A change in the machine's speed then affects few of the pairs.
+LAG = 2
 # Time grows if this share of those pairs rise, and the end is this many times slower than the start.
-RISING_SHARE, LEAST_FACTOR = 0.75, 1.3
+RISING_SHARE, LEAST_FACTOR = 0.7, 1.3
+# The median slope, which leaves out single steps, must add this share of a usual call over the run.
+LEAST_RISE = 0.6
 # Memory grows if its later half adds this many bytes. Less may be the allocator's own doing.
 LEAST_BYTES = 128 * 1024
 # A rate is small beside one that is this many times as high.
@@ -40,11 +42,11 @@ def _time_rises(series: Series) -> bool:
     """Noise only adds time, so a stretch's fastest batch stands for it."""
     quarter, slopes = len(series) // 4, _slopes(series, 1, LAG)
     start, end = (min(point[1] for point in part) for part in (series[:quarter], series[-quarter:]))
-    rate = _time_rate(series)
+    steady_rise = _time_rate(series) * (series[-1][0] - series[0][0])
     return (
         sum(slope > 0 for slope in slopes) >= RISING_SHARE * len(slopes)
-        and min(end, start + rate * (series[-1][0] - series[0][0])) >= LEAST_FACTOR * start
-        and MUCH_HIGHER * _time_rate(series[len(series) // 2 :]) > rate
+        and end >= LEAST_FACTOR * start
+        and steady_rise >= LEAST_RISE * statistics.median(point[1] for point in series)
     )
 
 
@@ -57,7 +59,7 @@ def _memory_rate(series: Series) -> float:
 def _memory_rises(series: Series) -> bool:
     """A leak keeps its pace to the end. A cache slows down and stops."""
     later, rate = series[len(series) // 2 :], _memory_rate(series)
-    paces = [*_slopes(later, 2, LAG), statistics.median(_slopes(later, 2, 1)[-LAG:])]
+    paces = [*_slopes(later, 2, LAG + 1), statistics.median(_slopes(later, 2, 1)[-LAG - 1 :])]
     return later[-1][2] - later[0][2] >= LEAST_BYTES and MUCH_HIGHER * min(paces) > rate
 
 
