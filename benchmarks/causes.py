@@ -39,8 +39,8 @@ KINDS = {
     "gc_tuples": ("explain python==3.13 python==3.14.0", r"garbage collection is \d+% of the slowdown"),
     "attrs_frozen": ("explain attrs==21.4.0 attrs==22.1.0", "the __init__ that attrs generates"),
     "sequali_flags": ("explain sequali==0.12.0 sequali==1.0.0", "likely built without optimisation"),
-    "ujson_leak": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "allocated in ujson: .*(dumps|objToJSON)"),
-    "ujson_leak_time": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "leaks about .* a call"),
+    "ujson_leak": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "kept alive by ujson: dumps"),
+    "ujson_leak_time": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "leaks about .* a call.*ujson: dumps"),
 }
 LEAST_RIGHT, LEAST_RIGHT_KINDS, DEEP_SECONDS = 7, 6, 300
 BUDGET, OVERRUN = 30, 1.25

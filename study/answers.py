@@ -248,6 +248,10 @@ class Allocations:
     stacks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     cause: Cause | None = None
     problem: str | None = None
+    # Only the start of a long call was traced.
+    is_partial: bool = False
+    # Where no changed package allocates it: the functions by which such packages are entered, most called first.
+    holders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Dict, Type
 
-from .allocations import Allocations
+from .allocations import Allocations, FirstAllocations
 from .builds import Builds
 from .calls import Calls
 from .clocks import Clocks
@@ -17,6 +17,7 @@ REGISTRY: Dict[str, Type[Profiler]] = {
     "py-spy": Stacks,
     "perf": NativeThreads,
     "memray": Allocations,
+    "memray, briefly": FirstAllocations,
     "clocks": Clocks,
     "leftovers": Leftovers,
     "waits": Waits,

@@ -2,12 +2,16 @@
 
 import importlib
 import os
+import signal
 import sys
-from typing import List
+from contextlib import ExitStack
+from typing import Any, Callable, List
 
 from . import frames
 from .frames import Raw
 from .interface import Profiler, Recording, Unavailable
+
+LONGEST_CALL_SECONDS = 1.5
 
 
 class Allocations(Profiler):
@@ -24,13 +28,34 @@ class Allocations(Profiler):
         self.tracker = self.memray.Tracker(
             self.path, native_traces=True, trace_python_allocators=True, file_format=summed
         )
-        self.tracker.__enter__()
+        self.tracking = ExitStack()
+        self.tracking.enter_context(self.tracker)
 
     def stop(self, seconds: float) -> Recording:
-        self.tracker.__exit__(None, None, None)
+        self.tracking.close()
         with self.memray.FileReader(self.path) as reader:
             records = reader.get_high_watermark_allocation_records(merge_threads=True)
             return frames.recording([(_below_harness(each.hybrid_stack_trace()), each.size) for each in records])
+
+
+class FirstAllocations(Allocations):
+    """Unwinding for every small object can slow a call a thousandfold. This one stops tracing a call that runs long."""
+
+    is_cut = False
+
+    def _cut(self, *signalled: Any) -> None:
+        self.is_cut = True
+        self.tracking.close()
+
+    def call(self, work: Callable[[], Any]) -> Any:
+        signal.signal(signal.SIGPROF, self._cut)
+        signal.setitimer(signal.ITIMER_PROF, LONGEST_CALL_SECONDS)
+        result = work()
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return result
+
+    def stop(self, seconds: float) -> Recording:
+        return dict(super().stop(seconds), is_cut=self.is_cut)
 
 
 def _below_harness(trace: List[List[str]]) -> List[Raw]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from bumpbench.reports.charts import flame_graph
-from bumpbench.study.answers import Cause, Explanation, Function, Starts
+from bumpbench.study.answers import Allocations, Cause, Explanation, Function, Starts
 from bumpbench.study.model import Findings
+from bumpbench.study.results.gate import looks_much_slower
 from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Listing, Part, Picture, Table
@@ -94,14 +95,24 @@ def _time_sentences(explanation: Explanation) -> Iterator[str]:
     yield from map(_starts_words, explanation.starts)
 
 
+def _memory_sentences(name: str, memory: Allocations) -> Iterator[str]:
+    where = f"the start of a call of {name}" if memory.is_partial else name
+    if site := memory.cause:
+        found = f"{site.share:.0%} of the added memory is allocated in {place(site.site)}{_via(site).rstrip(',')}"
+        yield f"In {where}, {found}."
+    elif memory.holders:
+        yield f"In {where}, the added memory is allocated outside the changed packages."
+    if memory.holders:
+        names = listed([short_name(each) for each in memory.holders], 3)
+        yield f"It is likely kept alive by {'one of ' * (len(memory.holders) > 1)}{names}, which the benchmark calls."
+
+
 def cause_sentence(explanation: Explanation, is_slower: bool = True) -> str:
     """Empty if the profile explains nothing."""
     name, grown = explanation.benchmark, explanation.accumulation
     sentences = [accumulation_sentence(name, grown)] if grown else []
     sentences += _time_sentences(explanation) if is_slower else ()
-    if explanation.allocations and (site := explanation.allocations.cause):
-        found = f"{site.share:.0%} of the added memory is allocated in {place(site.site)}{_via(site).rstrip(',')}"
-        sentences.append(f"In {name}, {found}.")
+    sentences += _memory_sentences(name, explanation.allocations) if explanation.allocations else ()
     return " ".join(filter(None, sentences))
 
 
@@ -152,19 +163,20 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
     name, functions, memory = explanation.benchmark, explanation.functions, explanation.allocations
     key = name, "time", explanation.baseline, explanation.candidate
     own = (each for each in findings.comparisons if (each.benchmark, each.metric, each.baseline, each.candidate) == key)
-    verdict = next((each.verdict for each in own), "")
+    timed = next(own, None)
+    verdict = timed.verdict if timed else ""
     if on_gpu := kernel_sentence(name, explanation.gpu_work, verdict):
         return on_gpu
     if functions and verdict == "faster" and not explanation.accumulation:
         return f"In {name}, {functions[-1].name} lost the most time."
     if not explanation.profilers:
         return f"In {name}, {functions[0].name} gained the most time." if functions and verdict == "slower" else ""
-    sentences = [cause_sentence(explanation, verdict == "slower")]
+    sentences = [cause_sentence(explanation, verdict == "slower" or bool(timed and looks_much_slower(timed)))]
     if explanation.unasked:
         sentences.append(f"The budget left no time to look at {listed(explanation.unasked, 6)} in {name}.")
     elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):
         sentences.append(_unexplained(explanation))
-    if memory and not memory.cause:
+    if memory and not (memory.cause or memory.holders):
         sentences.append(f"The added memory of {name} has no site: {memory.problem or 'memray does not explain it'}.")
     return " ".join(filter(None, sentences))
 

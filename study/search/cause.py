@@ -175,6 +175,18 @@ def by_entry(nameless: Cause, sides: Sequence[Sequence[Profile]], difference: fl
     return replace(nameless, site=site, callers=callers)
 
 
+def entries(sides: Sequence[Sequence[Profile]], sites: Mapping[str, Site], changed: Collection[str]) -> tuple[str, ...]:
+    """The functions of changed packages that other code calls on the new side, most called first."""
+    names, profile = names_of(sides), sides[1][0]
+    named = [names[tuple(entry["place"])] for entry in profile]
+    # A package that is one extension module has no Python file by which to know its functions.
+    inside = [sites[name].package in changed or name.partition(":")[0] in changed for name in named]
+    called = {
+        n for entry, own in zip(profile, inside, strict=True) if not own for n, _ in entry["callees"] if inside[n]
+    }
+    return tuple(named[number] for number in sorted(called, key=lambda number: -profile[number]["calls"]))
+
+
 def more_starts(
     sides: Sequence[Sequence[Profile]],
     functions: Sequence[Function],

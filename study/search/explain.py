@@ -8,6 +8,7 @@ from bumpbench.study.answers import Explanation
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.workers import NO_TIME, OutOfTime, WorkerError
+from bumpbench.study.model import TIME
 
 from .call_trees import counted_sites, counted_trees
 from .cause import more_starts
@@ -70,6 +71,9 @@ def explanation(experiment: Experiment, task: Task, old: str, new: str, deadline
 def explain(experiment: Experiment) -> None:
     """The benchmarks share what is left of the budget."""
     state, (old, new) = experiment.state, (cell.id for cell in experiment.matrix.cells)
+    verdicts = (state.ledger.judge(old, new, task.name, TIME) for task in experiment.tasks)
+    if any(found and found.low is None for found in verdicts):  # too few rounds so far for a verdict
+        experiment.measure_matrix(1 / 3)
     tasks = [task for task in experiment.tasks if all(state.ledger.runs(cell, task.name) for cell in (old, new))]
     for done, task in enumerate(tasks):
         deadline = time.monotonic() + state.seconds_left / (len(tasks) - done)

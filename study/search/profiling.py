@@ -31,7 +31,7 @@ PART = 0.2
 # perf depends on the kernel and on system libraries, so the cell's own is used.
 TOOLS: dict[str, Callable[[BuiltCell], Path | None]] = {
     "py-spy": lambda built: tools.py_spy(),
-    "memray": lambda built: tools.memray(built.lock.python),
+    **dict.fromkeys(("memray", "memray, briefly"), lambda built: tools.memray(built.lock.python)),
 }
 
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from bumpbench.study.answers import Allocations, Explanation
 from bumpbench.study.model import Metric
+from bumpbench.study.search.call_trees import counted_sites
+from bumpbench.study.search.cause import MOST, entries
 from bumpbench.study.search.profiling import Unavailable
 
 from .interface import Inquiry
@@ -11,19 +13,32 @@ from .interface import Inquiry
 PEAK_MEMORY = Metric("peak_memory", "B")
 
 
-def ask(inquiry: Inquiry, answer: Explanation) -> Explanation:
+def _allocations(inquiry: Inquiry, profiler: str, leak: float, difference: float) -> Allocations:
     """A first call shows what a benchmark needs, and later ones what it leaks. So there is no warm-up."""
-    levels, found = inquiry.levels(PEAK_MEMORY), answer.accumulation
-    leak = found.growth.rate if found and found.growth.metric == "memory" else 0.0
-    difference = levels[1] - levels[0] if levels else 0.0
-    if (found and found.site) or (not leak and difference <= 0):
-        return answer
     try:
-        sides = inquiry.profilers.record("memray", 0.5 if inquiry.is_timed else 0, warm=False)
+        sides = inquiry.profilers.record(profiler, 0.5 if inquiry.is_timed else 0, warm=False)
     except Unavailable as error:
-        return replace(answer, allocations=Allocations(problem=f"memray cannot be used: {error}"))
+        return Allocations(problem=f"memray cannot be used: {error}")
     # Each run of a command has a peak of its own.
     is_command = inquiry.profilers.task.entry.kind == "command"
     trees = inquiry.trees(sides, [1 / side.calls if is_command else 1.0 for side in sides])
-    cause = inquiry.cause(trees, leak * sides[1].calls or difference)
-    return replace(answer, allocations=Allocations(trees.stored(), cause))
+    is_partial = any(each.get("is_cut") for side in sides for each in side.recordings)
+    old, new = sum(trees.old.values()), sum(trees.new.values())
+    # A part of a call stands for the whole only if the sides already differ widely in it.
+    expected = new - old if is_partial and old < MOST * new else leak * sides[1].calls or difference
+    found = Allocations(trees.stored(), inquiry.cause(trees, expected), is_partial=is_partial)
+    if (found.cause and found.cause.changed) or new - old < MOST * expected:
+        return found
+    return replace(found, holders=entries(inquiry.sides, counted_sites(inquiry.sides), inquiry.changed - {"python"}))
+
+
+def ask(inquiry: Inquiry, answer: Explanation) -> Explanation:
+    levels, grown = inquiry.levels(PEAK_MEMORY), answer.accumulation
+    leak = grown.growth.rate if grown and grown.growth.metric == "memory" else 0.0
+    difference = levels[1] - levels[0] if levels else 0.0
+    if (grown and grown.site) or (not leak and difference <= 0):
+        return answer
+    found = _allocations(inquiry, "memray, briefly", leak, difference)
+    if found.is_partial and not (found.cause or found.holders):
+        found = _allocations(inquiry, "memray", leak, difference)
+    return replace(answer, allocations=found)
