@@ -11,9 +11,9 @@ from ..probes import packages
 
 
 @functools.lru_cache(maxsize=None)
-def _fileless() -> List[Any]:
+def _functions_of(file: str) -> List[Any]:
     functions = (each for each in gc.get_objects() if type(each) is types.FunctionType)
-    return [each for each in functions if each.__code__.co_filename.startswith("<")]
+    return [each for each in functions if each.__code__.co_filename == file]
 
 
 def _owner(module: Any) -> Optional[str]:
@@ -27,9 +27,9 @@ def generator_of(file: str, name: str) -> Optional[str]:
     if word in owners or word in owners.values():
         return owners.get(word, word)
     modules = set()
-    for function in _fileless():
+    for function in _functions_of(file):
         code, names = function.__code__, function.__globals__
-        if (code.co_filename, code.co_name) == (file, name):
+        if code.co_name == name:
             used = [names[each] for each in code.co_names if each in names]
             modules |= {names.get("__name__"), *(getattr(each, "__module__", None) for each in used)}
     found = set(filter(None, map(_owner, modules)))

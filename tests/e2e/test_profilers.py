@@ -77,6 +77,36 @@ def test_where_tracing_is_not_permitted_cprofile_takes_over_and_the_report_says_
     assert "because py-spy cannot be used" in run.markdown
 
 
+PILE = """
+import ctypes, os
+SEEN = []
+def remember():
+    {remember}
+    return sum(SEEN)
+def in_c():
+    ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libpile.so")).add(300_000)
+"""
+ADD = (
+    "unsigned add(int n) { unsigned s = 1, t = 2; for (int i = 0; i < n; i++) {"
+    + "s += i ^ t; t += s;" * 30
+    + "} return s; }"
+)
+
+
+def test_growth_and_an_unoptimised_build_are_named(user, tmp_path):
+    for version, level, remember in (("1.0", "-O2", "pass"), ("2.0", "-O0", "SEEN.append(len(SEEN) + 0.5)")):
+        library = tmp_path / f"{version}.so"
+        subprocess.run(["gcc", level, "-shared", "-fPIC", "-o", library, "-xc", "-"], input=ADD, text=True, check=True)
+        files = {"pile/libpile.so": library.read_bytes()}
+        write_wheel(tmp_path / "simple/pile", "pile", version, PILE.format(remember=remember), files=files)
+    write_pages(tmp_path)
+    user.write("b.py", "import pile\ndef time_grows():\n    pile.remember()\ndef time_c():\n    pile.in_c()")
+    sides, index = ("pile==1.0", "pile==2.0"), (tmp_path / "simple").as_uri()
+    conclusion = user("explain", *sides, "--threshold=30%", "-b", "b.py", PIP_INDEX_URL=index).report["conclusion"]
+    assert "keep adding float to pile.SEEN. What stays behind is made in pile: remember" in conclusion
+    assert "libpile.so, which was likely built without optimisation" in conclusion
+
+
 def test_added_memory_has_an_allocation_site(online, mills):
     online.write("b.py", "import mill\ndef peakmem_it():\n    mill.hoard()")
     sides = (f"mill @ {mills}/mill/mill-{version}-py3-none-any.whl" for version in ("1.0", "2.0"))

@@ -2,10 +2,11 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 
-from bumpbench.reports.view.growth import growth_words
+from bumpbench.reports.view.growth import growth_words, size_sentences
 from bumpbench.study.stats.growth import Growth, find_growth
 
 CALL, PAGE, TRIES = 2e-5, 4096, 400
@@ -94,3 +95,17 @@ def test_a_few_points_show_nothing():
 def test_the_words_give_the_rate():
     assert growth_words(Growth("memory", 1024)).startswith("leaks about 1.0 ")
     assert growth_words(Growth("time", 2e-8)).endswith("each call is slower than the last, by about 20 ns")
+
+
+def test_a_ratio_that_rises_with_the_size_is_told():
+    def said(*ratios):
+        same = {"metric": "time", "baseline": "old", "candidate": "new", "verdict": "slower"}
+        comparisons = [
+            SimpleNamespace(benchmark=f"time_f('a', {size})", cost_ratio=r, low=r / 1.1, high=r * 1.1, **same)
+            for size, r in zip((1000, 10, 100), ratios, strict=True)
+        ]
+        return list(size_sentences(comparisons))
+
+    (sentence,) = said(9, 1.5, 3)
+    assert "time_f('a', ·) rises" in sentence and sentence.endswith("at 1,000.")
+    assert said(3.1, 3, 3) == said(3, 1.5, 9) == []
