@@ -1,5 +1,6 @@
 """Where a benchmark's time goes, by function and by GPU kernel."""
 
+import math
 import os
 import sys
 import tempfile
@@ -18,12 +19,20 @@ from .workload import Workload
 HERE = os.path.dirname(os.path.abspath(__file__))
 # A trace holds every kernel of every call, so it covers no more calls than this.
 MOST_TRACED_CALLS = 200
+# Turning cProfile on and off can cost a hundred times as much as a short call, so counting ends after this long.
+MOST_COUNTED_SECONDS = 0.6
 
 
 def record(
-    workload: Workload, device: Optional[Device], name: str, tool: Optional[str], calls: int, seconds: float = 0.0
+    workload: Workload,
+    device: Optional[Device],
+    name: str,
+    tool: Optional[str],
+    calls: int,
+    seconds: float = 0.0,
+    limit: float = math.inf,
 ) -> Message:
-    """At least that many calls under one profiler, for at least that long.
+    """At least that many calls under one profiler, for at least that long. No call starts after `limit` seconds.
 
     The reply has a recording for each process, the number of `calls`, and their `seconds`. Or it has a `problem`.
     """
@@ -34,11 +43,11 @@ def record(
             if inside_command:
                 profiler, recordings = Profiler(None, folder), stack.enter_context(commands.hooked(name, tool, folder))
             profiler.start()
-            made, spent, end = 0, 0.0, time.monotonic() + seconds
-            while made < calls or time.monotonic() < end:
+            made, spent, start, elapsed = 0, 0.0, time.monotonic(), 0.0
+            while (made < calls or elapsed < seconds) and elapsed < limit:
                 took = _one_call(workload, device, profiler)
                 profiler.after_call(took)
-                made, spent = made + 1, spent + took
+                made, spent, elapsed = made + 1, spent + took, time.monotonic() - start
             if not inside_command:
                 recordings.append(profiler.stop(spent))
     except Unavailable as error:
@@ -61,8 +70,9 @@ def _one_call(workload: Workload, device: Optional[Device], profiler: Profiler) 
 def profile(workload: Workload, device: Optional[Device], calls: int) -> List[Dict[str, Any]]:
     """An entry for each function, with its seconds and calls per call of the benchmark."""
     entries: List[Dict[str, Any]] = []
-    for recording in record(workload, device, "cProfile", None, calls).get("recordings", ()):
-        first = len(entries)
+    reply = record(workload, device, "cProfile", None, calls, limit=MOST_COUNTED_SECONDS)
+    for recording in reply.get("recordings", ()):
+        first, calls = len(entries), reply["calls"]
         for entry in recording["functions"]:
             callees = [[first + number, spent / calls] for number, spent in entry["callees"]]
             figures = {key: entry[key] / calls for key in ("calls", "own", "total")}

@@ -4,7 +4,6 @@ import importlib
 import os
 import signal
 import sys
-from contextlib import ExitStack
 from typing import Any, Callable, List
 
 from . import frames
@@ -15,6 +14,8 @@ LONGEST_CALL_SECONDS = 1.5
 
 
 class Allocations(Profiler):
+    is_cut = False
+
     def start(self) -> None:
         if self.tool:
             sys.path.append(self.tool)  # last, so that the cell's own packages stay as they are
@@ -28,11 +29,11 @@ class Allocations(Profiler):
         self.tracker = self.memray.Tracker(
             self.path, native_traces=True, trace_python_allocators=True, file_format=summed
         )
-        self.tracking = ExitStack()
-        self.tracking.enter_context(self.tracker)
+        self.tracker.__enter__()
 
     def stop(self, seconds: float) -> Recording:
-        self.tracking.close()
+        if not self.is_cut:
+            self.tracker.__exit__(None, None, None)
         with self.memray.FileReader(self.path) as reader:
             records = reader.get_high_watermark_allocation_records(merge_threads=True)
             return frames.recording([(_below_harness(each.hybrid_stack_trace()), each.size) for each in records])
@@ -41,14 +42,16 @@ class Allocations(Profiler):
 class FirstAllocations(Allocations):
     """Unwinding for every small object can slow a call a thousandfold. This one stops tracing a call that runs long."""
 
-    is_cut = False
+    def start(self) -> None:
+        signal.signal(signal.SIGPROF, self._cut)
+        super().start()
 
     def _cut(self, *signalled: Any) -> None:
-        self.is_cut = True
-        self.tracking.close()
+        if not self.is_cut:
+            self.is_cut = True
+            self.tracker.__exit__(None, None, None)
 
     def call(self, work: Callable[[], Any]) -> Any:
-        signal.signal(signal.SIGPROF, self._cut)
         signal.setitimer(signal.ITIMER_PROF, LONGEST_CALL_SECONDS)
         result = work()
         signal.setitimer(signal.ITIMER_PROF, 0)

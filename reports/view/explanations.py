@@ -116,6 +116,11 @@ def cause_sentence(explanation: Explanation, is_slower: bool = True) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _unasked(explanation: Explanation) -> str:
+    kinds = listed(explanation.unasked, 6) if explanation.unasked else ""
+    return kinds and f"The budget left no time to look at {kinds} in {explanation.benchmark}."
+
+
 def _unexplained(explanation: Explanation) -> str:
     lead = explanation.cause
     hint = f" {place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
@@ -148,6 +153,7 @@ def _profile_parts(explanation: Explanation, folder: str) -> Iterator[Part]:
     recounted = [each for each in functions if abs(each.calls[1] - each.calls[0]) >= max(1, min(each.calls) / 100)]
     if recounted := sorted(recounted, key=lambda each: -abs(each.calls[1] - each.calls[0]))[:RECOUNTED]:
         yield Table(["most changed in calls", "calls"], [[each.name, _calls(each)] for each in recounted], (1,))
+    yield from filter(None, [_unasked(explanation)])
     for profiler, why in explanation.unavailable.items():
         yield f"{MISSING.get(profiler, 'Less is seen')}, because {profiler} cannot be used: {why.rstrip('.')}."
     if explanation.stacks:
@@ -172,10 +178,10 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
     if not explanation.profilers:
         return f"In {name}, {functions[0].name} gained the most time." if functions and verdict == "slower" else ""
     sentences = [cause_sentence(explanation, verdict == "slower" or bool(timed and looks_much_slower(timed)))]
-    if explanation.unasked:
-        sentences.append(f"The budget left no time to look at {listed(explanation.unasked, 6)} in {name}.")
+    if explanation.unasked and not sentences[0]:
+        sentences.append(_unasked(explanation))
     elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):
-        sentences.append(_unexplained(explanation))
+        sentences.append(_unasked(explanation) or _unexplained(explanation))
     if memory and not (memory.cause or memory.holders):
         sentences.append(f"The added memory of {name} has no site: {memory.problem or 'memray does not explain it'}.")
     return " ".join(filter(None, sentences))

@@ -6,6 +6,11 @@ import pytest
 from support.marks import long_in_docker
 from support.wheels import write_pages, write_wheel
 
+from bumpbench.harness.profilers.builds import describe
+from bumpbench.study.answers import Build
+from bumpbench.study.search.kinds.build import side_by_side
+from bumpbench.study.store.records import parse_as
+
 CODE = """
 import ctypes, os, subprocess, sys, threading
 KEPT = []
@@ -93,6 +98,21 @@ ADD = (
 )
 
 
+def test_a_librarys_file_shows_how_it_was_built(tmp_path):
+    def built(*flags):
+        command = ["gcc", *flags, "-shared", "-fPIC", "-o", tmp_path / "a.so", "-xc", "-"]
+        subprocess.run(command, input=f"#include <assert.h>\n{ADD} void f(int n) {{ assert(n); }}".encode(), check=True)
+        return [parse_as(Build, describe(str(tmp_path / "a.so")))]
+
+    fast = built("-O2", "-DNDEBUG", "-g")
+    for slow, levels in ((built("-O0"), ()), (built("-g"), ("-O0",))):
+        found = side_by_side("a", fast, slow, ())
+        assert (found.unoptimised, found.new.levels, found.new.assertions) == (True, levels, True)
+    assert (fast[0].levels, fast[0].assertions, fast[0].compilers[0][:4]) == (("-O2",), False, "GCC ")
+    assert not side_by_side("a", fast, built("-O1", "-fno-omit-frame-pointer"), ()).unoptimised
+
+
+@pytest.mark.long
 def test_growth_and_an_unoptimised_build_are_named(user, tmp_path):
     for version, level, remember in (("1.0", "-O2", "pass"), ("2.0", "-O0", "SEEN.append(len(SEEN) + 0.5)")):
         library = tmp_path / f"{version}.so"
