@@ -19,7 +19,11 @@ INTERVAL = 0.002
 # Patterns for where a stack enters the standard library, as `file:function`, or else for its last line of source.
 # Waiting for another thread or process is not here: the cause is then what that one does.
 KINDS = (
-    ("a lock", r"^(threading|asyncio/locks)\.py:(acquire|__a?enter__)$|\.acquire\(|^with .*(lock|mutex|sem|cond)"),
+    (
+        "a lock",
+        r"^(threading|asyncio/locks)\.py:(acquire|__a?enter__)$"
+        r"|\.acquire\(|^with ([^(]*:|.*(lock|mutex|semaphore))",
+    ),
     ("a sleep", r"^asyncio/tasks\.py:sleep$|\bsleep\("),
     (
         "I/O",
@@ -106,11 +110,11 @@ class Waits(Profiler):
         }
 
     def stop(self, seconds: float) -> Recording:
-        """A sample's time is shared among all that waited then."""
+        """Each that waits counts in full. So a wait that only no longer overlaps with others has not grown."""
         self.is_done = True
         self.sampler.join()
         bystanders, weighted = self._bystanders(), []
         for spent, stacks in self.samples:
             waiting = [stack for who, stack in stacks.items() if who not in bystanders and waited_for(stack)]
-            weighted += [([*stack, ("", 0, waited_for(stack) or "")], spent / len(waiting)) for stack in waiting]
+            weighted += [([*stack, ("", 0, waited_for(stack) or "")], spent) for stack in waiting]
         return frames.recording(weighted)

@@ -38,10 +38,10 @@ def nap():
 
 
 def threads():
-    lock = threading.Lock()
+    guard = threading.Lock()
 
     def queue_up():
-        with lock:
+        with guard:
             nap()
 
     team = [threading.Thread(target=queue_up) for _ in range(4)]
