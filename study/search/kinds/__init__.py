@@ -8,7 +8,7 @@ KINDS: dict[str, Kind] = {
     "growth": growth.ask,
     "the collector": collector.ask,
     "waiting": waiting.ask,
+    "memory": memory.ask,
     "functions": functions.ask,
     "the build": build.ask,
-    "memory": memory.ask,
 }
