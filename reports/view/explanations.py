@@ -182,7 +182,9 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
         sentences.append(_unasked(explanation))
     elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):
         sentences.append(_unasked(explanation) or _unexplained(explanation))
-    if memory and not (memory.cause or memory.holders):
+    more = [each for each in findings.comparisons if (each.benchmark, each.metric) == (name, "peak_memory")]
+    has_grown = explanation.accumulation or any(each.verdict == "slower" for each in more)
+    if memory and has_grown and not (memory.cause or memory.holders):
         sentences.append(f"The added memory of {name} has no site: {memory.problem or 'memray does not explain it'}.")
     return " ".join(filter(None, sentences))
 
