@@ -2,15 +2,24 @@
 
 from typing import Dict, Type
 
-from .allocations import Allocations
+from .allocations import Allocations, FirstAllocations
+from .builds import Builds
 from .calls import Calls
+from .clocks import Clocks
 from .interface import Profiler
+from .leftovers import Leftovers
 from .native_threads import NativeThreads
 from .stacks import Stacks
+from .waits import Waits
 
 REGISTRY: Dict[str, Type[Profiler]] = {
     "cProfile": Calls,
     "py-spy": Stacks,
     "perf": NativeThreads,
     "memray": Allocations,
+    "memray, briefly": FirstAllocations,
+    "clocks": Clocks,
+    "leftovers": Leftovers,
+    "waits": Waits,
+    "builds": Builds,
 }

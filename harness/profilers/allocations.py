@@ -2,15 +2,20 @@
 
 import importlib
 import os
+import signal
 import sys
-from typing import List
+from typing import Any, Callable, List
 
 from . import frames
 from .frames import Raw
 from .interface import Profiler, Recording, Unavailable
 
+LONGEST_CALL_SECONDS = 1.5
+
 
 class Allocations(Profiler):
+    is_cut = False
+
     def start(self) -> None:
         if self.tool:
             sys.path.append(self.tool)  # last, so that the cell's own packages stay as they are
@@ -27,10 +32,33 @@ class Allocations(Profiler):
         self.tracker.__enter__()
 
     def stop(self, seconds: float) -> Recording:
-        self.tracker.__exit__(None, None, None)
+        if not self.is_cut:
+            self.tracker.__exit__(None, None, None)
         with self.memray.FileReader(self.path) as reader:
             records = reader.get_high_watermark_allocation_records(merge_threads=True)
             return frames.recording([(_below_harness(each.hybrid_stack_trace()), each.size) for each in records])
+
+
+class FirstAllocations(Allocations):
+    """Unwinding for every small object can slow a call a thousandfold. This one stops tracing a call that runs long."""
+
+    def start(self) -> None:
+        signal.signal(signal.SIGPROF, self._cut)
+        super().start()
+
+    def _cut(self, *signalled: Any) -> None:
+        if not self.is_cut:
+            self.is_cut = True
+            self.tracker.__exit__(None, None, None)
+
+    def call(self, work: Callable[[], Any]) -> Any:
+        signal.setitimer(signal.ITIMER_PROF, LONGEST_CALL_SECONDS)
+        result = work()
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return result
+
+    def stop(self, seconds: float) -> Recording:
+        return dict(super().stop(seconds), is_cut=self.is_cut)
 
 
 def _below_harness(trace: List[List[str]]) -> List[Raw]:

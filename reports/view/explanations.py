@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from bumpbench.reports.charts import flame_graph
-from bumpbench.study.answers import Cause, Explanation, Function, Site, Starts
+from bumpbench.study.answers import Allocations, Cause, Explanation, Function, Starts
 from bumpbench.study.model import Findings
+from bumpbench.study.results.gate import looks_much_slower
 from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Listing, Part, Picture, Table
 from .figures import ABSENT, Scale, listed, scale_for, with_unit
 from .kernels import kernel_parts, kernel_sentence, short_name
+from .kinds import accumulation_sentence, build_parts, place, slowdown_sentences
 
 GAINERS, LOSERS, RECOUNTED = 8, 3, 6
 LONGEST_DIFF = 80
@@ -60,21 +62,20 @@ def _device_words(benchmark: str, findings: Findings) -> Iterator[str]:
         yield "In the timed rounds, the host's time changed by {}, and the wait for the device by {}.".format(*shown)
 
 
-def _place(site: Site) -> str:
-    where = f"{site.file}:{site.line}" if site.line else site.file
-    return short_name(site.name) if where in ("", "<unknown>") else f"{short_name(site.name)} ({where})"
-
-
 def _what_changed(cause: Cause) -> str:
     if cause.how == "called_more" and cause.calls:
         return "is called {} times in place of {}".format(*map(_count, reversed(cause.calls)))
     if cause.how == "new" and not cause.site.native:
-        return "runs only on the new side"
+        is_written = "\n@@\n+" in (diff := cause.diffs.get(cause.site.name, "")) and "\n " not in diff
+        return "is new" if is_written else "is new in these calls"
     return "waits longer" if cause.waits else "got slower"
 
 
 def _via(cause: Cause) -> str:
     """The last Python function on the way there, and the native one that it enters."""
+    if cause.path and not cause.site.native:
+        names = [short_name(name) for name in cause.path]
+        return f", reached through {' → '.join(names if len(names) < 5 else [names[0], '…', *names[-3:]])},"
     python = [each for each in cause.callers if not each.native][-1:]
     native = [each for each in cause.callers if each.native and each.package == cause.site.package][-1:]
     return f", below {listed([short_name(each.name) for each in (*python, *native)])}," if python or native else ""
@@ -82,26 +83,47 @@ def _via(cause: Cause) -> str:
 
 def _starts_words(starts: Starts) -> str:
     noun = {"thread": "threads", "process": "processes"}[starts.what]
-    by = f", in {_place(starts.by)} through {starts.through}" if starts.by else ""
+    by = f", in {place(starts.by)} through {starts.through}" if starts.by else ""
     return f"A call now starts {_count(starts.count[1])} {noun} in place of {_count(starts.count[0])}{by}."
 
 
-def cause_sentence(explanation: Explanation) -> str:
+def _time_sentences(explanation: Explanation) -> Iterator[str]:
+    if (cause := explanation.cause) and cause.changed:
+        found = f"{place(cause.site)}{_via(cause)} {_what_changed(cause)}"
+        yield f"In {explanation.benchmark}, {found}; that is {cause.share:.0%} of the slowdown."
+    yield from slowdown_sentences(explanation)
+    yield from map(_starts_words, explanation.starts)
+
+
+def _memory_sentences(name: str, memory: Allocations) -> Iterator[str]:
+    where = f"the start of a call of {name}" if memory.is_partial else name
+    if site := memory.cause:
+        found = f"{site.share:.0%} of the added memory is allocated in {place(site.site)}{_via(site).rstrip(',')}"
+        yield f"In {where}, {found}."
+    elif memory.holders:
+        yield f"In {where}, the added memory is allocated outside the changed packages."
+    if memory.holders:
+        names = listed([short_name(each) for each in memory.holders], 3)
+        yield f"It is likely kept alive by {'one of ' * (len(memory.holders) > 1)}{names}, which the benchmark calls."
+
+
+def cause_sentence(explanation: Explanation, is_slower: bool = True) -> str:
     """Empty if the profile explains nothing."""
-    name, cause, sentences = explanation.benchmark, explanation.cause, []
-    if cause and cause.changed:
-        found = f"{_place(cause.site)}{_via(cause)} {_what_changed(cause)}"
-        sentences.append(f"In {name}, {found}; that is {cause.share:.0%} of the slowdown.")
-    sentences += map(_starts_words, explanation.starts)
-    if explanation.allocations and (site := explanation.allocations.cause):
-        found = f"{site.share:.0%} of the added memory is allocated in {_place(site.site)}{_via(site).rstrip(',')}"
-        sentences.append(f"In {name}, {found}.")
-    return " ".join(sentences)
+    name, grown = explanation.benchmark, explanation.accumulation
+    sentences = [accumulation_sentence(name, grown)] if grown else []
+    sentences += _time_sentences(explanation) if is_slower else ()
+    sentences += _memory_sentences(name, explanation.allocations) if explanation.allocations else ()
+    return " ".join(filter(None, sentences))
+
+
+def _unasked(explanation: Explanation) -> str:
+    kinds = listed(explanation.unasked, 6) if explanation.unasked else ""
+    return kinds and f"The budget left no time to look at {kinds} in {explanation.benchmark}."
 
 
 def _unexplained(explanation: Explanation) -> str:
     lead = explanation.cause
-    hint = f" {_place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
+    hint = f" {place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
     return f"No function of a changed package explains the slowdown of {explanation.benchmark}.{hint}"
 
 
@@ -109,6 +131,7 @@ def cause_parts(explanation: Explanation) -> Iterator[Part]:
     allocations = explanation.allocations
     if sentence := cause_sentence(explanation):
         yield sentence
+    yield from build_parts(explanation.builds)
     for cause in filter(None, (explanation.cause, allocations.cause if allocations else None)):
         rows = [[short_name(each.name), each.file, str(each.line or "")] for each in (*cause.callers, cause.site)]
         if cause.callers:
@@ -130,6 +153,7 @@ def _profile_parts(explanation: Explanation, folder: str) -> Iterator[Part]:
     recounted = [each for each in functions if abs(each.calls[1] - each.calls[0]) >= max(1, min(each.calls) / 100)]
     if recounted := sorted(recounted, key=lambda each: -abs(each.calls[1] - each.calls[0]))[:RECOUNTED]:
         yield Table(["most changed in calls", "calls"], [[each.name, _calls(each)] for each in recounted], (1,))
+    yield from filter(None, [_unasked(explanation)])
     for profiler, why in explanation.unavailable.items():
         yield f"{MISSING.get(profiler, 'Less is seen')}, because {profiler} cannot be used: {why.rstrip('.')}."
     if explanation.stacks:
@@ -145,17 +169,22 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
     name, functions, memory = explanation.benchmark, explanation.functions, explanation.allocations
     key = name, "time", explanation.baseline, explanation.candidate
     own = (each for each in findings.comparisons if (each.benchmark, each.metric, each.baseline, each.candidate) == key)
-    verdict = next((each.verdict for each in own), "")
+    timed = next(own, None)
+    verdict = timed.verdict if timed else ""
     if on_gpu := kernel_sentence(name, explanation.gpu_work, verdict):
         return on_gpu
-    if functions and verdict == "faster":
+    if functions and verdict == "faster" and not explanation.accumulation:
         return f"In {name}, {functions[-1].name} lost the most time."
     if not explanation.profilers:
         return f"In {name}, {functions[0].name} gained the most time." if functions and verdict == "slower" else ""
-    sentences = [cause_sentence(explanation)] if verdict == "slower" or memory else []
-    if verdict == "slower" and not (explanation.cause and explanation.cause.changed):
-        sentences.append(_unexplained(explanation))
-    if memory and not memory.cause:
+    sentences = [cause_sentence(explanation, verdict == "slower" or bool(timed and looks_much_slower(timed)))]
+    if explanation.unasked and not sentences[0]:
+        sentences.append(_unasked(explanation))
+    elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):
+        sentences.append(_unasked(explanation) or _unexplained(explanation))
+    more = [each for each in findings.comparisons if (each.benchmark, each.metric) == (name, "peak_memory")]
+    has_grown = explanation.accumulation or any(each.verdict == "slower" for each in more)
+    if memory and has_grown and not (memory.cause or memory.holders):
         sentences.append(f"The added memory of {name} has no site: {memory.problem or 'memray does not explain it'}.")
     return " ".join(filter(None, sentences))
 

@@ -96,6 +96,11 @@ class _Search:
         slowdown = self.new[site.name] / self.old[site.name] if self.old[site.name] else 1
         return "called_more" if old and new / old >= max(MANY_MORE, math.sqrt(slowdown)) else "slower"
 
+    def _way_to(self, name: str) -> tuple[str, ...]:
+        """Through any package, since an import may have installed the function in another one."""
+        stack = max((each for each in self.trees.new if name in each), key=self.trees.new.__getitem__)
+        return tuple(each for each in stack[: stack.index(name)] if not self.trees.sites[each].native)
+
     def cause(self, path: Sequence[Site], differ: Differ, changed: bool) -> Cause:
         diffs = differ([site for site in path if not site.native]) if changed else {}
         end = next((place for place, site in enumerate(path) if self.how(site) != "slower"), None)
@@ -113,6 +118,7 @@ class _Search:
             calls=self.calls.get(site.name),
             waits=waited > MOST * gain,
             diffs={name: diffs[name] for name in (site.name, *edited_callers[-1:]) if name in diffs},
+            path=self._way_to(site.name) if self.how(site) == "new" else (),
         )
 
 
@@ -136,6 +142,16 @@ def find_cause(
     return search.cause(path, differ, changed=False) if path else None
 
 
+def innermost_gains(trees: Trees, changed: Collection[str]) -> dict[Site, float]:
+    """Each stack is charged to its innermost function of a changed package."""
+    gains: defaultdict[Site, float] = defaultdict(float)
+    for sign, stacks in ((-1, trees.old), (1, trees.new)):
+        for stack, own in stacks.items():
+            if sites := [trees.sites[name] for name in stack if trees.sites[name].package in changed]:
+                gains[sites[-1]] += sign * own
+    return gains
+
+
 def behind(waiting: Cause, inner: Cause) -> Cause:
     """`inner` is in the thread or process that `waiting` waits for."""
     callers = [each for each in (*waiting.callers, waiting.site) if not each.native and each != inner.site]
@@ -157,6 +173,18 @@ def by_entry(nameless: Cause, sides: Sequence[Sequence[Profile]], difference: fl
         return nameless
     site = replace(nameless.site, name=f"{nameless.site.package}: {name.rpartition(': ')[2]}")
     return replace(nameless, site=site, callers=callers)
+
+
+def entries(sides: Sequence[Sequence[Profile]], sites: Mapping[str, Site], changed: Collection[str]) -> tuple[str, ...]:
+    """The functions of changed packages that other code calls on the new side, most called first."""
+    names, profile = names_of(sides), sides[1][0]
+    named = [names[tuple(entry["place"])] for entry in profile]
+    # A package that is one extension module has no Python file by which to know its functions.
+    inside = [sites[name].package in changed or name.partition(":")[0] in changed for name in named]
+    called = {
+        n for entry, own in zip(profile, inside, strict=True) if not own for n, _ in entry["callees"] if inside[n]
+    }
+    return tuple(named[number] for number in sorted(called, key=lambda number: -profile[number]["calls"]))
 
 
 def more_starts(

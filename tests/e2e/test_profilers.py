@@ -6,6 +6,11 @@ import pytest
 from support.marks import long_in_docker
 from support.wheels import write_pages, write_wheel
 
+from bumpbench.harness.profilers.builds import describe
+from bumpbench.study.answers import Build
+from bumpbench.study.search.kinds.build import side_by_side
+from bumpbench.study.store.records import parse_as
+
 CODE = """
 import ctypes, os, subprocess, sys, threading
 KEPT = []
@@ -75,6 +80,51 @@ def test_where_tracing_is_not_permitted_cprofile_takes_over_and_the_report_says_
     run, explanation = explained(user, mills, "-b", "b.py")
     assert (explanation["profilers"], explanation["cause"]["site"]["name"]) == (["cProfile"], "mill: churn")
     assert "because py-spy cannot be used" in run.markdown
+
+
+PILE = """
+import ctypes, os
+SEEN = []
+def remember():
+    {remember}
+    return sum(SEEN)
+def in_c():
+    ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libpile.so")).add(300_000)
+"""
+ADD = (
+    "unsigned add(int n) { unsigned s = 1, t = 2; for (int i = 0; i < n; i++) {"
+    + "s += i ^ t; t += s;" * 30
+    + "} return s; }"
+)
+
+
+def test_a_librarys_file_shows_how_it_was_built(tmp_path):
+    def built(*flags):
+        command = ["gcc", *flags, "-shared", "-fPIC", "-o", tmp_path / "a.so", "-xc", "-"]
+        subprocess.run(command, input=f"#include <assert.h>\n{ADD} void f(int n) {{ assert(n); }}".encode(), check=True)
+        return [parse_as(Build, describe(str(tmp_path / "a.so")))]
+
+    fast = built("-O2", "-DNDEBUG", "-g")
+    for slow, levels in ((built("-O0"), ()), (built("-g"), ("-O0",))):
+        found = side_by_side("a", fast, slow, ())
+        assert (found.unoptimised, found.new.levels, found.new.assertions) == (True, levels, True)
+    assert (fast[0].levels, fast[0].assertions, fast[0].compilers[0][:4]) == (("-O2",), False, "GCC ")
+    assert not side_by_side("a", fast, built("-O1", "-fno-omit-frame-pointer"), ()).unoptimised
+
+
+@pytest.mark.long
+def test_growth_and_an_unoptimised_build_are_named(user, tmp_path):
+    for version, level, remember in (("1.0", "-O2", "pass"), ("2.0", "-O0", "SEEN.append(len(SEEN) + 0.5)")):
+        library = tmp_path / f"{version}.so"
+        subprocess.run(["gcc", level, "-shared", "-fPIC", "-o", library, "-xc", "-"], input=ADD, text=True, check=True)
+        files = {"pile/libpile.so": library.read_bytes()}
+        write_wheel(tmp_path / "simple/pile", "pile", version, PILE.format(remember=remember), files=files)
+    write_pages(tmp_path)
+    user.write("b.py", "import pile\ndef time_grows():\n    pile.remember()\ndef time_c():\n    pile.in_c()")
+    sides, index = ("pile==1.0", "pile==2.0"), (tmp_path / "simple").as_uri()
+    conclusion = user("explain", *sides, "--threshold=30%", "-b", "b.py", PIP_INDEX_URL=index).report["conclusion"]
+    assert "keep adding float to pile.SEEN. What stays behind is made in pile: remember" in conclusion
+    assert "libpile.so, which was likely built without optimisation" in conclusion
 
 
 def test_added_memory_has_an_allocation_site(online, mills):
