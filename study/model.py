@@ -10,7 +10,9 @@ from typing_extensions import TypedDict
 from bumpbench.matrix.model import Status
 
 from .answers import Blame, Explanation, History
+from .stats.growth import Growth
 
+Basis = Literal["clock", "code"]
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 Output = Literal["same", "differs", "unchecked"]
 
@@ -145,6 +147,10 @@ class Comparison:
     # A slowdown beyond the threshold is ruled out. That holds for `same` and `faster`, and for some `inconclusive`.
     # None in a report of an earlier release, where the interval alone says so.
     not_slower: bool | None = None
+    # `code` is for a `same` that rests on both sides running the same code. The figures are always the clock's.
+    basis: Basis = "clock"
+    # The candidate's time or memory rises from call to call, and the baseline's does not.
+    growth: Growth | None = None
 
     @property
     def word(self) -> str:
@@ -180,6 +186,20 @@ class Effect:
 
 
 @dataclass(frozen=True)
+class SuiteCount:
+    """What came of running a project's tests once on both sides, which chooses those that are timed."""
+
+    collected: int
+    # Those that both sides ran before the budget ended, and those of them that passed and ran changed code.
+    reached: int
+    exposed: int
+    # They pass on the old side only.
+    broken: tuple[str, ...] = ()
+    # They fail on the old side, or only sometimes, and are left out.
+    failing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Findings:
     title: str
     command: str
@@ -202,6 +222,11 @@ class Findings:
     blames: tuple[Blame, ...] = ()
     explanations: tuple[Explanation, ...] = ()
     effects: tuple[Effect, ...] = ()
+    # For each package that changed, the benchmarks that ran its code. None where traces cannot tell: there are none,
+    # or something besides the Python packages changed too.
+    exercised: Mapping[str, tuple[str, ...]] | None = None
+    # Of a project's ordinary tests, where they were the workload.
+    tests: SuiteCount | None = None
 
 
 def differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

@@ -13,6 +13,11 @@ HOST_IS_BOTTLENECK = (
     "The host is the bottleneck, unless the call itself waits for the device: "
     "its queue was already empty when the call returned."
 )
+OUTPUTS = {
+    "differs": "The output differs",
+    "same": "The outputs match within the tolerance",
+    "unchecked": "The output is unchecked",
+}
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,7 @@ class Note:
 
 def comparison_notes(comparison: Comparison) -> Iterator[str]:
     if comparison.output_detail:
-        what = "The output differs" if comparison.output == "differs" else "The output is unchecked"
-        yield f"{what}: {comparison.output_detail}."
+        yield f"{OUTPUTS[comparison.output]}: {comparison.output_detail}."
     if comparison.word == "inconclusive" and comparison.metric not in MEMORY and comparison.schedule != "apart":
         opening = f"Open after {counted(comparison.rounds, 'round')}"
         if not comparison.seconds_to_settle:

@@ -84,10 +84,10 @@ def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float
 def _lacks(state: RunState, contest: Contest, thorough: bool) -> Iterator[Lack]:
     ledger, judge, name = state.ledger, state.judge, contest.task.name
     pairs = [pair for pair in ledger.pairs(contest.group, name) if all(cell in state.built for cell in pair)]
-    limit = rule_for(name, state.matrix.accept) or 0.0
     for old, new in pairs:
         for metric in (each for each in ledger.speeds(new, name) if each in ledger.speeds(old, name)):
             ruling, threshold = judge.ruling(old, new, name, metric), ledger.threshold(new, name, metric)
+            limit = rule_for(name, state.matrix.accept, metric.name) or 0.0
             lack = (
                 _lack(ruling, (old, new), threshold, limit, thorough) if ruling else Lack((old, new), Rank.UNKNOWN, 3)
             )

@@ -11,7 +11,7 @@ from bumpbench.matrix.model import Matrix
 from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.progress import Progress
 from bumpbench.study.store.continuing import Watch
-from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.folder import RunFolder, as_stored
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import CellRecord, Check, Record, Round
 
@@ -81,7 +81,7 @@ class RunState:
         if isinstance(record, Check) and final:
             self._tried.add((record.benchmark, record.cell))
         self.folder.append(record)
-        self.ledger.add(record)
+        self.ledger.add(as_stored(record))
 
     def fail(self, task: Task, error: WorkerError, final: bool = True) -> None:
         """Record that the benchmark does not run in that cell."""

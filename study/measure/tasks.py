@@ -12,6 +12,7 @@ from pathlib import Path
 from bumpbench.harness.protocol import Message
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.model import Benchmark, Status
+from bumpbench.matrix.secrets import masked
 from bumpbench.study.model import Metric
 from bumpbench.study.store.fingerprints import OPTIONAL_KEYS
 from bumpbench.study.store.records import parse_as
@@ -166,7 +167,7 @@ def named_apart(tasks: Sequence[Task]) -> list[Task]:
     for task in tasks:
         clash = Path(task.entry.target).stem if counts[task.name] > 1 else ""
         prefix = (task.entry.name or clash) if task.entry.kind == "file" else ""
-        name = f"{prefix}.{task.name}" if prefix else task.name
+        name = masked(f"{prefix}.{task.name}" if prefix else task.name)
         if name in taken:
             raise BadInput(f"two benchmarks are called '{name}'. Give each [[benchmark]] a `name`.")
         taken.add(name)
@@ -183,7 +184,7 @@ def select(tasks: Sequence[Task], patterns: Iterable[str]) -> list[Task]:
                 return True
         return pattern in name or fnmatch.fnmatchcase(name, pattern)
 
-    patterns = list(patterns)
+    patterns = list(map(masked, patterns))
     # A file that did not load hides its names, so its failure is always shown.
     unread = [task for task in tasks if task.errors and not task.addresses]
     for pattern in patterns:

@@ -8,6 +8,7 @@ from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.model import FIRST_CALL, MEMORY, NO_TIME, TIME, CellState, Comparison, Findings, Metric, Result
 from bumpbench.study.stats.error_budget import SURE_ROUNDS
+from bumpbench.study.stats.growth import Growth, find_growth
 from bumpbench.study.store.ledger import Ledger
 
 from .accepted import accepting
@@ -73,7 +74,7 @@ def findings(ledger: Ledger) -> Findings:
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
     )
     found = with_gpu_facts(found, ledger)
-    return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept)
+    return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept, session.thresholds)
 
 
 def _job_notes(ledger: Ledger) -> Iterator[str]:
@@ -161,6 +162,10 @@ def _results(judge: Judge, cell: CellState, benchmark: str) -> Iterator[Result]:
                 )
 
 
+def _growth(ledger: Ledger, old: str, new: str, benchmark: str) -> Growth | None:
+    return find_growth(ledger.courses[old, benchmark], ledger.courses[new, benchmark])
+
+
 def _comparisons(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[Comparison]:
     ledger = judge.ledger
     output, detail = compared_outputs(ledger, old, new, benchmark)
@@ -202,4 +207,5 @@ def _comparisons(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[C
             threshold=ledger.threshold(new, benchmark, metric),
             nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number].place for number in numbers)))),
             not_slower=judgement.rules_out(ledger.threshold(new, benchmark, metric)),
+            growth=_growth(ledger, old, new, benchmark) if metric == TIME else None,
         )

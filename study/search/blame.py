@@ -217,7 +217,7 @@ def _blame_pair(experiment: Experiment, old: str, new: str, go_on: GoOn | None) 
     difference = None
     for sampler in samplers(experiment, new):
         found = sampler.judgement(old, new)
-        accepted = rule_for(sampler.benchmark, experiment.matrix.accept) or 0
+        accepted = rule_for(sampler.benchmark, experiment.matrix.accept, sampler.metric.name) or 0
         if found and found.verdict == "slower" and found.ratio > accepted:
             sides = [experiment.state.built[cell] for cell in (old, new)]
             difference = difference or _difference(*sides)

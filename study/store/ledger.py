@@ -10,6 +10,7 @@ from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.model import MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
 from bumpbench.study.stats.error_budget import ErrorBudget
+from bumpbench.study.stats.growth import Series
 
 from .folder import RunFolder
 from .records import (
@@ -29,7 +30,7 @@ from .records import (
     Trial,
     parse_record,
 )
-from .samples import RoundSummary, series_of
+from .samples import RoundSummary, course_of, series_of
 
 
 class Inconsistent(ValueError):
@@ -52,6 +53,8 @@ class Ledger:
         self.shared_outputs: defaultdict[tuple[str, str], list[Description]] = defaultdict(list)
         # By cell and benchmark: the calls of warm-up that each round needed.
         self.warm_calls: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        # By cell and benchmark: how time and memory went from turn to turn in each control.
+        self.courses: defaultdict[tuple[str, str], list[Series]] = defaultdict(list)
         # (cell, benchmark) -> turns that were taken while the GPU was throttled
         self.throttled: Counter[tuple[str, str]] = Counter()
         self.other_gpu_processes = 0
@@ -146,6 +149,8 @@ class Ledger:
             self.throttled[cell, benchmark] += len(side.throttled)
             self.other_gpu_processes = max(self.other_gpu_processes, side.other_gpu_processes)
             (self.shared_outputs if record.shared_process else self.outputs)[cell, benchmark] += side.outputs
+            if side.resident:
+                self.courses[cell, benchmark].append(course_of(side))
             if side.gpu_state:
                 self.gpu_states[cell, benchmark].append(side.gpu_state)
             if side.warm_calls is not None:
@@ -254,9 +259,9 @@ class Ledger:
     def threshold(self, cell: str, benchmark: str, metric: Metric) -> float:
         session, trial = self.session, self.trial(cell, benchmark)
         if metric.name in MEMORY:
-            return session.memory_threshold
+            return rule_for(benchmark, session.thresholds, metric.name, is_main=False) or session.memory_threshold
         own = session.entry_thresholds.get(trial.entry) if trial else None
-        return rule_for(benchmark, session.thresholds) or own or session.threshold
+        return rule_for(benchmark, session.thresholds, metric.name) or own or session.threshold
 
 
 def damaged(folder: RunFolder, cause: str) -> BadInput:

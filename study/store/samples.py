@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bumpbench.study.model import FIRST_CALL, MEMORY, TIME
+from bumpbench.study.stats.growth import Series
 
 from .records import RoundSide
 
@@ -45,3 +46,9 @@ def series_of(side: RoundSide, aside: set[int]) -> dict[str, tuple[float, ...]]:
     series = {name: tuple(value for turn, value in values if turn not in aside) for name, values in by_turn.items()}
     once = zip((FIRST_CALL.name, *MEMORY), (side.first_call, side.peak_memory, side.gpu_memory), strict=True)
     return series | {name: (value,) for name, value in once if value}
+
+
+def course_of(side: RoundSide) -> Series:
+    """After each turn of a control: the calls so far, the seconds of one, and the bytes held."""
+    turns = enumerate(zip(side.seconds, side.waited, side.resident, strict=False), 1)
+    return [(side.calls_before + n * side.calls, (took - lost) / side.calls, held) for n, (took, lost, held) in turns]

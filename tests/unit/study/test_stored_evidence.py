@@ -89,7 +89,7 @@ def odd_records(chance, folder):
         definition = {"pins": {}, "packages": [], "params": {}}
         yield CellRecord(id=side, status="ok", definition=definition, packages={}, notes=())
     facts = dict.fromkeys(("seconds", "first_call", "start_seconds"), 0.01)
-    facts |= dict.fromkeys(("warm_calls", "spike_after", "peak_memory", "available_memory"), 0)
+    facts |= dict.fromkeys(("warm_calls", "peak_memory", "available_memory"), 0)
     facts |= dict.fromkeys(("threaded", "gpu", "single"), False)
     for name in names:
         outputs = chance.choices([[chance.choice(values)] * 2, texts[:2], chance.sample(values, 2)], [12, 1, 1])[0]
