@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bumpbench.images.backends.registry import BACKENDS
+from bumpbench.matrix.model import BasisChoice
 
 BackendName = StrEnum("BackendName", list(BACKENDS))  # type: ignore[misc]
 
@@ -22,6 +23,11 @@ class ExecutorName(StrEnum):
 class Setup(StrEnum):
     each = "each"
     once = "once"
+
+
+class Basis(StrEnum):
+    clock = "clock"
+    any = "any"
 
 
 class BisectOn(StrEnum):
@@ -121,6 +127,15 @@ class ReportOptions:
     accept: Accept = None
     template: Template = None
     strict: Strict = field(default=False, kw_only=True)  # so that MeasureOptions keeps its order
+    basis: Annotated[
+        Basis | None, Option(help="With clock, running the same code clears no benchmark. --strict alone means clock.")
+    ] = field(default=None, kw_only=True)
+
+    def basis_over(self, chosen: BasisChoice | None) -> BasisChoice | None:
+        """`chosen` is that of a matrix file or of a run folder."""
+        if self.basis:
+            return "clock" if self.basis == Basis.clock else "any"
+        return chosen or ("clock" if self.strict else None)
 
 
 @dataclass(frozen=True)

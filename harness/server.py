@@ -28,8 +28,11 @@ class Server:
         self.modules_surveyed = 0
         # The bytes that this process held when it opened its first benchmark.
         self.held_at_first: Optional[int] = None
+        # What has run to set benchmarks up, in a process whose benchmarks are traced.
+        self.setup: Any = None
 
     def receive(self) -> Message:
+        self.stop_tracing()
         for line in self.requests:
             pid, _, text = line.partition(b" ")
             if int(pid) == self.pid:
@@ -70,9 +73,21 @@ class Server:
 
         return {"sources": [frames.source(*each) for each in functions]}
 
-    def preload(self, benchmark: Dict[str, Any], seed: int, for_children: bool, for_trials: bool) -> Message:
+    def preload(
+        self, benchmark: Dict[str, Any], seed: int, for_children: bool, for_trials: bool, traced: bool = False
+    ) -> Message:
+        if traced:
+            from .tracing import Setup
+
+            self.setup = self.setup or Setup()
+            self.setup.start(imports=True)
+
         def check() -> Message:
+            if traced:
+                self.setup.stop()
+                self.setup.start(imports=False)
             loaders.set_up_shared(benchmark)
+            self.stop_tracing()
             if not for_children:
                 return {"forkable": False}
             if for_trials and len(sys.modules) != self.modules_surveyed:  # every child would do this
@@ -84,6 +99,10 @@ class Server:
             return {"forkable": forking.is_safe(self.files_at_start)}
 
         return self.after_imports(benchmark, seed, check)
+
+    def stop_tracing(self) -> None:
+        if self.setup:
+            self.setup.stop()
 
     def after_imports(self, benchmark: Dict[str, Any], seed: int, then: Callable[[], Message]) -> Message:
         """pytest must stay inside its session, so its loader has us reply and go on serving from there."""
@@ -120,13 +139,15 @@ class Server:
         memory.reset_peak()
         return max(0, memory.held() - self.held_at_first)
 
-    def open(self, benchmark: Dict[str, Any], seed: int) -> Message:
+    def open(self, benchmark: Dict[str, Any], seed: int, traced: bool = False) -> Message:
         """Replies once the benchmark is set up. What it returns is the reply to `finish`, after the teardown."""
         last_reply: Message = {}
-        left_behind = self._left_behind()
+        left_behind, shared = self._left_behind(), self.setup
+        setup = shared.copy() if traced else None
 
         def measure(workload: Workload) -> Any:
-            worker = Worker(workload, benchmark, left_behind)
+            self.stop_tracing()
+            worker = Worker(workload, benchmark, left_behind, setup)
             self.send({"status": "ok"})
             while True:
                 request = self.receive()
@@ -140,7 +161,14 @@ class Server:
                 self.send(reply)
 
         def run() -> Message:
-            loaders.run(benchmark, measure)
+            if setup:
+                self.setup = setup
+                setup.start(imports=False)
+            try:
+                loaders.run(benchmark, measure)
+            finally:
+                self.stop_tracing()
+                self.setup = shared
             return last_reply
 
         return run() if self.preloaded else self.after_imports(benchmark, seed, run)

@@ -1,5 +1,6 @@
 """One open benchmark: a method for each verb of the protocol that concerns it."""
 
+import contextlib
 import os
 import time
 from typing import Any, Dict, List, Optional
@@ -12,8 +13,8 @@ from .workload import Workload
 
 
 class Worker:
-    def __init__(self, workload: Workload, benchmark: Dict[str, Any], left_behind: int = 0) -> None:
-        self.workload, self.benchmark = workload, benchmark
+    def __init__(self, workload: Workload, benchmark: Dict[str, Any], left_behind: int = 0, setup: Any = None) -> None:
+        self.workload, self.benchmark, self.setup = workload, benchmark, setup
         self.cores, self.pinned = os.sched_getaffinity(0), False
         self.peak = memory.Peak(left_behind)
         self.device: Optional[Device] = None
@@ -134,6 +135,20 @@ class Worker:
     def split(self) -> Message:
         wait = self.device.synchronize if self.device else lambda: None
         return {"parts": self.workload.split(wait) if self.workload.split else {}}
+
+    def trace(self) -> Message:
+        """One more call, which is not timed."""
+        from .tracing import Recording
+
+        self.prepare()
+        if self.pinned:
+            os.sched_setaffinity(0, self.cores)
+        # A fault of the benchmark's own shows in its rounds too. One that only tracing causes must not fail it.
+        with self.peak.ignoring(), contextlib.suppress(Exception):
+            with Recording(setup=self.setup) as recording:
+                self.workload.call()
+            return {"trace": recording.summary()}
+        return {}
 
     def profile(self, calls: int) -> Message:
         from . import profiling

@@ -120,6 +120,7 @@ def _matrix(file: MatrixFile, path: Path) -> Matrix:
         budget=file.compare.budget,
         tolerance=file.compare.tolerance,
         schedule=file.compare.schedule,
+        basis=file.compare.basis,
         thresholds=file.compare.thresholds,
         accept=file.compare.accept,
         slurm=Slurm(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Status = Literal["ok", "excluded", "skipped", "failed", "mismatch"]
+BasisChoice = Literal["clock", "any"]
 Param = bool | int | float | str
 
 RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -189,6 +190,8 @@ class Matrix:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     accept: Mapping[str, float] = field(default_factory=dict)
     slurm: Slurm = field(default_factory=Slurm)
+    # What may clear a comparison. None is `any`, but `clock` under --strict.
+    basis: BasisChoice | None = None
 
     def groups(self) -> list[tuple[str, ...]]:
         """Ids of the cells that differ only in the compared axis, the baseline first."""

@@ -108,6 +108,7 @@ class CompareTable(Table):
     accept: dict[str, Annotated[float, BeforeValidator(lambda value: parse_limit(as_text(value)))]] = {}
     tolerance: Tolerance | None = None
     schedule: Annotated[Literal["auto", "turns", "processes"], Lower] = "auto"
+    basis: Annotated[Literal["clock", "any"], Lower] | None = None
 
 
 class ImageTable(Table):

@@ -1,7 +1,7 @@
 """The inputs of `report`, each as cells, results and samples."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy
 from numpy.typing import NDArray
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.model import Status
+from bumpbench.matrix.model import BasisChoice, Status
 from bumpbench.matrix.secrets import masked
 from bumpbench.matrix.units import Unit, known_unit
 from bumpbench.study.model import CellState, Findings, Machine, Result
@@ -50,6 +50,8 @@ class Hints:
     # Unit -> whether higher is better.
     directions: Mapping[str, bool] = field(default_factory=dict)
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    # From a run's own basis to the one that it is judged on.
+    basis: Callable[[BasisChoice | None], BasisChoice | None] = lambda own: own
 
 
 @dataclass
@@ -112,6 +114,7 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
         for path in _paths(Path(rest).expanduser()):
             if path.is_dir():
                 ledger = read_ledger(RunFolder(path), threshold, hints.thresholds)
+                ledger.session = replace(ledger.session, basis=hints.basis(ledger.session.basis))
                 found = findings(ledger)
                 sources.append(
                     Source(path, label or path.resolve().name, bool(label), _machine(ledger.machine), ledger, found)

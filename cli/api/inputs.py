@@ -161,6 +161,7 @@ def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
         thresholds={**matrix.thresholds, **thresholds},
         accept={**matrix.accept, **accept},
         budget=budget,
+        basis=given.basis_over(matrix.basis),
         tolerance=matrix.tolerance if given.tolerance is None else given.tolerance,
     )
 

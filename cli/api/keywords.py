@@ -11,7 +11,7 @@ from typing import TypedDict, TypeVar
 
 from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.options import BackendName, BenchmarkOptions, ExecutorOptions, MeasureOptions, Setup
+from bumpbench.options import BackendName, Basis, BenchmarkOptions, ExecutorOptions, MeasureOptions, Setup
 
 PathName = str | os.PathLike[str]
 OneOrMore = PathName | Iterable[PathName]
@@ -31,6 +31,7 @@ class Keywords(TypedDict, total=False):
     check: bool
     check_memory: bool
     strict: bool
+    basis: str | None  # "clock" or "any"
     packages: OneOrMore | None
     python: str | None
     image: str | None
@@ -88,6 +89,7 @@ def measure_options(given: Keywords) -> MeasureOptions:
         check=given.get("check", False),
         check_memory=given.get("check_memory", False),
         strict=given.get("strict", False),
+        basis=one_of(Basis, "basis", basis) if (basis := given.get("basis")) else None,
         accept=words(given.get("accept")),
         template=_path(given.get("template")),
         backend=one_of(BackendName, "backend", given.get("backend", "auto")),

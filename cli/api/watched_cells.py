@@ -180,6 +180,7 @@ def resolve(matrix: Matrix, backend: Backend, day: str, only: Sequence[str], pro
         [definition(replace(cell, as_of=None), matrix) for cell in matrix.cells],
         (edition, versions, [each.releases for each in blocked], only),
         (matrix.threshold, matrix.thresholds, matrix.accept, matrix.tolerance, matrix.memory_threshold),
+        *filter(None, [matrix.basis]),
         [(each.threshold, each.tolerance) for each in matrix.benchmarks],
     )
     return Resolved(Tonight(day, versions, pins, blocked, alike, bool(only)), key, edition, tuple(notes))

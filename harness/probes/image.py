@@ -87,7 +87,7 @@ def other_environments(known: List[str]) -> Dict[str, str]:
 
 def python_packages() -> Dict[str, Dict[str, Any]]:
     found: Dict[str, Dict[str, Any]] = {}
-    for each in _probe("packages")._distributions():
+    for each in _probe("packages").distributions():
         commit = re.search(r'"commit_id":\s*"(\w{10})', _read(os.path.join(each.info, "direct_url.json")))
         facts = {
             "version": each.version + (" @" + commit.group(1) if commit else ""),

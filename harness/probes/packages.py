@@ -17,7 +17,7 @@ class Distribution(NamedTuple):
     info: str
 
 
-def _distributions() -> Iterator[Distribution]:
+def distributions() -> Iterator[Distribution]:
     for root in sys.path:
         if os.path.isdir(root):
             yield from _installed_in(root)
@@ -31,14 +31,14 @@ def _installed_in(root: str) -> List[Distribution]:
         if not entry.endswith((".dist-info", ".egg-info")):
             continue
         info = os.path.join(root, entry)
-        header = _read(os.path.join(info, "METADATA")) or _read(os.path.join(info, "PKG-INFO")) or _read(info)
+        header = read(os.path.join(info, "METADATA")) or read(os.path.join(info, "PKG-INFO")) or read(info)
         name, version = (re.search(r"^{}: *(\S+)".format(key), header, re.M) for key in ("Name", "Version"))
         if name and version:
             found.append(Distribution(re.sub(r"[-_.]+", "-", name.group(1)).lower(), version.group(1), root, info))
     return found
 
 
-def _read(path: str) -> str:
+def read(path: str) -> str:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             return file.read()
@@ -49,11 +49,11 @@ def _read(path: str) -> str:
 @functools.lru_cache(maxsize=None)
 def _modules(distribution: Distribution) -> Set[str]:
     """The outermost modules that it installs; under a namespace package those are dotted names."""
-    record = _read(os.path.join(distribution.info, "RECORD"))
+    record = read(os.path.join(distribution.info, "RECORD"))
     paths = re.findall(r"^([\w/]+?)(?:/__init__)?\.(?:[\w.-]+\.)?(?:py|so),", record, re.M)
     names = {path.replace("/", ".") for path in paths}
     outermost = {name for name in names if not any(name[:dot] in names for dot, char in enumerate(name) if char == ".")}
-    return outermost or set(_read(os.path.join(distribution.info, "top_level.txt")).split())
+    return outermost or set(read(os.path.join(distribution.info, "top_level.txt")).split())
 
 
 def _origin(name: str) -> Optional[str]:
@@ -67,15 +67,15 @@ def _origin(name: str) -> Optional[str]:
 
 def requirements() -> Dict[str, List[str]]:
     """What each package declares that it needs."""
-    headers = {each.name: _read(os.path.join(each.info, "METADATA")).split("\n\n")[0] for each in _distributions()}
+    headers = {each.name: read(os.path.join(each.info, "METADATA")).split("\n\n")[0] for each in distributions()}
     return {name: re.findall(r"^Requires-Dist: *(.+)", header, re.M) for name, header in headers.items()}
 
 
 def addresses() -> Dict[str, Dict[str, str]]:
     """For each package, the URLs in its metadata, by their labels as PEP 753 normalises them."""
     found: Dict[str, Dict[str, str]] = {}
-    for each in _distributions():
-        header = _read(os.path.join(each.info, "METADATA")).split("\n\n")[0]
+    for each in distributions():
+        header = read(os.path.join(each.info, "METADATA")).split("\n\n")[0]
         links = re.findall(r"^Project-URL: *(.+?), *(\S+)", header, re.M)
         for label, address in links + re.findall(r"^(Home-page|Download-URL): *(\S+)", header, re.M):
             found.setdefault(each.name, {}).setdefault(re.sub(r"[\W_]", "", label).lower(), address)
@@ -96,8 +96,8 @@ def changelogs() -> Dict[str, str]:
 def owners() -> Dict[str, str]:
     """The package of each installed file, by its absolute path, and of each outermost module, by its name."""
     found: Dict[str, str] = {}
-    for each in _distributions():
-        paths = re.findall(r"^([^,\n]+\.(?:py|so)[.\d]*),", _read(os.path.join(each.info, "RECORD")), re.M)
+    for each in distributions():
+        paths = re.findall(r"^([^,\n]+\.(?:py|so)[.\d]*),", read(os.path.join(each.info, "RECORD")), re.M)
         for root in {os.path.abspath(each.root), os.path.realpath(each.root)}:
             found.update((os.path.normpath(os.path.join(root, path)), each.name) for path in paths)
         for module in _modules(each):
@@ -108,7 +108,7 @@ def owners() -> Dict[str, str]:
 def survey() -> Dict[str, Any]:
     """``packages`` maps names to versions; ``shadowed`` gives the file of each that was imported from elsewhere."""
     found: Dict[str, Distribution] = {}
-    for distribution in _distributions():
+    for distribution in distributions():
         found.setdefault(distribution.name, distribution)
     versions, imported, shadowed = {}, [], {}
     for name, distribution in found.items():
@@ -117,7 +117,7 @@ def survey() -> Dict[str, Any]:
         if not origins:
             continue
         root = os.path.join(os.path.abspath(distribution.root), "")
-        editable = re.search(r'"editable":\s*true', _read(os.path.join(distribution.info, "direct_url.json")))
+        editable = re.search(r'"editable":\s*true', read(os.path.join(distribution.info, "direct_url.json")))
         if editable or any(str(origin).startswith(root) for origin in origins.values()):
             imported.append(name)
             continue

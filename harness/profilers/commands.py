@@ -8,38 +8,19 @@ import time
 from contextlib import contextmanager
 from typing import Iterator, List, Optional
 
+from ..children import starting_with
 from . import REGISTRY
-from .frames import HARNESS
 from .interface import Recording, Unavailable
 
-# Python imports `sitecustomize` as it starts. This one hands over to the environment's own, if there is one.
-HOOK = """
-import importlib, os, sys, types
-sys.path.remove(os.path.dirname(__file__))
-ours = sys.modules.pop("sitecustomize")
-try:
-    import sitecustomize
-except ImportError:
-    sys.modules["sitecustomize"] = ours
-package = sys.modules["bumpbench_harness"] = types.ModuleType("bumpbench_harness")
-package.__path__ = [{harness!r}]
-importlib.import_module("bumpbench_harness.profilers.commands").profile_this_process(*{arguments!r})
-"""
 DONE = "BUMPBENCH_PROFILED"
 
 
 @contextmanager
 def hooked(name: str, tool: Optional[str], folder: str) -> Iterator[List[Recording]]:
     """Python processes that start within the block profile themselves. The list is filled when the block ends."""
-    with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as hook:
-        hook.write(HOOK.format(harness=HARNESS, arguments=(name, tool, folder)))
-    earlier = os.environ.get("PYTHONPATH", "")
     recordings: List[Recording] = []
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (folder, earlier)))
-    try:
+    with starting_with(folder, "profilers.commands", name, tool, folder):
         yield recordings
-    finally:
-        os.environ["PYTHONPATH"] = earlier
     for path in glob.glob(os.path.join(glob.escape(folder), "*.json")):
         with open(path, encoding="utf-8") as file:
             recordings.append(json.load(file))
@@ -48,7 +29,7 @@ def hooked(name: str, tool: Optional[str], folder: str) -> Iterator[List[Recordi
         raise Unavailable(problems[0] if problems else "no Python process of the command ended in the usual way")
 
 
-def profile_this_process(name: str, tool: Optional[str], folder: str) -> None:
+def in_child(name: str, tool: Optional[str], folder: str) -> None:
     if os.environ.get(DONE):
         return
     profiler, pid, began = REGISTRY[name](tool, folder), os.getpid(), time.perf_counter()

@@ -13,6 +13,7 @@ from bumpbench.study.stats import method3
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS
 from bumpbench.study.stats.sequential import Judgement
 
+from . import code
 from .pairing import Pairing, Ruling, Want
 
 # A control agrees if it is within the threshold, this many standard deviations of a round, and a tenth of the change.
@@ -73,8 +74,18 @@ def _needs_control(pairing: Pairing, numbers: Sequence[int]) -> bool:
     return not all(trial.single for trial in trials) or any(pairing.ledger.rounds[n].sliced for n in numbers)
 
 
-def _controlled(pairing: Pairing, numbers: Sequence[int], controls: Sequence[int], alpha: float) -> Ruling:
+def _by_code(pairing: Pairing, ruling: Ruling) -> Ruling:
+    found = ruling.judgement
+    if found.is_change or not code.clock_agrees(pairing.evidence(ruling.numbers), pairing.threshold):
+        return ruling
+    return Ruling(replace(found, verdict="same", not_slower=True, rounds_needed=None), ruling.numbers, basis="code")
+
+
+def _controlled(
+    pairing: Pairing, numbers: Sequence[int], controls: Sequence[int], alpha: float, same_code: bool = False
+) -> Ruling:
     ruling = _judged(pairing, numbers, alpha)
+    ruling = _by_code(pairing, ruling) if same_code else ruling
     if not _needs_control(pairing, numbers) or (controls and _agrees(pairing, ruling, controls)):
         return ruling
     found, note = ruling.judgement, NO_CONTROL
@@ -121,7 +132,7 @@ def _is_confirmed(pairing: Pairing, ruling: Ruling) -> bool:
     return len(own) >= CONFIRMING_ROUNDS and statistics.fmean(changes) / change > 0.5
 
 
-def rule(pairing: Pairing, alpha: float) -> Ruling | None:
+def rule(pairing: Pairing, alpha: float, same_code: bool = False) -> Ruling | None:
     numbers, controls = pairing.rounds(), pairing.rounds(control=True)
     if not numbers:
         return None
@@ -129,7 +140,7 @@ def rule(pairing: Pairing, alpha: float) -> Ruling | None:
         ruling = _controlled(pairing, _own(pairing, numbers) or numbers, _own(pairing, controls), alpha)
         ruling = replace(ruling, wants=ruling.wants and ruling.wants | {"own_process"}, note=ruling.note or DISTURBED)
     else:
-        ruling = _controlled(pairing, numbers, controls, alpha)
+        ruling = _controlled(pairing, numbers, controls, alpha, same_code)
     if ruling.judgement.is_change and not _is_confirmed(pairing, ruling):
         more: Want = "control" if ruling.numbers[0] in controls else "rounds"
         held = _withheld(ruling, "own_process", UNCONFIRMED.format(ruling.judgement.verdict))

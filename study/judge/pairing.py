@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bumpbench.study.model import Metric
+from bumpbench.study.model import Basis, Metric
 from bumpbench.study.stats.sequential import Evidence, Judgement, evidence
 from bumpbench.study.store.ledger import Ledger
 
@@ -54,3 +54,4 @@ class Ruling:
     # What the answer still lacks. Nothing, once it is final.
     wants: frozenset[Want] = frozenset()
     note: str | None = None
+    basis: Basis = "clock"

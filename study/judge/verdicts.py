@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from bumpbench.study.model import MEMORY, TIME, Metric
 from bumpbench.study.stats.sequential import Judgement, typical
 from bumpbench.study.store.ledger import Ledger
+from bumpbench.study.store.records import Trial
 
-from . import earlier, guards
+from . import code, earlier, guards
 from .pairing import Pairing, Ruling
 
 
@@ -17,6 +18,7 @@ class Judge:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._pairings: dict[tuple[str, str, str, Metric], Pairing] = {}
+        self._changed: dict[tuple[str, str], frozenset[str] | None] = {}
 
     def pairing(self, old: str, new: str, benchmark: str, metric: Metric = TIME) -> Pairing:
         key = old, new, benchmark, metric
@@ -32,8 +34,31 @@ class Judge:
 
     def ruling(self, old: str, new: str, benchmark: str, metric: Metric = TIME) -> Ruling | None:
         """None before the first round."""
-        rule = guards.rule if self.ledger.session.method >= 3 else earlier.rule
-        return rule(self.pairing(old, new, benchmark, metric), self._alpha(old, new, benchmark, metric))
+        pairing, alpha = self.pairing(old, new, benchmark, metric), self._alpha(old, new, benchmark, metric)
+        if self.ledger.session.method < 3:
+            return earlier.rule(pairing, alpha)
+        return guards.rule(pairing, alpha, same_code=metric == TIME and self.has_same_code(old, new, benchmark))
+
+    def _traced(self, old: str, new: str, benchmark: str) -> tuple[Trial, Trial, frozenset[str]] | None:
+        if (old, new) not in self._changed:
+            self._changed[old, new] = code.changed_packages(self.ledger, old, new)
+        before, after = (self.ledger.trial(cell, benchmark) for cell in (old, new))
+        changed = self._changed[old, new]
+        return (before, after, changed) if before and after and changed is not None else None
+
+    def has_same_code(self, old: str, new: str, benchmark: str) -> bool:
+        """Whether the traces may clear it. What a search asks for is for the clock."""
+        if self.ledger.session.basis == "clock" or (old, new, benchmark) in self.ledger.asked:
+            return False
+        traced = self._traced(old, new, benchmark)
+        return bool(traced and not any(code.doubts(*traced)))
+
+    def exposure(self, old: str, new: str, benchmark: str) -> code.Exposure | None:
+        """None where there are no traces that can tell."""
+        traced = self._traced(old, new, benchmark)
+        if traced and traced[0].trace and traced[1].trace:
+            return code.exposure(traced[0].trace, traced[1].trace, traced[2])
+        return None
 
     def judgement(self, old: str, new: str, benchmark: str, metric: Metric = TIME) -> Judgement | None:
         ruling = self.ruling(old, new, benchmark, metric)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bumpbench.matrix.thresholds import rule_for
+from bumpbench.study.judge.code import THRESHOLDS, Exposure
 from bumpbench.study.judge.earlier import uses_slices
 from bumpbench.study.judge.pairing import Ruling, Want
 from bumpbench.study.model import TIME, Metric
@@ -75,6 +76,8 @@ def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float
         return Lack(cells, Rank.OPEN, more, wants)
     if found.verdict == "slower":
         return Lack(cells, Rank.OPEN, found.rounds) if found.ratio <= limit < (found.high or 0) else None
+    if ruling.basis == "code":
+        return None
     looks_faster = math.sqrt(found.ratio * (found.high or 1)) < 1 / (1 + threshold)
     if found.verdict != "faster" and found.not_slower and (looks_faster or (thorough and found.rounds < SURE_ROUNDS)):
         return Lack(cells, Rank.CLEARED, max(FIRST_LOOK, SURE_ROUNDS - found.rounds))
@@ -92,6 +95,8 @@ def _lacks(state: RunState, contest: Contest, thorough: bool) -> Iterator[Lack]:
                 _lack(ruling, (old, new), threshold, limit, thorough) if ruling else Lack((old, new), Rank.UNKNOWN, 3)
             )
             if lack:
+                if lack.rounds > FIRST_LOOK and metric == TIME and judge.has_same_code(old, new, name):
+                    lack = replace(lack, rounds=max(FIRST_LOOK, lack.rounds / THRESHOLDS**2))
                 is_plain = ruling and ledger.rounds[ruling.numbers[0]].control and not ruling.wants
                 yield replace(lack, metric=metric, wants=frozenset(["control"]) if is_plain else lack.wants)
         memories = (judge.ruling(old, new, name, metric) for metric in ledger.memories(new, name))
@@ -146,5 +151,9 @@ def need_of(state: RunState, contest: Contest, share: float, imports: float, is_
     if "control" in wants:
         plans.append(as_control(how, ledger.trials(cells, task.name), policy.control_seconds(share)))
         total += start + plans[-1].seconds
-    bid = Bid(first.rank, sum(start - imports + each.seconds for each in plans), total)
+    exposed = state.judge.exposure(first.cells[0], first.cells[-1], task.name) if len(first.cells) > 1 else None
+    exposed, rank = exposed or Exposure(), first.rank
+    if rank != Rank.CLEARED and (exposed.calls_rose or exposed.share > pairing.threshold):
+        rank = Rank.SUSPECT if exposed.calls_rose else min(rank, Rank.UNKNOWN)
+    bid = Bid(rank, sum(start - imports + each.seconds for each in plans), total, exposed.share)
     return Need(contest, bid, cells, plans, "own_process" in wants)

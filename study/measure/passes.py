@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from bumpbench.study.judge.code import changed_packages
 from bumpbench.study.model import NO_TIME, TIME
 from bumpbench.study.results.compared import compared_outputs
 
 from . import policy
-from .needs import Need
+from .grids import TrialTimes, grid_of
+from .needs import Contest, Need
 from .plan import Plan
 from .processes import Processes, Start
 from .rounds import Clash, Limit, measure_sides
@@ -31,6 +33,8 @@ class Step:
     start: Start
     # The sides that are measured so far. None once it has been given up.
     sides: dict[str, Side] | None = field(default_factory=dict)
+    # Whether a side has had its trial, so that the others must have theirs.
+    is_begun: bool = False
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Pass:
     deadline: float
     # How many benchmarks share the time that is left, and what each trial has taken so far.
     waiting: int
-    trial_seconds: list[float]
+    trials: TrialTimes
     say: Callable[[str], None]
     # Its rounds only steer a search.
     quick: bool = False
@@ -47,7 +51,15 @@ class Pass:
 
     def __post_init__(self) -> None:
         # Trials get a quarter of the time, and then the policy may turn to a suspect among them.
-        self._trials_end = time.monotonic() + (self.deadline - time.monotonic()) / 4
+        self._for_trials = (self.deadline - time.monotonic()) / 4
+        # By grid, what its trials have taken in this pass.
+        self._tried: dict[str, float] = {}
+
+    def _may_try(self, contest: Contest) -> bool:
+        """No grid goes on beyond its part of the trials' time. The first of a pass may always be tried."""
+        allowed = max(self._for_trials, policy.WORK_TO_IMPORTS * self.processes.import_seconds)
+        is_fair = self._tried[grid_of(contest.task)] <= allowed / len(self._tried)
+        return bool(contest.timed_out_after) or (is_fair and sum(self._tried.values()) <= allowed)
 
     def close(self) -> None:
         self.processes.close()
@@ -64,8 +76,16 @@ class Pass:
         for place, (need, how) in enumerate(work):
             may_fork = place < last[need.contest.task.imports_key] and not (how and how.control)
             may_share = shares and not (need.own_process or need.contest.needs_own_process)
-            steps.append(Step(need, how, Start(may_fork, may_share)))
+            steps.append(Step(need, how, Start(may_fork, may_share, traced=not how and self._can_trace(need))))
         return steps
+
+    def _can_trace(self, need: Need) -> bool:
+        ledger, (old, *others) = self.state.ledger, need.contest.group
+        if self.quick or ledger.session.method < 3 or need.contest.task.entry.kind == "command":
+            return False
+        return any(
+            changed_packages(ledger, old, new) is not None for new in others if {old, new} <= {*self.state.built}
+        )
 
     def _is_resident(self, step: Step) -> bool:
         """Before its trial nobody knows whether a benchmark uses the GPU, so where there is one the sides try apart."""
@@ -77,6 +97,7 @@ class Pass:
 
     def run(self, needs: Sequence[Need]) -> None:
         steps = self._steps(needs)
+        self._tried = {grid_of(step.need.contest.task): 0.0 for step in steps if not step.how}
         apart = [step for step in steps if not self._is_resident(step)]
         for step in [step for step in steps if self._is_resident(step)]:
             self._do(step, step.need.cells)
@@ -99,16 +120,18 @@ class Pass:
             return
         if step.how:
             self._measure(step, step.how, cells)
-        elif began < self._trials_end + policy.WORK_TO_IMPORTS * imported or contest.timed_out_after:
+        elif step.is_begun or self._may_try(contest):
             self._try(step, cells)
-            self.trial_seconds.append(time.monotonic() - began - (self.processes.import_seconds - imported))
+            took, step.is_begun = time.monotonic() - began - (self.processes.import_seconds - imported), True
+            self.trials.add(contest.task, took)
+            self._tried[grid_of(contest.task)] += took
         contest.spent += time.monotonic() - began
 
     def _try(self, step: Step, cells: Sequence[str]) -> None:
         state, contest, began, imported = self.state, step.need.contest, time.monotonic(), self.processes.import_seconds
         task, left = state.as_tried(contest.task, contest.group), self.deadline - began
         self.say(f"{task.name}, trial")
-        seconds = policy.trial_seconds(left, self.waiting, self.trial_seconds, bool(contest.timed_out_after))
+        seconds = policy.trial_seconds(left, self.waiting, self.trials.median, bool(contest.timed_out_after))
         limit = Limit(min(began + seconds, self.deadline), self.deadline)
         tryout = Tryout(state, self.processes, task, step.start, limit, policy.share(left, self.waiting))
         try:

@@ -4,7 +4,6 @@ There is one rule: spend the next second where it most helps to answer whether a
 """
 
 import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -25,14 +24,16 @@ BRIEF_ROUND_SECONDS = 0.05
 FEW_TURNS, MOST_TURNS = 10, 200
 # A pass should work for this many times as long as its imports take.
 WORK_TO_IMPORTS = 2
+# What an answer is worth where no changed code runs, beside one where only changed code does.
+UNEXPOSED = 0.05
 
 
 class Rank(IntEnum):
     """How much an answer helps."""
 
-    SUSPECT = 0  # it looks slower, or computes something else
+    SUSPECT = 0  # it looks slower, makes more calls, or computes something else
     UNTRIED = 1
-    UNKNOWN = 2  # it has no interval yet
+    UNKNOWN = 2  # it has no interval yet, or it spends time in changed code
     OPEN = 3
     CLEARED = 4  # it is not slower, but rests on few processes or looks faster
 
@@ -44,6 +45,12 @@ class Bid:
     rank: Rank
     next_seconds: float
     total_seconds: float
+    # The share of its time that it spends in changed code.
+    exposure: float = 0.0
+
+    @property
+    def price(self) -> float:
+        return self.total_seconds / (UNEXPOSED + self.exposure)
 
 
 def share(seconds_left: float, waiting: int) -> float:
@@ -53,9 +60,9 @@ def share(seconds_left: float, waiting: int) -> float:
 def choose(bids: Sequence[Bid], seconds_left: float, import_seconds: float) -> list[int]:
     """The places of the bids that get work in the next pass.
 
-    They are taken by rank, and the cheapest answers first, for as long as the time left could answer them all.
+    They are taken by rank, and the cheapest answers for their exposure first, for as long as the time left could answer them all.
     """
-    ordered = sorted(range(len(bids)), key=lambda place: (bids[place].rank, bids[place].total_seconds))
+    ordered = sorted(range(len(bids)), key=lambda place: (bids[place].rank, bids[place].price))
     chosen, promised, this_pass = list[int](), 0.0, 0.0
     # One that cannot be answered in any case gives way to all that can.
     for place in sorted(ordered, key=lambda place: bids[place].total_seconds > seconds_left):
@@ -90,15 +97,18 @@ def control_seconds(share: float) -> float:
     return min(CONTROL_SECONDS, max(CONTROL_SECONDS / 8, share / 8))
 
 
-def trial_seconds(seconds_left: float, waiting: int, seen: Sequence[float], again: bool) -> float:
+def trial_seconds(seconds_left: float, waiting: int, usual: float, again: bool) -> float:
     """The limit of a trial. A few slow benchmarks must not use up the time of many quick ones."""
     if waiting == 1 or again:
         return seconds_left / min(2, waiting)
-    return max(seconds_left * min(1 / 3, 4 / waiting), 3 * statistics.median(seen) if seen else 0.0)
+    return max(seconds_left * min(1 / 3, 4 / waiting), 3 * usual)
 
 
-def trial_bid(seen: Sequence[float], timed_out_after: float, waiting: int) -> Bid:
-    """One that ran out of time waits for the others, and is tried again only if it can have much more."""
+def trial_bid(usual: float, spent: float, seconds_left: float, timed_out_after: float, waiting: int) -> Bid:
+    """`usual` is what its trial may take, and `spent` what all trials took. After half of the time they lose their rank.
+
+    One that ran out of time waits for the others, and is tried again only if it can have much more.
+    """
     if again := 1.5 * timed_out_after * min(2, waiting):
         return Bid(Rank.OPEN, again, again)
-    return Bid(Rank.UNTRIED, 0.0, FIRST_LOOK * statistics.median(seen) if seen else 0.0)
+    return Bid(Rank.UNTRIED if spent < seconds_left else Rank.OPEN, 0.0, FIRST_LOOK * usual)

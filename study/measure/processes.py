@@ -27,6 +27,7 @@ class Start:
     # Beside another side, a process that sleeps this long is taken to wait for that side's lock.
     patience: float | None = None
     for_trial: bool = False
+    traced: bool = False
 
 
 @dataclass
@@ -90,8 +91,9 @@ class Processes:
                     forked.append(parent.worker)
             for parent in parents if not forked else ():
                 parent.used, parent.forkable = True, False
+            options = {"seed": seed, "traced": start.traced}
             ask_all(
-                team, start.at_once, lambda w: w.send("open", task.setup_timeout, benchmark=requests[w.cell], seed=seed)
+                team, start.at_once, lambda w: w.send("open", task.setup_timeout, benchmark=requests[w.cell], **options)
             )
             yield team
             finished = True
@@ -102,6 +104,7 @@ class Processes:
         self, parents: Sequence[Parent], requests: dict[str, dict[str, object]], task: Task, start: Start
     ) -> None:
         options = {"seed": self.seed, "for_children": start.may_fork and not self.shared, "for_trials": start.for_trial}
+        options["traced"] = start.traced
         replies = ask_all(
             [parent.worker for parent in parents],
             start.at_once,

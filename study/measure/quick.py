@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from . import policy
 from .estimates import Estimates
+from .grids import TrialTimes
 from .needs import Contest, Need, next_plan, start_seconds
 from .passes import Pass
 from .policy import Bid, Rank
@@ -18,7 +19,7 @@ def _run(state: RunState, need: Need) -> None:
     def say(doing: str) -> None:
         state.progress.show("Searching", 0, 1, f"{need.contest.task.name}: {', '.join(need.cells)}")
 
-    with state.measuring(), closing(Pass(state, state.deadline, 1, [], say, quick=True)) as one:
+    with state.measuring(), closing(Pass(state, state.deadline, 1, TrialTimes(), say, quick=True)) as one:
         one.run([need])
     if state.seconds_left <= 0:
         raise OutOfTime

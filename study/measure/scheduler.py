@@ -11,6 +11,7 @@ from bumpbench.study.model import NO_TIME
 from bumpbench.study.stats.error_budget import MOST_ROUNDS
 
 from . import policy
+from .grids import TrialTimes, small_cases_first
 from .needs import Contest, Need, need_of
 from .passes import Pass
 from .policy import Rank
@@ -33,7 +34,7 @@ class Scheduler:
     import_seconds: float = 0.0
     imports_each: float = 0.0
     # What each trial took so far, and the most contests that have been finished at once.
-    trial_seconds: list[float] = field(default_factory=list)
+    trials: TrialTimes = field(default_factory=TrialTimes)
     finished: int = 0
     _ends_at: float = math.inf
 
@@ -47,7 +48,7 @@ class Scheduler:
             Contest((group[0], *group[first : first + TOGETHER - 1]), task)
             for group in groups
             for first in range(1, max(2, len(group)), TOGETHER - 1)
-            for task in tasks
+            for task in small_cases_first(tasks)
         ]
         waiting = len(self.contests)
         with self.state.measuring():
@@ -73,7 +74,8 @@ class Scheduler:
         needs: list[Need | None] = []
         for contest in self.contests:
             if self.state.untried(contest.task, contest.group):
-                bid = policy.trial_bid(self.trial_seconds, contest.timed_out_after, waiting)
+                usual, spent = self.trials.expected(contest.task), self.trials.total
+                bid = policy.trial_bid(usual, spent, self.seconds_left, contest.timed_out_after, waiting)
                 needs.append(Need(contest, bid, contest.group))
             is_spent = math.isinf(self.deadline) and contest.attempts >= policy.MAX_ROUNDS and contest.spent > share
             if not is_spent and contest.attempts < (self.most_rounds or MOST_ROUNDS):
@@ -95,7 +97,7 @@ class Scheduler:
     def _work(self, needs: Sequence[Need], waiting: int) -> None:
         self.import_seconds = 0.0
         for _, same_cells in groupby(needs, key=lambda need: need.contest.group):
-            with closing(Pass(self.state, self.deadline, waiting, self.trial_seconds, self._say)) as one:
+            with closing(Pass(self.state, self.deadline, waiting, self.trials, self._say)) as one:
                 one.run(list(same_cells))
             self.import_seconds += one.processes.import_seconds
         self.imports_each = self.import_seconds / len(needs)

@@ -22,7 +22,7 @@ def describe_session(
     has_search: bool,
 ) -> Session:
     matrix, ledger, fingerprints = state.matrix, state.ledger, state.watch.fingerprints
-    rules = matrix.threshold, matrix.thresholds, list(only)
+    rules = matrix.threshold, matrix.thresholds, list(only), *filter(None, [matrix.basis])
     work = digest([cell.id for cell in matrix.cells], matrix.groups(), fingerprints, rules)
     batch = 0
     if ledger.has_session:
@@ -53,6 +53,7 @@ def describe_session(
         thresholds=dict(matrix.thresholds),
         entry_thresholds={entry_name(each): each.threshold for each in matrix.benchmarks if each.threshold},
         accept=dict(matrix.accept),
+        basis=matrix.basis,
         fingerprints=fingerprints,
         notes=matrix.notes,
         has_search=has_search,

@@ -29,6 +29,8 @@ from .workers import BuiltCell, Worker, WorkerError, ask_all
 
 # Work with at most this many running threads on average counts as having one.
 ONE_THREAD = 1.1
+# A traced call may take this many times as long as a plain one.
+TRACE_COST = 5
 
 
 def _own_metric(name: str, written: str) -> Metric:
@@ -132,6 +134,8 @@ class Tryout:
             if is_round:
                 _even_out(team, facts, how.paces)
             in_turns = take_turns(team, sides, task, how) if is_round else 0.0
+            for cell, reply in _traces(team, list(trials.values())).items() if start.traced else ():
+                facts[cell]["trace"] = reply.get("trace")
             ends = finish(team, sides, start.at_once, loaded=True)
         elapsed = (time.monotonic() - began - in_turns) / len(cells)
         for each in built:
@@ -154,6 +158,15 @@ class Tryout:
             record = replace(record, status="mismatch", reason=reason)
             state.set_aside(state.ledger.cells[record.cell], CellError("mismatch", reason))
         state.record(record)
+
+
+def _traces(team: Sequence[Worker], trials: Sequence[Trial]) -> dict[str, Message]:
+    """Of one more call in each cell, where there is time for that."""
+    seconds = TRACE_COST * sum(trial.seconds + trial.setup_seconds for trial in trials)
+    if any(trial.gpu for trial in trials) or time.monotonic() + seconds > team[0].deadline:
+        return {}
+    at_once = not any(trial.waits or trial.threaded for trial in trials)
+    return ask_all(team, at_once, lambda worker: worker.send("trace", timeout=TRACE_COST * worker.timeout))
 
 
 def _even_out(team: Sequence[Worker], facts: Mapping[str, Message], paces: Mapping[str, float]) -> None:

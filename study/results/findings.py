@@ -15,6 +15,7 @@ from .accepted import accepting
 from .caveats import caveats, mapped_files
 from .compared import compared_outputs
 from .effects import measured_effects
+from .exercised import exercised
 from .good_release import with_pins
 from .gpu import with_gpu_facts
 
@@ -72,6 +73,7 @@ def findings(ledger: Ledger) -> Findings:
         histories=with_pins([each for each in ledger.answers if isinstance(each, History)], session.threshold),
         blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
+        exercised=exercised(judge),
     )
     found = with_gpu_facts(found, ledger)
     return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept, session.thresholds)
@@ -86,6 +88,7 @@ def _job_notes(ledger: Ledger) -> Iterator[str]:
 
 def _few_processes(comparisons: Sequence[Comparison]) -> Iterator[str]:
     cleared = [each for each in comparisons if each.decisive and each.not_slower and each.verdict != "faster"]
+    cleared = [each for each in cleared if each.basis == "clock"]
     if few := [each for each in cleared if each.rounds < SURE_ROUNDS]:
         yield (
             f"A slowdown of only some processes is easy to miss in fewer than {SURE_ROUNDS} rounds, "
@@ -207,5 +210,6 @@ def _comparisons(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[C
             threshold=ledger.threshold(new, benchmark, metric),
             nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number].place for number in numbers)))),
             not_slower=judgement.rules_out(ledger.threshold(new, benchmark, metric)),
+            basis=ruling.basis,
             growth=_growth(ledger, old, new, benchmark) if metric == TIME else None,
         )

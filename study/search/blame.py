@@ -61,9 +61,10 @@ class Case:
     def solve(self) -> None:
         sampler, difference = self.sampler, self.difference
         loaded = {"python", "cuda", *sampler.used(difference.old.cell.id), *sampler.used(difference.new.cell.id)}
+        ran = sampler.ran(difference.old.cell.id, difference.new.cell.id)
         search = CulpritSearch(self, difference.needs, self.cut)
         try:
-            search.run(frozenset(difference.suspects(loaded)))
+            search.run(frozenset(difference.suspects({*ran} or loaded)))
         finally:
             self.answer = replace(self.answer, culprits=tuple(self._culprit(search, each) for each in search.culprits))
         self.answer = replace(self.answer, suspects=())

@@ -51,6 +51,10 @@ class LiveSampler:
     def packages(self, cell: str) -> dict[str, str]:
         return self.ledger.cells[cell].packages
 
+    def ran(self, old: str, new: str) -> Sequence[str]:
+        exposure = self.experiment.state.judge.exposure(old, new, self.benchmark)
+        return sorted(exposure.packages) if exposure else ()
+
     def used(self, cell: str) -> Sequence[str]:
         trial = self.ledger.trial(cell, self.benchmark)
         return (trial.used or ()) if trial else ()

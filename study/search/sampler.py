@@ -42,6 +42,10 @@ class Sampler(Protocol):
     def used(self, cell: str) -> Sequence[str]:
         """The packages and libraries that the benchmark loaded there."""
 
+    def ran(self, old: str, new: str) -> Sequence[str]:
+        """The changed packages whose code the benchmark ran, if traces tell."""
+        return ()
+
     def quick_changes(self, old: str, new: str, cut: float) -> list[float]:
         """The change in each round so far. Nothing is measured."""
 

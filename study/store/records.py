@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Final, Literal, Type
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from bumpbench.matrix.model import Status
+from bumpbench.matrix.model import BasisChoice, Status
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.model import Description, Machine, Metric
+
+from .traces import Trace
 
 Positive = Annotated[float, Field(strict=True, gt=1e-100, lt=1e100)]
 Seconds = Annotated[float, Field(strict=True, ge=0, lt=1e100)]
@@ -85,6 +87,8 @@ class Session(Stored):
     # By a benchmark's name or a glob.
     thresholds: dict[StrictStr, Positive] = stored({})
     accept: dict[StrictStr, Positive] = stored({})
+    # What may clear a comparison, if the user chose that.
+    basis: BasisChoice | None = stored(None, optional=True)
     notes: tuple[StrictStr, ...]
     has_search: StrictBool = stored(False, "inquiry")
 
@@ -177,6 +181,7 @@ class Trial(Check):
     # Why two sides' calls must not overlap, and why their processes must not even be alive together.
     why_no_overlap: StrictStr | None = stored(None, optional=True)
     why_exclusive: StrictStr | None = stored(None, optional=True)
+    trace: Trace | None = stored(None, optional=True)
     # The name of the [[benchmark]] entry that it comes from.
     entry: StrictStr = stored("", "source")
 
