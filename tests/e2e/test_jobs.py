@@ -20,7 +20,7 @@ benchmark.file = "bench.py"
 """
 BENCH = """
 import os, time, motor
-while os.path.exists("stall"):
+while os.path.exists(".shared/stall"):
     time.sleep(0.05)
 def time_work():
     motor.work()
@@ -100,6 +100,7 @@ def submitter(user, slurm):
     user.variables |= slurm
     user.write("m.toml", MATRIX)
     user.write("bench.py", BENCH)
+    user.share()
     user.slurm = command
     return user
 
@@ -109,12 +110,12 @@ def test_a_cluster_run_is_the_local_one_although_a_job_is_killed(submitter):
     local = submitter("run", "m.toml", out="local")
     with submitter.start(*ON_SLURM) as process:
         wait_for(lambda: rounds_in(submitter.folder / "out"))
-        submitter.write("stall", "")
+        submitter.write(".shared/stall", "")
         victim = submitter.slurm("squeue", "-hr", "--states=R", "-o", "%i")[0]
         before = {path: path.read_text() for path in submitter.folder.glob("out/samples/*.jsonl")}
         submitter.slurm("scancel", "--signal=KILL", victim)
         wait_for(lambda: victim not in submitter.slurm("squeue", "-hr", "-o", "%i"))
-        (submitter.folder / "stall").unlink()
+        (submitter.folder / ".shared/stall").unlink()
     run = submitter("report", "out")
     assert (process.returncode, run.status, len(before)) == (0, 0, 2)
     assert run.report["cells"] == local.report["cells"]
@@ -127,7 +128,7 @@ def test_a_cluster_run_is_the_local_one_although_a_job_is_killed(submitter):
 
 @pytest.mark.slurm
 def test_a_detached_run_survives_a_requeue_and_is_collected_later(submitter):
-    submitter.write("stall", "")
+    submitter.write(".shared/stall", "")
     assert "To collect them" in submitter(*ON_SLURM, "--detach").stdout
     wait_for(lambda: len(list(submitter.folder.glob("out/samples/*.jsonl"))) == 2)
     jobs = (submitter.folder / "out/slurm/jobs.json").read_text()
@@ -136,7 +137,7 @@ def test_a_detached_run_survives_a_requeue_and_is_collected_later(submitter):
     wait_for(lambda: submitter.slurm("squeue", "-h", "-j", requeued, "-o", "%t") == ["PD"])
     submitter.slurm("scontrol", "update", f"job={requeued}", "StartTime=now")  # or it would wait two minutes
     assert submitter("report", "out").report["interrupted"]
-    (submitter.folder / "stall").unlink()
+    (submitter.folder / ".shared/stall").unlink()
     wait_for(lambda: not submitter.slurm("squeue", "-h"))
     assert not submitter("report", "out").report["interrupted"]
     run = submitter(*ON_SLURM)
@@ -153,7 +154,7 @@ def test_jobs_submitted_from_an_allocation_do_not_inherit_it(submitter):
 
 @pytest.mark.slurm
 def test_cancelling_the_run_cancels_its_jobs(submitter):
-    submitter.write("stall", "")
+    submitter.write(".shared/stall", "")
     with submitter.start(*ON_SLURM) as process:
         wait_for(lambda: list(submitter.folder.glob("out/samples/*.jsonl")))
         process.send_signal(signal.SIGINT)
