@@ -13,7 +13,8 @@ import sys
 from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from typing import Any, Dict, Iterator, List, Sequence
 
-from . import checksums, frameworks
+from . import checksums
+from .frameworks import as_array
 from .output_parts import attributes, labelled_parts
 
 Description = Dict[str, Any]
@@ -68,7 +69,8 @@ class _Describer:
             parts = labelled_parts(value)
             if parts is not None:
                 return self._fields("sparse matrix" if hasattr(value, "tocsr") else name, parts, room, depth)
-            found = as_array(value)
+            # The test of the type is a shortcut, since this runs for every item of a long list.
+            found = None if type(value) in PLAIN_TYPES else as_array(value)
             if found is not None:
                 return self._array(found, str(getattr(value, "dtype", "")).rpartition(".")[2], room, depth)
         if isinstance(value, complex):
@@ -175,17 +177,3 @@ def _text(text: Any, shown: Any = None) -> str:
     # The password in a URL that is cut short could not be recognised.
     start = re.sub(r"(?s)://.*", "://", _text(text[:40]))
     return "{}… (sha256 {})".format(start, hashlib.sha256(data).hexdigest()[:16])
-
-
-def as_array(value: Any) -> Any:
-    """The value as a NumPy array on the host, or None if it is not an array."""
-    if type(value) in PLAIN_TYPES:  # a shortcut, since this runs for every item of a long list
-        return None
-    for framework in frameworks.imported():
-        found = framework.to_numpy(value)
-        if found is not None:
-            return found
-    # Many libraries follow one of these two conventions, MXNet the first.
-    if hasattr(value, "asnumpy"):
-        return value.asnumpy()
-    return value.__array__() if hasattr(type(value), "__array__") else None

@@ -6,7 +6,7 @@ from html import escape
 
 from bumpbench.study.watch.trends import Trend
 
-from .charts import WIDTH, svg
+from .view.charts import WIDTH, svg
 from .view.figures import interval, listed, times
 
 LEFT, RIGHT, TOP, BOTTOM = 60, WIDTH - 16, 34, 150

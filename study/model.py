@@ -11,9 +11,9 @@ from bumpbench.matrix.model import Status
 
 from .answers import Blame, Explanation, History
 from .stats.growth import Growth
+from .stats.sequential import Verdict as Verdict
 
 Basis = Literal["clock", "code"]
-Verdict = Literal["slower", "faster", "same", "inconclusive"]
 Output = Literal["same", "differs", "unchecked"]
 
 MEMORY = ("peak_memory", "gpu_memory")

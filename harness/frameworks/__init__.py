@@ -7,7 +7,7 @@ or when a built-in asks for it. `interface.py` says what such a file may provide
 import importlib
 import importlib.util
 import sys
-from typing import List, NamedTuple, Optional
+from typing import Any, List, NamedTuple, Optional
 
 from .interface import Framework
 
@@ -64,3 +64,15 @@ def with_models() -> List[Registration]:
 def array_provider(device: str) -> str:
     """The name of the framework that provides arrays on this device."""
     return next(row.name for row in REGISTRY if row.arrays_on == device)
+
+
+def as_array(value: Any) -> Any:
+    """The value as a NumPy array on the host, or None if it is not an array."""
+    for framework in imported():
+        found = framework.to_numpy(value)
+        if found is not None:
+            return found
+    # Many libraries follow one of these two conventions, MXNet the first.
+    if hasattr(value, "asnumpy"):
+        return value.asnumpy()
+    return value.__array__() if hasattr(type(value), "__array__") else None

@@ -9,9 +9,9 @@ import sys
 import tempfile
 from typing import Dict, List, Sequence
 
+from ..models.layers import EPSILON, Layer, Network, Shape, product
 from ..protocol import Refusal, Skip
 from ..workload import Workload
-from ..workloads.layers import EPSILON, Layer, Network, Shape, product
 from .interface import Framework, Params, Settings
 
 ITERATIONS = 5

@@ -6,11 +6,10 @@ import chainer
 import chainer.functions as F
 import numpy
 
-from ..outputs import as_array
+from ..models.layers import EPSILON, Layer, Network
+from ..models.replica import Function, Replica
 from ..protocol import Refusal, Skip
-from ..workloads.layers import EPSILON, Layer, Network
-from ..workloads.replica import Function, Replica
-from . import is_installed
+from . import as_array, is_installed
 from .interface import Framework, Params, Settings, package_of
 
 

@@ -11,8 +11,8 @@ from ..workload import Workload
 
 if TYPE_CHECKING:
     from ..kernels import Activity
-    from ..workloads.layers import Network
-    from ..workloads.replica import Replica
+    from ..models.layers import Network
+    from ..models.replica import Replica
 
 Params = Dict[str, Any]
 Settings = Dict[str, Any]

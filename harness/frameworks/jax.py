@@ -9,9 +9,9 @@ import numpy
 from jax import lax
 from jax import numpy as jnp
 
+from ..models.layers import EPSILON, Layer
+from ..models.replica import Function, Replica
 from ..protocol import Refusal, Skip
-from ..workloads.layers import EPSILON, Layer
-from ..workloads.replica import Function, Replica
 from .interface import CONVOLUTIONS, PRODUCTS, Device, Framework, Params, Settings
 
 # Searching a longer result for arrays would take measurable time. The fence still waits for what computes them.

@@ -7,10 +7,10 @@ import mxnet
 import numpy
 from mxnet import nd
 
+from ..models.layers import EPSILON, Layer
+from ..models.replica import Function, Replica
 from ..probes.driver import active_gpus
 from ..protocol import Refusal, Skip
-from ..workloads.layers import EPSILON, Layer
-from ..workloads.replica import Function, Replica
 from .interface import CONVOLUTIONS, Device, Framework, Params, Settings
 
 DEFAULT_WORKSPACE = 1024

@@ -8,10 +8,10 @@ from typing import Any, Callable, List, Optional, Sequence
 import torch
 
 from ..kernels import Activity, from_chrome_trace
+from ..models.layers import EPSILON, Layer
+from ..models.replica import Function, Replica
 from ..probes.driver import active_gpus
 from ..protocol import Refusal, Skip
-from ..workloads.layers import EPSILON, Layer
-from ..workloads.replica import Function, Replica
 from .interface import CONVOLUTIONS, PRODUCTS, Device, Framework, Params, Settings, Stopwatch
 
 LARGEST_FILLED, FOLDED_LENGTH = 2**22, 65521

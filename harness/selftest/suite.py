@@ -9,7 +9,7 @@ import sys
 from typing import Any, Dict, Iterator, Tuple
 
 from .. import devices, queued
-from ..outputs import as_array
+from ..frameworks import as_array
 from ..protocol import Skip
 from ..workloads import BUILTINS, MODELS, load
 

@@ -82,7 +82,7 @@ def _adapted_to_kind(entry: Entry, workload: Workload) -> Workload:
     if entry.kind == "peakmem":
         return workload._replace(read=dict, metrics={"peak_memory": "B"}, timed=False, repeatable=False)
     if entry.kind == "timeraw":
-        from .new_process import timed_in_new_process
+        from ..new_process import timed_in_new_process
 
         code = call()
         os.environ.update({str(key): str(value) for key, value in entry.attribute("env", {}).items()})

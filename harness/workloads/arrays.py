@@ -6,9 +6,9 @@ from typing import Any, Callable, Dict, Tuple
 
 from .. import frameworks
 from ..frameworks.interface import Framework
+from ..new_process import timed_in_new_process
 from ..protocol import Refusal, Skip
 from ..settings import effective
-from ..user.new_process import timed_in_new_process
 from ..workload import Workload
 from .placement import placed
 

@@ -2,7 +2,7 @@
 
 from typing import Callable, Dict, Tuple
 
-from .layers import Network, Stack
+from ..models.layers import Network, Stack
 
 
 def _start(small: bool, pixels: int, small_pixels: int) -> Tuple[Stack, int, int]:

@@ -4,11 +4,11 @@ import time
 from typing import Any, Callable, Dict, List, Sequence
 
 from .. import frameworks
+from ..models.layers import parameter_count
 from ..protocol import Refusal, Skip
 from ..settings import effective
 from ..workload import Workload
 from . import FRAMEWORKS
-from .layers import parameter_count
 from .networks import NETWORKS
 from .placement import placed
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from bumpbench.reports.charts import flame_graph
 from bumpbench.study.answers import Allocations, Cause, Explanation, Function, Starts
 from bumpbench.study.model import Findings
 from bumpbench.study.results.gate import looks_much_slower
 from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Listing, Part, Picture, Table
+from .charts import flame_graph
 from .figures import ABSENT, Scale, listed, scale_for, with_unit
 from .kernels import kernel_parts, kernel_sentence, short_name
 from .kinds import accumulation_sentence, build_parts, place, slowdown_sentences

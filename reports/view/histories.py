@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from bumpbench.reports.charts import history_chart
 from bumpbench.study.answers import Blame, History, Level, Step
 from bumpbench.study.model import Findings
 from bumpbench.study.store.folder import safe_name
 
 from .blocks import Block, Entry, Part, Picture, Table, verdict_entry
+from .charts import history_chart
 from .commits import commit_parts, commit_words, lead_words, rest_words, tracker_text
 from .figures import ABSENT, interval, listed, size, times, titled
 

@@ -8,8 +8,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bumpbench.study.model import Verdict
-
 from .error_budget import LATER_LOOKS_APART, LOOKS, MIN_ROUNDS, for_estimator
 from .sequential import (
     FURTHEST_FORECAST,
@@ -18,6 +16,7 @@ from .sequential import (
     Estimate,
     Evidence,
     Judgement,
+    Verdict,
     beyond,
     critical,
     trimmed_mean,

@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bumpbench.study.model import Verdict
-
 from .error_budget import (
     EARLY_LOOKS,
     FALSE_ALARMS,
@@ -17,7 +15,7 @@ from .error_budget import (
     for_same,
     for_same_mean,
 )
-from .sequential import FURTHEST_FORECAST, INSTALLATION_BIAS, Evidence, Judgement, critical
+from .sequential import FURTHEST_FORECAST, INSTALLATION_BIAS, Evidence, Judgement, Verdict, critical
 
 # A change needs its whole interval beyond this share of the threshold.
 CHANGE_FROM = 0.5

@@ -5,11 +5,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bumpbench.study.model import Verdict
-
 from .error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUNDS, for_alarm, for_interval
 from .method2 import CHANGE_FROM, MEAN_WITHIN, running_totals
-from .sequential import INSTALLATION_BIAS, TRIM, Evidence, Judgement, critical
+from .sequential import INSTALLATION_BIAS, TRIM, Evidence, Judgement, Verdict, critical
 
 
 @dataclass(frozen=True)

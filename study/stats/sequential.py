@@ -9,10 +9,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-
-from bumpbench.study.model import Verdict
+from typing import Literal
 
 from .error_budget import FALSE_ALARMS
+
+Verdict = Literal["slower", "faster", "same", "inconclusive"]
 
 TRIM = 0.2
 # Two installations of the same lock can differ a little in every round. Every interval is widened by this much.

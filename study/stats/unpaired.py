@@ -4,9 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from bumpbench.study.model import Verdict
-
-from .sequential import INSTALLATION_BIAS, Estimate, Judgement, beyond, critical
+from .sequential import INSTALLATION_BIAS, Estimate, Judgement, Verdict, beyond, critical
 
 FEWEST_ROUNDS = 3
 # The allowance for a change in the machine's speed between two cells that shows in the rounds of neither.

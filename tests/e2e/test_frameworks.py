@@ -10,8 +10,8 @@ import pytest
 from support import TESTS
 from support.user import User
 
+from bumpbench.harness.models.layers import parameter_count
 from bumpbench.harness.workloads import MODELS
-from bumpbench.harness.workloads.layers import parameter_count
 from bumpbench.harness.workloads.networks import NETWORKS
 
 pytestmark = pytest.mark.frameworks

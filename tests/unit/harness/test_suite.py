@@ -3,10 +3,10 @@
 import numpy
 import pytest
 
+from bumpbench.harness.models.layers import parameter_count
 from bumpbench.harness.protocol import Skip
 from bumpbench.harness.workloads import load, placement
 from bumpbench.harness.workloads.collectives import bus_bytes
-from bumpbench.harness.workloads.layers import parameter_count
 from bumpbench.harness.workloads.networks import NETWORKS
 
 

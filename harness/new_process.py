@@ -5,7 +5,7 @@ import sys
 import textwrap
 from typing import Callable
 
-from ..protocol import Refusal
+from .protocol import Refusal
 
 # Whatever the code prints goes to stderr, so that stdout holds only the measured seconds.
 PROGRAM = """

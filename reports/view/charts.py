@@ -7,7 +7,7 @@ from html import escape
 
 from bumpbench.study.answers import History
 
-from .view.figures import times, with_unit
+from .figures import times, with_unit
 
 WIDTH = 880
 STYLE = (

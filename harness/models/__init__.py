@@ -1,0 +1,1 @@
+"""Networks as data, and what the frameworks share in running them."""
