@@ -20,7 +20,7 @@ class Counter:
             self.displaced = True
 
     def stop(self) -> None:
-        hook = sys.getprofile()
+        hook: Any = sys.getprofile()
         self.profiler.disable()
         if sys.version_info < (3, 12):
             self.displaced = hook is not self.profiler

@@ -60,7 +60,7 @@ def share(seconds_left: float, waiting: int) -> float:
 def choose(bids: Sequence[Bid], seconds_left: float, import_seconds: float) -> list[int]:
     """The places of the bids that get work in the next pass.
 
-    They are taken by rank, and the cheapest answers for their exposure first, for as long as the time left could answer them all.
+    They are taken by rank, and then by price, for as long as the time left could answer them all.
     """
     ordered = sorted(range(len(bids)), key=lambda place: (bids[place].rank, bids[place].price))
     chosen, promised, this_pass = list[int](), 0.0, 0.0
@@ -105,7 +105,7 @@ def trial_seconds(seconds_left: float, waiting: int, usual: float, again: bool) 
 
 
 def trial_bid(usual: float, spent: float, seconds_left: float, timed_out_after: float, waiting: int) -> Bid:
-    """`usual` is what its trial may take, and `spent` what all trials took. After half of the time they lose their rank.
+    """`usual` is what its trial may take, and `spent` what all trials took. After half the time they lose their rank.
 
     One that ran out of time waits for the others, and is tried again only if it can have much more.
     """
