@@ -1,7 +1,7 @@
 """A project's benchmarks, and the extras and packages that they need."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +61,7 @@ def _pytest_suites(texts: Mapping[Path, str]) -> list[Path]:
     return sorted(path for path in places if places.isdisjoint(path.parents))
 
 
-def _imported(texts: Mapping[Path, str], suites: Sequence[Path], with_conftest: bool) -> set[str]:
+def imported_by(texts: Mapping[Path, str], suites: Sequence[Path], with_conftest: bool) -> set[str]:
     """The packages that the suites seem to import."""
     files = [path for path in texts if any(map(path.is_relative_to, suites))]
     if with_conftest:
@@ -70,7 +70,7 @@ def _imported(texts: Mapping[Path, str], suites: Sequence[Path], with_conftest: 
     return {PACKAGE_OF.get(module, module.replace("_", "-")) for module in modules}
 
 
-def _without_version(entries: Iterable[str]) -> Iterator[str]:
+def without_version(entries: Iterable[str]) -> Iterator[str]:
     """The project's own files hold the versions, and a branch may change those."""
     for entry in entries:
         try:
@@ -81,34 +81,46 @@ def _without_version(entries: Iterable[str]) -> Iterator[str]:
         yield entry if need.url else with_marker(need.name + extras, str(need.marker or ""))
 
 
-def find_suites(here: Path, sources: Iterable[Path]) -> Suites:
-    files = [path.relative_to(here) for path in sources]
-    texts = {
-        path: (here / path).read_text(encoding="utf-8", errors="replace") for path in files if path.suffix == ".py"
-    }
-    asv, tests = _asv_suites(texts), _pytest_suites(texts)
+def python_texts(here: Path, files: Iterable[Path]) -> dict[Path, str]:
+    return {path: (here / path).read_text(encoding="utf-8", errors="replace") for path in files if path.suffix == ".py"}
+
+
+def with_imported(here: Path, files: Sequence[Path], found: Suites, imported: Collection[str]) -> Suites:
+    """Add those of the imported packages that the project declares and would not install."""
     project = read_project(here)
     offered_extras = project.extras if project and is_package(here) else {}
     lists = [*project.groups.values(), *project.extras.values()] if project else []
-    lacking = _imported(texts, [*asv, *tests], bool(tests)) - set(map(name_of, project.dependencies if project else ()))
-    packages = ["asv-runner"] if "asv-runner" in lacking else []
-    if tests:
-        # The list that has the plugin probably has what the tests' settings and fixtures need too.
-        with_plugin = [entries for entries in lists if not PLUGINS.isdisjoint(map(name_of, entries))]
-        shortest = min(with_plugin, key=len, default=())
-        packages += _without_version(shortest)
-    extras = []
-    for name in sorted(lacking):
+    has = [*(project.dependencies if project else ())]
+    has += [each for name in found.extras if project for each in {**project.groups, **project.extras}.get(name, ())]
+    extras, packages = list(found.extras), list(found.packages)
+    for name in sorted(set(imported) - set(map(name_of, has))):
         having = [extra for extra, entries in offered_extras.items() if name in map(name_of, entries)]
         if name in map(name_of, packages) or any(extra in extras for extra in having):
             continue
         if having:
             extras.append(min(having, key=lambda extra: len(offered_extras[extra])))
         else:
-            packages += _without_version(_declared_as(name, lists, here, files)[:1])
+            packages += without_version(_declared_as(name, lists, here, files)[:1])
+    return Suites(found.paths, tuple(extras), tuple(dict.fromkeys(packages)))
+
+
+def find_suites(here: Path, sources: Iterable[Path]) -> Suites:
+    files = [path.relative_to(here) for path in sources]
+    texts = python_texts(here, files)
+    asv, tests = _asv_suites(texts), _pytest_suites(texts)
+    project = read_project(here)
+    lists = [*project.groups.values(), *project.extras.values()] if project else []
+    imported = imported_by(texts, [*asv, *tests], bool(tests))
+    lacking = imported - set(map(name_of, project.dependencies if project else ()))
+    packages = ["asv-runner"] if "asv-runner" in lacking else []
+    if tests:
+        # The list that has the plugin probably has what the tests' settings and fixtures need too.
+        with_plugin = [entries for entries in lists if not PLUGINS.isdisjoint(map(name_of, entries))]
+        shortest = min(with_plugin, key=len, default=())
+        packages += without_version(shortest)
     paths = {*asv, *tests}
     outermost = sorted(path for path in paths if paths.isdisjoint(path.parents))
-    return Suites(tuple(outermost), tuple(extras), tuple(dict.fromkeys(packages)))
+    return with_imported(here, files, Suites(tuple(outermost), (), tuple(packages)), imported)
 
 
 def _declared_as(name: str, lists: Iterable[Sequence[str]], here: Path, files: Sequence[Path]) -> list[str]:
