@@ -147,10 +147,12 @@ def _body(layout: "Layout", short: bool) -> list[str]:
     ]
     if problems:
         lines += ["", _styled("Not measured", "bold"), *_first(problems, few)]
+    if (tests := layout.findings.tests) and tests.broken:
+        lines += ["", _styled("Broken by the upgrade", "bold"), *_first(tests.broken, few)]
     notes = [*layout.findings.notes, *top.confined, *layout.caveats()]
     if short:
         notes += [f"{section.title}: {note}" for section in layout.sections() for note in section.notes]
-    return [*lines, "", *_first(notes, few), *filter(None, (top.mean, top.outputs))]
+    return [*lines, "", *_first(notes, few), *filter(None, (top.mean, top.outputs, top.basis))]
 
 
 def print_report(layout: "Layout") -> None:
@@ -165,7 +167,8 @@ def print_report(layout: "Layout") -> None:
     if sides := layout.sides():
         print("Old is {}; new is {}.".format(*sides))
     print("\n".join(_first(body, SCREENFUL)))
-    print(_styled(overview(layout).conclusion, "bold"))
+    top = overview(layout)
+    print("\n".join(filter(None, (_styled(top.first_line, "bold"), top.details))))
 
 
 def print_history(nights: Sequence["Night"]) -> None:

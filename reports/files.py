@@ -30,7 +30,9 @@ def _document(layout: Layout) -> dict[str, Any]:
     deeper = (origin.commits for blame in findings.blames for origin in blame.origins if origin.commits)
     return {
         "format": REPORT_FORMAT,
+        "answer": top.answer,
         "conclusion": top.conclusion,
+        "first_line": top.first_line,
         **vars(findings),
         "comparisons": [{**vars(each), "difference": differences.get(id(each))} for each in findings.comparisons],
         "judged": len(covered.judged),

@@ -20,7 +20,8 @@ from .view.rows import shown_value
 from .view.summary import Line
 from .view.tables import Layout, Section
 
-MARKS = {"slower": "✖", "faster": "✔", "same": "○", "inconclusive": "?"}
+MARKS = {"slower": "✖", "faster": "✔", "same": "○", "same (code)": "○", "not slower": "○", "inconclusive": "?"}
+STYLES = {word: "same" if mark == "○" else word for word, mark in MARKS.items()}
 # A heat map with more rows than this does not fit on a screen.
 TALL = 24
 LOG_CHARACTERS, MOST_LOGS = 6000, 200
@@ -203,6 +204,7 @@ def page(study: Study, layout: Layout, folder: Path) -> str:
             sections=_sections(layout),
             logs=_logs(layout, folder),
             marks=MARKS,
+            styles=STYLES,
             style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),
             script=Markup((TEMPLATES / "page.js").read_text(encoding="utf-8")),
         )

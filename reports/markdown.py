@@ -79,19 +79,21 @@ def _verdict(row: Sequence[str]) -> Entry:
     return Entry.of(row[-1])
 
 
-def _split(sections: Sequence[Section]) -> tuple[list[Section], list[Section]]:
+def _split(sections: Sequence[Section], is_quiet: bool) -> tuple[list[Section], list[Section]]:
     """The sections with their rows that are shown, and the sections with their rows that are folded away."""
     verdicts = [_verdict(row) for section in sections for row in section.table.rows]
     # Single figures and plain measurements have no verdict to select by, so many more of them are shown.
-    judged = any(each.meaning in ("slower", "faster", "same") and not each.output_differs for each in verdicts)
-    few = len(verdicts) <= (FEW_ROWS if judged else UNJUDGED_ROWS)
+    judged = any(
+        each.cleared or (each.meaning in ("slower", "faster") and not each.output_differs) for each in verdicts
+    )
+    few = not is_quiet and len(verdicts) <= (FEW_ROWS if judged else UNJUDGED_ROWS)
     shown, folded = [], []
     for section in sections:
         rows = section.table.rows
         changed = [row for row in rows if _verdict(row).changed]
-        if few:  # a short table stays whole, and folds only if every row is the same
-            all_same = not changed and all(_verdict(row).meaning == "same" for row in rows)
-            visible, hidden = ([], list(rows)) if all_same else (list(rows), [])
+        if few:  # a short table stays whole, and folds only if every row is cleared
+            all_cleared = all(_verdict(row).cleared for row in rows)
+            visible, hidden = ([], list(rows)) if all_cleared else (list(rows), [])
         else:
             visible, hidden = changed, [row for row in rows if not _verdict(row).changed]
         if visible:
@@ -118,7 +120,7 @@ def _compact(layout: Layout) -> Compact:
     whole = compact.table(layout, sections)
     changed = [row for row in whole.rows if _verdict(row).changed]
     unchanged = [row for row in whole.rows if not _verdict(row).changed]
-    if not layout.coverage.judged:  # there are no verdicts to select by
+    if not (layout.coverage.judged or overview(layout).is_quiet):  # there are no verdicts to select by
         changed, unchanged = list(whole.rows), []
     return Compact(
         first=replace(whole, rows=changed[:LISTED]),
@@ -132,13 +134,15 @@ def _compact(layout: Layout) -> Compact:
 def _values(layout: Layout) -> dict[str, Any]:
     top = overview(layout)
     changed = [line for line in top.lines if line.changed]
-    shown, folded = _split(layout.sections())
+    shown, folded = _split(layout.sections(), top.is_quiet)
     is_long = sum(len(section.table.rows) for section in shown) > FEW_ROWS
     return {
         "run": layout.findings,
         "layout": layout,
         "overview": top,
         "conclusion": top.conclusion,
+        "answer": top.answer,
+        "first_line": top.first_line,
         "mean": top.mean,
         "lines": top.lines,
         "changes": summary.table(changed[:LISTED]),

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result
+from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result, SuiteCount
 from bumpbench.study.results.compared import compared_outputs
 from bumpbench.study.results.effects import plain_effects
 from bumpbench.study.results.findings import findings
@@ -220,6 +220,29 @@ class Merger:
         ]
 
 
+def _exercised(runs: Sequence[Findings]) -> dict[str, tuple[str, ...]] | None:
+    """Known only if every run knows it."""
+    found: dict[str, tuple[str, ...]] = {}
+    for run in runs:
+        if run.exercised is None:
+            return None
+        for package, benchmarks in run.exercised.items():
+            found[package] = tuple(dict.fromkeys([*found.get(package, ()), *benchmarks]))
+    return found
+
+
+def _tests(counts: Sequence[SuiteCount]) -> SuiteCount | None:
+    if not counts:
+        return None
+    return SuiteCount(
+        collected=sum(each.collected for each in counts),
+        reached=sum(each.reached for each in counts),
+        exposed=sum(each.exposed for each in counts),
+        broken=tuple(dict.fromkeys(name for each in counts for name in each.broken)),
+        failing=tuple(name for each in counts for name in each.failing),
+    )
+
+
 def merged(
     sources: Sequence[Source], hints: Hints, baseline: str | None, threshold: float | None, command: str
 ) -> Study:
@@ -249,6 +272,8 @@ def merged(
     if len({source.machine for source in sources} - {None}) > 1:
         where = dict.fromkeys(f"{source.name} on {source.machine}" for source in sources if source.machine)
         notes.append(f"The inputs are from different machines: {'; '.join(where)}.")
+    keeps_pairs = baseline is None and all(run.compare_axis == merger.axis for run in runs)
+    keeps_pairs &= all(each.schedule != "apart" for each in comparisons)
     found = replace(
         model,
         axes=tuple(merger.axes),
@@ -263,6 +288,8 @@ def merged(
         histories=(),
         blames=(),
         explanations=(),
+        exercised=_exercised(runs) if len(runs) == len(sources) and keeps_pairs else None,
+        tests=_tests([run.tests for run in runs if run.tests]),
     )
     keeps_axis = len(sources) == 1 and runs and runs[0].compare_axis == merger.axis
     return Study(found if keeps_axis else replace(found, effects=plain_effects(found)), merger.samples)

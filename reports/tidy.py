@@ -11,7 +11,17 @@ from bumpbench.study.model import Findings
 from .merging import Study
 from .sources import Values
 
-COMPARISON_FIELDS = ("baseline_value", "candidate_value", "cost_ratio", "low", "high", "rounds", "verdict", "output")
+COMPARISON_FIELDS = (
+    "baseline_value",
+    "candidate_value",
+    "cost_ratio",
+    "low",
+    "high",
+    "rounds",
+    "verdict",
+    "output",
+    "basis",
+)
 OWN_COLUMNS = ("benchmark", "metric", "value", "unit", "status", "reason", "baseline", "round", *COMPARISON_FIELDS)
 FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 

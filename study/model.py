@@ -155,6 +155,8 @@ class Comparison:
     @property
     def word(self) -> str:
         """The verdict as tables give it."""
+        if self.verdict == "same" and self.basis == "code":
+            return "same (code)"
         return "not slower" if self.verdict == "inconclusive" and self.not_slower else self.verdict
 
     @property

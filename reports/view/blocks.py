@@ -41,6 +41,10 @@ class Entry(str):
         return self.meaning in ("slower", "faster", "accepted") or self.output_differs
 
     @property
+    def cleared(self) -> bool:
+        return self.meaning in ("same", "not slower") and not self.output_differs
+
+    @property
     def alarming(self) -> bool:
         return self.meaning in ("slower", "more") or self.output_differs
 
@@ -50,7 +54,7 @@ def verdict_entry(verdict: str, output: str, qualifier: str = "") -> Entry:
     text = f"{verdict} ({qualifier})" if qualifier else verdict
     if output == "differs":
         text += ", output differs"
-    return Entry(text, qualifier or verdict, output == "differs")
+    return Entry(text, qualifier or verdict.removesuffix(" (code)"), output == "differs")
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,11 @@ class Table:
 
     def head(self, count: int) -> "Table":
         return Table(self.columns, self.rows[:count], self.numeric)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it takes a few lines, so that folding it would save nothing."""
+        return len(self.rows) <= 3 and all(len("".join(row)) <= 100 for row in self.rows)
 
     def has(self, meaning: str) -> bool:
         return any(Entry.of(entry).meaning == meaning for row in self.rows for entry in row)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bumpbench.study.model import MEMORY, Comparison
 
 from .figures import counted, duration, listed
+from .growth import growth_words
 
 SINGLE = "Single figures have no interval, so no verdict."
 SMALL_MODEL = "This is the small model, shrunk for a CPU: the framework's overhead weighs more than at full size."
@@ -40,6 +41,8 @@ def comparison_notes(comparison: Comparison) -> Iterator[str]:
             yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
     elif comparison.estimator == "mean":
         yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
+    if comparison.growth:
+        yield f"On the new side, it {growth_words(comparison.growth)}."
     if comparison.nodes:
         yield f"Measured on {', then '.join(comparison.nodes)}."
     yield from comparison.notes

@@ -3,22 +3,34 @@
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from bumpbench.study.results.answer import Answer
 from bumpbench.study.results.gate import speed_comparisons
 
 from . import effects, summary
 from .blocks import Table
-from .conclusion import conclusion
+from .conclusion import paragraph
+from .exercised import exercised_table
 from .figures import counted
 from .summary import Line
 from .tables import Layout
 
 LISTED_EFFECTS = 8
+SAME_CODE = '"same (code)": both sides ran the same functions equally often, and a brief timing agreed.'
 _MADE: "WeakKeyDictionary[Layout, Overview]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Overview:
+    answer: Answer
+    # The first paragraph, and its two parts.
     conclusion: str
+    first_line: str
+    details: str
+    # Nothing changed and nothing went wrong, so all tables are folded away.
+    is_quiet: bool
+    # What `same (code)` means, if any comparison has it.
+    basis: str
+    exercised: Table
     mean: str
     outputs: str
     # Which changes occur only with one value of another axis.
@@ -44,12 +56,20 @@ def _matching_outputs(layout: Layout) -> str:
 
 def _overview(layout: Layout) -> Overview:
     changes = sorted(effects.changes(layout.findings), key=lambda each: not effects.is_news(each))
+    top, lines = paragraph(layout), summary.lines(layout)
+    has_finding = bool(layout.blocks or changes) or any(line.changed or line.comparison.growth for line in lines)
     return Overview(
-        conclusion=conclusion(layout),
+        answer=top.answer,
+        conclusion=str(top),
+        first_line=top.first_line,
+        details=top.details,
+        is_quiet=top.answer in ("no_slowdown", "not_exercised") and not has_finding,
+        basis=SAME_CODE if any(line.comparison.basis == "code" for line in lines) else "",
+        exercised=exercised_table(layout.findings),
         mean=summary.geometric_mean(layout),
         outputs=_matching_outputs(layout),
         confined=effects.confined(layout),
-        lines=summary.lines(layout),
+        lines=lines,
         effects=effects.table(layout, changes[:LISTED_EFFECTS]),
         more_effects=effects.table(layout, changes[LISTED_EFFECTS:]),
         effects_caveat=effects.caveat(layout.findings),

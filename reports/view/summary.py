@@ -29,11 +29,11 @@ class Line:
 
 
 def lines(layout: Layout) -> list[Line]:
-    ranks = {"slower": 0, "faster": 2, "inconclusive": 3, "not slower": 4, "same": 5}
+    ranks = {"slower": 0, "faster": 2, "inconclusive": 3, "not slower": 4, "same": 5, "same (code)": 6}
 
     def order(line: Line) -> tuple[int, float]:
         each = line.comparison
-        rank = min(ranks[each.word], 1 if each.output == "differs" else 5)
+        rank = min(ranks[each.word], 1 if each.output == "differs" else 6)
         return rank, each.cost_ratio if each.verdict == "faster" else -each.cost_ratio
 
     found = []
@@ -63,7 +63,8 @@ def geometric_mean(layout: Layout) -> str:
 
     Benchmarks share processes, so their errors may all go one way. The interval is therefore the mean of theirs.
     """
-    findings, speeds = layout.findings, [each for each in layout.coverage.judged if each.decisive]
+    findings, judged = layout.findings, [each for each in layout.coverage.judged if each.decisive]
+    speeds = [each for each in judged if each.basis == "clock"]
     main = {each.benchmark: each.metric for each in reversed(speeds)}
     main |= {each.benchmark: each.metric for each in speeds if each.metric == "total"}
     if len(main) < 2:
@@ -77,4 +78,5 @@ def geometric_mean(layout: Layout) -> str:
     for candidate, some in figures.items():
         mean, low, high = (percent(statistics.geometric_mean(column)) for column in zip(*some, strict=True))
         means.append(f"{mean} ({low} to {high})" + (f" for {candidate}" if len(figures) > 1 else ""))
-    return f"Geometric mean of the cost over {len(main)} benchmarks: {', '.join(means[:12])}; lower is better."
+    which = " that the clock judged" if len(speeds) < len(judged) else ""
+    return f"Geometric mean of the cost over {len(main)} benchmarks{which}: {', '.join(means[:12])}; lower is better."

@@ -11,6 +11,7 @@ from bumpbench.study.results.coverage import coverage
 from .blocks import Entry, Table
 from .causes import blocks
 from .crossover import crossovers
+from .exercised import by_importance
 from .figures import ABSENT, duration, listed, percent, scale_for, titled, with_unit
 from .notes import HOST_IS_BOTTLENECK, SINGLE, SMALL_MODEL, Note, sorted_notes, table_notes
 from .rows import Row, entries, scale_of, shown_value
@@ -284,7 +285,11 @@ class Layout:
         links = {name: link for cell in self.shown for name, link in cell.changelogs.items()}
         differing = differing_versions(self._built_cells()) if links else {}
         # report.json may come from a stranger's pull request, so only a plain web address becomes a link.
-        return {name: links[name] for name in differing if WEB_ADDRESS.fullmatch(links.get(name, ""))}
+        return {
+            name: links[name]
+            for name in by_importance(self.findings, differing)
+            if WEB_ADDRESS.fullmatch(links.get(name, ""))
+        }
 
     def cell_notes(self) -> dict[str, str]:
         """Each note, with the cells that it is about."""

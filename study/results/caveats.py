@@ -10,6 +10,7 @@ from bumpbench.matrix.requirements import name_of
 from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.model import TIME, differing
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
+from bumpbench.study.stats.growth import find_growth
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import CellRecord, Trial
 
@@ -44,7 +45,8 @@ def caveats(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[str]:
         yield "A pipeline fails only if its last command does. To see the others fail, use bash -o pipefail -c '…'."
     if all(trial.repeats_setup and trial.setup_seconds > max(SLOW_SETUP_SECONDS, trial.seconds) for trial in trials):
         yield 'Its `setup` runs before every call and takes most of the time. If once is enough, set setup = "once".'
-    if _drifts(ledger, old, new, benchmark):
+    courses = ledger.courses[old, benchmark], ledger.courses[new, benchmark]
+    if _drifts(ledger, old, new, benchmark) and not find_growth(*courses):  # no warm-up would end a growth
         yield "The ratio moved the same way within every round, so a side may still be warming up. Set `warmup`."
 
 

@@ -63,6 +63,8 @@ class _Side:
 
 def is_judged(found: Comparison) -> bool:
     """Even an `inconclusive` is, unless its interval holds both no change and twice the slowdown that would count."""
+    if found.word == "same (code)":
+        return True
     if found.low is None or found.high is None:
         return False
     return found.word != "inconclusive" or found.low > 1 or found.high < 2 * (1 + (found.threshold or 0))
@@ -140,3 +142,21 @@ def coverage(findings: Findings) -> Coverage:
     reached = {values[each.candidate] for each in judged}
     gaps = tuple(each for each in outcomes if isinstance(each, Gap))
     return Coverage(judged, gaps, tuple(value for value in wanted if value not in reached))
+
+
+def reached_all(findings: Findings) -> bool:
+    """Whether every benchmark and test had its chance to run the changed code."""
+    tests = findings.tests
+    if findings.interrupted or (tests and tests.reached < tests.collected):
+        return False
+    return not any(each.unreached or each.status in ("failed", "mismatch") for each in findings.results)
+
+
+def is_unexercised(findings: Findings) -> bool:
+    """Whether everything ran, and none of it ran what changed."""
+    tests, exercised = findings.tests, findings.exercised
+    if not reached_all(findings) or (tests and (tests.exposed or len(tests.failing) >= tests.reached)):
+        return False
+    if tests and not findings.comparisons:
+        return True
+    return bool(exercised) and not any((exercised or {}).values())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bumpbench.study.model import MEMORY, Comparison, Findings
 
 from .accepted import is_within_limit
-from .coverage import Coverage, coverage
+from .coverage import Coverage, coverage, is_unexercised, reached_all
 
 # An `inconclusive` whose best estimate is this many times slower does not pass a gate.
 SUSPICIOUS = 2
@@ -21,7 +21,7 @@ class Standing:
     went_wrong: bool
     # A gate has the evidence to pass on.
     judged: bool
-    # Every slowdown beyond a threshold, or beyond an accepted limit, is ruled out.
+    # Every slowdown beyond a threshold, or beyond an accepted limit, is ruled out, by work that ran the change.
     ruled_out: bool
 
     def exit_status(self, check: bool, strict: bool) -> int:
@@ -59,11 +59,20 @@ def looks_much_slower(comparison: Comparison) -> bool:
     return comparison.verdict == "inconclusive" and comparison.cost_ratio >= least
 
 
+def _has_nothing_to_time(findings: Findings) -> bool:
+    """Only the tests that run changed code are timed, and there may be none."""
+    return bool(findings.tests) and not findings.comparisons and is_unexercised(findings)
+
+
 def _went_wrong(findings: Findings, covered: Coverage) -> bool:
     """Whether the run failed at its own job, with or without a gate."""
     statuses = {cell.status for cell in findings.cells} | {result.status for result in findings.results}
     if findings.interrupted or statuses & {"failed", "mismatch"}:
         return True
+    if findings.tests and findings.tests.broken:
+        return True
+    if _has_nothing_to_time(findings):
+        return False
     if not any(result.status == "ok" for result in findings.results):
         return True
     if findings.histories:  # a bisection measures what it needs, and says what it could not find
@@ -80,16 +89,20 @@ def _is_judged(findings: Findings, covered: Coverage) -> bool:
     """Whether a gate has the evidence to pass on."""
     if findings.histories:
         return not any(history.problem for history in findings.histories)
-    return bool(covered.judged) and covered.complete
+    tests = findings.tests
+    if tests and not tests.exposed and (tests.reached < tests.collected or len(tests.failing) >= tests.reached):
+        return False
+    return _has_nothing_to_time(findings) or (bool(covered.judged) and covered.complete)
 
 
 def standing(findings: Findings, with_memory: bool) -> Standing:
     counted, covered = gated(findings, with_memory), coverage(findings)
+    was_tried = not is_unexercised(findings) and (findings.tests is None or reached_all(findings))
     return Standing(
         regressed=any((each.verdict == "slower" and not each.accepted) or each.output == "differs" for each in counted),
         went_wrong=_went_wrong(findings, covered),
         judged=_is_judged(findings, covered) and not any(map(looks_much_slower, counted)),
-        ruled_out=all(rules_out_slowdown(each, findings.threshold) for each in counted),
+        ruled_out=all(rules_out_slowdown(each, findings.threshold) for each in counted) and was_tried,
     )
 
 

@@ -39,5 +39,5 @@ def test_the_first_run_prints_what_the_readme_shows(online):
     assert header == shown_header
     assert list(map(without_figures, row)) == list(map(without_figures, shown_row))
     assert row[-1] == "slower"
-    assert without_figures(outcome.report["conclusion"]) in without_figures(shown).splitlines()
+    assert without_figures(outcome.report["first_line"]) in without_figures(shown).splitlines()
     assert (outcome.folder / "report.html").is_file()

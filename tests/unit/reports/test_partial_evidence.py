@@ -24,7 +24,7 @@ SAME = rows("old", STEADY) + rows("new", STEADY)
 @pytest.mark.parametrize(
     ("text", "status", "words"),
     [
-        (SAME, 0, "No change"),
+        (SAME, 0, "No slowdown beyond 2%."),
         (SAME + rows("new", ["OOM"]), 3, "the table says OOM"),
         (SAME + "A,a,new,timeout,\n", 3, "the table says timeout"),
         (SAME + rows("old", STEADY, gpu="b"), 3, "Not judged: gpu b"),

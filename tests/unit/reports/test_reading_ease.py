@@ -44,7 +44,7 @@ def test_a_caveat_stands_once(many, name):
 def test_the_terminal_shows_a_screenful(many, capsys):
     print_report(many[0].layout)
     lines = capsys.readouterr().out.splitlines()
-    assert len(lines) < 30 and lines[-1].startswith("b99 is 11× slower")
+    assert len(lines) < 30 and lines[-2].startswith("b99 is 11× slower")
 
 
 @pytest.mark.parametrize("run", ["format-1", "format-1-mixed", "format-1-jobs"])

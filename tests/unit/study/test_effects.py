@@ -38,7 +38,7 @@ def test_imported_neighbours_get_plain_ratios_and_the_largest_leads(load, tmp_pa
         if e["where"]["libs"] == "old"
     ]
     assert found == [("9.0", "9.2", 1, None, "inconclusive"), ("9.2", "10.0", pytest.approx(1.2), None, "inconclusive")]
-    assert report.conclusion.startswith("a is slower from cuda 9.2 to 10.0, with libs old: +20.0% time (0 of 3")
+    assert report.conclusion.startswith("a is slower from cuda 9.2 to 10.0, with libs old: +20.0% time. Single")
 
 
 def test_a_change_that_needs_one_value_of_another_axis(load):

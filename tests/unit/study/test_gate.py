@@ -4,42 +4,15 @@ import random
 from dataclasses import replace
 
 import pytest
+from support.findings import OPEN, OPEN_BUT_NOT_SLOWER, SAME, SLOWER, TOO_FEW_ROUNDS, made
 
 from bumpbench import api
 from bumpbench.matrix.thresholds import parse_accepted, parse_thresholds, rule_for
 from bumpbench.reports.markdown import markdown
 from bumpbench.reports.view.conclusion import conclusion
 from bumpbench.reports.view.tables import Layout
-from bumpbench.study.model import CellState, Comparison, Findings, Result
 from bumpbench.study.results.accepted import accepting
 from bumpbench.study.results.gate import exit_status
-
-# Verdict, ratio and interval.
-SAME, SLOWER = ("same", 1.0, 0.99, 1.01), ("slower", 1.5, 1.4, 1.6)
-OPEN, OPEN_BUT_NOT_SLOWER = ("inconclusive", 1.0, 0.9, 1.1), ("inconclusive", 0.95, 0.9, 1.01)
-TOO_FEW_ROUNDS = ("inconclusive", 21.0, None, None)
-
-
-def made(cells, benchmarks):
-    """`cells` has a status for each cell, the baseline first.
-
-    `benchmarks` has, for each name, its status in each cell and its outcome for each candidate.
-    """
-    states = [CellState(f"v{n}", {"v": str(n)}, s, None if s == "ok" else f"it is {s}") for n, s in enumerate(cells)]
-    results, comparisons = [], []
-    for name, (statuses, outcomes) in benchmarks.items():
-        own = [status if cell.status == "ok" else cell.status for cell, status in zip(states, statuses, strict=True)]
-        for cell, status in zip(states, own, strict=True):
-            result = Result(cell.id, name, "time", status, f"it is {status}")
-            if status == "unreached":
-                result = replace(result, status="skipped", unreached=True)
-            results.append(replace(result, reason=None, value=1.0) if status == "ok" else result)
-        for cell, status, (verdict, ratio, low, high) in zip(states[1:], own[1:], outcomes, strict=True):
-            if own[0] == status == "ok":
-                figures = ratio, low, high, 6, verdict, "same", 1.0, ratio
-                comparisons.append(Comparison(name, "time", "v0", cell.id, *figures, "paired", "turns"))
-    groups = (tuple(cell.id for cell in states),)
-    return Findings("t", "", "venv", {}, "", ("v",), "v", groups, 0.02, 0.1, states, results, comparisons, 1.0)
 
 
 def beside_a_judged_one(old, new, outcome=SAME):
@@ -72,7 +45,7 @@ def test_exit_statuses(found, plain, check, strict):
 
 def test_a_large_slowdown_without_a_verdict_is_mentioned():
     said = conclusion(Layout(made(["ok", "ok"], {"a": (["ok", "ok"], [TOO_FEW_ROUNDS])})))
-    assert said.startswith("Too little was measured for a verdict (0 of 1 comparison judged). a looks 21× slower")
+    assert said.startswith("Cannot tell: a looks 21× slower, but has no verdict yet. A larger --budget")
 
 
 def test_a_table_that_records_a_failure_fails(tmp_path):
@@ -97,7 +70,8 @@ def test_no_mix_of_mishaps_is_green_or_no_change_without_evidence():
         layout, total = Layout(found), len(benchmarks) * (count - 1)
         said, text = conclusion(layout), markdown(layout)
         judged = {(each.benchmark, each.candidate) for each in found.comparisons if each.low}
-        assert f"({len(judged)} of {total} comparison" in said.split(". ")[0]
+        assert f"Judged {len(judged)} of {total} comparison" in said or len(judged) == total == 1
+        assert said.startswith("No slowdown" if exit_status(found, check=True) == 0 else "Cannot tell: ")
 
         results = {(each.benchmark, each.cell): each for each in found.results}
         excused = True
@@ -108,7 +82,7 @@ def test_no_mix_of_mishaps_is_green_or_no_change_without_evidence():
             excused &= both_skipped or ("excluded" in statuses and statuses.isdisjoint({"failed", "mismatch"}))
             assert name in said or f"v {cell[1]}" in said or " more" in said
             assert all(side.reason in text for side in sides if side.reason)
-        if exit_status(found, check=True) == 0 or "No change" in said:
+        if exit_status(found, check=True) == 0:
             passes += 1
             assert judged and excused, said
     assert 50 < passes < 550

@@ -1,0 +1,118 @@
+"""The answer in words, where nothing is slower: no slowdown, not exercised, or why one cannot tell."""
+
+import math
+from collections.abc import Sequence
+
+from bumpbench.study.model import Comparison, Findings
+from bumpbench.study.results.answer import bound
+
+from . import effects, exercised
+from .changes import suspicion
+from .figures import counted, duration
+from .tables import Layout, label
+
+MORE_TIME = "A larger --budget would settle it."
+MORE_REPEATS = "More repeats would settle it."
+CELL_TROUBLES = {"failed": "failed", "mismatch": "loaded other versions than were asked for"}
+
+
+def _beyond(findings: Findings, share: float) -> str:
+    """An interval's end is rounded up, so that the sentence stays true."""
+    if share in (findings.threshold, *(each.threshold for each in findings.comparisons)):
+        return f"{100 * share:g}%"
+    steps = 1000 if share < 0.05 else 100
+    return f"{100 * math.ceil(round(share * steps, 6)) / steps:g}%"
+
+
+def no_slowdown(layout: Layout) -> list[str]:
+    """Of the comparisons that were judged and are not slower. Empty if there is none."""
+    findings = layout.findings
+    if (share := bound(findings)) is None:
+        return []
+    judged = [each for each in layout.coverage.judged if each.decisive]
+    names = {each.benchmark for each in judged if each.verdict != "slower"}
+    other = "other " if any(each.verdict == "slower" for each in judged) else ""
+    noun, scope = exercised.noun(findings), ""
+    if packages := exercised.run_by(findings, names):
+        count = len(names & {name for some in (findings.exercised or {}).values() for name in some})
+        which = f"the one {noun} that runs" if count == 1 else f"the {count} {noun}s that run"
+        # Where some were not timed, or are slower, these are not all that run it.
+        if other or not layout.coverage.complete or (findings.tests and findings.tests.exposed > count):
+            which = f"{counted(count, noun)} that {'runs' if count == 1 else 'run'}"
+        scope = f" in {which} {exercised.any_of(packages)}"
+    elif len(names) > 1:
+        scope = f" in {len(names)} {noun}s"
+    along = f" along {findings.compare_axis}" if effects.changes(findings) else ""
+    return [f"No {other}slowdown beyond {_beyond(findings, share)}{along}{scope}."]
+
+
+def not_exercised(layout: Layout) -> str:
+    findings = layout.findings
+    packages, noun = exercised.unexercised(findings), exercised.noun(findings)
+    what = exercised.any_of(packages) if packages else "code that changed"
+    return f"The change is not exercised: no {noun} runs {what}."
+
+
+def broken_tests(findings: Findings) -> str:
+    """To follow "the upgrade". Empty if there are none."""
+    return f"breaks {counted(len(findings.tests.broken), 'test')}" if findings.tests and findings.tests.broken else ""
+
+
+def _failure(layout: Layout) -> tuple[str, str] | None:
+    findings = layout.findings
+    for status, words in CELL_TROUBLES.items():
+        if cells := [cell for cell in findings.cells if cell.status == status]:
+            name = f"the {cells[0].id} side" if cells[0].id in ("old", "new") else label(cells[0])
+            who = name if len(cells) == 1 else counted(len(cells), "cell")
+            return f"{who} {words}", "Mend that, and measure again."
+    if failed := {each.benchmark for each in findings.results if each.status in CELL_TROUBLES}:
+        them = "it" if len(failed) == 1 else "them"
+        return f"{counted(len(failed), exercised.noun(findings))} failed", f"Mend {them}, or leave {them} out."
+    return None
+
+
+def _more_evidence(layout: Layout, speeds: Sequence[Comparison]) -> str:
+    if layout.findings.backend == "imported":
+        return MORE_REPEATS
+    seconds = sum(each.seconds_to_settle or 0 for each in speeds)
+    if not seconds or any(each.unreached for each in layout.findings.results):
+        return MORE_TIME
+    return f"About {duration(seconds)} more should settle it."
+
+
+def _obstacle(layout: Layout, speeds: Sequence[Comparison]) -> tuple[str, str]:
+    """What most stands in the way of an answer, and what would remove it."""
+    findings, covered, tests = layout.findings, layout.coverage, layout.findings.tests
+    if broken := broken_tests(findings):
+        return f"the upgrade {broken}", "Mend that, or keep the old versions."
+    if failure := _failure(layout):
+        return failure
+    if findings.interrupted:
+        return "the run is unfinished", "The same command with the same --out continues it."
+    if suspect := suspicion(layout, speeds):
+        return suspect, _more_evidence(layout, speeds)
+    if tests and not tests.exposed and tests.reached < tests.collected:
+        return "the budget ended before any test ran changed code", MORE_TIME
+    if tests and len(tests.failing) >= tests.reached:
+        return "no test passes with the old versions", "Install what the tests need, and measure again."
+    kinds = [gap.kind for gap in covered.gaps]
+    of_all = f"of {counted(covered.total, 'comparison')}"
+    if count := kinds.count("no_evidence"):
+        return f"too little was measured for {count} {of_all}", _more_evidence(layout, speeds)
+    if any(each.unreached for each in findings.results):
+        return "the budget ended before everything was measured", MORE_TIME
+    if count := kinds.count("one_sided"):
+        return f"only one side has a figure in {count} {of_all}", "Measure both sides, or leave those out."
+    if count := kinds.count("single_figures"):
+        return f"a side has a single figure in {count} {of_all}", MORE_REPEATS
+    if absent := [cell for cell in layout.shown if cell.status != "ok"]:
+        who = label(absent[0]) if len(absent) == 1 else counted(len(absent), "cell")
+        return f"{who} cannot run here", "Choose versions that can, or another machine."
+    if not any(result.value for result in findings.results):
+        return "nothing could be measured", "Choose a benchmark that runs here."
+    return "nothing could be compared", "That needs two cells that run the same benchmark."
+
+
+def cannot_tell(layout: Layout, speeds: Sequence[Comparison]) -> list[str]:
+    why, remedy = _obstacle(layout, speeds)
+    return [f"Cannot tell: {why}.", remedy]

@@ -1,0 +1,67 @@
+"""Which benchmarks or tests ran each changed package, and what came of a project's tests, in words and tables."""
+
+from collections.abc import Iterable, Iterator
+
+from bumpbench.matrix.development_tools import is_development_tool
+from bumpbench.study.model import Findings
+from bumpbench.study.results.coverage import reached_all
+
+from .blocks import Table
+from .figures import counted, listed
+
+PACKAGES_NAMED = 2
+# A table cell names this many benchmarks. report.json has them all.
+BENCHMARKS_NAMED = 50
+
+
+def noun(findings: Findings) -> str:
+    return "test" if findings.tests else "benchmark"
+
+
+def by_importance(findings: Findings, packages: Iterable[str]) -> list[str]:
+    """What the project runs comes before its development tools, and what more benchmarks ran comes first."""
+    exercised = findings.exercised or {}
+    return sorted(packages, key=lambda name: (is_development_tool(name), -len(exercised.get(name, ())), name))
+
+
+def any_of(packages: list[str]) -> str:
+    if len(packages) <= PACKAGES_NAMED + 1:
+        return " or ".join(filter(None, (", ".join(packages[:-1]), packages[-1])))
+    return f"{', '.join(packages[:PACKAGES_NAMED])} or {len(packages) - PACKAGES_NAMED} other changed packages"
+
+
+def run_by(findings: Findings, benchmarks: set[str]) -> list[str]:
+    """The changed packages that any of these benchmarks ran."""
+    exercised = findings.exercised or {}
+    return by_importance(findings, (name for name, some in exercised.items() if not benchmarks.isdisjoint(some)))
+
+
+def unexercised(findings: Findings) -> list[str]:
+    return by_importance(findings, (name for name, some in (findings.exercised or {}).items() if not some))
+
+
+def unexercised_sentences(findings: Findings) -> Iterator[str]:
+    if names := unexercised(findings):
+        so_far = "" if reached_all(findings) else f" by the {noun(findings)}s that ran"
+        yield f"{listed(names, PACKAGES_NAMED + 1)} {'is' if len(names) == 1 else 'are'} not exercised{so_far}."
+
+
+def exercised_table(findings: Findings) -> Table:
+    exercised = findings.exercised or {}
+    rows = [
+        [name, str(len(exercised[name])), listed(exercised[name], BENCHMARKS_NAMED) or "not exercised"]
+        for name in by_importance(findings, exercised)
+    ]
+    return Table(["changed package", f"{noun(findings)}s", "which"], rows, (1,))
+
+
+def suite_sentences(findings: Findings) -> Iterator[str]:
+    if not (tests := findings.tests):
+        return
+    whole = counted(tests.collected, "test")
+    ran = f"The budget reached {tests.reached} of {whole}" if tests.reached < tests.collected else f"Ran {whole}"
+    yield f"{ran}, of which {tests.exposed or 'none'} ran changed code."
+    if count := len(tests.failing):
+        yield f"Left out: {counted(count, 'test')} that failed before the upgrade too, or only sometimes."
+    if findings.comparisons:
+        yield f"The threshold is {100 * findings.threshold:g}%."
