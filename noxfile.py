@@ -65,7 +65,7 @@ def typecheck(session):
 
 @nox.session(reuse_venv=True)
 def calibrate(session):
-    """Measure false alarms, detections and time to a verdict, beside asv and pyperf. Takes about 45 minutes."""
+    """Measure false alarms, detections and time to a verdict, beside an earlier commit, asv and pyperf: -- --help"""
     install(session)
     session.install("asv==0.6.6")
     session.run("python", "benchmarks/calibrate.py", *session.posargs)
@@ -73,9 +73,9 @@ def calibrate(session):
 
 @nox.session(reuse_venv=True)
 def real_work(session):
-    """Measure verdicts on commands, long calls and suites, beside hyperfine and asv. Takes about 30 minutes."""
+    """Measure verdicts on real suites, models, commands and long calls, beside an earlier commit: -- --help"""
     install(session)
-    session.install("asv==0.6.6")
+    session.install("asv==0.6.6", "nox")
     session.run("python", "benchmarks/real_work.py", *session.posargs)
 
 

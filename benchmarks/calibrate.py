@@ -16,8 +16,9 @@ import timeit
 from collections import Counter
 from pathlib import Path
 
+import engines
 import peers
-from planted import BASELINE, NUMPY, RELEASES, SLOWER, TWINS, WORKLOADS, competing_load, write_inputs
+from planted import BASELINE, NUMPY, SLOWER, TWINS, WORKLOADS, competing_load, write_inputs
 
 from bumpbench.harness import timing
 from bumpbench.harness.workload import Workload
@@ -35,8 +36,7 @@ PEERS = ["asv", "asv tuned", "pyperf", "pyperf tuned"]
 PARTS = ("bias", "twins", "overhead", "ours", "peers")
 
 
-def bumpbench(folder, workload, backend, versions, *options):
-    """One whole command: its seconds, its report and its records."""
+def matrix_file(folder, workload, backend, versions):
     # The step gives each side a foundation of its own, so that images share no layer, as virtualenvs share no file.
     image = 'image.run = ["true {planted}"]' if backend == "docker" else ""
     image += '\nenv.OPENBLAS_NUM_THREADS = "1"'  # a container does not get our own variables
@@ -45,11 +45,15 @@ def bumpbench(folder, workload, backend, versions, *options):
         f'packages = ["{NUMPY}"]\nmatrix.planted = {json.dumps(versions)}\n{image}\n[[benchmark]]\nfile = "bench.py"',
         encoding="utf-8",
     )
+    return matrix
+
+
+def bumpbench(folder, workload, backend, versions, *options, python=sys.executable):
+    """One whole command: its seconds, its report and its records."""
+    matrix = matrix_file(folder, workload, backend, versions)
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
-        peers.output(
-            sys.executable, "-m", "bumpbench", "run", matrix, "--backend", backend, "--out", out, *options, cwd=out
-        )
+        peers.output(python, "-m", "bumpbench", "run", matrix, "--backend", backend, "--out", out, *options, cwd=out)
         seconds = time.monotonic() - start
         records = [json.loads(line) for line in Path(out, "samples.jsonl").read_text(encoding="utf-8").splitlines()]
         return seconds, json.loads(Path(out, "report.json").read_text(encoding="utf-8")), records
@@ -73,13 +77,19 @@ def pair(kind, number):
     return pairs[number % len(pairs)]
 
 
-def our_trial(folder, kind, number, condition):
-    seconds, report, records = bumpbench(folder, condition["workload"], condition["backend"], pair(kind, number))
+def word(found):
+    return "not slower" if found["verdict"] == "inconclusive" and found.get("not_slower") else found["verdict"]
+
+
+def our_trial(folder, python, kind, number, condition):
+    workload, backend = condition["workload"], condition["backend"]
+    seconds, report, records = bumpbench(folder, workload, backend, pair(kind, number), python=python)
     found, end = report["comparisons"][0], records[-1]
-    keys = ("verdict", "cost_ratio", "low", "high", "rounds", "baseline_value")
+    keys = ("cost_ratio", "low", "high", "rounds", "baseline_value")
     return {
         "seconds": seconds,
         "cpu_share": end["own_cpu_seconds"] / end["wall_seconds"],
+        "verdict": word(found),
         **{key: found[key] for key in keys},
     }
 
@@ -120,7 +130,7 @@ def twins(folder, count):
         bumpbench(folder, each["workload"], each["backend"], pair("identical", number), "--threshold=1%", "--budget=8s")
         for number, each in enumerate(conditions(count))
     ]
-    verdicts = Counter(report["comparisons"][0]["verdict"] for _, report, _ in runs)
+    verdicts = Counter(word(report["comparisons"][0]) for _, report, _ in runs)
     print(f"\nTwins at a threshold of 1%, with a budget of 8 s: {dict(verdicts)}", flush=True)
 
 
@@ -136,12 +146,13 @@ def overhead():
 
 
 def summarise(trials):
-    print("\n| Tool | Sides | Machine | Trials | slower | faster | same | inconclusive | Truth in interval | Seconds |")
-    print("|---|---|---|" + "--:|" * 7)
+    words = ("slower", "faster", "same", "not slower", "inconclusive")
+    print(f"\n| Tool | Sides | Machine | Trials | {' | '.join(words)} | Truth in interval | Seconds |")
+    print("|---|---|---|" + "--:|" * 8)
     for tool, kind, loaded in sorted({(trial["tool"], trial["kind"], trial["loaded"]) for trial in trials}):
         some = [t for t in trials if (t["tool"], t["kind"], t["loaded"]) == (tool, kind, loaded)]
-        counts = [sum(t["verdict"] == word for t in some) for word in ("slower", "faster", "same", "inconclusive")]
-        holds = sum(t["low"] <= KINDS[kind][1] <= t["high"] for t in some) if tool == "bumpbench" else ""
+        counts = [sum(t["verdict"] == each for t in some) for each in words]
+        holds = "" if tool in PEERS else sum((t["low"] or math.inf) <= KINDS[kind][1] <= (t["high"] or 0) for t in some)
         row = [
             tool,
             kind,
@@ -152,69 +163,85 @@ def summarise(trials):
             f"{statistics.median(t['seconds'] for t in some):.1f}",
         ]
         print(f"| {' | '.join(map(str, row))} |")
-    flagged = [t for t in trials if (t["tool"], t["kind"], t["loaded"]) == ("bumpbench", "3%", False)]
     # pyperf does the same work whatever the sides are, so all its quiet trials say how long it takes.
     theirs = [t["seconds"] for t in trials if (t["tool"], t["loaded"]) == ("pyperf", False)]
-    for backend in ("venv", "docker", "") if flagged and theirs else ():
-        if ours := [t["seconds"] for t in flagged if backend in t["backend"]]:
-            ratio = statistics.median(ours) / statistics.median(theirs)
-            print(f"\nTime to flag 3%, {backend or 'all'}: {statistics.median(ours):.1f} s, {ratio:.2f} × pyperf's")
-    if shares := [trial["cpu_share"] for trial in trials if "cpu_share" in trial]:
-        print(f"\nOrchestrator CPU while measuring: median {statistics.median(shares):.1%}, at most {max(shares):.1%}")
+    for tool in sorted({trial["tool"] for trial in trials} - set(PEERS)):
+        flagged = [t for t in trials if (t["tool"], t["kind"], t["loaded"]) == (tool, "3%", False)]
+        for backend in ("venv", "docker", "") if theirs else ():
+            if ours := [t["seconds"] for t in flagged if backend in t["backend"]]:
+                seconds = statistics.median(ours)
+                ratio = seconds / statistics.median(theirs)
+                print(f"\n{tool}, time to flag 3%, {backend or 'all'}: {seconds:.1f} s, {ratio:.2f} × pyperf's")
+        shares = [trial["cpu_share"] for trial in trials if trial["tool"] == tool]
+        print(f"\n{tool}, orchestrator CPU: median {statistics.median(shares):.1%}, at most {max(shares):.1%}")
 
 
-def main():
+def arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="all of them by default")
     parser.add_argument("--peer", action="append", choices=PEERS, help="all of them by default")
     parser.add_argument("--kind", action="append", choices=KINDS, help="all of them by default")
     parser.add_argument("--scale", type=float, default=1.0, help="a share of the trials, for a quick look")
+    engines.add_option(parser)
+    parser.add_argument("--earlier-trials", type=int, help="fewer trials of each kind for the earlier commit")
+    parser.add_argument("--peer-trials", type=int, help="the trials of each kind for each peer")
     parser.add_argument("--log", type=Path, help="append each trial to this JSON Lines file")
-    arguments = parser.parse_args()
-    parts = arguments.part or PARTS
-    tools = ["bumpbench"] if "ours" in parts else []
-    if "peers" in parts:
-        tools += arguments.peer or PEERS
-    agenda = [
-        (tool, kind, number, condition if tool == "bumpbench" else condition | {"backend": "venv"})
-        for tool in tools
-        for kind, (_, _, ours, theirs) in KINDS.items()
-        if kind in (arguments.kind or KINDS)
-        for number, condition in enumerate(
-            conditions(math.ceil((ours if tool == "bumpbench" else theirs) * arguments.scale))
-        )
-    ]
+    return parser.parse_args()
+
+
+def agenda_of(tools, given):
+    agenda = []
+    for tool in tools:
+        for kind in given.kind or KINDS:
+            usual = math.ceil(KINDS[kind][3 if tool in PEERS else 2] * given.scale)
+            wanted = given.peer_trials if tool in PEERS else given.earlier_trials if tool != engines.NOW else None
+            for number, condition in enumerate(conditions(wanted or usual)):
+                agenda.append((tool, kind, number, condition | {"backend": "venv"} if tool in PEERS else condition))
     random.Random(0).shuffle(agenda)  # so that a noisy spell is not one tool's
     agenda.sort(key=lambda trial: trial[0] == "pyperf tuned")  # a quarter of the whole time, so it can be cut off
+    return agenda
+
+
+def main():
+    given = arguments()
+    parts = given.part or PARTS
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder)
         os.environ.update(BUMPBENCH_CACHE=f"{name}/cache", PIP_FIND_LINKS=f"{name}/wheels")
         os.environ.update(UV_LINK_MODE="copy", OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
-        backends = ["venv", "docker"] if {"ours", "bias", "twins"} & set(parts) else []
-        for backend in backends:  # nothing is built while anything is timed
-            bumpbench(folder, "python", backend, list(RELEASES), "--threshold=500%")
-        for version in RELEASES if "peers" in parts else ():
+        both = engines.engines(folder, given.against if "ours" in parts else "none")
+        pythons = {engine.name: engine.python for engine in both}
+        tools = [*(pythons if "ours" in parts else ()), *((given.peer or PEERS) if "peers" in parts else ())]
+        agenda = agenda_of(tools, given)
+        # Nothing is built while anything is timed.
+        others = {"bias", "twins"} & set(parts)
+        kinds = KINDS if others else given.kind or KINDS
+        versions = list(dict.fromkeys([BASELINE, *TWINS, *(version for kind in kinds for version in KINDS[kind][0])]))
+        backends = ["venv", "docker"] if others else sorted({each["backend"] for *_, each in agenda})
+        for backend in backends:
+            for engine in both:
+                file = matrix_file(folder, "python", backend, versions)
+                peers.output(*engine.command, "build", file, "--backend", backend, cwd=folder)
+        for version in versions if "peers" in parts else ():
             peers.environment(folder, version, [NUMPY])
         if "overhead" in parts:
             overhead()
         if "bias" in parts:
             bias(folder, backends)
         if "twins" in parts:
-            twins(folder, math.ceil(40 * arguments.scale))
+            twins(folder, math.ceil(40 * given.scale))
         trials = []
         for tool, kind, number, condition in agenda:
             with competing_load(condition["loaded"]):
-                ours = tool == "bumpbench"
-                found = (
-                    our_trial(folder, kind, number, condition)
-                    if ours
-                    else peer_trial(folder, tool, kind, number, condition)
-                )
+                if tool in PEERS:
+                    found = peer_trial(folder, tool, kind, number, condition)
+                else:
+                    found = our_trial(folder, pythons[tool], kind, number, condition)
             trials.append({"tool": tool, "kind": kind, **condition, **found})
             print(f"{len(trials)} of {len(agenda)}: {trials[-1]}", file=sys.stderr, flush=True)
-            if arguments.log:
-                with arguments.log.open("a", encoding="utf-8") as log:
+            if given.log:
+                with given.log.open("a", encoding="utf-8") as log:
                     log.write(json.dumps(trials[-1]) + "\n")
         if trials:
             summarise(trials)

@@ -1,179 +1,175 @@
-"""Time to a right verdict on commands, long calls and large suites. docs/calibration.md has the figures.
+"""Time to a right verdict on real suites, models, commands and long calls, beside an earlier commit.
 
-Run it on an otherwise idle machine, with hyperfine on the PATH: nox -s real_work -- [--part NAME] [--trials N]
+Run it on an otherwise idle machine: nox -s real_work -- [--part NAME] [--trials N]. docs/calibration.md has figures.
 """
 
 import argparse
 import json
-import math
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import timeit
-from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
+import engines
 import peers
 import suites
-from planted import NUMPY
+from jobs import JOBS
 from suites import SAME, SLOW, TWIN
 
-from bumpbench import api
-from bumpbench.study.model import TIME
-from bumpbench.study.store.folder import RunFolder
-from bumpbench.study.store.ledger import read_ledger
-
-# The whole command must end within the target, so its start and its report come off the budget.
-START_AND_REPORT = 4
+SIDES = ("changed", "identical")
+COLUMNS = "Work", "Sides", "Engine", "Answered", "Planted, found", "False alarms", "Widest interval", "Seconds"
 
 
-class Bench:
-    def __init__(self, folder, backend, trials):
-        self.folder, self.backend, self.trials, self.runs = folder, backend, trials, 0
+@dataclass(frozen=True)
+class Trial:
+    seconds: float
+    # Every comparison that the job asks for, also those that got no figure.
+    asked: int
+    comparisons: list[dict]
 
-    def write(self, name, text):
-        (self.folder / name).mkdir(exist_ok=True)
-        (self.folder / name / "bench.py").write_text(text, encoding="utf-8")
-        return self.folder / name
+    @property
+    def answered(self):
+        return sum(each["verdict"] != "inconclusive" or bool(each.get("not_slower")) for each in self.comparisons)
 
-    def matrix(self, place, new, benchmark, packages):
-        text = (
-            f"packages = {json.dumps(packages)}\nmatrix.planted = {json.dumps([SAME, new])}\n[[benchmark]]\n{benchmark}"
-        )
-        (place / "m.toml").write_text(text, encoding="utf-8")
-        peers.output(sys.executable, "-m", "bumpbench", "build", "m.toml", "--backend", self.backend, cwd=place)
+    @property
+    def widest(self):
+        """The furthest that an end of an interval is from its estimate. Infinite if a comparison has none."""
+        known = [each for each in self.comparisons if each["low"] and each["high"]]
+        reaches = [max(each["high"] / each["cost_ratio"] - 1, 1 - each["low"] / each["cost_ratio"]) for each in known]
+        return max(reaches) if known and len(known) == self.asked else float("inf")
 
-    def run(self, place, *options):
-        """One whole command, with the environments built: its seconds, its comparisons of time, and its folder."""
-        self.runs += 1
-        out, start = self.folder / f"run-{self.runs}", time.monotonic()
-        command = [sys.executable, "-m", "bumpbench", "run", "m.toml", "--backend", self.backend, "--out", out]
-        done = subprocess.run([*command, *options], cwd=place, capture_output=True, text=True)
-        seconds = time.monotonic() - start
-        assert done.returncode in (0, 3), done.stderr
-        return seconds, [each for each in api.load(out).findings.comparisons if each.metric == "time"], out
+    def named(self, *verdicts):
+        return {each["benchmark"] for each in self.comparisons if each["verdict"] in verdicts}
 
-    def python(self, version, *packages):
-        return peers.environment(self.folder, version, packages)
+    def false_alarms(self, slowed):
+        return (self.named("slower") - slowed) | self.named("faster")
 
 
-def sized_work(bench, seconds):
-    """Sized on the script itself, over several seconds, since the machine's speed changes."""
-    size = 40_000
-    script = bench.write("sizing", suites.WORK.format(size=size)) / "bench.py"
-    python = bench.python(SAME)
-    took = statistics.median(timeit.repeat(lambda: peers.output(python, script, cwd=bench.folder), number=1, repeat=15))
-    return suites.WORK.format(size=round(size * seconds / took))
+def read(out, seconds):
+    report = json.loads((out / "report.json").read_text(encoding="utf-8"))
+    asked = len({result["benchmark"] for result in report["results"]}) * len(report["cells"]) // 2
+    return Trial(seconds, asked, [each for each in report["comparisons"] if each["metric"] == "time"])
 
 
-def long_work(bench, name, seconds, benchmark):
-    place = bench.write(name, sized_work(bench, seconds))
-    for sides, new in (("4% slower", SLOW), ("identical", TWIN)):
-        bench.matrix(place, new, benchmark, [])
-        runs = [bench.run(place, f"--budget={40 - START_AND_REPORT}s") for _ in range(bench.trials)]
-        found, took = [comparisons[0] for _, comparisons, _ in runs], [seconds for seconds, _, _ in runs]
-        print(
-            f"{name}, {sides}: {dict(Counter(each.verdict for each in found))}; "
-            f"{statistics.median(took):.0f} s, at most {max(took):.0f}; "
-            f"{dict(Counter(each.schedule for each in found))}; "
-            f"ratios {min(each.cost_ratio for each in found):.3f} to {max(each.cost_ratio for each in found):.3f}; "
-            f"level {statistics.median(each.baseline_value for each in found):.2f} s"
-        )
-        if name == "command":
-            pythons = [bench.python(version) for version in (SAME, new)]
-            theirs = [peers.hyperfine(pythons, place / "bench.py") for _ in range(math.ceil(bench.trials / 5))]
-            print(f"  hyperfine, {sides}: {', '.join(theirs)}")
-
-
-def command(bench):
-    long_work(bench, "command", 1.0, 'command = "python bench.py"')
-
-
-def call(bench):
-    long_work(bench, "call", 0.5, 'file = "bench.py"')
-
-
-def sleep(bench):
-    place = bench.write("sleep", suites.SLEEP)
-    bench.matrix(place, SLOW, 'command = "python bench.py"', [])
-    seconds, (found,), _ = bench.run(place)
-    levels = f"{found.baseline_value:.3f} s and {found.candidate_value:.3f} s"
-    print(f"sleep: {found.verdict}, {levels}, ratio {found.cost_ratio:.3f}, by {found.schedule}, in {seconds:.0f} s")
-
-
-def cache(bench):
-    """Whether slices hide or invent a change in cache use: their ratio beside that of plain calls in the same run."""
-    for small, large in ((1, 8), (8, 24), (16, 128)):
-        place = bench.write("cache", suites.CACHE.format(small=small, large=large))
-        bench.matrix(place, SLOW, 'file = "bench.py"', [NUMPY])
-        out = bench.folder / f"cache-{small}"
-        script = [sys.executable, Path(__file__).with_name("always_slices.py"), "run", "m.toml", "--budget=20s"]
-        subprocess.run([*script, "--backend", bench.backend, "--out", out], cwd=place, capture_output=True)
-        ledger = read_ledger(RunFolder(out))
-        ratios = []
-        for sliced in (False, True):
-            changes = ledger.timed_pairs(*ledger.groups[0], "time_reads", sliced).changes
-            error = statistics.stdev(changes) / math.sqrt(len(changes)) if len(changes) > 1 else math.inf
-            ratios.append(f"{math.exp(statistics.fmean(changes)):.3f} ± {error:.1%} ({len(changes)} pairs)")
-        print(f"cache, {small} to {large} MiB: alone {ratios[0]}; in slices {ratios[1]}")
-
-
-def tally(name, seconds, verdicts, slowed):
-    changed = {benchmark for benchmark, verdict in verdicts.items() if verdict in ("slower", "faster")}
-    found = {benchmark for benchmark in slowed if verdicts.get(benchmark) == "slower"}
-    decided = sum(verdict != "inconclusive" for verdict in verdicts.values())
-    print(
-        f"{name}: {len(found)} of {len(slowed)} found, {len(changed - found)} false alarms, "
-        f"{decided} decided, {seconds:.0f} s"
+def timed(command, cwd, out, variables=None):
+    start = time.monotonic()
+    done = subprocess.run(
+        [*command, "--out", out], cwd=cwd, env=os.environ | (variables or {}), capture_output=True, text=True
     )
+    seconds = time.monotonic() - start
+    assert done.returncode in (0, 1, 3) and (out / "report.json").exists(), done.stdout + done.stderr
+    return read(out, seconds)
 
 
-def pandas(bench):
-    place = bench.write("frames", suites.pandas_suite())
-    bench.matrix(place, SLOW, 'file = "bench.py"', [suites.PANDAS, NUMPY])
-    seconds, found, _ = bench.run(place, "--threshold=5%", f"--budget={150 - START_AND_REPORT}s")
-    tally("40 pandas benchmarks", seconds, {each.benchmark: each.verdict for each in found}, suites.SLOWED_OPERATIONS)
+def cold(engine, file, out, options):
+    """From a clone with no virtualenv, and with empty caches."""
+    with tempfile.TemporaryDirectory() as name:
+        engine.clone(Path(name, "clone"))
+        caches = {f"{tool}_CACHE_DIR": f"{name}/{tool}" for tool in ("UV", "PIP")} | {"BUMPBENCH_CACHE": f"{name}/own"}
+        command = [sys.executable, "-m", "nox", "-s", "matrix", "--", *([file] if file else []), *options]
+        return timed(command, Path(name, "clone"), out, caches)
 
 
-def asv(bench):
-    place = bench.write("frames", suites.pandas_suite())
-    pythons, start = [bench.python(version, suites.PANDAS, NUMPY) for version in (SAME, SLOW)], time.monotonic()
+def prepared(engine, job, place, backend):
+    """The job's matrix file for that engine, with its environments built."""
+    if job.matrix is None:
+        return None
+    file = place / f"{engine.commit}.toml"
+    # That commit has no such key, and runs `setup` before each call.
+    text = re.sub(r"(?m)^setup = .*$", "", job.matrix) if engine.commit.startswith(engines.EARLIER) else job.matrix
+    file.write_text(text, encoding="utf-8")
+    if not job.cold:
+        peers.output(*engine.command, "build", file, "--backend", backend, cwd=place)
+    return file
+
+
+def row(job, trials):
+    def each(figure):
+        return ", ".join(map(figure, trials))
+
+    answered = f"{each(lambda t: str(t.answered))} of {max(t.asked for t in trials)}"
+    found, alarms = "", ""
+    if job.slowed:
+        found = f"{each(lambda t: str(len(t.named('slower') & job.slowed)))} of {len(job.slowed)}"
+    if job.slowed is not None:
+        alarms = f"in {sum(bool(t.false_alarms(job.slowed)) for t in trials)} of {len(trials)} reports"
+    widest = each(lambda t: f"±{t.widest:.1%}" if t.widest < float("inf") else "none")
+    took = [t.seconds for t in trials]
+    return answered, found, alarms, widest, f"{statistics.median(took):.0f}, at most {max(took):.0f}"
+
+
+def peer_says(job, folder, place, identical):
+    pythons = [peers.environment(folder, version, job.packages) for version in (SAME, TWIN if identical else SLOW)]
+    if job.peer == "hyperfine":
+        return peers.hyperfine(pythons, place / "bench.py")
+    start = time.monotonic()
     verdicts = peers.asv_verdicts(pythons, place / "bench.py", tuned=False, factor=1.05)
-    tally("  asv on the same", time.monotonic() - start, verdicts, suites.SLOWED_OPERATIONS)
+    found = {name for name in job.slowed if verdicts.get(name) == "slower"}
+    alarms = sum(verdict != "same" for name, verdict in verdicts.items() if name not in found)
+    return f"{len(found)} of {len(job.slowed)} found, {alarms} false alarms, {time.monotonic() - start:.0f} s"
 
 
-def many(bench):
-    place = bench.write("many", suites.many_functions())
-    bench.matrix(place, SLOW, 'file = "bench.py"', [])
-    seconds, found, out = bench.run(place, f"--budget={180 - 2 * START_AND_REPORT}s")
-    tally("500 functions", seconds, {each.benchmark: each.verdict for each in found}, suites.SLOWED_FUNCTIONS)
-    ledger = read_ledger(RunFolder(out))
-    last = max(max(ledger.samples[ledger.groups[0][0], name, TIME.name]) for name in suites.SLOWED_FUNCTIONS)
-    times = [record["at"] for record in RunFolder(out).records() if record["kind"] == "round"]
-    print(f"  the last of the ten had its final round after {times[last] - times[0]:.0f} s")
+def measure(name, sides, folder, both, given):
+    """The rows of one job. The engines take turns, so that a noisy spell is not one's alone."""
+    place = folder / f"{name}-{sides}"
+    shutil.rmtree(place, ignore_errors=True)
+    place.mkdir()
+    job = JOBS[name](place, sides == "identical")
+    files = {engine: prepared(engine, job, place, given.backend) for engine in both}
+    trials = {engine: [] for engine in both}
+    for number in range(given.trials):
+        for engine in both if number < (given.earlier_trials or given.trials) else both[:1]:
+            out = Path(tempfile.mkdtemp(prefix=f"{name}-{sides}-{engine.commit[:7]}-", dir=folder / "runs"))
+            options = ["--backend", given.backend, *([f"--budget={given.budget}"] if given.budget else [])]
+            options += [f"--basis={given.basis}"] if given.basis and engine.name == engines.NOW else []
+            command = [*engine.command, "run", files[engine], *options]
+            trial = cold(engine, files[engine], out, options) if job.cold else timed(command, place, out)
+            trials[engine].append(trial)
+            changes = "; ".join(f"{word}: {sorted(trial.named(word))}" for word in ("slower", "faster"))
+            said = f"{trial.answered} of {trial.asked} answered in {trial.seconds:.0f} s; {changes}"
+            print(f"{name}, {sides}, {engine.name}: {said}; {out}", file=sys.stderr, flush=True)
+    if given.peers and job.peer:
+        print(f"{name}, {sides}, {job.peer}: {peer_says(job, folder, place, sides == 'identical')}", flush=True)
+    return [(name, sides, engine.name, *row(job, some)) for engine, some in trials.items() if some]
 
 
-PARTS = {part.__name__: part for part in (command, call, sleep, cache, pandas, asv, many)}
+def arguments():
+    parts = "parts:\n" + "\n".join(f"  {name:15}{job.__doc__}" for name, job in JOBS.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=parts, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--part", action="append", choices=JOBS, metavar="NAME", help="all of them by default")
+    parser.add_argument("--sides", action="append", choices=SIDES, help="both by default")
+    parser.add_argument("--trials", type=int, default=1, help="the runs of each; 0 only builds")
+    engines.add_option(parser)
+    parser.add_argument("--earlier-trials", type=int, help="fewer runs for the earlier commit")
+    parser.add_argument("--peers", action="store_true", help="also run asv, and hyperfine from the PATH")
+    parser.add_argument("--budget", help="in place of each job's own, for a quick look")
+    parser.add_argument("--basis", choices=("clock", "any"), help="for this checkout")
+    parser.add_argument("--backend", default="venv")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs, and for environments that later calls reuse")
+    return parser.parse_args()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", action="append", choices=PARTS, help="all of them by default")
-    parser.add_argument("--trials", type=int, default=10)
-    parser.add_argument("--backend", default="venv")
-    parser.add_argument("--keep", type=Path, help="a folder for the environments and the runs")
-    arguments = parser.parse_args()
+    given = arguments()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(tempfile.mkdtemp(dir=arguments.keep) if arguments.keep else name)
+        folder = Path(given.keep or name).absolute()
+        (folder / "runs").mkdir(parents=True, exist_ok=True)
         suites.write_releases(folder / "wheels")
         os.environ.update(BUMPBENCH_CACHE=f"{folder}/environments", PIP_FIND_LINKS=f"{folder}/wheels")
-        os.environ.update(UV_LINK_MODE="copy", OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
-        bench = Bench(folder, arguments.backend, arguments.trials)
-        for part in arguments.part or PARTS:
-            PARTS[part](bench)
+        os.environ.update(OPENBLAS_NUM_THREADS="1", UV_SYSTEM_CERTS="1")
+        both, rows = engines.engines(folder, given.against), [COLUMNS, ["---"] * len(COLUMNS)]
+        for part in given.part or JOBS:
+            # Copies, so that twins share no file. PyTorch is too large for that, and a cold start has the default.
+            os.environ["UV_LINK_MODE"] = "hardlink" if part in ("matrix", "models", "slowed_models") else "copy"
+            for sides in given.sides or SIDES:
+                rows += measure(part, sides, folder, both, given)
+        print("\n".join(f"| {' | '.join(each)} |" for each in rows))
 
 
 if __name__ == "__main__":

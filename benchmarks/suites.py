@@ -22,17 +22,6 @@ if __name__ == "__main__":
     time_work()
 """
 SLEEP = "import planted, time\ntime.sleep(0.75 if planted.SLOW else 0.5)\n"
-# Random reads over some megabytes. The slow release reads as often, over more of them.
-CACHE = """
-import numpy, planted
-
-table = numpy.ones(({large} if planted.SLOW else {small}) * 2**17)
-places = numpy.random.RandomState(0).randint(len(table), size=2**16)
-
-def time_reads():
-    for step in range(600):
-        table.take(places + step, mode="wrap")
-"""
 OPERATIONS = [
     "frame.groupby('key')['x'].sum()",
     "frame.groupby('key')['y'].mean()",
