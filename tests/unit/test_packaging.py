@@ -16,8 +16,13 @@ def source_files():
                 yield path, ".".join([top, *inside[:-1]])
 
 
+def is_module(path):
+    """The examples' benchmarks run in cells, so here they are data."""
+    return path.suffix == ".py" and not path.is_relative_to(ROOT / "matrix/examples")
+
+
 def test_every_folder_of_modules_is_a_listed_package():
-    assert {package for path, package in source_files() if path.suffix == ".py"} == set(SETTINGS["packages"])
+    assert {package for path, package in source_files() if is_module(path)} == set(SETTINGS["packages"])
     assert {package for path, package in source_files() if path.name == "__init__.py"} == set(SETTINGS["packages"])
 
 
@@ -29,4 +34,4 @@ def test_every_data_file_is_listed():
             matches = {path for path in folders[package].glob(pattern) if path.is_file()}
             assert matches, f"{package} has no file that matches {pattern}"
             listed |= matches
-    assert {path for path, _ in source_files() if path.suffix != ".py"} == listed
+    assert {path for path, _ in source_files() if not is_module(path)} == listed
