@@ -78,7 +78,7 @@ def peers_of(paces: Mapping[str, float]) -> dict[str, list[str]]:
 
 
 def _calls(trials: Mapping[str, Trial], paces: Mapping[str, float], seconds: float) -> dict[str, int]:
-    """For turns of about that length. A benchmark that fixes its calls gets whole multiples of them."""
+    """For turns of about that length. Where a benchmark fixes its calls, whole multiples of them."""
     calls = {}
     for cell, peers in peers_of(paces).items():
         wanted = 1 if trials[cell].single else max(1, round(seconds / max(paces[peer] for peer in peers)))
@@ -89,7 +89,8 @@ def _calls(trials: Mapping[str, Trial], paces: Mapping[str, float], seconds: flo
 def shape(task: Task, trials: Mapping[str, Trial], way: str, why_apart: str | None) -> Plan:
     each, is_command = list(trials.values()), task.entry.kind == "command"
     paces = {cell: max(trial.seconds + trial.setup_seconds, trial.cost, 1e-9) for cell, trial in trials.items()}
-    calls, gpu = _calls(trials, paces, TURN_SECONDS), any(trial.gpu for trial in each)
+    calls = {cell: trials[cell].calls or count for cell, count in _calls(trials, paces, TURN_SECONDS).items()}
+    gpu = any(trial.gpu for trial in each)
     # A margin over what the trial needed, and a turn's worth where calls are short.
     needed = {
         cell: t.warm_calls + min(t.warm_calls, 5) + (calls[cell] if calls[cell] > 1 else 0)
