@@ -95,6 +95,43 @@ def test_a_timer_that_an_import_starts_is_there_for_every_benchmark(user):
     assert measured(user, bench, "--threshold", "1000%").status == 0
 
 
+@pytest.mark.long
+def test_the_work_of_such_a_timer_counts_also_beside_a_slow_import(user):
+    bench = """
+time.sleep(0.4)  # so that forking pays
+if NEW:
+    signal.signal(signal.SIGALRM, lambda *_: sum(range(30000)))
+    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+def time_first(): return sum(range(200000))
+def time_last(): return sum(range(200000))
+"""
+    user.take_time()
+    found = measured(user, bench, "--threshold", "5%").comparisons()
+    assert [each["verdict"] for each in found.values()] == ["slower", "slower"]
+
+
+def test_threads_that_a_call_starts_and_joins_are_its_own_time(user):
+    bench = """
+def time_it():
+    threads = [threading.Thread(target=burn, args=[30 if NEW else 8]) for _ in range(2)]
+    for thread in threads: thread.start()
+    for thread in threads: thread.join()
+"""
+    run = measured(user, bench, "--threshold", "30%")
+    found = run.comparisons()["time_it"]
+    assert found["verdict"] == "slower", run.stdout
+    assert min(found["baseline_value"], *(trial["seconds"] for trial in run.records("check"))) >= 0.008
+
+
+@pytest.mark.long
+def test_a_hundred_cells_get_figures_as_the_budget_allows_and_more_when_continued(user):
+    user.write("bench.py", "def time_it(): sum(range(20000))")
+    user.write("m.toml", f'matrix.env.X = {list(range(100))}\nbenchmark.file = "bench.py"')
+    runs = (user("run", "m.toml", "--backend", "current", "--budget", "6s") for _ in range(2))
+    first, second = (sum(bool(each["value"]) for each in run.results().values()) for run in runs)
+    assert 0 < first < second or first == second == 100
+
+
 def test_generators_that_are_returned_together_are_run(user):
     bench = "clock = [0.0]\ndef timer(): return clock[0]\n"
     bench += "def rows():\n    clock[0] += 0.004 if NEW else 0.002\n    yield 1\n"
@@ -156,8 +193,7 @@ def test_a_slow_setup_can_run_once_and_the_report_suggests_that(user):
     shutil.rmtree(user.folder / "out")
     (user.folder / ".shared/setups").unlink()
     run = measured(user, SLOW_SETUP, "--threshold", "1000%", entry='setup = "once"')
-    processes = 2 * (len(run.records("round")) + len(run.records("control")))
-    assert len((user.folder / ".shared/setups").read_text()) == processes
+    assert len((user.folder / ".shared/setups").read_text()) == 2 * run.measurements
     assert "once" not in run.markdown
 
 

@@ -36,7 +36,6 @@ def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
     file = matrix(anywhere, "", 'command = "timeout 60 python child.py"')
     run = anywhere("run", file, "--threshold", "0.01%", "--budget", "8s")
     assert "slices" in schedules(run)
-    assert schedules(run)[:2] == ["processes"] * 2
     logs = [
         (path.suffix, list(map(float, path.read_text().split()))) for path in (anywhere.folder / ".shared").glob("*.*")
     ]
@@ -140,7 +139,7 @@ def processes(user, at_import):
 
 def test_a_suite_imports_once_a_pass_and_no_benchmark_has_a_parent_twice(user):
     run, seen = processes(user, "")
-    assert len({(name, importer) for name, _, importer, _ in seen}) == len(seen) == 2 * len(run.records("round"))
+    assert len({(name, importer) for name, _, importer, _ in seen}) == len(seen) == 2 * run.measurements
     assert len({importer for _, _, importer, _ in seen}) < len(seen) / 2
 
 

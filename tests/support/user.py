@@ -43,6 +43,11 @@ class Outcome:
         lines = (self.folder / "samples.jsonl").read_text().splitlines()
         return [record for record in map(json.loads, lines) if record["kind"] == kind]
 
+    @property
+    def measurements(self):
+        """The rounds and the controls. Each has a process in every cell."""
+        return len(self.records("round")) + len(self.records("control"))
+
     def results(self, metric="time"):
         return {(r["benchmark"], r["cell"]): r for r in self.report["results"] if r["metric"] == metric}
 

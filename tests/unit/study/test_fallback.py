@@ -15,7 +15,7 @@ def judged(host_share, memory):
     blank = dict.fromkeys(("title", "command", "started", "backend"), "") | {"machine": {}, "notes": ()}
     layout = {"axes": ("v",), "compare_axis": "v", "cells": {s: {"v": s} for s in SIDES}, "groups": (SIDES,)}
     rules = {"threshold": 0.02, "memory_threshold": 0.1, "tolerances": {}, "fingerprints": {}}
-    facts = dict.fromkeys(("seconds", "first_call", "start_seconds", "warm_calls", "spike_after", "peak_memory"), 0)
+    facts = dict.fromkeys(("seconds", "first_call", "start_seconds", "warm_calls", "peak_memory"), 0)
     facts |= {"available_memory": 1, "threaded": False, "single": False, "gpu": True, "effective": {"cudnn": True}}
     ledger, sides = Ledger([Session(fresh=True, method=2, **blank, **layout, **rules)]), {}
     for side, share, size in zip(SIDES, (0.05, host_share), (4096, memory), strict=True):

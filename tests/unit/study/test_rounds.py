@@ -10,6 +10,7 @@ from bumpbench.study.measure.estimates import Estimates
 from bumpbench.study.measure.sides import Side, round_of
 from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.ways import plan_for
+from bumpbench.study.results.outputs import compare_outputs
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import Round, RoundSide, Trial
 
@@ -64,3 +65,4 @@ def test_keeping_the_sides_apart_keeps_the_outputs_of_earlier_rounds():
     )
     ledger.add(Trial(**trial, why_no_overlap="it holds a lock"))
     assert ledger.outputs["new", "work"] == [first, second]
+    assert compare_outputs([first, first], ledger.outputs["new", "work"], None)[0] == "unchecked"
