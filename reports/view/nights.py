@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from bumpbench.matrix.development_tools import is_development_tool
 from bumpbench.study.watch.model import Event, Finding, Night, open_findings
 from bumpbench.study.watch.trends import Advice, Trend, advice
 
@@ -64,7 +65,7 @@ def _some(opening: str, sentences: Sequence[str]) -> Iterator[str]:
 def _calm(night: Night) -> str:
     if night.repeats:
         return "Nothing has changed since the last night, so nothing was measured."
-    if not (night.points or night.problems):
+    if not (night.points or night.problems or night.unexercised):
         return "The newest versions are the pinned ones, so nothing was measured."
     undecided = sum(point.verdict == "inconclusive" for point in night.points)
     counts = counted(len(night.points), "comparison") + (f", {undecided} inconclusive" if undecided else "")
@@ -86,11 +87,17 @@ def _open_now(nights: Sequence[Night]) -> Iterator[Finding]:
         yield replace(finding, ratio=last.ratio, low=last.low, high=last.high) if last else finding
 
 
+def _unexercised(nights: Sequence[Night]) -> tuple[str, ...]:
+    return next((night.unexercised for night in reversed(nights) if not night.repeats), ())
+
+
 def conclusion(nights: Sequence[Night]) -> str:
     night = nights[-1]
     raised = {event.finding.key for event in night.events}
     known = [each for each in _open_now(nights) if each.key not in raised]
     sentences = [*news(night), "" if any(event.is_alert for event in night.events) else _calm(night)]
+    if names := _unexercised(nights):
+        sentences.append(f"Not exercised: {listed(sorted(names, key=is_development_tool), SHOWN)}.")
     sentences += _some("Not judged", night.problems)
     sentences += _some("Known", [f"{finding_words(each)} (raised on {each.since})" for each in known])
     return " ".join(filter(None, sentences))
@@ -108,7 +115,9 @@ def events_table(nights: Sequence[Night]) -> Table:
     return Table(["night", "event", ""], rows[::-1][:RECENT_EVENTS])
 
 
-def _evidence(each: Advice) -> str:
+def _evidence(each: Advice, unexercised: Sequence[str]) -> str:
+    if each.package in unexercised and each.safe != each.newest:
+        return "not exercised: no benchmark runs the newest release"
     if each.night is None:
         return "no newer release has been cleared" if each.pinned else "it is not among the pinned packages"
     points = [point for point in each.night.points if point.row == each.row]
@@ -125,7 +134,7 @@ def advice_table(nights: Sequence[Night]) -> Table:
         [
             f"{each.package} ({each.row})" if each.row else each.package,
             *(version or ABSENT for version in (each.pinned, each.newest, each.safe)),
-            _evidence(each),
+            _evidence(each, _unexercised(nights)),
         ]
         for each in sorted(advice(nights), key=lambda each: each.safe == each.newest)
     ]

@@ -26,6 +26,12 @@ class Outcome:
     # The rows that were built on both sides, and every benchmark that was found.
     rows: Collection[str] = ()
     benchmarks: Collection[str] = ()
+    # For each package that changed, the benchmarks that ran it. Where that is not known, any of them may have.
+    exercised: Mapping[str, Collection[str]] = field(default_factory=dict)
+    ran_the_change: bool = True
+
+    def has_run(self, benchmark: str, package: str) -> bool:
+        return self.ran_the_change and (package not in self.exercised or benchmark in self.exercised[package])
 
 
 class Runs(Protocol):
@@ -75,8 +81,7 @@ class Watcher:
         problems += [f"{each.benchmark or 'Nothing'} {_lack(each)}" for each in broken]
         unexplained = [p for p in first.points if not p.accepted and _key(p) not in findings]
         is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or self.problems or first.problems)
-        lacks_evidence = bool(unexplained) and not any(p.is_evidence for p in unexplained)
-        clears = not (is_open or problems or tonight.is_partial or lacks_evidence)
+        clears = not (is_open or problems or tonight.is_partial)
         is_flaky = any(kind == "broken" for kind, *_ in self.refuted)
         return replace(
             blank,
@@ -84,10 +89,12 @@ class Watcher:
             points=tuple(first.points),
             events=tuple(events),
             settled=not (is_open or is_flaky),
-            ruled_out=all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained)
+            ruled_out=first.ran_the_change
+            and all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained)
             and not any(p.accepted and p.ruled_out is False for p in first.points),
             listed=listing(nights),
-            cleared=tuple(self._cleared(findings.values())) if clears else (),
+            cleared=tuple(self._cleared(first, findings)) if clears else (),
+            unexercised=tuple(name for name in self._changed() if not first.exercised.get(name, first.ran_the_change)),
             problems=tuple(dict.fromkeys(problems)),
             notes=(
                 *blank.notes,
@@ -201,11 +208,18 @@ class Watcher:
         elif newest or known.kind == "broken" or _newest(versions) != _newest(known.versions):
             yield Event("fixed", known, newest)
 
-    def _cleared(self, findings: Collection[Finding]) -> Iterator[str]:
-        harmful = {name for each in findings if each.kind != "blocked" for name in (*each.releases, *self._heirs(each))}
-        for name in dict.fromkeys(name for versions in self.tonight.versions.values() for name in versions):
-            differs = any(len(set(each.get(name, ()))) > 1 for each in self.tonight.versions.values())
-            if differs and name not in harmful:
+    def _changed(self) -> list[str]:
+        rows = self.tonight.versions.values()
+        return list(dict.fromkeys(name for versions in rows for name, (old, new) in versions.items() if old != new))
+
+    def _cleared(self, first: Outcome, findings: Mapping[Key, Finding]) -> Iterator[str]:
+        """Only the benchmarks that ran a package can speak for it."""
+        faults = [each for each in findings.values() if each.kind != "blocked"]
+        harmful = {name for each in faults for name in (*each.releases, *self._heirs(each))}
+        for name in self._changed():
+            ran = [point for point in first.points if first.has_run(point.benchmark, name)]
+            unexplained = [point for point in ran if not point.accepted and _key(point) not in findings]
+            if ran and name not in harmful and (not unexplained or any(point.is_evidence for point in unexplained)):
                 yield name
 
 

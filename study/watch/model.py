@@ -114,6 +114,8 @@ class Night:
     events: tuple[Event, ...] = ()
     # The packages whose newest version did no harm.
     cleared: tuple[str, ...] = ()
+    # Those whose newest version no benchmark ran.
+    unexercised: tuple[str, ...] = ()
     # What could not be judged.
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

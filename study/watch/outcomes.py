@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bumpbench.matrix.sides import ROW
 from bumpbench.study.model import CellState, Comparison, Findings
-from bumpbench.study.results.coverage import coverage
+from bumpbench.study.results.coverage import coverage, is_unexercised
 from bumpbench.study.results.gate import gated, looks_much_slower, rules_out_slowdown, standing
 
 from .alerts import Outcome
@@ -67,6 +67,9 @@ def outcome_of(found: Findings, with_memory: bool) -> Outcome:
         if gap.kind != "expected" and explained.isdisjoint((_row(cells[gap.candidate]), n) for n in ("", gap.benchmark))
     ]
     problems += [f"{each.benchmark} looks much slower, but has no verdict" for each in own if looks_much_slower(each)]
+    if found.tests and (broken := found.tests.broken):
+        others = f" and {len(broken) - 1} more pass" if broken[1:] else " passes"
+        problems.append(f"{broken[0]}{others} only with the pinned versions")
     # What would be 3 for a run is never 0 for a night. The comparisons of a search do not count.
     run = standing(replace(found, comparisons=tuple(own)), with_memory)
     if (run.went_wrong or not run.judged) and not (problems or explained):
@@ -87,4 +90,6 @@ def outcome_of(found: Findings, with_memory: bool) -> Outcome:
         problems,
         rows={_row(cells[new]) for old, new in found.groups if cells[old].status == cells[new].status == "ok"},
         benchmarks={each.benchmark for each in found.results},
+        exercised=found.exercised or {},
+        ran_the_change=not is_unexercised(found),
     )

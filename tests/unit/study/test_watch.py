@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import pytest
 from support import ROOT
+from support.findings import SAME, made
 from support.nights import Simulation
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.study.model import CellState, Comparison, Findings, Result
+from bumpbench.reports.view.nights import advice_table, conclusion
+from bumpbench.study.model import CellState, Comparison, Findings, Result, SuiteCount
 from bumpbench.study.results import gate
 from bumpbench.study.results.accepted import accepting
 from bumpbench.study.watch.alerts import Outcome, Tonight, Watcher
 from bumpbench.study.watch.folder import HistoryFolder
-from bumpbench.study.watch.model import exit_status, is_intact, open_findings
+from bumpbench.study.watch.model import Night, exit_status, is_intact, open_findings
 from bumpbench.study.watch.outcomes import outcome_of
 from bumpbench.study.watch.trends import advice, trends
 
@@ -158,3 +160,33 @@ def test_a_first_night_ends_as_its_run_would(outcome, not_slower, limit):
     night = year.night("1.1")
     for strict in (False, True):
         assert exit_status(night, True, strict) == gate.exit_status(found, True, strict=strict)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "fields", "cleared", "statuses", "words"),
+    [
+        ([SAME, SAME], {}, ("gear", "toy"), (0, 0), "Nothing new in 2 comparisons."),
+        ([SAME, SAME], {"exercised": {"gear": (), "toy": ("a",)}}, ("toy",), (0, 0), "Not exercised: gear."),
+        ([SAME, SAME], {"exercised": {"gear": (), "toy": ()}}, (), (0, 3), "Not exercised: gear and toy."),
+        (
+            [SAME, ("inconclusive", 1.0, 0.7, 1.4)],
+            {"exercised": {"gear": ("b",), "toy": ("a",)}},
+            ("toy",),
+            (0, 3),
+            "1 inconclusive.",
+        ),
+        ([], {"tests": SuiteCount(9, 9, 0)}, (), (0, 3), "Not exercised: gear and toy."),
+        ([SAME], {"tests": SuiteCount(9, 9, 1, ("x",))}, (), (3, 3), "x passes only with the pinned versions."),
+    ],
+)
+def test_only_what_ran_a_release_can_call_it_safe(outcomes, fields, cleared, statuses, words):
+    benchmarks = {name: (["ok", "ok"], [each]) for name, each in zip("ab", outcomes, strict=False)}
+    runs = Simulation([])
+    runs.run = lambda: outcome_of(replace(made(["ok", "ok"], benchmarks), **fields), False)
+    tonight = Tonight("2026-01-02", {"": dict.fromkeys(("gear", "toy"), ("1.0", "1.1"))}, {"": {}})
+    night = Watcher([], tonight, runs).night(Night(tonight.day, "", "", "", ""))
+    assert (night.cleared, exit_status(night, True, False), exit_status(night, True, True)) == (cleared, *statuses)
+    assert conclusion([night]).endswith(words)
+    rows = advice_table([night]).rows
+    assert {row[0] for row in rows if row[3] == "1.1"} == set(cleared)
+    assert {row[0] for row in rows if row[4].startswith("not exercised")} == set(night.unexercised)
