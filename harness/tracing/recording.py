@@ -53,6 +53,10 @@ def _others_cpu() -> float:
     return time.process_time() - time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
 
 
+def _full_collections() -> int:
+    return int(gc.get_stats()[-1]["collections"])
+
+
 class Recording:
     """Put one call in its `with` block, and then ask for the `summary`.
 
@@ -72,6 +76,7 @@ class Recording:
         self._had_threads = sys.version_info < (3, 12) and threading.active_count() > 1
         self._children_cpu, self._others_cpu = timing.children_cpu(), _others_cpu()
         self._thread_hook = vars(threading).get("_profile_hook")
+        self._collections = _full_collections()
         native.forget()
         self._start()
         return self
@@ -98,6 +103,7 @@ class Recording:
 
     def __exit__(self, *error: Any) -> None:
         self._stop()
+        self._collections = _full_collections() - self._collections
         threading.setprofile(self._thread_hook)
         with self._stack:
             reports = glob.glob(os.path.join(glob.escape(self.folder), "*.json"))
@@ -145,7 +151,7 @@ class Recording:
         ran = {code for code in ran if identity.owner(code.co_filename) != identity.PYTHON}
         for (owner, kind), digest in Values(ran).digests().items():
             packages[owner][kind] = digest
-        return dict(found, state=state.describe(), objects=len(gc.get_objects()))
+        return dict(found, state=state.describe(), objects=len(gc.get_objects()) if self._collections else 0)
 
 
 def in_child(folder: str) -> None:

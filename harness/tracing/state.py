@@ -14,7 +14,7 @@ _audit_hooks: List[Any] = []
 TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
 _variables_at_start = dict(os.environ)
 # These differ between any two cells, or any two tests.
-PASSING_VARIABLES = ("BUMPBENCH_", "PYTEST_", "PWD", "PYTHONPATH")
+PASSING_VARIABLES = ("BUMPBENCH_", "PYTEST_", "PWD", "PYTHONPATH", "TMPDIR")
 
 
 def watch_hooks() -> None:

@@ -1,6 +1,9 @@
 """The values that functions may have read: globals, class attributes, defaults and closures, found by their names."""
 
+import array
 import collections
+import functools
+import gc
 import itertools
 import re
 import sys
@@ -11,6 +14,7 @@ from . import identity
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
 PATTERN = type(re.compile(""))
+CONTAINERS_IN_C = (functools.partial, collections.deque, array.array, bytearray, types.MappingProxyType)
 # How far a value is followed, and how many items of a container are looked at.
 DEPTH, ITEMS = 3, 200
 # These say where code is and what it is called, and do not change what it does.
@@ -35,6 +39,13 @@ def _attributes(value: Any) -> Dict[str, Any]:
             except AttributeError:
                 continue
         return found
+
+
+def _hidden_parts(value: Any) -> List[Any]:
+    """What an object that is written in C holds, as a `partial` or an array does, and its size."""
+    if type(value) not in CONTAINERS_IN_C and type(value).__name__ != "ndarray":
+        return []
+    return [type(value).__sizeof__(value), *gc.get_referents(value)[:ITEMS]]
 
 
 class Values:
@@ -106,7 +117,7 @@ class Values:
                 return plain.__len__(value), sorted(map(repr, parts)) if plain in (set, frozenset) else parts
         self._class(kind)
         read = [each for each in sorted(_attributes(value).items(), key=lambda e: str(e[0])) if each[0] in self.names]
-        return kind.__name__, self._parts(read, depth + 1 if depth > 1 else 0)
+        return kind.__name__, self._parts(read or _hidden_parts(value), depth + 1 if depth > 1 else 0)
 
     def _parts(self, values: List[Any], depth: int) -> List[Any]:
         return [self._described(each, depth - 1) for each in values] if depth > 0 else []

@@ -36,10 +36,6 @@ class Exposure:
     def calls_rose(self) -> bool:
         return self.calls_ratio > RISE
 
-    @property
-    def urgency(self) -> tuple[float, float]:
-        return self.calls_ratio if self.calls_rose else 0.0, self.share
-
 
 def changed_packages(ledger: Ledger, old: str, new: str) -> frozenset[str] | None:
     """None where the cells differ in more than their Python packages, which a trace cannot speak for."""
@@ -85,7 +81,7 @@ def doubts(old: Trial, new: Trial, changed: frozenset[str]) -> Iterator[str]:
         facts = {"GPU": trial.gpu, "waits": trial.waits, "children": trace.children, "unseen": trace.unseen}
         yield from (name for name, holds in facts.items() if holds)
     yield from differing(old.trace.state, new.trace.state)
-    if new.trace.objects > RISE * old.trace.objects:
+    if new.trace.objects > RISE * old.trace.objects > 0:
         yield "objects"
     for package in {**old.trace.packages, **new.trace.packages}:
         yield from (f"{kind} of {package}" for kind in _differences(old.trace, new.trace, package, changed))

@@ -72,7 +72,7 @@ def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float
         if looks_slower or "own_process" in wants:
             return Lack(cells, Rank.SUSPECT, more, wants)
         if found.low is None:
-            return Lack(cells, Rank.UNKNOWN, FIRST_LOOK - found.rounds, wants)
+            return Lack(cells, Rank.UNKNOWN, MIN_ROUNDS - found.rounds, wants)
         return Lack(cells, Rank.OPEN, more, wants)
     if found.verdict == "slower":
         return Lack(cells, Rank.OPEN, found.rounds) if found.ratio <= limit < (found.high or 0) else None
@@ -91,9 +91,8 @@ def _lacks(state: RunState, contest: Contest, thorough: bool) -> Iterator[Lack]:
         for metric in (each for each in ledger.speeds(new, name) if each in ledger.speeds(old, name)):
             ruling, threshold = judge.ruling(old, new, name, metric), ledger.threshold(new, name, metric)
             limit = rule_for(name, state.matrix.accept, metric.name) or 0.0
-            lack = (
-                _lack(ruling, (old, new), threshold, limit, thorough) if ruling else Lack((old, new), Rank.UNKNOWN, 3)
-            )
+            cells = old, new
+            lack = _lack(ruling, cells, threshold, limit, thorough) if ruling else Lack(cells, Rank.UNKNOWN, MIN_ROUNDS)
             if lack:
                 if lack.rounds > FIRST_LOOK and metric == TIME and judge.has_same_code(old, new, name):
                     lack = replace(lack, rounds=max(FIRST_LOOK, lack.rounds / THRESHOLDS**2))
@@ -148,12 +147,14 @@ def need_of(state: RunState, contest: Contest, share: float, imports: float, is_
     how = next_plan(state, task, cells)
     plans = [replace(how, turns=policy.turns(known, how, pairing.threshold, share))] if "rounds" in wants else []
     total = max(lack.rounds for lack in lacks) * (start + plans[0].seconds) if plans else 0.0
-    if "control" in wants:
-        plans.append(as_control(how, ledger.trials(cells, task.name), policy.control_seconds(share)))
-        total += start + plans[-1].seconds
+    control = as_control(how, ledger.trials(cells, task.name), policy.control_seconds(share))
+    plans += [control] if "control" in wants else []
+    total += start + control.seconds if "control" in wants or not pairing.rounds(control=True) else 0.0
     exposed = state.judge.exposure(first.cells[0], first.cells[-1], task.name) if len(first.cells) > 1 else None
-    exposed, rank = exposed or Exposure(), first.rank
+    exposed, rank, seconds = exposed or Exposure(), first.rank, sum(start - imports + each.seconds for each in plans)
     if rank != Rank.CLEARED and (exposed.calls_rose or exposed.share > pairing.threshold):
         rank = Rank.SUSPECT if exposed.calls_rose else min(rank, Rank.UNKNOWN)
-    bid = Bid(rank, sum(start - imports + each.seconds for each in plans), total, exposed.share)
+    elif rank == Rank.UNKNOWN and seconds > share:  # an early look is worth no more than its share
+        rank = Rank.OPEN
+    bid = Bid(rank, seconds, total, exposed.share)
     return Need(contest, bid, cells, plans, "own_process" in wants)

@@ -29,7 +29,7 @@ class Trace:
     unseen: bool = False
     # The process's threads, hooks, timers and settings, by name. Empty in a trace that has only the calls.
     state: dict[str, str] = field(default_factory=dict)
-    # How many objects the collector has to walk.
+    # How many objects the collector walked, if the call made it walk them all.
     objects: int = 0
 
     def of(self, package: str) -> PackageTrace:
