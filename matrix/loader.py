@@ -104,6 +104,11 @@ def _validate(document: dict[str, Any]) -> MatrixFile:
         raise BadInput("\n".join(problems)) from None
 
 
+def _skip_notes(names: list[str], path: Path) -> tuple[str, ...]:
+    more = f" and {len(names) - 1} more" if names[1:] else ""
+    return (f"Not measured, because `skip` in {path.name} says so: {names[0]}{more}.",) if names else ()
+
+
 def _matrix(file: MatrixFile, path: Path) -> Matrix:
     folder = path.absolute().parent
     axes = read_axes(file.matrix)
@@ -121,6 +126,8 @@ def _matrix(file: MatrixFile, path: Path) -> Matrix:
         tolerance=file.compare.tolerance,
         schedule=file.compare.schedule,
         basis=file.compare.basis,
+        skip=tuple(file.compare.skip),
+        notes=_skip_notes(file.compare.skip, path),
         thresholds=file.compare.thresholds,
         accept=file.compare.accept,
         slurm=Slurm(

@@ -192,6 +192,8 @@ class Matrix:
     slurm: Slurm = field(default_factory=Slurm)
     # What may clear a comparison. None is `any`, but `clock` under --strict.
     basis: BasisChoice | None = None
+    # Names or globs of the benchmarks that are left out.
+    skip: tuple[str, ...] = ()
 
     def groups(self) -> list[tuple[str, ...]]:
         """Ids of the cells that differ only in the compared axis, the baseline first."""

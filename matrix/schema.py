@@ -109,6 +109,7 @@ class CompareTable(Table):
     tolerance: Tolerance | None = None
     schedule: Annotated[Literal["auto", "turns", "processes"], Lower] = "auto"
     basis: Annotated[Literal["clock", "any"], Lower] | None = None
+    skip: Texts = []
 
 
 class ImageTable(Table):

@@ -1,4 +1,4 @@
-"""Rules for single benchmarks: their own thresholds, and slowdowns that are known and accepted."""
+"""Rules for single benchmarks: their own thresholds, slowdowns that are known and accepted, and which to skip."""
 
 import fnmatch
 import re
@@ -13,10 +13,20 @@ Value = TypeVar("Value")
 ANY = 1e300  # a cost ratio that no slowdown exceeds
 
 
+def without_parameters(benchmark: str) -> str:
+    return re.split(r"[(\[]", benchmark, maxsplit=1)[0]
+
+
+def is_skipped(benchmark: str, patterns: Sequence[str]) -> bool:
+    """A pattern must fit the whole name, so that `time_a` does not hide `Suite.time_a`."""
+    globs = (masked(pattern).replace("[", "[[]") for pattern in patterns)
+    return any(fnmatch.fnmatchcase(name, glob) for glob in globs for name in (benchmark, without_parameters(benchmark)))
+
+
 @lru_cache(maxsize=4096)
 def _spellings(benchmark: str) -> tuple[str, ...]:
     """Its name with and without each module or class in front, and with and without its parameters."""
-    bare = re.split(r"[(\[]", benchmark, maxsplit=1)[0]
+    bare = without_parameters(benchmark)
     starts = [0, *(found.end() for found in re.finditer(r"(?<!\d)\.|\.(?!\d)|::", bare))]
     return tuple(name[start:] for name in (benchmark, bare) for start in starts)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from bumpbench.matrix.development_tools import BESIDE_TESTS
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import with_marker
 from bumpbench.matrix.requirements import name_of
@@ -117,7 +118,7 @@ def find_suites(here: Path, sources: Iterable[Path]) -> Suites:
         # The list that has the plugin probably has what the tests' settings and fixtures need too.
         with_plugin = [entries for entries in lists if not PLUGINS.isdisjoint(map(name_of, entries))]
         shortest = min(with_plugin, key=len, default=())
-        packages += without_version(shortest)
+        packages += without_version(each for each in shortest if not BESIDE_TESTS.fullmatch(name_of(each) or ""))
     paths = {*asv, *tests}
     outermost = sorted(path for path in paths if paths.isdisjoint(path.parents))
     return with_imported(here, files, Suites(tuple(outermost), (), tuple(packages)), imported)

@@ -3,22 +3,25 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from bumpbench.matrix.cuda.stack import family
+from bumpbench.matrix.development_tools import BESIDE_TESTS
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.selection import OWN_FILE
 
 from . import projects
 from .dependencies import read_recipe, usual_recipe
-from .discovery import find_suites
+from .discovery import Suites, find_suites, without_version
+from .fitting import BUDGET_MINUTES
 from .git import repository_root
 from .own_action import LOCAL_ACTION, own_action, write_local_action
 from .pythons import project_python
+from .suites import find_tests
 
 NOX_LINES = f'from bumpbench.sessions import add_sessions\n\nadd_sessions("{OWN_FILE}")\n'
 # For a noxfile that is there already.
@@ -34,6 +37,7 @@ else:
 PLACEHOLDER = "OWNER/bumpbench@main"
 WORKFLOWS = ("bumpbench-measure.yml", "bumpbench-comment.yml")
 NIGHTLY = "bumpbench-nightly.yml"
+BASIS_LINE = 'basis = "any"  # "clock" times at length even what runs the same code on both sides'
 BUILT_IN_FOR = {"torch": "mlp", "chainer": "mlp", "mxnet": "mlp", "cupy": "matmul", "numpy": "matmul"}
 # The comment's workflow starts with no files. Checking out gives it the default branch, never the pull request.
 CHECKOUT = """      - uses: actions/checkout@v5
@@ -47,6 +51,14 @@ CHECKOUT = """      - uses: actions/checkout@v5
 class Written:
     path: Path
     outcome: Literal["created", "extended", "kept", "elsewhere"]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The project's benchmarks or, failing those, its tests. With neither, it has no paths."""
+
+    key: Literal["file", "tests"]
+    suites: Suites
 
 
 def _quoted(value: object) -> str:
@@ -69,16 +81,33 @@ def _packages(here: Path, extras: Sequence[str]) -> list[str]:
     return [f"./{os.path.relpath(entry, here)}" if entry.startswith("/") else entry for entry in entries]
 
 
-def _matrix_text(here: Path, sources: Iterable[Path]) -> str:
+def find_workload(here: Path, sources: Sequence[Path]) -> Workload:
+    if (suites := find_suites(here, sources)).paths:
+        return Workload("file", suites)
+    tests, project = find_tests(here, sources), projects.read_project(here)
+    # A matrix file can name only the extras of a package. Of a group, it lists the members.
+    extras = [name for name in tests.extras if project and name in project.extras and projects.is_package(here)]
+    lists = {**project.groups, **project.extras} if project else {}
+    members = (each for name in tests.extras if name not in extras for each in lists.get(name, ()))
+    needed = without_version(each for each in members if not BESIDE_TESTS.fullmatch(name_of(each) or ""))
+    return Workload("tests", Suites(tests.paths, tuple(extras), tuple(dict.fromkeys([*needed, *tests.packages]))))
+
+
+def _entries(here: Path, workload: Workload, dependencies: Sequence[str]) -> Iterator[str]:
+    imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
+    for path in workload.suites.paths:
+        yield f"[[benchmark]]\n{workload.key} = {_quoted(str(path))}{imports}"
+    if not workload.suites.paths:
+        yield '# [[benchmark]]\n# file = "bench.py"  # a file of time_* functions; or tests = "tests"'
+        if built_in := next((use for name, use in BUILT_IN_FOR.items() if name in dependencies), None):
+            yield f'# [[benchmark]]\n# use = "{built_in}"  # a built-in, which runs none of your own code'
+
+
+def _matrix_text(here: Path, workload: Workload) -> str:
     names = [
         family(name)[0] for entry in read_recipe(here, usual_recipe(here), ()).packages if (name := name_of(entry))
     ]
-    suites = find_suites(here, sources)
-    imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
-    benchmarks = [f"file = {_quoted(str(path))}{imports}" for path in suites.paths]
-    if not benchmarks:
-        built_in = next((use for name, use in BUILT_IN_FOR.items() if name in names), "python_loop")
-        benchmarks = [f'use = "{built_in}"  # until you have a file of time_* functions: file = "bench.py"']
+    suites = workload.suites
     packages = [*_packages(here, suites.extras), *(each for each in suites.packages if name_of(each) not in names)]
     return "\n".join(
         [
@@ -92,11 +121,21 @@ def _matrix_text(here: Path, sources: Iterable[Path]) -> str:
             f'# {names[0] if names else "numpy"} = ["OLD", "NEW"]',
             "",
             "[compare]",
-            'budget = "5m"  # measuring ends sooner once every benchmark is decided',
-            *(f"\n[[benchmark]]\n{keys}" for keys in benchmarks),
+            f'budget = "{BUDGET_MINUTES}m"  # measuring ends sooner once every benchmark is decided',
+            BASIS_LINE,
+            *(f"\n{entry}" for entry in _entries(here, workload, names)),
             "",
         ]
     )
+
+
+def add_skip(file: Path, by_reason: Mapping[str, Sequence[str]]) -> None:
+    """Leave benchmarks out of the matrix file that `write_files` has just created."""
+    lines = []
+    for reason, names in by_reason.items():
+        lines += [f"  # {reason}", *(f"  {_quoted(name)}," for name in names)] if names else []
+    text = file.read_text(encoding="utf-8")
+    file.write_text(text.replace(BASIS_LINE, "\n".join([BASIS_LINE, "skip = [", *lines, "]"])), encoding="utf-8")
 
 
 def workflow_action(workflow: bool, action: str | None) -> str | None:
@@ -138,10 +177,10 @@ def _workflow(path: Path, action: str, project: Path) -> Written:
 
 
 def write_files(
-    here: Path, sources: Iterable[Path], action: str | None, workflows: Sequence[str] = WORKFLOWS
+    here: Path, workload: Workload, action: str | None, workflows: Sequence[str] = WORKFLOWS
 ) -> list[Written]:
-    """Set up the project in `here`, whose files are `sources`. No existing file is replaced."""
-    written = [_create(here / OWN_FILE, _matrix_text(here, sources)), _add_sessions(here / "noxfile.py")]
+    """Set up the project in `here`. No existing file is replaced."""
+    written = [_create(here / OWN_FILE, _matrix_text(here, workload)), _add_sessions(here / "noxfile.py")]
     root = repository_root(here) or here  # GitHub reads only the .github at the root
     if action:
         written += [_workflow(root / ".github/workflows" / name, action, here.relative_to(root)) for name in workflows]

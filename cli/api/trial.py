@@ -1,4 +1,4 @@
-"""The short run with which `init` checks the matrix file that it wrote."""
+"""The short run with which `init` checks the matrix file that it wrote, and chooses what fits its budget."""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -10,20 +10,25 @@ from bumpbench.options import BackendName, MeasureOptions
 from bumpbench.pulls.branch import project_extras
 from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.dependencies import read_recipe, usual_recipe
+from bumpbench.pulls.fitting import BUDGET_MINUTES, TRIAL_SECONDS, within_budget
 from bumpbench.pulls.git import Base
 from bumpbench.study.progress import Progress
+from bumpbench.study.stats.error_budget import MIN_ROUNDS
+from bumpbench.study.store import records
+from bumpbench.study.store.folder import RunFolder
 
 from .inputs import checked
 from .measurement import measure, new_folder
 
-BUDGET = "20s"
+# Each of two sides has a first run, its rounds and a control.
+RUNS_FOR_AN_ANSWER = 2 * (MIN_ROUNDS + 2)
 
 
 @dataclass(frozen=True)
 class Trial:
-    ran: int
-    # Those that the trial had no time for.
-    unreached: int
+    # The benchmarks that ran and fit the budget, and those that there is no time for.
+    chosen: list[str]
+    too_slow: list[str]
     # For the environment, or for each benchmark that failed, the cause.
     problems: dict[str, str]
     folder: Path
@@ -34,20 +39,32 @@ def absent_submodules(here: Path) -> list[Path]:
     return [path.relative_to(here) for path in folders if not any(path.iterdir())]
 
 
+def _seconds_for_an_answer(run: Path) -> dict[str, float]:
+    return {
+        each.benchmark: RUNS_FOR_AN_ANSWER
+        * (each.start_seconds + each.first_call + each.setup_seconds + max(each.seconds, each.cost))
+        for each in RunFolder(run).read()
+        if isinstance(each, records.Trial)
+    }
+
+
 def try_project(here: Path, backend: BackendName, progress: Progress) -> Trial:
     """Run the benchmarks in the environment that `pr` would build for the working tree."""
     matrix = unchecked_matrix(str(here / OWN_FILE), None, None, None)
     wanted = read_recipe(here, usual_recipe(here), project_extras(matrix, here))
     cells = tuple(with_project(cell, wanted, Trees(here, here, here, here)) for cell in matrix.cells)
     out = new_folder(cache_folder() / "runs")
-    given = MeasureOptions(out=out, backend=backend, budget=BUDGET)
+    given = MeasureOptions(out=out, backend=backend, budget=f"{TRIAL_SECONDS}s")
     found = measure(checked(replace(matrix, cells=cells)), given, "bumpbench run", progress).findings
-    problems = {f"the environment ({each.id})": each.reason or "" for each in found.cells if each.status != "ok"}
-    failed = (each for each in found.results if each.status in ("failed", "mismatch"))
-    problems = problems or {each.benchmark: each.reason or "" for each in failed}
-    ran = {each.benchmark for each in found.results if each.status == "ok"}
-    unreached = {each.benchmark for each in found.results if each.unreached} - ran
-    if not problems and not ran:
-        skipped = (each for each in found.results if each.status == "skipped" and not each.unreached)
-        problems = {each.benchmark: f"skipped: {each.reason}" for each in skipped}
-    return Trial(len(ran), len(unreached), problems, out)
+    if found.interrupted:
+        raise KeyboardInterrupt
+    if broken := {f"the environment ({each.id})": each.reason or "" for each in found.cells if each.status != "ok"}:
+        return Trial([], [], broken, out)
+    problems = {each.benchmark: each.reason or "" for each in found.results if each.status in ("failed", "mismatch")}
+    working = [each for each in found.results if (each.status == "ok" or each.unreached)]
+    names = [name for name in dict.fromkeys(each.benchmark for each in working) if name not in problems]
+    costs = _seconds_for_an_answer(out)
+    fitting = within_budget({name: costs[name] for name in names if name in costs}, 60 * BUDGET_MINUTES)
+    if not problems and not names:
+        problems = {each.benchmark: f"skipped: {each.reason}" for each in found.results if each.status == "skipped"}
+    return Trial([name for name in names if name in fitting], [n for n in names if n not in fitting], problems, out)

@@ -3,11 +3,14 @@
 import os
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from bumpbench import options as o
+
+if TYPE_CHECKING:
+    from bumpbench.pulls.init import Workload
 
 PROBLEMS_SHOWN = 5
 MESSAGES = {
@@ -27,32 +30,58 @@ def command(
 ) -> None:
     """Write a matrix file and Nox sessions for this repository, and try them."""
     from bumpbench.images.resolve.local_projects import source_files
-    from bumpbench.pulls.init import NIGHTLY, WORKFLOWS, workflow_action, write_files
+    from bumpbench.pulls.init import NIGHTLY, WORKFLOWS, find_workload, workflow_action, write_files
 
     here, action = Path.cwd().resolve(), workflow_action(workflow or nightly, action)
     workflows = [*(WORKFLOWS if workflow or not nightly else ()), *([NIGHTLY] if nightly else [])]
-    written = write_files(here, source_files(here), action, workflows)
+    workload = find_workload(here, source_files(here))
+    written = write_files(here, workload, action, workflows)
+    is_new = written[0].outcome == "created"
+    if is_new:
+        print(_found(workload))
     for file in written:
         print(MESSAGES[file.outcome].format(os.path.relpath(file.path, here)), flush=True)
-    if trial and written[0].outcome == "created" and not _passes_trial(here, backend):
+    if is_new and not workload.suites.paths:
+        print("Next: write a test, or a function named time_something, and add its [[benchmark]] to bumpbench.toml.")
+        raise Exit(3 if trial else 0)
+    if is_new and trial and not _passes_trial(written[0].path, backend):
         raise Exit(3)
-    print("Next: `bumpbench run`, or `bumpbench pr --base main` on a branch that changes dependencies.")
+    print("Next: `bumpbench pr --base main --check` on a branch that changes dependencies.")
 
 
-def _passes_trial(here: Path, backend: o.BackendName) -> bool:
+def _found(workload: "Workload") -> str:
+    from bumpbench.reports.view.figures import listed
+
+    suites = workload.suites
+    if not suites.paths:
+        return "Found neither benchmarks nor tests, so there is nothing to measure yet."
+    what = "benchmarks" if workload.key == "file" else "no benchmarks, so the workload is the tests"
+    needs = [*(f"the extra {name}" for name in suites.extras), *suites.packages]
+    return f"Found {what} in {listed(list(map(str, suites.paths)))}." + (
+        f" They need {listed(needs)}." if needs else ""
+    )
+
+
+def _passes_trial(file: Path, backend: o.BackendName) -> bool:
     from bumpbench.api.trial import absent_submodules, try_project
     from bumpbench.display import TerminalProgress
+    from bumpbench.pulls.fitting import shortest_names
+    from bumpbench.pulls.init import add_skip
 
     with closing(TerminalProgress()) as progress:
-        trial = try_project(here, backend, progress)
-    unreached = f", {trial.unreached} not reached in its time" if trial.unreached else ""
-    print(f"Trial: {trial.ran} ran, {len(trial.problems)} failed{unreached}.")
+        trial = try_project(file.parent, backend, progress)
+    slow = f", {len(trial.too_slow)} more would not fit the budget" if trial.too_slow else ""
+    print(f"Trial: {len(trial.chosen)} ran, {len(trial.problems)} failed{slow}.")
     for name, cause in list(trial.problems.items())[:PROBLEMS_SHOWN]:
         print(f"  {name}: {cause}")
-    if not trial.ran and not trial.problems:
-        print("No benchmark finished a round, so only the build and the imports are checked.")
-    if trial.problems:
-        for path in absent_submodules(here):
-            print(f"The submodule {path} is not checked out. If the project needs it: git submodule update --init")
-        print(f"Mend `packages` or the [[benchmark]] entries in bumpbench.toml. See {trial.folder / 'report.md'}")
-    return not trial.problems and bool(trial.ran or trial.unreached)
+    for path in absent_submodules(file.parent) if trial.problems else ():
+        print(f"The submodule {path} is not checked out. If the project needs it: git submodule update --init")
+    report = trial.folder / "report.md"
+    if not trial.chosen:
+        mend = "Raise `budget`, or add a shorter benchmark," if trial.too_slow else "Mend `packages` or [[benchmark]]"
+        print(f"Nothing is left for a pull request to measure. {mend} in {file.name}. See {report}")
+    elif trial.problems or trial.too_slow:
+        left_out = {"These failed.": list(trial.problems), "These would not fit the budget.": trial.too_slow}
+        add_skip(file, {reason: shortest_names(names, trial.chosen) for reason, names in left_out.items()})
+        print(f"`skip` in {file.name} leaves out all but those {len(trial.chosen)}. See {report}")
+    return bool(trial.chosen)

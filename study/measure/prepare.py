@@ -11,7 +11,9 @@ from bumpbench.images.gpus import for_machine
 from bumpbench.images.lock import Lock
 from bumpbench.images.sizes import check_fits
 from bumpbench.images.threads import thread_pool
+from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell
+from bumpbench.matrix.thresholds import is_skipped
 from bumpbench.study.model import differing
 from bumpbench.study.stats.sequential import load_distributions
 from bumpbench.study.store import continuing
@@ -47,7 +49,10 @@ class Preparation:
                 found = probes[cell.id].result() if isinstance(outcome, BuiltCell) else Verified(error=outcome)
                 self._record_cell(cell, locks[cell.id], outcome, found)
             progress.show("Verifying", len(ready), len(ready))
-            self.state.tasks = select(named_apart(self._find_tasks(pool)), self.only)
+            tasks = select(named_apart(self._find_tasks(pool)), self.only)
+        self.state.tasks = [task for task in tasks if not is_skipped(task.name, self.state.matrix.skip)]
+        if tasks and not self.state.tasks:
+            raise BadInput(f"`skip` in {self.state.matrix.origin} leaves nothing to measure. Take a name out of it.")
 
     def build_for_jobs(self, locks: Locks) -> dict[str, BuiltCell]:
         """Build the matrix's cells. Each job verifies its own, and its records replace the ones written here."""

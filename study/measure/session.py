@@ -22,7 +22,7 @@ def describe_session(
     has_search: bool,
 ) -> Session:
     matrix, ledger, fingerprints = state.matrix, state.ledger, state.watch.fingerprints
-    rules = matrix.threshold, matrix.thresholds, list(only), *filter(None, [matrix.basis])
+    rules = matrix.threshold, matrix.thresholds, list(only), *filter(None, [matrix.basis, matrix.skip])
     work = digest([cell.id for cell in matrix.cells], matrix.groups(), fingerprints, rules)
     batch = 0
     if ledger.has_session:
