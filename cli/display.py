@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_LINES = 15  # in a log, where a line cannot be redrawn
 # The most lines between a report's title and its conclusion; and of a longer report, the rows and notes shown.
 SCREENFUL, SHORT_TABLE, FEW = 42, 12, 3
+# A report without a finding must fit a small terminal.
+QUIET_SCREENFUL = 18
 STYLES = {"slower": "bold red", "faster": "green", "inconclusive": "yellow", "failed": "red", "mismatch": "red"}
 
 
@@ -133,7 +135,7 @@ def _body(layout: "Layout", short: bool) -> list[str]:
     answers = _first(list(_answer_lines(layout, SHORT_TABLE if short else None)), 2 * SHORT_TABLE if short else None)
     if not short:
         lines = list(_section_lines(layout))
-    elif layout.sections():
+    elif layout.sections() and not top.is_quiet:
         lines = ["", *_table_lines(compact.table(layout, layout.sections()), FEW if answers else SHORT_TABLE)]
     else:
         lines = []
@@ -149,8 +151,8 @@ def _body(layout: "Layout", short: bool) -> list[str]:
         lines += ["", _styled("Not measured", "bold"), *_first(problems, few)]
     if (tests := layout.findings.tests) and tests.broken:
         lines += ["", _styled("Broken by the upgrade", "bold"), *_first(tests.broken, few)]
-    notes = [*layout.findings.notes, *top.confined, *layout.caveats()]
-    if short:
+    notes = [*layout.findings.notes, *top.confined, *(() if short and top.is_quiet else layout.caveats())]
+    if short and not top.is_quiet:
         notes += [f"{section.title}: {note}" for section in layout.sections() for note in section.notes]
     return [*lines, "", *_first(notes, few), *filter(None, (top.mean, top.outputs, top.basis))]
 
@@ -159,15 +161,16 @@ def print_report(layout: "Layout") -> None:
     """At most a screenful. The conclusion comes last, where the eye is."""
     from bumpbench.reports.view.overview import overview
 
-    could_fit = sum(len(section.table.rows) for section in layout.sections()) < SCREENFUL
+    top = overview(layout)
+    room = QUIET_SCREENFUL if top.is_quiet and len(layout.sections()) > FEW else SCREENFUL
+    could_fit = sum(len(section.table.rows) for section in layout.sections()) < room
     body = _body(layout, short=not could_fit)
-    if could_fit and len(body) > SCREENFUL:
+    if could_fit and len(body) > room:
         body = _body(layout, short=True)
     print("\n" + _styled(layout.findings.title, "bold"))
     if sides := layout.sides():
         print("Old is {}; new is {}.".format(*sides))
     print("\n".join(_first(body, SCREENFUL)))
-    top = overview(layout)
     print("\n".join(filter(None, (_styled(top.first_line, "bold"), top.details))))
 
 

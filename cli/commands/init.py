@@ -58,7 +58,7 @@ def _found(workload: "Workload") -> str:
     what = "benchmarks" if workload.key == "file" else "no benchmarks, so the workload is the tests"
     needs = [*(f"the extra {name}" for name in suites.extras), *suites.packages]
     return f"Found {what} in {listed(list(map(str, suites.paths)))}." + (
-        f" They need {listed(needs)}." if needs else ""
+        f" For them it adds {listed(needs)}." if needs else ""
     )
 
 

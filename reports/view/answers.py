@@ -1,7 +1,7 @@
 """The answer in words, where nothing is slower: no slowdown, not exercised, or why one cannot tell."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bumpbench.study.model import Comparison, Findings
 from bumpbench.study.results.answer import bound
@@ -24,26 +24,38 @@ def _beyond(findings: Findings, share: float) -> str:
     return f"{100 * math.ceil(round(share * steps, 6)) / steps:g}%"
 
 
+def _not_slower(layout: Layout) -> tuple[list[Comparison], list[Comparison]]:
+    """The judged comparisons that are not slower: those whose benchmark ran a changed package, and the others."""
+    exposed = {name for some in (layout.findings.exercised or {}).values() for name in some}
+    judged = [each for each in layout.coverage.judged if each.decisive and each.verdict != "slower"]
+    return [e for e in judged if e.benchmark in exposed], [e for e in judged if e.benchmark not in exposed]
+
+
 def no_slowdown(layout: Layout) -> list[str]:
-    """Of the comparisons that were judged and are not slower. Empty if there is none."""
-    findings = layout.findings
-    if (share := bound(findings)) is None:
+    """Of the benchmarks that ran the change, or of all where that is not known. Empty if none was judged."""
+    findings, (exposed, others) = layout.findings, _not_slower(layout)
+    if (share := bound(exposed or others, findings.threshold)) is None:
         return []
-    judged = [each for each in layout.coverage.judged if each.decisive]
-    names = {each.benchmark for each in judged if each.verdict != "slower"}
-    other = "other " if any(each.verdict == "slower" for each in judged) else ""
-    noun, scope = exercised.noun(findings), ""
-    if packages := exercised.run_by(findings, names):
-        count = len(names & {name for some in (findings.exercised or {}).values() for name in some})
+    names = {each.benchmark for each in exposed or others}
+    other = "other " if any(each.decisive and each.verdict == "slower" for each in layout.coverage.judged) else ""
+    noun, count = exercised.noun(findings), len(names)
+    scope = f" in {count} {noun}s" if count > 1 else ""
+    if exposed:
         which = f"the one {noun} that runs" if count == 1 else f"the {count} {noun}s that run"
         # Where some were not timed, or are slower, these are not all that run it.
         if other or not layout.coverage.complete or (findings.tests and findings.tests.exposed > count):
             which = f"{counted(count, noun)} that {'runs' if count == 1 else 'run'}"
-        scope = f" in {which} {exercised.any_of(packages)}"
-    elif len(names) > 1:
-        scope = f" in {len(names)} {noun}s"
+        scope = f" in {which} {exercised.any_of(exercised.run_by(findings, names))}"
     along = f" along {findings.compare_axis}" if effects.changes(findings) else ""
     return [f"No {other}slowdown beyond {_beyond(findings, share)}{along}{scope}."]
+
+
+def unexposed(layout: Layout) -> Iterator[str]:
+    """The bound of those that `no_slowdown` leaves out. A package can slow them without running in them."""
+    findings, (exposed, others) = layout.findings, _not_slower(layout)
+    if exposed and (share := bound(others, findings.threshold)) is not None:
+        count = counted(len({each.benchmark for each in others}), f"other {exercised.noun(findings)}")
+        yield f"No slowdown beyond {_beyond(findings, share)} in {count}, which ran no changed package."
 
 
 def not_exercised(layout: Layout) -> str:

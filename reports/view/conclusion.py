@@ -96,6 +96,8 @@ def _grounds(layout: Layout, word: Answer, said: str) -> Iterator[str]:
         yield from list(size_sentences(speeds))[:SIZES_SHOWN]
         if word != "not_exercised":
             yield from exercised.unexercised_sentences(findings)
+        if word == "no_slowdown":
+            yield from answers.unexposed(layout)
         yield from exercised.suite_sentences(findings)
         yield from _judged(layout)
     if len(benchmarks := {each.benchmark for each in findings.comparisons}) == 1:

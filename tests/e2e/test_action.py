@@ -76,6 +76,36 @@ def test_init_says_when_what_it_wrote_does_not_run(user):
     assert (done.status, "No module named 'undeclared'" in done.stdout) == (3, True), done.stdout
 
 
+def test_init_fails_where_there_is_nothing_to_run(user):
+    done = user("init", "--backend=venv")
+    assert (done.status, "Found neither benchmarks nor tests" in done.stdout) == (3, True), done.stdout
+
+
+UNEQUAL = """
+import time
+def time_quick():
+    sum(range(100))
+def time_broken():
+    raise OSError("no download")
+class Loading:
+    def setup(self):
+        time.sleep(20)
+    def time_long(self):
+        pass
+"""
+
+
+def test_init_leaves_out_what_fails_or_would_not_fit(user):
+    user.write("bench.py", UNEQUAL)
+    done = user("init", "--backend=venv")
+    assert (done.status, "time_broken: OSError: no download" in done.stdout) == (0, True), done.stdout
+    run = user("run", "--backend=venv")
+    assert (run.status, list(run.results())) == (0, [("time_quick", "default")])
+    assert "says so: time_broken and 1 more" in run.markdown.replace("\\", "")
+    refused = user("run", "--backend=venv", "--only", "time_broken")
+    assert (refused.status, "leaves nothing to measure" in refused.stderr) == (2, True)
+
+
 def test_init_in_a_subfolder_writes_the_workflows_at_the_root(user):
     Repository(user)
     user.write("frontend/README", "")

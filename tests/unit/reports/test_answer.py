@@ -170,6 +170,12 @@ def test_what_was_not_reached_is_not_called_unexercised():
     assert "sqlglot is not exercised by the benchmarks that ran." in details
 
 
+def test_the_bound_is_that_of_the_benchmarks_that_it_names():
+    top = paragraph(Layout(run(SAME, ("inconclusive", 1.0, 0.7, 1.4), exercised={"sqlglot": ("a",)})))
+    assert top.first_line == "No slowdown beyond 2% in the one benchmark that runs sqlglot."
+    assert "No slowdown beyond 40% in 1 other benchmark, which ran no changed package." in top.details
+
+
 def test_a_suite_says_what_was_reached_what_broke_and_its_threshold(tmp_path):
     tests = SuiteCount(300, 100, 40, broken=("test_<b>",), failing=("test_old",))
     write_reports(Study(run(TOO_FEW_ROUNDS, tests=tests, threshold=0.1), {}), tmp_path)
@@ -192,13 +198,14 @@ def test_the_basis_is_in_every_table_and_explained(tmp_path):
 
 
 @pytest.mark.parametrize("count", [1, 6, 12, 60])
-def test_a_report_without_a_finding_fits_on_a_screen(count):
+def test_a_report_without_a_finding_fits_on_a_screen(count, capsys):
     names = [f"test_number_{n}" for n in range(count)]
     outcomes = [OPEN, BY_CODE, NOT_SLOWER] * 20
     exercised = {f"package{n}": tuple(names[n:]) for n in range(20)}
-    top, _, folded = markdown(
-        Layout(run(*outcomes[:count], names=names, late="skipped", exercised=exercised))
-    ).partition("<details>")
+    layout = Layout(run(*outcomes[:count], names=names, late="skipped", exercised=exercised))
+    top, _, folded = markdown(layout).partition("<details>")
+    print_report(layout)
+    assert len(capsys.readouterr().out.splitlines()) < 24
     assert len(top.splitlines()) < 12 and "test_number" not in top
     assert f"| package0 | {count} | test_number_0" in folded
 

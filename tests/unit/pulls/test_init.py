@@ -1,0 +1,60 @@
+"""What `init` writes, without its trial."""
+
+import pytest
+
+from bumpbench.matrix.selection import unchecked_matrix
+from bumpbench.matrix.thresholds import is_skipped
+from bumpbench.pulls.fitting import shortest_names, within_budget
+from bumpbench.pulls.init import add_skip, find_workload, write_files
+
+PROJECT = """
+[build-system]
+[project]
+name = "app"
+dependencies = ["numpy"]
+[dependency-groups]
+dev = ["pytest>=8", "pytest-benchmark", "ruff", "mypy", "types-requests", "sphinx-rtd-theme", "freezegun"]
+"""
+
+
+def written(folder, files):
+    files = {"pyproject.toml": PROJECT} | files
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    write_files(folder, find_workload(folder, [folder / name for name in files]), None)
+    return read(folder)
+
+
+def read(folder):
+    return unchecked_matrix(str(folder / "bumpbench.toml"), None, None, None)
+
+
+def test_benchmarks_come_before_tests_and_get_no_linters(tmp_path):
+    matrix = written(tmp_path, {"bench/test_a.py": "def test_a(benchmark): pass", "tests/test_b.py": "def test_b(): 1"})
+    assert [(each.kind, each.target) for each in matrix.benchmarks] == [("file", str(tmp_path / "bench"))]
+    assert set(matrix.cells[0].packages) == {str(tmp_path), "pytest", "pytest-benchmark", "freezegun"}
+    assert matrix.basis == "any"
+
+
+def test_no_built_in_stands_in_for_a_project(tmp_path):
+    assert not written(tmp_path, {"app.py": "import numpy"}).benchmarks
+
+
+def test_every_benchmark_keeps_a_case_before_any_has_two():
+    seconds = {"a(1)": 1, "a(2)": 2, "a(3)": 4, "b[x]": 6, "b[y]": 7, "c(1)": 11, "c(2)": 12}
+    kept = within_budget(seconds, 10)
+    assert kept == {"a(1)", "a(2)", "b[x]"}
+    assert shortest_names([name for name in seconds if name not in kept], kept) == ["a(3)", "b[y]", "c"]
+
+
+@pytest.mark.parametrize(
+    ("name", "skipped"),
+    [("time_a", True), ("time_a(2)", True), ("Suite.time_a", False), ('b["x"]', True), ("bx", False), ("io.c", True)],
+)
+def test_what_is_skipped_reads_back_and_is_noted(tmp_path, name, skipped):
+    written(tmp_path, {"bench.py": "def time_a(): pass"})
+    add_skip(tmp_path / "bumpbench.toml", {"Failed.": ["time_a"], "None.": [], "Slow.": ['b["x"]', "io.*"]})
+    matrix = read(tmp_path)
+    assert is_skipped(name, matrix.skip) == skipped
+    assert matrix.notes == ("Not measured, because `skip` in bumpbench.toml says so: time_a and 2 more.",)
