@@ -42,7 +42,8 @@ class Setup:
         counter.stop()
         self.displaced |= counter.displaced
         self.libraries.update(() if self._imports else native.used())
-        entries: Dict[int, Any] = {id(entry.code): entry for entry in counter.entries()}
+        # From Python 3.12 on, functions in C are listed although they were not asked for. They have no code.
+        entries: Dict[int, Any] = {id(each.code): each for each in counter.entries() if not isinstance(each.code, str)}
         waiting = [entry.code for entry in entries.values() if _is_users(entry.code.co_filename)]
         while waiting:
             entry = entries.pop(id(waiting.pop()), None)
