@@ -84,6 +84,9 @@ class BenchmarkOptions:
         None
     )
     output: Annotated[str | None, Option(metavar="REGEX", help="What the command prints that must not change.")] = None
+    tests: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="A file or folder of ordinary pytest or unittest tests.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .frameworks.interface import Device
 from .profilers import REGISTRY, commands
 from .profilers.interface import Profiler, Unavailable
 from .protocol import Message
-from .workload import Workload
+from .workload import Workload, when_ready
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 # A trace holds every kernel of every call, so it covers no more calls than this.
@@ -45,7 +45,7 @@ def record(
             profiler.start()
             made, spent, start, elapsed = 0, 0.0, time.monotonic(), 0.0
             while (made < calls or elapsed < seconds) and elapsed < limit:
-                took = _one_call(workload, device, profiler)
+                took = when_ready(workload, lambda ready: _one_call(ready, device, profiler))
                 profiler.after_call(took)
                 made, spent, elapsed = made + 1, spent + took, time.monotonic() - start
             if not inside_command:
@@ -58,8 +58,6 @@ def record(
 
 
 def _one_call(workload: Workload, device: Optional[Device], profiler: Profiler) -> float:
-    if workload.prepare:
-        workload.prepare()
     start = time.perf_counter()
     result = profiler.call(workload.call)
     if device:
@@ -92,12 +90,13 @@ def cpu_dispatch() -> Dict[str, str]:
 
 def gpu_work(workload: Workload, device: Device, calls: int) -> Dict[str, Any]:
     """The kernels and copies of one call, or the `problem` that kept them from being recorded."""
-    from .probes import cupti
+    # What a setup launches is no part of the benchmark, so it must run before the trace.
+    calls = 1 if workload.prepare or workload.around else min(calls, MOST_TRACED_CALLS)
+    return when_ready(workload, lambda ready: _gpu_work(ready, device, calls))
 
-    if workload.prepare:  # what it launches is no part of the benchmark, so it must run before the trace
-        workload.prepare()
-        calls = 1
-    calls = min(calls, MOST_TRACED_CALLS)
+
+def _gpu_work(workload: Workload, device: Device, calls: int) -> Dict[str, Any]:
+    from .probes import cupti
 
     def run() -> None:
         for _ in range(calls):

@@ -8,6 +8,7 @@ A request names its verb in ``do``, may set a ``timeout`` and the budget's ``tim
     sources       give the text of some functions
     preload       import what a benchmark needs, and say whether the process can now be forked
     leave         tear down what the benchmarks of this process have shared
+    watch_test    run one of a project's ordinary tests once, and say what came of it
     fork          let a child serve all requests up to ``end``
     open          set up one benchmark. The verbs below are for that benchmark
     first         make the first call, and describe the benchmark
@@ -36,6 +37,8 @@ Message = Dict[str, Any]
 
 DEFAULT_TIMEOUT = 600.0
 CLOSE = b"\n"
+# The start of the reason of a test that has passed before, and fails while it is timed.
+FAILS_SOMETIMES = "it passes only sometimes: "
 
 
 class Skip(Exception):

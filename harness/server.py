@@ -60,8 +60,13 @@ class Server:
         seen = dict(packages.survey(), changelogs=packages.changelogs())
         return dict(seen, libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
-    def discover(self, path: str, imports: Optional[str] = None, cell: Optional[str] = None) -> Message:
-        return {"benchmarks": loaders.discover(path, imports, cell)}
+    def discover(
+        self, path: str, imports: Optional[str] = None, cell: Optional[str] = None, tests: bool = False
+    ) -> Message:
+        return {"benchmarks": loaders.discover(path, imports, cell, tests)}
+
+    def watch_test(self, name: str, traced: bool, in_order: bool) -> Message:
+        return loaders.watch_test(name, traced, in_order)
 
     def requirements(self) -> Message:
         from .probes import packages

@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tu
 from .forking import has_children
 from .frameworks.interface import Device
 from .queued import queued_turn
-from .workload import Workload
+from .workload import Workload, when_ready
 
 BATCH_SECONDS = 0.002
 # Warm-up goes on while the best of the latest batches beats the best before them by this factor.
@@ -49,8 +49,10 @@ class Span(NamedTuple):
 
 
 def single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float, Any]:
-    if workload.prepare:
-        workload.prepare()
+    return when_ready(workload, lambda ready: _single_call(ready, wait))
+
+
+def _single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float, Any]:
     clock = workload.timer or time.perf_counter
     wait(None)
     start = clock()
@@ -60,12 +62,9 @@ def single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float,
 
 
 def timed(workload: Workload, device: Optional[Device], calls: int) -> Span:
-    if not workload.prepare:
+    if not (workload.prepare or workload.around):
         return _in_a_row(workload, device, calls)
-    spans = []
-    for _ in range(calls):
-        workload.prepare()
-        spans.append(_in_a_row(workload, device, 1))
+    spans = [when_ready(workload, lambda ready: _in_a_row(ready, device, 1)) for _ in range(calls)]
     wall, off_core, queued, slept, _, threaded = zip(*spans)
     parts = {name: sum(span.parts.get(name, 0.0) for span in spans) for name in spans[0].parts}
     return Span(sum(wall), sum(off_core), sum(queued), any(slept), parts, any(threaded))
@@ -199,7 +198,7 @@ def settle(workload: Workload, device: Optional[Device], first_call: float, call
     # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
     own, other, sleeps = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
     threaded = other > THREADED_SHARE * own + 0.001 or has_children()
-    untimed = batches.untimed if workload.prepare or workload.timer else 0.0
+    untimed = batches.untimed if workload.prepare or workload.around or workload.timer else 0.0
     return Settled(steady, done[warm], threaded, sleeps > 0, done[-1], untimed)
 
 

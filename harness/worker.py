@@ -9,7 +9,7 @@ from . import devices, forking, queued, timing
 from .frameworks.interface import Device
 from .probes import memory
 from .protocol import Message
-from .workload import Workload
+from .workload import Workload, when_ready
 
 
 class Worker:
@@ -78,7 +78,7 @@ class Worker:
             rate_unit=workload.rate_unit,
             tolerance=workload.tolerance,
             repeats_setup=workload.repeats_setup,
-            sliceable=not (workload.self_timed or workload.timer or self.device),
+            sliceable=not (workload.self_timed or workload.timer or workload.around or self.device),
         )
 
     def warm(self, calls: int, seconds: float, outputs: int) -> Message:
@@ -140,14 +140,20 @@ class Worker:
         """One more call, which is not timed."""
         from .tracing import Recording
 
-        self.prepare()
+        def traced(ready: Workload) -> Message:
+            if self.setup:
+                self.setup.stop()
+            with Recording(setup=self.setup) as recording:
+                ready.call()
+            return {"trace": recording.summary()}
+
+        if self.setup and self.workload.around:  # a test's fixtures are set up only now
+            self.setup.start(imports=False)
         if self.pinned:
             os.sched_setaffinity(0, self.cores)
         # A fault of the benchmark's own shows in its rounds too. One that only tracing causes must not fail it.
         with self.peak.ignoring(), contextlib.suppress(Exception):
-            with Recording(setup=self.setup) as recording:
-                self.workload.call()
-            return {"trace": recording.summary()}
+            return when_ready(self.workload, traced)
         return {}
 
     def profile(self, calls: int) -> Message:

@@ -121,6 +121,7 @@ def _matrix(file: MatrixFile, path: Path) -> Matrix:
         benchmarks=_with_distinct_names(benchmarks),
         compare_axis=_compare_axis(file.compare.axis, axes),
         threshold=file.compare.threshold,
+        has_threshold="threshold" in file.compare.model_fields_set,
         memory_threshold=file.compare.memory_threshold,
         budget=file.compare.budget,
         tolerance=file.compare.tolerance,
@@ -169,8 +170,8 @@ def _compare_axis(named: str | None, axes: Axes) -> str | None:
 
 
 def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
-    if [bool(table.use), bool(table.file), bool(table.command)].count(True) != 1:
-        raise BadInput(f"{where}: give exactly one of `use`, `file` and `command`.")
+    if [bool(table.use), bool(table.file), bool(table.tests), bool(table.command)].count(True) != 1:
+        raise BadInput(f"{where}: give exactly one of `use`, `file`, `tests` and `command`.")
     for key in ("metrics", "source", "reader", "output"):
         if getattr(table, key) and not table.command:
             raise BadInput(f"{where}.{key}: only a `command` has output to read. Remove the key.")
@@ -186,10 +187,12 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
         benchmark = Benchmark("command", table.command, table.name or table.command, {}, str(folder), metrics)
         benchmark = replace(benchmark, source=table.source, reader=table.reader, output=table.output)
     else:
-        path = (folder / os.path.expanduser(table.file or "")).resolve()
+        path = (folder / os.path.expanduser(table.file or table.tests or "")).resolve()
         if not path.exists():
-            raise BadInput(f"{where}.file: {missing(path)}")
-        benchmark = file_benchmark(path, table.name)
+            raise BadInput(f"{where}.{'file' if table.file else 'tests'}: {missing(path)}")
+        benchmark = replace(file_benchmark(path, table.name), tests=bool(table.tests))
+    if table.flush_l2 and table.tests:
+        raise BadInput(f"{where}.flush_l2: tests run as pytest runs them, with no flush. Remove the key.")
     if table.flush_l2 and table.command:
         raise BadInput(f"{where}.flush_l2: a `command` has no calls to flush the cache between. Remove the key.")
     benchmark = replace(benchmark, params=table.params, tolerance=table.tolerance, flush_l2=table.flush_l2)
@@ -198,8 +201,8 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
             raise BadInput(f"{where}.setup: only the benchmarks in a `file` have a setup. Remove the key.")
         benchmark = replace(benchmark, setup_once=True)
     if table.imports:
-        if not table.file or not (folder / table.imports).is_dir():
-            raise BadInput(f"{where}.imports: it goes with `file`, and names a folder that is there.")
+        if not (table.file or table.tests) or not (folder / table.imports).is_dir():
+            raise BadInput(f"{where}.imports: it goes with `file` or `tests`, and names a folder that is there.")
         benchmark = with_imports(benchmark, (folder / table.imports).resolve())
     return replace(benchmark, timeout=table.timeout, warmup=table.warmup, threshold=table.threshold)
 

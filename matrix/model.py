@@ -142,6 +142,13 @@ class Benchmark:
     imports: str | None = None
     # For a file: an asv benchmark's `setup` runs once in a process, and not before every call.
     setup_once: bool = False
+    # For a file: it holds a project's ordinary tests.
+    tests: bool = False
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether it is a path with none of the project's own code. Tests may lie among that."""
+        return self.kind == "file" and not self.tests
 
 
 @dataclass(frozen=True)
@@ -194,6 +201,8 @@ class Matrix:
     basis: BasisChoice | None = None
     # Names or globs of the benchmarks that are left out.
     skip: tuple[str, ...] = ()
+    # Whether the file sets `threshold` itself.
+    has_threshold: bool = False
 
     def groups(self) -> list[tuple[str, ...]]:
         """Ids of the cells that differ only in the compared axis, the baseline first."""

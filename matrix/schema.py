@@ -173,6 +173,7 @@ class MetricTable(Table):
 class BenchmarkTable(Table):
     use: Annotated[str, Lower] | None = None
     file: Text | None = None
+    tests: Text | None = None
     command: Text | None = None
     name: Text | None = None
     params: dict[str, Value] = {}

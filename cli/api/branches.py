@@ -19,10 +19,12 @@ from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls import change, projects
 from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file, project_extras
 from bumpbench.pulls.dependencies import is_dependency_file, read_recipe, usual_recipe
+from bumpbench.pulls.discovery import Suites
 from bumpbench.pulls.dockerfiles import Branch
 from bumpbench.pulls.git import Base, find_base
 from bumpbench.pulls.image_cells import Choice, with_images
 from bumpbench.pulls.pythons import project_python
+from bumpbench.pulls.suites import find_tests
 from bumpbench.pulls.survey import Chosen, Survey, survey
 from bumpbench.pulls.suspects import unreadable
 from bumpbench.pulls.use import Use
@@ -116,7 +118,7 @@ def _with_own_code(matrix: Matrix, trees: change.Trees) -> Matrix:
     """For --base-code in a project that cannot be installed: each side gets its modules as a wheel."""
     from bumpbench.images.resolve.local_projects import source_files
 
-    targets = [Path(each.target) for each in matrix.benchmarks if each.kind == "file"]
+    targets = [Path(each.target) for each in matrix.benchmarks if each.is_apart]
     benchmarks = [path.relative_to(trees.new) for path in targets if path.is_relative_to(trees.new)]
     wheels = {}
     for side, tree in (("old", trees.old), ("new", trees.new)):
@@ -172,13 +174,30 @@ def _check_nothing_was_missed(trees: change.Trees, found: Survey, base: Base) ->
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 
 
+def _with_tests(here: Path, subject: BenchmarkOptions, own: Matrix) -> tuple[BenchmarkOptions, Suites]:
+    """The project's tests, if nothing else is to be measured; and what any tests need besides the project."""
+    from bumpbench.images.resolve.local_projects import source_files
+
+    benchmarks = read_benchmarks(subject, required=False) or own.benchmarks
+    named = [Path(each.target) for each in benchmarks if each.tests]
+    inside = [path.relative_to(here) for path in named if path.is_relative_to(here)]
+    if benchmarks and not inside:
+        return subject, Suites((), (), ())
+    found = find_tests(here, source_files(here), inside)
+    return subject if benchmarks else replace(subject, tests=[here / path for path in found.paths]), found
+
+
 def _matrix(
     trees: change.Trees, images: Branch, branch: BranchOptions, subject: BenchmarkOptions, given: MeasureOptions
 ) -> Matrix | NoChange:
     here, base, files, extras = trees.new, images.base, branch.file or (), branch.extra or ()
     changed = [str(path.relative_to(here)) for path in images.changed if path.is_relative_to(here)]
     check_choices(here, files, extras)
-    own = _read_matrix(here, given, matrix_file(branch.matrix, changed, here))
+    file = matrix_file(branch.matrix, changed, here)
+    subject, needs = _with_tests(here, subject, _read_matrix(here, given, file))
+    extras = list(dict.fromkeys([*extras, *needs.extras]))
+    branch, given = replace(branch, extra=extras), replace(given, packages=[*needs.packages, *(given.packages or ())])
+    own = _read_matrix(here, given, file)
     use = cache(partial(_use, trees, own, subject, extras, given.backend))
     dockerfiles = [path.resolve() for path in files if is_dockerfile(path.name)]
     choice = Choice(dockerfiles, len(files) > len(dockerfiles), given.target, given.context, lambda f: use().runs_in(f))

@@ -27,7 +27,7 @@ from bumpbench.pulls.locks import is_universal
 from bumpbench.pulls.pythons import allowed_python
 
 from .catalogue import check_benchmarks, with_numpy
-from .pytest_entries import with_pytest
+from .pytest_entries import named_tests, with_defaults_for_tests, with_pytest
 
 CPU_EXAMPLE = "cpu-upgrade"
 # Without a file, the first of these that fits the card and the driver is run.
@@ -62,13 +62,15 @@ def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, i
 
 def read_benchmarks(subject: BenchmarkOptions, required: bool = True) -> list[Benchmark]:
     benchmarks = [named_benchmark(name) for name in dict.fromkeys(subject.bench or ())]
+    benchmarks += map(named_tests, dict.fromkeys(subject.tests or ()))
     if subject.command:
         benchmarks.append(_command(subject.command, subject))
     elif subject.metric or subject.reader or subject.source or subject.output:
         raise BadInput("--metric, --reader, --source and --output are for a command. Add one at the end: -- COMMAND")
     if required and not benchmarks:
         raise BadInput(
-            "there is nothing to measure. Give -b with a Python file, a folder or a built-in, or -- COMMAND."
+            "there is nothing to measure. Give -b with a Python file, a folder or a built-in, "
+            "--tests with a folder of tests, or -- COMMAND."
         )
     return benchmarks
 
@@ -149,11 +151,12 @@ def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
     """The matrix with the thresholds, budget and tolerance of the options, which override the file's."""
     threshold, thresholds, accept = read_gate(given)
     matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
+    matrix = with_defaults_for_tests(matrix, has_threshold=bool(threshold) or matrix.has_threshold)
     with at("--budget"):
         budget = matrix.budget if given.budget is None else parse_duration(given.budget)
     if given.setup:
         once = given.setup == "once"
-        entries = (replace(each, setup_once=once and each.kind == "file") for each in matrix.benchmarks)
+        entries = (replace(each, setup_once=once and each.is_apart) for each in matrix.benchmarks)
         matrix = replace(matrix, benchmarks=tuple(entries))
     return replace(
         matrix,

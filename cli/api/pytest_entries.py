@@ -1,10 +1,35 @@
-"""What a file or folder of pytest's benchmarks needs: its project's folder, and pytest in each cell."""
+"""What pytest's benchmarks and ordinary tests need: their project's folder, pytest in each cell, and defaults."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from bumpbench.harness.user import pytest_files
-from bumpbench.matrix.model import Cell, Matrix
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.loader import file_benchmark
+from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.text import missing
+
+# Tests are noisier than benchmarks, and a suite may take any time.
+TESTS_THRESHOLD, TESTS_BUDGET = 0.10, 300.0
+
+
+def named_tests(path: Path) -> Benchmark:
+    if not path.exists():
+        raise BadInput(f"--tests: {missing(path)}")
+    return replace(file_benchmark(path.resolve()), tests=True)
+
+
+def with_defaults_for_tests(matrix: Matrix, has_threshold: bool) -> Matrix:
+    if not any(each.tests for each in matrix.benchmarks):
+        return matrix
+    matrix = replace(matrix, budget=matrix.budget or TESTS_BUDGET)
+    if has_threshold:
+        return matrix
+    if all(each.tests for each in matrix.benchmarks):
+        return replace(matrix, threshold=TESTS_THRESHOLD)
+    entries = (replace(e, threshold=e.threshold or TESTS_THRESHOLD) if e.tests else e for e in matrix.benchmarks)
+    return replace(matrix, benchmarks=tuple(entries))
 
 
 def _with_package(cell: Cell) -> Cell:
@@ -17,7 +42,7 @@ def with_pytest(matrix: Matrix) -> Matrix:
     folders = {
         each.target: pytest_files.project_folder(each.target)
         for each in matrix.benchmarks
-        if each.kind == "file" and pytest_files.test_files(each.target)
+        if each.tests or (each.kind == "file" and pytest_files.test_files(each.target))
     }
     if not folders:
         return matrix

@@ -106,6 +106,11 @@ def test_files(path: str) -> List[str]:
     return sorted(found | heirs)
 
 
+def ordinary_test_files(path: str) -> List[str]:
+    """Those that may hold a suite's tests or fixtures. pytest's own settings decide which it collects."""
+    return [file for file in _python_files(path) if file == path or "test" in os.path.basename(file)]
+
+
 def may_hold_asv(file: str) -> bool:
     """Beside pytest's tests, only a file that defines an asv benchmark is imported as one."""
     return not TEST_FILE.match(os.path.basename(file)) and bool(ASV_FUNCTION.search(_text(file)))

@@ -1,5 +1,6 @@
 """The project's own pytest options, without those that would disturb a measurement or that no plugin here knows."""
 
+import glob
 import importlib
 import os
 import re
@@ -108,8 +109,8 @@ def _hide_rival_fixtures(session: Any) -> None:
 
 
 class Options:
-    def __init__(self, files: List[str]) -> None:
-        self.files = files
+    def __init__(self, paths: List[str], wants_benchmarks: bool) -> None:
+        self.paths, self.wants_benchmarks = paths, wants_benchmarks
 
     def pytest_addhooks(self, pluginmanager: Any) -> None:
         """A `-p NAME` in the ini file would load a plugin although it is blocked."""
@@ -135,9 +136,10 @@ class Options:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
-        config.args[:] = self.files
+        usual = [path for pattern in config.getini("testpaths") for path in sorted(glob.glob(pattern, recursive=True))]
+        config.args[:] = usual if usual and self.paths == [os.getcwd()] else self.paths
         for flag, value in FLAGS.items():
-            setattr(config.option, flag[2:].replace("-", "_"), value)
+            setattr(config.option, flag[2:].replace("-", "_"), value and self.wants_benchmarks)
         config.option.usepdb = config.option.showlocals = False
         config.option.maxfail = 0
         for marker in MARKERS:

@@ -36,7 +36,7 @@ def _is_benchmark(item: Any) -> bool:
     return _takes_fixture(item) or any(map(item.get_closest_marker, ("benchmark", "codspeed_benchmark")))
 
 
-def _file_of(node: Any) -> str:
+def file_of(node: Any) -> str:
     return str(getattr(node, "path", None) or node.fspath)
 
 
@@ -46,7 +46,7 @@ def _why_skipped(report: Any) -> str:
     return re.sub(r"^Skipped:? ?", "", report.longrepr[2]) or "pytest skipped it"
 
 
-def _why_failed(report: Any) -> str:
+def why_failed(report: Any) -> str:
     text = str(report.longrepr)
     marked = re.findall(r"^E +(.*)", text, re.M)
     errors = [line for line in marked if re.match(r"[\w.]*(Error|Exception|Failed)\b", line)]
@@ -136,7 +136,7 @@ class Test:
             self.problems.append(Skip(_why_skipped(report)))
         elif report.failed:
             print(report.longrepr, file=sys.stderr)
-            self.problems.append(Refusal(_why_failed(report)))
+            self.problems.append(Refusal(why_failed(report)))
 
     def run(self) -> None:
         item = self.item
@@ -163,8 +163,11 @@ class Test:
 class Session:
     """A plugin that takes the place of both benchmarking plugins, and of pytest's loop over the tests."""
 
+    wants_benchmarks = True
+
     def __init__(self, target: str, files: List[str], checkouts: List[str]) -> None:
-        self.target, self.files = target, files
+        self.target, self.paths = target, files
+        self.plugins: List[Any] = [self]
         self.imports = InstalledFirst(checkouts, files)
         self.collected: Dict[str, Any] = {}
         self.selected: List[str] = []
@@ -181,10 +184,11 @@ class Session:
         stand_in_for_plugins()
         keep_rewritten_modules()
         self.imports.install()
-        arguments = pytest_options.arguments(self.files)
+        arguments = pytest_options.arguments(self.paths)
         if self.imports.lies_in_installed_package:  # the mode `importlib` would load the package by its path
             arguments.append("--import-mode=prepend")
-        status = pytest.main(arguments, plugins=[pytest_options.Options(self.files), self])
+        options = pytest_options.Options(self.paths, self.wants_benchmarks)
+        status = pytest.main(arguments, plugins=[options, *self.plugins])
         if self.error:
             raise self.error
         if not self.has_collected:
@@ -196,7 +200,7 @@ class Session:
 
     def _name(self, item: Any) -> str:
         classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-        return ".".join(filter(None, (self._module_name(_file_of(item)), *classes, item.name)))
+        return ".".join(filter(None, (self._module_name(file_of(item)), *classes, item.name)))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_parse(self) -> Wrapper:
@@ -220,9 +224,9 @@ class Session:
         outcome = yield
         report = outcome.get_result()
         if not report.passed:
-            status, why = ("skipped", _why_skipped) if report.skipped else ("failed", _why_failed)
+            status, why = ("skipped", _why_skipped) if report.skipped else ("failed", why_failed)
             name = self._name(collector) if isinstance(collector, pytest.Class) else None
-            name = name or self._module_name(_file_of(collector))
+            name = name or self._module_name(file_of(collector))
             self.problems.append({"name": name, "status": status, "error": why(report), "log": str(report.longrepr)})
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -231,11 +235,14 @@ class Session:
         if outcome.excinfo and not self.problems:
             self.error = outcome.excinfo[1]
             return
-        # Options such as `-m "not benchmark"` keep benchmarks out of ordinary test runs, but here they are wanted.
-        chosen = list(filter(_is_benchmark, session.items)) or list(filter(_is_benchmark, self.collected.values()))
+        chosen = self.chosen(session.items)
         self.collected.update((self._name(item), item) for item in chosen)
         self.selected = list(map(self._name, chosen))
         outcome.force_result(True)
+
+    def chosen(self, items: List[Any]) -> List[Any]:
+        """Options such as `-m "not benchmark"` keep benchmarks out of ordinary test runs, but here they are wanted."""
+        return list(filter(_is_benchmark, items)) or list(filter(_is_benchmark, self.collected.values()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> bool:

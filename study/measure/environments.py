@@ -43,7 +43,7 @@ def lock_cells(
             except CellError as error:
                 outcomes[cell.id] = error
     fresh = [cell for cell in matrix.cells if cell.id not in outcomes]
-    files = [Path(benchmark.target) for benchmark in matrix.benchmarks if benchmark.kind == "file"]
+    files = [Path(benchmark.target) for benchmark in matrix.benchmarks if benchmark.is_apart]
     progress.show("Resolving", 0, len(fresh))
     try:
         outcomes |= resolve_all(

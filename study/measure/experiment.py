@@ -140,6 +140,7 @@ class Experiment:
             if claim
             else nullcontext()
         ):
+            self.preparation.choose_tests()
             search = self.request.inquiry
             cut_short = self.measure_matrix(OPENING_SHARE if search else 1)
             if search:

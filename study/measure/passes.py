@@ -81,7 +81,7 @@ class Pass:
 
     def _can_trace(self, need: Need) -> bool:
         ledger, (old, *others) = self.state.ledger, need.contest.group
-        if self.quick or ledger.session.method < 3 or need.contest.task.entry.kind == "command":
+        if self.quick or ledger.session.method < 3 or need.contest.task.is_command:
             return False
         return any(
             changed_packages(ledger, old, new) is not None for new in others if {old, new} <= {*self.state.built}

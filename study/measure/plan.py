@@ -87,7 +87,7 @@ def _calls(trials: Mapping[str, Trial], paces: Mapping[str, float], seconds: flo
 
 
 def shape(task: Task, trials: Mapping[str, Trial], way: str, why_apart: str | None) -> Plan:
-    each, is_command = list(trials.values()), task.entry.kind == "command"
+    each, is_command = list(trials.values()), task.is_command
     paces = {cell: max(trial.seconds + trial.setup_seconds, trial.cost, 1e-9) for cell, trial in trials.items()}
     calls = {cell: trials[cell].calls or count for cell, count in _calls(trials, paces, TURN_SECONDS).items()}
     gpu = any(trial.gpu for trial in each)

@@ -21,6 +21,7 @@ from bumpbench.study.store.records import CellRecord, MoreCells
 
 from .environments import build_cells, lock_cells, with_locks
 from .state import RunState
+from .suite.stage import choose_tests, only_chosen
 from .tasks import Found, Reader, Task, discover, file_tasks, named_apart, select
 from .verify import Verified, verify
 from .workers import BuiltCell, WorkerError
@@ -36,6 +37,7 @@ class Preparation:
         self.definitions = {cell.id: continuing.definition(cell, state.matrix) for cell in state.matrix.cells}
         # For each [[benchmark]] entry, by cell: what its file holds.
         self._found: list[dict[str, list[Found] | WorkerError]] = [{} for _ in state.matrix.benchmarks]
+        self._has_chosen = False
 
     def prepare(self, cells: Sequence[Cell], locks: Locks) -> None:
         outcomes, progress = self._build(cells, locks), self.state.progress
@@ -53,6 +55,18 @@ class Preparation:
         self.state.tasks = [task for task in tasks if not is_skipped(task.name, self.state.matrix.skip)]
         if tasks and not self.state.tasks:
             raise BadInput(f"`skip` in {self.state.matrix.origin} leaves nothing to measure. Take a name out of it.")
+        if self._has_chosen:
+            self._keep_chosen()
+
+    def choose_tests(self) -> None:
+        """Of a project's tests, keep those that are to be timed. This takes from the budget."""
+        choose_tests(self.state)
+        self._has_chosen = True
+        self._keep_chosen()
+
+    def _keep_chosen(self) -> None:
+        state = self.state
+        state.tasks = only_chosen(state.tasks, list(state.ledger.suites.values()), state.built)
 
     def build_for_jobs(self, locks: Locks) -> dict[str, BuiltCell]:
         """Build the matrix's cells. Each job verifies its own, and its records replace the ones written here."""
@@ -92,6 +106,8 @@ class Preparation:
         for entry, found in zip(self.state.matrix.benchmarks, self._found, strict=True):
             if entry.kind == "file":
                 new = {cell: built for cell, built in self.state.built.items() if cell not in found}
+                if entry.tests and self._has_chosen:  # a search's cells only run the chosen ones
+                    new = {}
                 searches = {cell: pool.submit(discover, built, entry) for cell, built in new.items()}
                 found |= {cell: search.result() for cell, search in searches.items()}
                 tasks += file_tasks(entry, found)

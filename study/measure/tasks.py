@@ -57,7 +57,7 @@ class Task:
     fresh: bool = False
     # An asv benchmark's setup is not run again before each call.
     setup_once: bool = False
-    # How a file's benchmark is written: "asv" or "pytest".
+    # How a file's benchmark is written: "asv", "pytest" or "test". "collection" is the import of a suite's tests.
     style: str = "asv"
     # Names another scratch folder than the cell's usual one.
     scratch: str = ""
@@ -68,12 +68,17 @@ class Task:
         return self.entry
 
     @property
+    def is_command(self) -> bool:
+        """Whether each call is a whole process."""
+        return self.entry.kind == "command" or self.style == "collection"
+
+    @property
     def imports_key(self) -> Hashable:
         """Benchmarks with the same key can be forked from one process that has done their imports."""
         entry = self.entry
         if entry.kind == "builtin":
             return entry.params.get("framework", self.name), entry.params.get("device")
-        is_alone = self.fresh or self.scratch or entry.kind == "command"
+        is_alone = self.fresh or self.scratch or self.is_command
         return (self.name, self.scratch) if is_alone else (entry.target, entry.imports, self.style)
 
     @property
@@ -114,7 +119,8 @@ def discover(built: BuiltCell, benchmark: Benchmark) -> list[Found] | WorkerErro
         with workers([built]) as (worker,):
             place = built.environment.path
             imports = benchmark.imports and place(benchmark.imports)
-            found = worker.ask("discover", path=place(benchmark.target), imports=imports, cell=built.cell.id)
+            path, cell = place(benchmark.target), built.cell.id
+            found = worker.ask("discover", path=path, imports=imports, cell=cell, tests=benchmark.tests)
             return [parse_as(Found, each) for each in found["benchmarks"]]
     except WorkerError as error:
         return error
@@ -151,6 +157,8 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
         hidden = [task for name, task in tasks.items() if f"{name.partition('(')[0]}.".startswith(prefix)]
         for task in hidden or [tasks.setdefault(stand_in, Task(stand_in, benchmark))]:
             task.errors[cell] = error
+    if found and not tasks and benchmark.tests:
+        raise BadInput(f"pytest finds no test in {benchmark.target}. Name the tests' folder with --tests or `tests`.")
     if found and not tasks:
         raise BadInput(
             f"{benchmark.target} holds no benchmark. Name a function or method time_something, "

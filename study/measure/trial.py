@@ -48,14 +48,14 @@ def described(cell: str, task: Task, facts: Message) -> Trial:
     trial = replace(parse_as(Trial, facts), cell=cell, benchmark=task.name, entry=entry_name(task.entry))
     if "activity" in facts:  # unlike the worker, the keeper sees all threads and child processes
         seen = parse_as(Activity, facts["activity"])
-        threaded = seen.running > ONE_THREAD * seen.looks if task.entry.kind == "command" else trial.threaded
+        threaded = seen.running > ONE_THREAD * seen.looks if task.is_command else trial.threaded
         trial = replace(trial, waits=slices.waits(seen), threaded=threaded)
     return replace(trial, metrics=tuple(metrics))
 
 
 def warm_up(team: Sequence[Worker], task: Task, seconds: float) -> dict[str, Message]:
     """Make the first call in each cell, and go on until its time has settled. Returns what the workers said."""
-    is_command = task.entry.kind == "command"
+    is_command = task.is_command
     facts = ask_all(team, False, lambda worker: worker.send("first", outputs=2, watch=is_command))
     at_once = all(each["one_thread"] and each["cores"] >= len(team) for each in facts.values())
     watch = not is_command and max(each["first_call"] for each in facts.values()) >= SLICE_FROM_SECONDS / 2
@@ -149,7 +149,7 @@ class Tryout:
 
     def _record(self, built: BuiltCell, facts: Message) -> None:
         state, seen, record = self.state, parse_as(Survey, facts), described(built.cell.id, self.task, facts)
-        if self.task.entry.kind != "command":  # what a command loads is in processes of its own
+        if not self.task.is_command:  # what a command loads is in processes of its own
             used, versions = used_names(seen), loaded_versions(seen, built.lock)
             record = replace(record, used=tuple(used), loaded={name: versions[name] for name in used})
         if wrong := mismatches(built.cell, built.lock, seen, built.existing):

@@ -18,6 +18,7 @@ from .effects import measured_effects
 from .exercised import exercised
 from .good_release import with_pins
 from .gpu import with_gpu_facts
+from .suites import with_tests
 
 # The report mentions the time that other processes took if it is above this share.
 NOTABLE_WAIT = 0.05
@@ -75,7 +76,7 @@ def findings(ledger: Ledger) -> Findings:
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
         exercised=exercised(judge),
     )
-    found = with_gpu_facts(found, ledger)
+    found = with_tests(with_gpu_facts(found, ledger), ledger)
     return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept, session.thresholds)
 
 

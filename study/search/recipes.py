@@ -30,7 +30,8 @@ def recipe(task: Task, built: BuiltCell, package: str, used: set[str], has_other
     entry, target = task.entry, Path(task.entry.target)
     if entry.kind == "command":
         return Recipe((*options, *reading_options(entry), "--", redacted(entry.target)))
-    options += ["-b", target.name, *(["--only", task.name] if has_others else [])]
+    options += ["--tests" if entry.tests else "-b", target.name]
+    options += ["--only", task.name] if has_others or entry.tests else []
     is_short = entry.kind == "file" and target.is_file() and target.stat().st_size < LONGEST_QUOTE
     code = redacted(target.read_text(encoding="utf-8", errors="replace").strip()) if is_short else None
     return Recipe(tuple(options), target.name if entry.kind == "file" else None, code)

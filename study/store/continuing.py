@@ -27,7 +27,7 @@ LAZY = re.compile(r'"type": "(\w*(generator|iterator|coroutine)|map|filter|zip|c
 
 def definition(cell: Cell, matrix: Matrix) -> Definition:
     """What makes a cell the cell that it is. Variables may hold secrets, so only a hash of them is kept."""
-    files = [Path(benchmark.target) for benchmark in matrix.benchmarks if benchmark.kind == "file"]
+    files = [Path(benchmark.target) for benchmark in matrix.benchmarks if benchmark.is_apart]
 
     def content(entry: str) -> str:
         pin = requirement_pin(entry)

@@ -27,6 +27,7 @@ from .records import (
     Record,
     Round,
     Session,
+    SuiteRecord,
     Trial,
     parse_record,
 )
@@ -45,6 +46,8 @@ class Ledger:
         self.cells: dict[str, CellRecord] = {}
         # Benchmark -> cell -> its latest check.
         self.checks: dict[str, dict[str, Check]] = {}
+        # By the name of the [[benchmark]] entry, and the two cells.
+        self.suites: dict[tuple[str, str, str], SuiteRecord] = {}
         self.rounds: list[RoundSummary] = []
         # (cell, benchmark, metric) -> round -> sample
         self.samples: defaultdict[tuple[str, str, str], dict[int, Sample]] = defaultdict(dict)
@@ -99,9 +102,12 @@ class Ledger:
             case Session():
                 self.session, self.end, self.asked, self.answers, self.job_names = record, None, {}, [], None
                 if record.fresh:
-                    self.cells, self.checks = {}, {}
+                    self.cells, self.checks, self.suites = {}, {}, {}
             case End():
                 self.end = record
+            case SuiteRecord():
+                self.suites[record.entry, record.old, record.new] = record
+                self.measuring_seconds += record.elapsed
             case MoreCells():
                 if any(axes.keys() != set(self.session.axes) for axes in record.cells.values()):
                     raise Inconsistent("a search's cells do not have the run's axes")

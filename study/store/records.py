@@ -267,6 +267,29 @@ class Control(Round):
     kind = "control"
 
 
+@dataclass(frozen=True, kw_only=True)
+class SuiteRecord(Stored):
+    """What came of running a project's tests once in two cells. `SuiteCount` explains the counts."""
+
+    kind = "suite"
+    entry: StrictStr
+    old: StrictStr
+    new: StrictStr
+    elapsed: Seconds
+    collected: Count
+    reached: Count
+    exposed: Count
+    # By a test's name: why it fails.
+    broken: Texts
+    failing: Texts
+    # For each changed package, the tests that ran it. None where more than Python packages changed.
+    exercised: dict[StrictStr, tuple[StrictStr, ...]] | None
+    # The tests whose calls rose.
+    suspects: tuple[StrictStr, ...]
+    # The tests that are timed, each with what the harness needs to run it.
+    timed: dict[StrictStr, list[object]]
+
+
 @dataclass(frozen=True)
 class MoreCells(Stored):
     """Cells that a search added: their ids and axes."""
@@ -325,11 +348,11 @@ class End(Stored):
 
 Answer = History | Blame | Explanation
 JobRecord = JobList | JobStart | JobDone | JobStopped
-Record = Session | CellRecord | Check | Round | MoreCells | Pair | JobRecord | End | Answer
+Record = Session | CellRecord | Check | Round | SuiteRecord | MoreCells | Pair | JobRecord | End | Answer
 KINDS: dict[str, type[Record]] = {
     each.kind: each
     for each in (
-        *(Session, CellRecord, Check, Round, Control, MoreCells, Pair, End),
+        *(Session, CellRecord, Check, Round, Control, SuiteRecord, MoreCells, Pair, End),
         *(JobList, JobStart, JobDone, JobStopped, History, Blame, Explanation),
     )
 }

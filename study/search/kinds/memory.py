@@ -20,7 +20,7 @@ def _allocations(inquiry: Inquiry, profiler: str, leak: float, difference: float
     except Unavailable as error:
         return Allocations(problem=f"memray cannot be used: {error}")
     # Each run of a command has a peak of its own.
-    is_command = inquiry.profilers.task.entry.kind == "command"
+    is_command = inquiry.profilers.task.is_command
     trees = inquiry.trees(sides, [1 / side.calls if is_command else 1.0 for side in sides])
     is_partial = any(each.get("is_cut") for side in sides for each in side.recordings)
     old, new = sum(trees.old.values()), sum(trees.new.values())
