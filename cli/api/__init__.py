@@ -10,6 +10,7 @@ this package and `plan` must answer at once.
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Unpack
 
 from bumpbench.matrix.errors import BadInput
@@ -56,6 +57,7 @@ def compare(
     reader: str | None = None,
     source: PathName | None = None,
     output: str | None = None,
+    tests: OneOrMore | None = None,
     progress: Progress | None = None,
     repeat: str | None = None,
     **options: Unpack[Keywords],
@@ -63,16 +65,16 @@ def compare(
     """Compare two sets of requirements, as `bumpbench compare` does. Raises BadInput.
 
     A side is requirements, or a requirements or lock file. `benchmarks` are files, folders and built-ins. `command` is
-    a line for the shell, or a list of a program and its arguments. The other keywords are as for `run`.
+    a line for the shell, or a list of a program and its arguments. `tests` are files and folders of ordinary tests.
+    The other keywords are as for `run`.
     """
     from .inputs import read_sides
     from .measurement import measure
 
     given = measure_options(options)
     old, new = _side("old", old), _side("new", new)
-    subject = BenchmarkOptions(
-        words(benchmarks), words(command), words(metric), reader, None if source is None else text(source), output
-    )
+    reading = words(metric), reader, None if source is None else text(source), output
+    subject = BenchmarkOptions(words(benchmarks), words(command), *reading, list(map(Path, words(tests) or ())) or None)
     matrix = read_sides(old, new, subject, given)
     repeat = repeat or command_line(["compare", old, new], subject, given)
     return measure(matrix, given, repeat, progress or Progress())

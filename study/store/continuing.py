@@ -63,10 +63,11 @@ class Watch:
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
+        self.files = [file for benchmark in matrix.benchmarks for file in files_of(benchmark)]
         self.stamps, self.fingerprints = self._stamps(), fingerprints(matrix)
 
     def _stamps(self) -> list[int]:
-        return [file.stat().st_mtime_ns for benchmark in self.matrix.benchmarks for file in files_of(benchmark)]
+        return [file.stat().st_mtime_ns for file in self.files]
 
     def check(self) -> None:
         try:

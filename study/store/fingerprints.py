@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from bumpbench.harness.user.pytest_files import ordinary_test_files
 from bumpbench.images.cache import digest, file_sha256
+from bumpbench.images.resolve.local_projects import source_files
 from bumpbench.matrix.model import Benchmark
 
 OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output", "setup_once", "tests")
@@ -16,8 +16,8 @@ def entry_name(benchmark: Benchmark) -> str:
 
 def files_of(benchmark: Benchmark) -> list[Path]:
     path = Path(benchmark.target)
-    if benchmark.tests:
-        return [file for file in map(Path, ordinary_test_files(benchmark.target)) if file.exists()]
+    if benchmark.tests and path.is_dir():  # it may be the whole project, with a virtualenv in it
+        return [file for file in source_files(path) if file.suffix == ".py"]
     return [] if benchmark.kind != "file" else sorted(path.rglob("*.py")) if path.is_dir() else [path]
 
 
