@@ -39,7 +39,13 @@ class Setup:
         counter, self._counter = self._counter, None
         if not counter:
             return
-        counter.stop()
+        try:
+            counter.stop()
+            self._add(counter)
+        except Exception:  # a fixture may have mocked what this needs; the clock then decides
+            self.displaced = True
+
+    def _add(self, counter: Counter) -> None:
         self.displaced |= counter.displaced
         self.libraries.update(() if self._imports else native.used())
         # From Python 3.12 on, functions in C are listed although they were not asked for. They have no code.

@@ -45,7 +45,7 @@ def _hidden_parts(value: Any) -> List[Any]:
     """What an object that is written in C holds, as a `partial` or an array does, and its size."""
     if type(value) not in CONTAINERS_IN_C and type(value).__name__ != "ndarray":
         return []
-    return [type(value).__sizeof__(value), *gc.get_referents(value)[:ITEMS]]
+    return [value.__sizeof__(), *gc.get_referents(value)[:ITEMS]]
 
 
 class Values:

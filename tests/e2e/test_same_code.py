@@ -122,7 +122,19 @@ def pause(): time.sleep(PAUSE)
 def late_item(): return sum(map(sum, LATE))
 def made(): return [1.0] * N
 """
-KINDS = "constant default attribute closure option data_file partial packed pattern pause late_item".split()
+KINDS = [
+    "constant",
+    "default",
+    "attribute",
+    "closure",
+    "option",
+    "data_file",
+    "partial",
+    "packed",
+    "pattern",
+    "pause",
+    "late_item",
+]
 
 
 def test_no_slowdown_in_a_value_is_cleared(user):
