@@ -101,7 +101,9 @@ class ExecutorOptions:
 class BranchOptions:
     """Where `pr` looks for the change."""
 
-    base: Annotated[str, Option(metavar="REF", help="The branch or commit that this one goes into.")]
+    base: Annotated[
+        str | None, Option(metavar="REF", help="The branch or commit that this one goes into; main by default.")
+    ] = None
     file: Annotated[list[Path] | None, Option(help="A dependency file, in place of those that are found.")] = None
     extra: Annotated[list[str] | None, Option(metavar="NAME", help="An extra or a group of the project.")] = None
     matrix: Annotated[Path | None, Option(metavar="FILE", help="The matrix file; bumpbench.toml if there is one.")] = (

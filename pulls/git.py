@@ -12,6 +12,7 @@ from bumpbench.matrix.text import MAX_FILE_BYTES
 
 from .formats.registry import FORMATS
 
+USUAL_BASES = ("main", "master", "origin/main", "origin/master")
 SUBMODULE, LINK = "160000", "120000"
 DEPENDENCY_FILES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
 
@@ -149,6 +150,20 @@ def _fetch_command(root: Path, ref: str, shallow: bool) -> str:
 
 def repository_root(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def usual_base(folder: Path) -> str:
+    """The branch that pull requests go into. Where that already holds all there is, the commit before this one."""
+    if not _line(folder, "rev-parse", "--show-toplevel"):
+        return "HEAD"  # `find_base` says what is wrong
+    remotes = _line(folder, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    usual = (name for name in (remotes, *USUAL_BASES) if name and _line(folder, "rev-parse", "--verify", "-q", name))
+    if not (ref := os.environ.get("GITHUB_BASE_REF") or next(usual, "")):
+        raise BadInput("this repository has no branch main or master. Name the one that this goes into with --base.")
+    base = find_base(folder, ref)
+    edits = _line(folder, "status", "--porcelain", "--untracked-files=no")
+    is_all_there = base.commit == _line(folder, "rev-parse", "HEAD") and not edits
+    return "HEAD~1" if is_all_there and _line(folder, "rev-parse", "--verify", "-q", "HEAD~1") else ref
 
 
 def find_base(folder: Path, ref: str) -> Base:

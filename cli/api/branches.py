@@ -21,7 +21,7 @@ from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file, pr
 from bumpbench.pulls.dependencies import is_dependency_file, read_recipe, usual_recipe
 from bumpbench.pulls.discovery import Suites
 from bumpbench.pulls.dockerfiles import Branch
-from bumpbench.pulls.git import Base, find_base
+from bumpbench.pulls.git import Base, find_base, usual_base
 from bumpbench.pulls.image_cells import Choice, with_images
 from bumpbench.pulls.pythons import project_python
 from bumpbench.pulls.suites import find_tests
@@ -241,7 +241,8 @@ def branch_matrix(
     """The matrix to measure. Its old cells refer to a temporary copy of the base, which lasts until the block ends."""
     check_installs(given, "pr")
     here = Path.cwd().resolve()
-    base = find_base(here, branch.base)
+    ref = branch.base or usual_base(here)
+    base, branch = find_base(here, ref), replace(branch, base=ref)
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
         old_root = Path(name).resolve() / "base"
         old_root.mkdir()

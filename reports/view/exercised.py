@@ -11,7 +11,7 @@ from .figures import counted, listed
 
 PACKAGES_NAMED = 2
 # A table cell names this many benchmarks. report.json has them all.
-BENCHMARKS_NAMED = 50
+BENCHMARKS_NAMED = 20
 
 
 def noun(findings: Findings) -> str:
