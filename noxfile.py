@@ -80,6 +80,20 @@ def real_work(session):
 
 
 @nox.session(reuse_venv=True)
+def cleared(session):
+    """Clear comparisons by their code across real releases, and then time them at length: -- --help"""
+    install(session)
+    session.run("python", "benchmarks/cleared.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def ordinary_tests(session):
+    """Find shapely's slowdown with geopandas's tests, and count false alarms with Jinja's: -- --help"""
+    install(session)
+    session.run("python", "benchmarks/ordinary_tests.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def replay(session):
     """Compare designs of the engine on recorded rounds."""
     install(session)

@@ -4,16 +4,11 @@ nox -s projects -- [PROJECT] [--budget 3m]
 """
 
 import argparse
-import json
-import subprocess
 import sys
-import tarfile
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
-from bumpbench.images.resolve.index import download, source_archive
+from public_suites import bumpbench, times, unpacked
 
 
 @dataclass(frozen=True)
@@ -36,23 +31,17 @@ PROJECTS = {
 
 def compare(name: str, project: Project, budget: str) -> bool:
     """Whether every benchmark was compared."""
-    with tempfile.TemporaryDirectory() as scratch:
-        archive = Path(scratch, "source.tar.gz")
-        download(source_archive(name, project.version).url, archive)
-        with tarfile.open(archive) as source:
-            source.extractall(scratch, filter="data")
-        packages = [f"--with={package}" for package in (f"{name}=={project.version}", *project.packages)]
-        words = ["compare", project.old, project.new, "-b", project.benchmarks, *packages]
-        words += ["--backend=venv", "--threshold=5%", f"--budget={budget}"]
-        print(f"In {name} {project.version}, which uses {project.plugin}: bumpbench {' '.join(words)}", flush=True)
-        command = [sys.executable, "-P", "-m", "bumpbench", *words, "--out", Path(scratch, "out")]
-        done = subprocess.run(command, cwd=Path(scratch, f"{name}-{project.version}"))
-        report = json.loads(Path(scratch, "out/report.json").read_text(encoding="utf-8"))
+    packages = [f"--with={package}" for package in (f"{name}=={project.version}", *project.packages)]
+    words = ["compare", project.old, project.new, "-b", project.benchmarks, *packages]
+    words += ["--threshold=5%", f"--budget={budget}"]
+    print(f"In {name} {project.version}, which uses {project.plugin}: bumpbench {' '.join(words)}", flush=True)
+    with unpacked(name, project.version) as folder:
+        report = bumpbench(folder, *words)
     found = {result["benchmark"] for result in report["results"]}
-    timed = [each for each in report["comparisons"] if each["metric"] == "time" and each["cost_ratio"]]
+    timed = [each for each in times(report).values() if each["cost_ratio"]]
     print(f"{len(timed)} of {len(found)} benchmarks compared: {dict(Counter(each['verdict'] for each in timed))}")
     print(f"Outputs: {dict(Counter(each['output'] for each in timed))}")
-    return bool(found) and len(timed) == len(found) and not done.returncode
+    return bool(found) and len(timed) == len(found) and not report["status"]
 
 
 def main() -> None:

@@ -39,6 +39,8 @@ DEFAULT_TIMEOUT = 600.0
 CLOSE = b"\n"
 # The start of the reason of a test that has passed before, and fails while it is timed.
 FAILS_SOMETIMES = "it passes only sometimes: "
+# The name of the benchmark that starts pytest and collects a project's tests.
+COLLECTING = "import and collection"
 
 
 class Skip(Exception):

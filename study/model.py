@@ -199,6 +199,13 @@ class SuiteCount:
     broken: tuple[str, ...] = ()
     # They fail on the old side, or only sometimes, and are left out.
     failing: tuple[str, ...] = ()
+    # How many ran changed code and were not timed, and those of them whose calls rose.
+    untimed: int = 0
+    untimed_suspects: tuple[str, ...] = ()
+
+    @property
+    def none_timed(self) -> bool:
+        return 0 < self.exposed <= self.untimed
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import sys
 from typing import Any, Callable, Dict, List, Optional
 
 from ..children import HARNESS
-from ..protocol import Message, Refusal
+from ..protocol import COLLECTING, Message, Refusal
 from ..workload import Workload
 from . import pytest_files
 from .scratch import Place, passing_cell
@@ -18,7 +18,7 @@ Benchmark = Dict[str, Any]
 # The styles of benchmarks that run inside a pytest session: pytest-benchmark's, and ordinary tests.
 IN_SESSION = ("pytest", "test")
 # It times how long pytest takes to start, to import some tests and to collect them.
-COLLECTION = {"name": "import and collection", "address": ["", {}], "style": "collection"}
+COLLECTION = {"name": COLLECTING, "address": ["", {}], "style": "collection"}
 
 # The pytest session that this process is inside, if any.
 _sessions: List[Any] = []

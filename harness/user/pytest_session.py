@@ -181,6 +181,7 @@ class Session:
     def start(self, when_collected: Callable[[], Any]) -> None:
         self.when_collected = when_collected
         self.temporary = os.environ["PYTEST_DEBUG_TEMPROOT"] = tempfile.mkdtemp()  # the parent of `tmp_path`
+        self.started_in = os.getpid()
         stand_in_for_plugins()
         keep_rewritten_modules()
         self.imports.install()
@@ -300,7 +301,8 @@ class Session:
     def leave(self) -> None:
         if self.nodes:
             self.nodes.teardown_exact(None)
-        shutil.rmtree(self.temporary, ignore_errors=True)
+        if os.getpid() == self.started_in:  # after a forked child, the next one still needs the folder
+            shutil.rmtree(self.temporary, ignore_errors=True)
 
     def run(self, name: str, measure: Measure) -> None:
         if name not in self.collected:

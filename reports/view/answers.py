@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bumpbench.study.model import Comparison, Findings
 from bumpbench.study.results.answer import bound
+from bumpbench.study.results.suites import is_collecting
 
 from . import effects, exercised
 from .changes import suspicion
@@ -36,7 +37,7 @@ def no_slowdown(layout: Layout) -> list[str]:
     findings, (exposed, others) = layout.findings, _not_slower(layout)
     if (share := bound(exposed or others, findings.threshold)) is None:
         return []
-    names = {each.benchmark for each in exposed or others}
+    names = {each.benchmark for each in exposed or others if not is_collecting(each.benchmark)}
     other = "other " if any(each.decisive and each.verdict == "slower" for each in layout.coverage.judged) else ""
     noun, count = exercised.noun(findings), len(names)
     scope = f" in {count} {noun}s" if count > 1 else ""
@@ -53,9 +54,13 @@ def no_slowdown(layout: Layout) -> list[str]:
 def unexposed(layout: Layout) -> Iterator[str]:
     """The bound of those that `no_slowdown` leaves out. A package can slow them without running in them."""
     findings, (exposed, others) = layout.findings, _not_slower(layout)
+    collecting = [each for each in others if is_collecting(each.benchmark)]
+    others = [each for each in others if not is_collecting(each.benchmark)]
     if exposed and (share := bound(others, findings.threshold)) is not None:
         count = counted(len({each.benchmark for each in others}), f"other {exercised.noun(findings)}")
         yield f"No slowdown beyond {_beyond(findings, share)} in {count}, which ran no changed package."
+    if exposed and (share := bound(collecting, findings.threshold)) is not None:
+        yield f"No slowdown beyond {_beyond(findings, share)} in import and collection."
 
 
 def not_exercised(layout: Layout) -> str:
@@ -105,6 +110,8 @@ def _obstacle(layout: Layout, speeds: Sequence[Comparison]) -> tuple[str, str]:
         return suspect, _more_evidence(layout, speeds)
     if tests and not tests.exposed and tests.reached < tests.collected:
         return "the budget ended before any test ran changed code", MORE_TIME
+    if tests and tests.none_timed:
+        return "no test that runs changed code could be timed", "A larger --budget, or a benchmark, would settle it."
     if tests and len(tests.failing) >= tests.reached:
         return "no test passes with the old versions", "Install what the tests need, and measure again."
     kinds = [gap.kind for gap in covered.gaps]

@@ -61,6 +61,8 @@ def suite_sentences(findings: Findings) -> Iterator[str]:
     whole = counted(tests.collected, "test")
     ran = f"The budget reached {tests.reached} of {whole}" if tests.reached < tests.collected else f"Ran {whole}"
     yield f"{ran}, of which {tests.exposed or 'none'} ran changed code."
+    if count := len(tests.untimed_suspects):
+        yield f"Not timed: {counted(count, 'test')} with more calls than before, such as {tests.untimed_suspects[0]}."
     if count := len(tests.failing):
         yield f"Left out: {counted(count, 'test')} that failed before the upgrade too, or only sometimes."
     if findings.comparisons:

@@ -90,6 +90,8 @@ def _is_judged(findings: Findings, covered: Coverage) -> bool:
     if findings.histories:
         return not any(history.problem for history in findings.histories)
     tests = findings.tests
+    if tests and tests.none_timed:
+        return False
     if tests and not tests.exposed and (tests.reached < tests.collected or len(tests.failing) >= tests.reached):
         return False
     return _has_nothing_to_time(findings) or (bool(covered.judged) and covered.complete)

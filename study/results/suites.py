@@ -3,9 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from bumpbench.harness.protocol import FAILS_SOMETIMES
+from bumpbench.harness.protocol import COLLECTING, FAILS_SOMETIMES
 from bumpbench.study.model import Findings, SuiteCount
 from bumpbench.study.store.ledger import Ledger
+
+
+def is_collecting(benchmark: str) -> bool:
+    """Where a run has several suites, each one's name stands before it."""
+    return benchmark.endswith(COLLECTING)
 
 
 def _unsteady(ledger: Ledger) -> dict[str, str]:
@@ -44,12 +49,17 @@ def with_tests(found: Findings, ledger: Ledger) -> Findings:
     broken = {name: why for suite in suites for name, why in suite.broken.items()}
     failing = {name: why for suite in suites for name, why in suite.failing.items() if name not in broken} | unsteady
     by_entry = [[suite for suite in suites if suite.entry == entry] for entry in entries]
+    exposed = sum(max(suite.exposed for suite in pairs) for pairs in by_entry)
+    timed = {name for suite in suites for name in suite.timed if not (name in failing or is_collecting(name))}
+    suspects = (name for suite in suites for name in suite.suspects if not (name in timed or name in broken))
     tests = SuiteCount(
         collected=sum(max(suite.collected for suite in pairs) for pairs in by_entry),
         reached=sum(min(suite.reached for suite in pairs) for pairs in by_entry),
-        exposed=sum(max(suite.exposed for suite in pairs) for pairs in by_entry),
+        exposed=exposed,
         broken=tuple(broken),
         failing=tuple(failing),
+        untimed=max(0, exposed - len(timed)),
+        untimed_suspects=tuple(dict.fromkeys(suspects)),
     )
     return replace(
         found,

@@ -118,3 +118,17 @@ def test_a_test_that_passes_only_on_the_old_side_is_broken_by_the_upgrade(online
     assert (done.status, done.report["answer"]) == (3, "cannot_tell"), done.stderr
     assert "test_it.test_it" in done.markdown
     assert "breaks 1 test" in done.report["first_line"]
+
+
+def test_a_change_that_only_an_untimeable_test_runs_does_not_pass(online):
+    tests = """
+        import pytest, quiet, time
+        @pytest.fixture
+        def frozen(monkeypatch): monkeypatch.setattr(time, "perf_counter", lambda: 0.0)
+        def test_it(frozen): quiet.work()
+        """
+    releases = {"1.0": "def work(): pass", "2.0": "def work(): [abs(n) for n in range(9000)]"}
+    done = compare(online, releases, tests, "--threshold=50%")
+    assert done.status == 3, done.stderr
+    assert done.report["first_line"].startswith("Cannot tell: no test that runs changed code could be timed.")
+    assert "Not timed: 1 test with more calls than before, such as test_it.test_it." in done.markdown
