@@ -105,20 +105,27 @@ def owners() -> Dict[str, str]:
     return found
 
 
+def _is_imported(distribution: Distribution) -> bool:
+    root = os.path.join(os.path.abspath(distribution.root), "")
+    return any((_origin(module) or "").startswith(root) for module in _modules(distribution))
+
+
 def survey() -> Dict[str, Any]:
     """``packages`` maps names to versions; ``shadowed`` gives the file of each that was imported from elsewhere."""
     found: Dict[str, Distribution] = {}
     for distribution in distributions():
-        found.setdefault(distribution.name, distribution)
+        # A checkout's `.egg-info` may come before the installation that was imported.
+        first = found.setdefault(distribution.name, distribution)
+        if first is not distribution and not _is_imported(first) and _is_imported(distribution):
+            found[distribution.name] = distribution
     versions, imported, shadowed = {}, [], {}
     for name, distribution in found.items():
         versions[name] = distribution.version
         origins = {module: _origin(module) for module in _modules(distribution) if _origin(module)}
         if not origins:
             continue
-        root = os.path.join(os.path.abspath(distribution.root), "")
         editable = re.search(r'"editable":\s*true', read(os.path.join(distribution.info, "direct_url.json")))
-        if editable or any(str(origin).startswith(root) for origin in origins.values()):
+        if editable or _is_imported(distribution):
             imported.append(name)
             continue
         # A stray `tests` package in a wheel, hidden by the user's own, says nothing about that wheel.

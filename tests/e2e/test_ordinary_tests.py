@@ -103,6 +103,9 @@ def compare(user, releases, tests, *options):
 
 def test_tests_that_are_no_benchmarks_are_timed_without_their_fixtures(online):
     work = "def work(): return sum(range({}))"
+    online.write("conftest.py", "")  # pytest then puts the checkout, with its stale metadata, first on the path
+    online.write("quiet.egg-info/PKG-INFO", "Name: quiet\nVersion: 0.1")
+    online.write("quiet.egg-info/top_level.txt", "quiet")
     done = compare(online, {"1.0": work.format(20_000), "2.0": work.format(200_000)}, AWKWARD, "--threshold=50%")
     found = done.comparisons()
     assert done.status == 1, done.stderr
