@@ -31,6 +31,12 @@ def _seed(number: int) -> None:
         sys.modules["numpy.random"].seed(number)
 
 
+def _forget_warnings(config: Any) -> None:
+    """pytest keeps each one until the session ends, so a new deprecation would look like a leak."""
+    del getattr(getattr(config.hook, "pytest_warning_recorded", None), "_call_history", [])[:]
+    getattr(config.pluginmanager.get_plugin("terminalreporter"), "stats", {}).pop("warnings", None)
+
+
 class Run:
     """A plugin for one run of one test, with fixtures of its own."""
 
@@ -50,6 +56,7 @@ class Run:
         _seed(seed)
         # With its parent as the next item, only the test's own fixtures are torn down.
         item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent if KEEPS_FIXTURES else None)
+        _forget_warnings(item.config)
 
     def _stepping_in(self, function: Any) -> Any:
         @functools.wraps(function)

@@ -1,5 +1,6 @@
 """The answers of `bisect`, `blame` and `explain`, in the order in which a report gives them."""
 
+from bumpbench.study.answers import Blame
 from bumpbench.study.model import Findings
 
 from .blames import blame_block
@@ -8,9 +9,14 @@ from .explanations import explanation_block
 from .histories import history_block
 
 
+def _weight(blame: Blame) -> tuple[bool, bool, float]:
+    """The answer that goes deepest comes first, and then the largest slowdown."""
+    return bool(blame.origins), bool(blame.culprits), blame.cost_ratio
+
+
 def blocks(findings: Findings) -> list[Block]:
     return [
         *(history_block(each, findings) for each in findings.histories),
-        *(blame_block(each, findings) for each in findings.blames),
+        *(blame_block(each, findings) for each in sorted(findings.blames, key=_weight, reverse=True)),
         *(explanation_block(each, findings) for each in findings.explanations),
     ]

@@ -35,7 +35,11 @@ class Paragraph:
 
 def _causes(layout: Layout) -> list[str]:
     """What `bisect`, `blame` and `explain` found."""
-    found = [block.sentence for block in layout.blocks if block.sentence]
+    by_cause: dict[str, str] = {}
+    for sentence in filter(None, (block.sentence for block in layout.blocks)):
+        # Many benchmarks may be slower for one reason, which is then given once.
+        by_cause.setdefault(sentence.partition(" because of ")[2] or sentence, sentence)
+    found = list(by_cause.values())
     if len(found) > ANSWERS_SHOWN:
         found[ANSWERS_SHOWN:] = [f"{len(found) - ANSWERS_SHOWN} more answers are below."]
     if found and not layout.findings.histories:  # whose sentences quote commit messages

@@ -50,7 +50,7 @@ class Scheduler:
             for first in range(1, max(2, len(group)), TOGETHER - 1)
             for task in small_cases_first(tasks)
         ]
-        waiting = len(self.contests)
+        waiting = len(self.contests) or 1
         with self.state.measuring():
             while needs := self._needs(waiting):
                 if waiting != (waiting := len({id(need.contest) for need in needs})) and waiting == 1:

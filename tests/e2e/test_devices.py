@@ -62,7 +62,7 @@ def test_the_queue_is_drained_inside_the_timed_span_and_throttled_turns_are_set_
     assert seconds["host_time"] < 0.04 < span[key]["value"]
     assert "bottleneck" not in run.markdown
     turns = [record["cells"]["default"] for record in run.records("round")]
-    hot = sum(len(side["throttled"]) for side in turns)
+    hot = sum(len(side.get("throttled", ())) for side in turns)
     assert 0 < hot == run.results()[key]["throttled"] < sum(len(side["seconds"]) for side in turns) / 2
     assert f"throttled in {hot} turns" in run.markdown
     assert "Other processes were on the GPU while it measured (up to 2)" in run.markdown

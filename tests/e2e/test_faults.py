@@ -131,7 +131,7 @@ def test_an_ended_run_leaves_nothing_running_and_continues(anywhere, marker, end
         wait_for(lambda: not containers_of(request.getfixturevalue("engine"), anywhere))
     if ending != signal.SIGKILL:
         assert process.returncode == 3
-        assert "The run is unfinished" in (anywhere.folder / "out/report.md").read_text()
+        assert "the run is unfinished" in (anywhere.folder / "out/report.md").read_text()
     continues(anywhere)
 
 

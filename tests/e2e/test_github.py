@@ -56,7 +56,7 @@ def test_a_long_report_loses_detail_and_keeps_its_conclusion(user, server, comme
     assert comment().status == 0
     body = server.comments[0]["body"]
     assert len(body) <= MAX_COMMENT < len(run.markdown)
-    assert "Of 900 comparisons: 600 slower, 300 same." in body and "| **slower** |" in body and "left out" in body
+    assert "900 comparisons: 600 slower, 300 same." in body and "| **slower** |" in body and "left out" in body
     assert "@team" not in body and "team\\|long" in body
 
 

@@ -135,3 +135,12 @@ def test_a_change_that_only_an_untimeable_test_runs_does_not_pass(online):
     assert done.status == 3, done.stderr
     assert done.report["first_line"].startswith("Cannot tell: no test that runs changed code could be timed.")
     assert "Not timed: 1 test with more calls than before, such as test_it.test_it." in done.markdown
+
+
+def test_the_warnings_that_pytest_keeps_are_no_leak(online):
+    work = "import warnings\ndef work():\n    for n in range(50): {}"
+    releases = {"1.0": work.format("pass"), "2.0": work.format("warnings.warn(f'old {n}', DeprecationWarning)")}
+    online.take_time()
+    done = compare(online, releases, "import quiet\ndef test_it(): quiet.work()", "--threshold=50%")
+    found = done.comparisons()["test_it.test_it"]
+    assert (found["verdict"], found.get("growth")) == ("slower", None)

@@ -56,7 +56,7 @@ def test_the_page_of_a_run_has_its_samples_packages_and_logs(browser, user):
     )
     run = user("compare", "motor==1.0.0", "motor==2.0.0", "-b", "b.py", "--threshold=60%")
     browser.get((run.folder / "report.html").as_uri())
-    browser.find_element("css selector", "#problems summary").click()
+    browser.find_element("css selector", "#problems details summary").click()
     assert MARKUP in browser.find_element("css selector", "#problems pre").text
     assert "motor 1.0.0 2.0.0" in browser.find_element("id", "environments").text
     assert len(browser.find_elements("css selector", ".plots polyline")) == 2

@@ -69,7 +69,7 @@ def test_without_a_dependency_change_nothing_is_measured(repository):
         run = repository.pr()
         assert (run.status, run.stdout.startswith("No dependency change"), run.folder.exists()) == (0, True, False)
     repository.user.folder /= "benchmarks"
-    assert "Run `pr` in its folder" in repository.pr().stderr
+    assert "Run `pr` in its folder" in repository.user("pr", "-b", "bench.py").stderr
 
 
 def test_a_shallow_clone_gets_the_command_that_mends_it(repository):
@@ -170,3 +170,20 @@ def test_init_writes_a_matrix_that_runs_and_keeps_what_is_there(repository):
     assert repository.user("init", "--workflow").stdout.count("Kept") == 4 and state(repository.folder) == written
     assert (repository.folder / "noxfile.py").read_text().startswith("import nox  # mine\n\n\ntry:")
     assert "uses: some/where@v1" in (repository.folder / ".github/workflows/bumpbench-comment.yml").read_text()
+
+
+def test_without_a_base_it_takes_the_main_branch_or_else_the_commit_before(repository):
+    repository.write("requirements.txt", "motor==1.0.0")
+    repository.commit()
+    repository.write("notes.txt", "More")
+    repository.commit()
+
+    def base():
+        return repository.user("pr", "-b", "benchmarks/bench.py", GITHUB_BASE_REF="").stdout.split()[4]
+
+    assert base() == "HEAD~1"
+    repository.write("notes.txt", "An edit that is not committed")
+    assert base() == "main"
+    repository.git("checkout", "-b", "topic")
+    repository.commit()
+    assert base() == "main"

@@ -59,7 +59,7 @@ def test_faster_but_computing_something_else_is_the_headline(user):
     user.write("bench.py", BENCH)
     run = user("compare", "motor==1.0.0", "motor==3.0.0", "-b", "bench.py", "--check")
     assert run.status == 1
-    assert run.markdown.splitlines()[2].startswith("**Faster, but computes something else: time_work (1 of 1")
+    assert run.markdown.splitlines()[2].startswith("**Faster, but computes something else: time_work.")
     assert "7 became 8" in run.markdown
 
 

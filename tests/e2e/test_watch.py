@@ -87,7 +87,7 @@ def test_a_lock_is_the_baseline_and_a_package_that_another_brings_is_named(user,
     release("1.1", work=5)
     release("1.2", work=5)
     says(user(*watch), 1, "slower since pump 1.1.")
-    assert "| boiler | 1.0 | 1.1 | 1.1 |" in (user.folder / "h/report.md").read_text()
+    assert "| boiler | 1.0 | 1.1 | 1.0 | not exercised" in (user.folder / "h/report.md").read_text()
 
 
 @pytest.mark.long
