@@ -3,7 +3,7 @@ description: Say what a pull request's dependency change does to speed, and whic
 
 inputs:
   arguments:
-    description: More arguments for `bumpbench pr`, such as `-b bench.py`. A bumpbench.toml needs none. For `watch`, FILE too.
+    description: More arguments for `bumpbench pr`, such as `-b bench.py`. A project with tests or a bumpbench.toml needs none. For `watch`, FILE too.
     default: ""
   base:
     description: What the pull request goes into.
