@@ -137,6 +137,9 @@ class Recording:
         found = {"packages": packages, "children": self.has_children, "unseen": self.unseen}
         if not (self.values and self.setup) or self.setup.displaced:
             return found
+        for file in {code.co_filename for code in self.tally.functions}:
+            if identity.owner(file) not in (identity.PYTHON, identity.OWN):
+                packages[identity.owner(file)].setdefault("files", []).append(os.path.basename(file))
         made: DefaultDict[str, Set[str]] = collections.defaultdict(set)
         for function in self.setup.functions:
             if identity.owner(function.co_filename) != identity.PYTHON:

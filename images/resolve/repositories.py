@@ -145,6 +145,11 @@ class Repository:
         lines = git(self.folder, "rev-list", "--parents", "--topo-order", "--reverse", last, f"^{first}").splitlines()
         return {words[0]: tuple(words[1:]) for words in map(str.split, lines)}
 
+    def edits(self, first: str, last: str) -> dict[str, list[str]]:
+        """For the same commits, the files that each one changes. A merge has none."""
+        text = git(self.folder, "log", "--format=%x00%H", "--name-only", "--no-renames", last, f"^{first}")
+        return {lines[0]: lines[1:] for lines in map(str.splitlines, text.split("\0")[1:])}
+
     def fork_point(self, first: str, last: str) -> str:
         try:
             return git(self.folder, "merge-base", first, last)

@@ -4,7 +4,7 @@ A change is the logarithm of a cost ratio, and `cut` is the least change that co
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +14,8 @@ from .culprits import SHARE
 STAYS_BROKEN = 0.85
 # Between two broken commits that are at most this far apart, all are taken to be broken.
 BROKEN_STRETCH = 8
+# How likely a commit that edits nothing which the benchmark runs is to be the cause, beside one that does.
+UNLIKELY = 0.02
 
 
 class Commits(Protocol):
@@ -41,8 +43,18 @@ class Span:
 class CommitSearch:
     """Its findings so far can be read if measuring ends early."""
 
-    def __init__(self, commits: Commits, first: str, parents: Mapping[str, Sequence[str]], cut: float) -> None:
-        """`parents` has the commits after `first`, oldest first. `first` and the last of them must work."""
+    def __init__(
+        self,
+        commits: Commits,
+        first: str,
+        parents: Mapping[str, Sequence[str]],
+        cut: float,
+        likely: Collection[str] = (),
+    ) -> None:
+        """`parents` has the commits after `first`, oldest first. `first` and the last of them must work.
+
+        The `likely` ones only steer the search. Any commit can still be found.
+        """
         self.commits, self.first, self.parents, self.cut = commits, first, parents, cut
         self.order = list(parents)
         # For each commit, a bit for itself and for each of its ancestors.
@@ -51,6 +63,7 @@ class CommitSearch:
             self._history[commit] = 1 << place
             for parent in parents[commit]:
                 self._history[commit] |= self._history.get(parent, 0)
+        self._likely = sum(1 << place for place, commit in enumerate(self.order) if commit in likely)
         # Each measured commit's change from the first.
         self.levels = {first: 0.0}
         self.broken: set[str] = set()
@@ -120,11 +133,13 @@ class CommitSearch:
 
     def _next(self, suspects: int, new: str) -> str | None:
         """The commit that is expected to rule out the most."""
-        count = suspects.bit_count()
+
+        def weight(bits: int) -> float:
+            return (bits & self._likely).bit_count() + UNLIKELY * (bits & ~self._likely).bit_count()
 
         def worth(commit: str) -> float:
-            older = (self._history[commit] & suspects).bit_count()
-            return min(older, count - older) * self._chance_to_work(commit)
+            older = self._history[commit] & suspects
+            return min(weight(older), weight(suspects & ~older)) * self._chance_to_work(commit)
 
         worths = {each: worth(each) for each in self._listed(suspects) if each != new and each not in self.broken}
         best = max(worths, key=lambda commit: worths[commit], default=None)

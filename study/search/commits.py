@@ -23,6 +23,8 @@ class Log(Protocol):
 
     def parents(self, first: str, last: str) -> Mapping[str, Sequence[str]]: ...
 
+    def edits(self, first: str, last: str) -> Mapping[str, Sequence[str]]: ...
+
     def fork_point(self, first: str, last: str) -> str: ...
 
     def subject_and_date(self, commit: str) -> tuple[str, str]: ...
@@ -61,6 +63,12 @@ class CommitRange:
     def confirm(self, old: str, new: str) -> float | None:
         return confirmed_change(self.sampler, self.tried[old], self.tried[new], self.on)
 
+    def likely(self, first: str, last: str) -> set[str]:
+        """The commits that edit code which the benchmark runs."""
+        traces = self.sampler.traces(self.package)
+        edits = self.log.edits(first, last) if traces else {}
+        return {commit for commit, files in edits.items() if any(t.may_run(file) for t in traces for file in files)}
+
     def step(self, span: Span) -> Step:
         cells = self.tried[span.before], self.tried[span.after]
         step = step_between(self.sampler, self.package, (span.before, span.after), cells)
@@ -93,7 +101,8 @@ class _Attempt:
         if fork not in (first, last) and commits.works(fork):
             on_first, on_last = commits.change(first, fork, commits.cut), commits.change(fork, last, commits.cut)
             first, last = (fork, first) if abs(on_first) > abs(on_last) else (fork, last)
-        self.search = CommitSearch(commits, first, commits.log.parents(first, last), commits.cut)
+        parents, likely = commits.log.parents(first, last), commits.likely(first, last)
+        self.search = CommitSearch(commits, first, parents, commits.cut, likely)
         self.search.run()
         if self.search.steps:
             return None

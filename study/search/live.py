@@ -16,6 +16,7 @@ from bumpbench.study.model import Metric, Output
 from bumpbench.study.results.compared import compared_outputs
 from bumpbench.study.stats.sequential import Judgement, evidence, is_uneven
 from bumpbench.study.store.records import Pair
+from bumpbench.study.store.traces import PackageTrace
 
 from .recipes import recipe
 from .sampler import QUICK_ROUNDS, Lost
@@ -54,6 +55,10 @@ class LiveSampler:
     def ran(self, old: str, new: str) -> Sequence[str]:
         exposure = self.experiment.state.judge.exposure(old, new, self.benchmark)
         return sorted(exposure.packages) if exposure else ()
+
+    def traces(self, package: str) -> Sequence[PackageTrace]:
+        trials = self.ledger.trials(list(self.ledger.cells), self.benchmark).values()
+        return [trial.trace.of(package) for trial in trials if trial.trace]
 
     def used(self, cell: str) -> Sequence[str]:
         trial = self.ledger.trial(cell, self.benchmark)

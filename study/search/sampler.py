@@ -7,6 +7,7 @@ from typing import Protocol
 from bumpbench.matrix.model import Cell
 from bumpbench.study.model import Metric, Output
 from bumpbench.study.stats.sequential import Judgement
+from bumpbench.study.store.traces import PackageTrace
 
 # A search uses quick comparisons of two to nine rounds to choose its next step. Fresh rounds confirm what it finds.
 QUICK_ROUNDS = (2, 5, 9)
@@ -44,6 +45,10 @@ class Sampler(Protocol):
 
     def ran(self, old: str, new: str) -> Sequence[str]:
         """The changed packages whose code the benchmark ran, if traces tell."""
+        return ()
+
+    def traces(self, package: str) -> Sequence[PackageTrace]:
+        """What the benchmark ran of the package, in each cell where it was traced."""
         return ()
 
     def quick_changes(self, old: str, new: str, cut: float) -> list[float]:

@@ -1,9 +1,11 @@
 """What one call of a benchmark ran in one cell. The texts are digests, which mean nothing by themselves."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 # The name under which the user's own code stands, with code that has no file.
 OWN = ""
+NOT_COMPILED = (".py", ".pyi", ".md", ".rst", ".txt", ".yml", ".yaml")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,13 @@ class PackageTrace:
     constants: str = ""
     objects: str = ""
     data: str = ""
+    # The names, without their folders, of its Python files that ran.
+    files: tuple[str, ...] = ()
+
+    def may_run(self, path: str) -> bool:
+        """Whether that file of the package's repository may have had a part in the call."""
+        name = PurePosixPath(path).name
+        return name in self.files or (self.native and not name.endswith(NOT_COMPILED))
 
 
 @dataclass(frozen=True)

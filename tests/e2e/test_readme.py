@@ -1,11 +1,11 @@
-"""The README's first run, with its files and command taken from the page."""
+"""The README's matrix, with its files and command taken from the page."""
 
 import re
 import shlex
 from pathlib import Path
 
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
-FIRST_RUN = README.split("\n## A first run\n")[1]
+FIRST_RUN = README.split("\n## A matrix\n")[1]
 
 
 def first_block(language):

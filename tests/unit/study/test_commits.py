@@ -21,6 +21,7 @@ from bumpbench.study.search.recipes import reading_options
 from bumpbench.study.stats.error_budget import ErrorBudget
 from bumpbench.study.stats.method2 import judge
 from bumpbench.study.stats.sequential import Evidence
+from bumpbench.study.store.traces import PackageTrace
 
 FIRST, LAST = next(iter(SIXTY)), list(SIXTY)[-1]
 
@@ -28,7 +29,7 @@ FIRST, LAST = next(iter(SIXTY)), list(SIXTY)[-1]
 class Replayed:
     """Both the repository and the sampler. A commit costs the product of the `slow` ones among its ancestors."""
 
-    benchmark, metric = "work", TIME
+    benchmark, metric, edit_core = "work", TIME, ()
 
     def __init__(self, slow, broken=BROKEN, most=math.inf, graph=SIXTY):
         self.slow, self.broken, self.most, self.graph = slow, broken, most, graph
@@ -37,6 +38,12 @@ class Replayed:
     def parents(self, first, last):
         between = ancestors(last, self.graph) - ancestors(first, self.graph)
         return {commit: parents for commit, parents in self.graph.items() if commit in between}
+
+    def edits(self, first, last):
+        return {commit: ["src/toy/core.py" if commit in self.edit_core else "README.md"] for commit in self.graph}
+
+    def traces(self, package):
+        return [PackageTrace(files=("core.py",))]
 
     def fork_point(self, first, last):
         return max(ancestors(first, self.graph) & ancestors(last, self.graph), key=list(self.graph).index)
@@ -102,6 +109,16 @@ def test_any_of_sixty_commits_is_found_in_fourteen_environments(guilty):
     else:
         assert (step.after, step.between, step.commit.subject) == (guilty, (), f"Subject of {guilty}")
         assert step.before in SIXTY[guilty] and step.cost_ratio == pytest.approx(1.5, rel=0.05)
+
+
+@pytest.mark.parametrize(("guilty", "most"), [("c40", 5), ("c200", 5), ("c133", 13)])
+def test_commits_that_edit_what_ran_are_built_first_and_any_other_is_still_found(guilty, most):
+    graph = {f"c{n}": (f"c{n - 1}",) if n else () for n in range(256)}
+    blind, led = (Replayed({guilty: 1.5}, broken=(), graph=graph) for _ in range(2))
+    led.edit_core = ("c40", "c200")
+    for each in (blind, led):
+        assert [step.after for step in search(each, ("c0", "c255")).steps] == [guilty]
+    assert len(led.built) <= most and len(blind.built) >= 9
 
 
 def test_two_steps_are_both_found():
