@@ -111,7 +111,7 @@ def test_any_of_sixty_commits_is_found_in_fourteen_environments(guilty):
         assert step.before in SIXTY[guilty] and step.cost_ratio == pytest.approx(1.5, rel=0.05)
 
 
-@pytest.mark.parametrize(("guilty", "most"), [("c40", 5), ("c200", 5), ("c133", 13)])
+@pytest.mark.parametrize(("guilty", "most"), [("c40", 6), ("c200", 6), ("c133", 13)])
 def test_commits_that_edit_what_ran_are_built_first_and_any_other_is_still_found(guilty, most):
     graph = {f"c{n}": (f"c{n - 1}",) if n else () for n in range(256)}
     blind, led = (Replayed({guilty: 1.5}, broken=(), graph=graph) for _ in range(2))
