@@ -17,7 +17,7 @@ from bumpbench.study.model import differing
 
 from .bisect import Line
 from .conda_mixes import CondaDifference, CondaSide
-from .culprits import LARGE, SHARE, CulpritSearch, Names
+from .culprits import LARGE, MOST, SHARE, CulpritSearch, Names
 from .image_mixes import ImageDifference, ImageSide
 from .live import LiveSampler, samplers
 from .mixes import Difference, Side
@@ -53,7 +53,11 @@ class Case:
 
     def confirm(self, moved: Names) -> bool:
         cell = self.difference.mix(moved)
-        return self._runs(cell) and self.sampler.compare(self.old, cell.id).verdict == "slower"
+        if not self._runs(cell):
+            return False
+        found = self.sampler.compare(self.old, cell.id)
+        has_most = self._share(found.ratio) >= MOST and math.log(found.low or 1) > self.cut / 2
+        return found.verdict == "slower" or has_most
 
     def _share(self, ratio: float) -> float:
         return min(1.0, max(0.0, (ratio - 1) / (self.answer.cost_ratio - 1)))

@@ -9,6 +9,8 @@ from typing import Protocol
 
 # A set of changes counts as slow from this share of the unexplained slowdown on, and always from LARGE on.
 SHARE, LARGE = 0.3, math.log(1.1)
+# Where the whole is little beyond the threshold, a set with this share of it counts although it is below.
+MOST = 2 / 3
 
 Names = frozenset[str]
 
@@ -46,7 +48,7 @@ class CulpritSearch:
             whole = self.sampler.change(rest, self.cut)
             if whole is None or whole < self.cut:
                 return
-            cut = max(self.cut, min(SHARE * whole, LARGE))
+            cut = min(max(self.cut, min(SHARE * whole, LARGE)), MOST * whole)
             likely = self.closed([suspects & rest])
             found = self._smallest(likely if likely and self._slow(likely, cut) else rest, cut)
             # Two culprits that are each too small for this cut are not yet slow only together.

@@ -172,6 +172,15 @@ def test_one_culprit_among_24_takes_at_most_seven_mixes(name):
     assert len(search.sampler.built - {frozenset(NAMES)}) <= 7
 
 
+def test_a_slowdown_just_beyond_the_threshold_does_not_bring_in_a_bystander():
+    needs = {name: frozenset({name}) for name in NAMES}
+    mixes = Mixes({("p09",): 0.097, ("p02",): 0.01}, needs, lambda moved: False, 0)
+    mixes.change = lambda moved, cut: mixes.truth(moved)
+    search = CulpritSearch(mixes, needs, CUT)
+    search.run(frozenset(NAMES))
+    assert search.culprits == [[{"p09"}]]
+
+
 def test_requirements_tie_packages_together():
     # One that merely needs the culprit is innocent, and is held back with it.
     found, search = blamed({("p20",): 2}, 0, {"p03": ["p20"]})
