@@ -1,18 +1,20 @@
 """The records of a run folder, each parsed once into a frozen type. docs/run-folder.md has the format."""
 # ruff: noqa: RUF009  # `stored` is a `field`
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Final, Literal, TypeVar, cast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Final, Literal
 
-from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, TypeAdapter, with_config
+from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, with_config
 from typing_extensions import TypedDict
 
 from bumpbench.matrix.model import BasisChoice, Status
 from bumpbench.study.answers import Blame, Explanation, History
 from bumpbench.study.model import Description, Machine, Metric
 
+from .stored import Stored, stored
+from .stored import as_json as as_json
+from .stored import parse_as as parse_as
 from .traces import Trace
 
 Positive = Annotated[float, Field(strict=True, gt=1e-100, lt=1e100)]
@@ -21,31 +23,8 @@ Count = Annotated[int, Field(strict=True, ge=0, lt=10**18)]
 Texts = dict[StrictStr, StrictStr]
 Settings = dict[StrictStr, object]
 ExecutorName = Literal["gpus", "slurm"]
-Value = TypeVar("Value")
 # Of new runs.
 METHOD: Final = 3
-
-
-def stored(default: Value, key: str | None = None, *, optional: bool = False) -> Value:
-    """A field that has another `key` in the file, or is `optional`: left out of the file while it has its default."""
-    metadata = {"optional": optional, **({"alias": key} if key else {})}
-    if isinstance(default, dict):
-        return field(default_factory=dict, metadata=metadata)  # type: ignore[return-value]
-    return field(default=default, metadata=metadata)
-
-
-class Stored:
-    """A record, or a part of one."""
-
-    kind: ClassVar[str]
-
-    if not TYPE_CHECKING:
-        # Released programs read records by their keys in the file. This is hidden from mypy so that our code cannot.
-        def __getitem__(self, key):
-            return as_json(self)[key]
-
-        def get(self, key, default=None):
-            return as_json(self).get(key, default)
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -358,17 +337,6 @@ KINDS: dict[str, type[Record]] = {
 }
 
 
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
-
-
-def parse_as(shape: type[Value], data: object) -> Value:
-    """Raises ValueError. Fields that are not known here are ignored."""
-    parsed: Value = _adapter(cast(Hashable, shape)).validate_python(data)
-    return parsed
-
-
 def parse_record(data: Mapping[str, object]) -> Record | None:
     """None for a kind of record that is not known here. Raises ValueError."""
     kind = data.get("kind")
@@ -381,22 +349,3 @@ def parse_record(data: Mapping[str, object]) -> Record | None:
     if isinstance(record, Session):
         record.check_consistent()
     return record
-
-
-def as_json(record: object) -> dict[str, Any]:
-    """The record as it stands in the file."""
-    assert is_dataclass(record)
-    data = {"kind": kind} if (kind := getattr(record, "kind", None)) else {}
-    for each in fields(record):
-        value = getattr(record, each.name)
-        if not (each.metadata.get("optional") and value in (each.default, {})):
-            data[each.metadata.get("alias", each.name)] = _plain(value)
-    return data
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return list(map(_plain, value))
-    return as_json(value) if is_dataclass(value) else value
