@@ -136,15 +136,16 @@ class Worker:
         wait = self.device.synchronize if self.device else lambda: None
         return {"parts": self.workload.split(wait) if self.workload.split else {}}
 
-    def trace(self) -> Message:
-        """One more call, which is not timed."""
+    def trace(self, calls: int) -> Message:
+        """More calls, which are not timed. Only one where each must be prepared."""
         from .tracing import Recording
 
         def traced(ready: Workload) -> Message:
             if self.setup:
                 self.setup.stop()
             with Recording(setup=self.setup) as recording:
-                ready.call()
+                for _ in range(1 if ready.prepare or ready.around else calls):
+                    ready.call()
             return {"trace": recording.summary()}
 
         if self.setup and self.workload.around:  # a test's fixtures are set up only now
@@ -167,7 +168,7 @@ class Worker:
         return profiling.record(self.workload, self.device, profiler, tool, calls, seconds)
 
     def peak_memory(self) -> int:
-        return memory.of_children() + (0 if self.workload.launcher else self.peak.read())
+        return memory.of_children() if self.workload.launcher else self.peak.with_children()
 
     def finish(self, loaded: bool) -> Message:
         reply: Message = {"peak_memory": self.peak_memory()}

@@ -102,7 +102,7 @@ def _without_secret_values(text: str, keep_apart: bool) -> str:
             return pair[0]
         return f"{name}={_hidden(value, IN_TEXT) if keep_apart else 'TOKEN' if is_certain else _hidden(value)}"
 
-    return re.sub(r"(?<![\w.-])([\w.-]+)=([^&,;)]+)", hide, text)
+    return re.sub(r"(?<![\w.-])([\w.-]+\]?)=([^&,;)]+)", hide, text)
 
 
 def redacted(text: str) -> str:

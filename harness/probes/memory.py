@@ -42,6 +42,11 @@ class Peak:
         sizes = _sizes()
         return max(self.earlier, sizes.get("VmHWM", sizes["VmRSS"]) - sizes.get("RssFile", 0) - self.left_behind)
 
+    def with_children(self) -> int:
+        """A child's figure starts at its parent's size, so it counts only if it is clearly beyond that."""
+        own, child = self.read(), of_children()
+        return own + (child if child > 1.1 * (own + self.left_behind + mapped()) else 0)
+
     @contextlib.contextmanager
     def ignoring(self) -> Iterator[None]:
         """Leave the harness's own work out of the peak."""

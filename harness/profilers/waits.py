@@ -22,8 +22,9 @@ KINDS = (
     (
         "a lock",
         r"^(threading|asyncio/locks)\.py:(acquire|__a?enter__)$"
-        r"|\.acquire\(|^with ([^(]*:|.*(lock|mutex|semaphore))",
+        r"|\.acquire\(|^with .*(lock|mutex|semaphore)",
     ),
+    ("what is likely a lock", r"^with [^(]*:"),
     ("a sleep", r"^asyncio/tasks\.py:sleep$|\bsleep\("),
     (
         "I/O",

@@ -21,9 +21,16 @@ DEPTH, ITEMS = 3, 200
 LABELS = {"__doc__", "__file__", "__name__", "__path__", "__module__", "__qualname__", "__spec__", "__version__"}
 
 
+def _is_one_of(kind: type, kinds: Tuple[type, ...]) -> bool:
+    """`in` would run the `__eq__` of a metaclass."""
+    return type(kind) is type and kind in kinds
+
+
 def _is_constant(value: Any) -> bool:
     kind = type(value)
-    return kind in SCALARS or kind is PATTERN or (kind in (tuple, frozenset) and all(map(_is_constant, value)))
+    if _is_one_of(kind, (tuple, frozenset)):
+        return all(map(_is_constant, value))
+    return _is_one_of(kind, SCALARS) or kind is PATTERN
 
 
 def _attributes(value: Any) -> Dict[str, Any]:
@@ -43,7 +50,7 @@ def _attributes(value: Any) -> Dict[str, Any]:
 
 def _hidden_parts(value: Any) -> List[Any]:
     """What an object that is written in C holds, as a `partial` or an array does, and its size."""
-    if type(value) not in CONTAINERS_IN_C and type(value).__name__ != "ndarray":
+    if not _is_one_of(type(value), CONTAINERS_IN_C) and type(value).__name__ != "ndarray":
         return []
     return [value.__sizeof__(), *gc.get_referents(value)[:ITEMS]]
 
@@ -82,7 +89,7 @@ class Values:
                 self._namespace(owner, dict(vars(each)))
 
     def _has_run(self, value: Any) -> bool:
-        if type(value) in (staticmethod, classmethod):
+        if _is_one_of(type(value), (staticmethod, classmethod)):
             value = value.__func__
         if issubclass(type(value), type):
             return any(self._has_run(each) for each in vars(value).values() if not issubclass(type(each), type))
@@ -98,7 +105,7 @@ class Values:
     def _described(self, value: Any, depth: int) -> Any:
         """None for modules and classes, whose values count under their own package, and for code that did not run."""
         kind = type(value)
-        if kind in SCALARS:
+        if _is_one_of(kind, SCALARS):
             return identity.without_place(value) if kind is str else hex(value) if kind is int else repr(value)
         if kind is PATTERN:
             return value.pattern, value.flags
@@ -106,7 +113,7 @@ class Values:
             return self._module(value)
         if issubclass(kind, type):
             return self._class(value)
-        if kind in (staticmethod, classmethod):
+        if _is_one_of(kind, (staticmethod, classmethod)):
             return self._described(value.__func__, depth)
         if kind is types.FunctionType:
             return self._parts(_bound_values(value), depth) or None if value.__code__ in self.ran else None

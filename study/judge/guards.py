@@ -52,6 +52,12 @@ def _best(pairing: Pairing, numbers: Sequence[int]) -> list[float]:
     return [min(statistics.fmean(pairing.costs(cell, number)) for number in numbers) for cell in pairing.cells]
 
 
+def _usual_change(pairing: Pairing, controls: Sequence[int]) -> float:
+    """A control may miss a rare slow call, so it takes more controls without a slowdown than with one."""
+    means = ([statistics.fmean(pairing.costs(cell, number)) for cell in pairing.cells] for number in controls)
+    return statistics.median_high(math.log(new / old) for old, new in means)
+
+
 def _agrees(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> bool:
     alone, in_rounds = _best(pairing, controls), _best(pairing, ruling.numbers)
     rounds, cut = pairing.evidence(ruling.numbers), math.log1p(pairing.threshold)
@@ -59,7 +65,7 @@ def _agrees(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> bool:
     change, spread = statistics.median(each.mean for each in rounds), statistics.pstdev(each.paired for each in rounds)
     allowed = cut + min(DEVIATIONS * spread, TENTH) + TENTH * abs(change)
     levels = (abs(math.log(one / other)) for one, other in zip(alone, in_rounds, strict=True))
-    return abs(math.log(alone[1] / alone[0]) - change) <= allowed and max(levels) <= max(math.log(LIKE_LEVEL), cut)
+    return abs(_usual_change(pairing, controls) - change) <= allowed and max(levels) <= max(math.log(LIKE_LEVEL), cut)
 
 
 def _contradicts(plain: Judgement, found: Judgement) -> bool:
@@ -95,8 +101,7 @@ def _controlled(
             return Ruling(plain.judgement, controls, frozenset(["control"] if plain.wants else []), PLAIN)
         if found.is_change and len(controls) >= MIN_ROUNDS:
             return ruling
-        old, new = _best(pairing, controls)
-        note = DISAGREES.format(new / old - 1)
+        note = DISAGREES.format(math.expm1(_usual_change(pairing, controls)))
     if found.not_slower and not found.is_change:
         return _withheld(ruling, "control", note)
     # A change stands until a control contradicts it. An open comparison gets its control once it has enough rounds.

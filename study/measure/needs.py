@@ -12,6 +12,7 @@ from bumpbench.study.judge.pairing import Ruling, Want
 from bumpbench.study.model import TIME, Metric
 from bumpbench.study.results.compared import UNCONFIRMED, compared_outputs
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUNDS, SURE_ROUNDS
+from bumpbench.study.stats.growth import may_be_filling
 
 from . import policy
 from .estimates import RECENT, Estimates, estimates
@@ -49,6 +50,8 @@ class Lack:
     rounds: float
     wants: frozenset[Want] = frozenset(["rounds"])
     metric: Metric = TIME
+    # Its memory grew in its only control, as a cache's does until it is full.
+    may_be_filling: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,8 @@ def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float
         return Lack(cells, Rank.OPEN, more, wants)
     if found.verdict == "slower":
         return Lack(cells, Rank.OPEN, found.rounds) if found.ratio <= limit < (found.high or 0) else None
-    if ruling.basis == "code":
-        return None
     looks_faster = math.sqrt(found.ratio * (found.high or 1)) < 1 / (1 + threshold)
+    looks_faster &= ruling.basis == "clock"
     if found.verdict != "faster" and found.not_slower and (looks_faster or (thorough and found.rounds < SURE_ROUNDS)):
         return Lack(cells, Rank.CLEARED, max(FIRST_LOOK, SURE_ROUNDS - found.rounds))
     return None
@@ -91,13 +93,17 @@ def _lacks(state: RunState, contest: Contest, thorough: bool) -> Iterator[Lack]:
         for metric in (each for each in ledger.speeds(new, name) if each in ledger.speeds(old, name)):
             ruling, threshold = judge.ruling(old, new, name, metric), ledger.threshold(new, name, metric)
             limit = rule_for(name, state.matrix.accept, metric.name) or 0.0
-            cells = old, new
-            lack = _lack(ruling, cells, threshold, limit, thorough) if ruling else Lack(cells, Rank.UNKNOWN, MIN_ROUNDS)
+            cells, ran = (old, new), judge.exposure(old, new, name)
+            # A changed package may choose other code in some processes, and the trace has seen only one.
+            goes_on = thorough and not (ruling and ruling.basis == "code" and ran and not ran.packages)
+            lack = _lack(ruling, cells, threshold, limit, goes_on) if ruling else Lack(cells, Rank.UNKNOWN, MIN_ROUNDS)
             if lack:
                 if lack.rounds > FIRST_LOOK and metric == TIME and judge.has_same_code(old, new, name):
                     lack = replace(lack, rounds=max(FIRST_LOOK, lack.rounds / THRESHOLDS**2))
                 is_plain = ruling and ledger.rounds[ruling.numbers[0]].control and not ruling.wants
                 yield replace(lack, metric=metric, wants=frozenset(["control"]) if is_plain else lack.wants)
+        if may_be_filling(ledger.courses[old, name], ledger.courses[new, name]):
+            yield Lack((old, new), Rank.SUSPECT, 0, frozenset(["control"]), may_be_filling=True)
         memories = (judge.ruling(old, new, name, metric) for metric in ledger.memories(new, name))
         is_unconfirmed = any(each and "own_process" in each.wants for each in memories)
         if is_unconfirmed or compared_outputs(ledger, old, new, name)[1] == UNCONFIRMED:
@@ -147,9 +153,12 @@ def need_of(state: RunState, contest: Contest, share: float, imports: float, is_
     how = next_plan(state, task, cells)
     plans = [replace(how, turns=policy.turns(known, how, pairing.threshold, share))] if "rounds" in wants else []
     total = max(lack.rounds for lack in lacks) * (start + plans[0].seconds) if plans else 0.0
-    control = as_control(how, ledger.trials(cells, task.name), policy.control_seconds(share))
+    # Half of a control is timed, on each of two sides.
+    earlier = [ledger.rounds[number].wall for number in pairing.rounds(control=True)][:1]
+    control_seconds = policy.control_seconds(share, sum(earlier), any(lack.may_be_filling for lack in lacks))
+    control = as_control(how, ledger.trials(cells, task.name), control_seconds)
     plans += [control] if "control" in wants else []
-    total += start + control.seconds if "control" in wants or not pairing.rounds(control=True) else 0.0
+    total += start + control.seconds if "control" in wants or not earlier else 0.0
     exposed = state.judge.exposure(first.cells[0], first.cells[-1], task.name) if len(first.cells) > 1 else None
     exposed, rank, seconds = exposed or Exposure(), first.rank, sum(start - imports + each.seconds for each in plans)
     if rank != Rank.CLEARED and (exposed.calls_rose or exposed.share > pairing.threshold):

@@ -93,8 +93,11 @@ def settle_seconds(share: float) -> float:
     return min(TRIAL_WARM_SECONDS, share / 50)
 
 
-def control_seconds(share: float) -> float:
-    return min(CONTROL_SECONDS, max(CONTROL_SECONDS / 8, share / 8))
+def control_seconds(share: float, earlier: float, may_be_filling: bool) -> float:
+    """It is as long as the `earlier` one, lest it miss what that saw. A long one gives a cache the time to fill."""
+    if may_be_filling:
+        return min(5 * CONTROL_SECONDS, max(CONTROL_SECONDS, share))
+    return min(CONTROL_SECONDS, max(CONTROL_SECONDS / 8, share / 8, earlier))
 
 
 def trial_seconds(seconds_left: float, waiting: int, usual: float, again: bool) -> float:

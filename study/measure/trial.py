@@ -31,6 +31,8 @@ from .workers import BuiltCell, Worker, WorkerError, ask_all
 ONE_THREAD = 1.1
 # A traced call may take this many times as long as a plain one.
 TRACE_COST = 5
+# Some code runs only in every nth call. So a trace has as many calls as take these seconds, up to this many.
+TRACE_SECONDS, TRACED_CALLS = 0.01, 100
 
 
 def _own_metric(name: str, written: str) -> Metric:
@@ -161,12 +163,14 @@ class Tryout:
 
 
 def _traces(team: Sequence[Worker], trials: Sequence[Trial]) -> dict[str, Message]:
-    """Of one more call in each cell, where there is time for that."""
+    """Of equally many further calls in each cell, where there is time for that."""
     seconds = TRACE_COST * sum(trial.seconds + trial.setup_seconds for trial in trials)
     if any(trial.gpu for trial in trials) or time.monotonic() + seconds > team[0].deadline:
         return {}
     at_once = not any(trial.waits or trial.threaded for trial in trials)
-    return ask_all(team, at_once, lambda worker: worker.send("trace", timeout=TRACE_COST * worker.timeout))
+    slowest = max(TRACE_SECONDS / TRACED_CALLS, *(max(trial.seconds, trial.cost) for trial in trials))
+    calls = 1 if any(trial.single or trial.calls for trial in trials) else max(1, int(TRACE_SECONDS / slowest))
+    return ask_all(team, at_once, lambda worker: worker.send("trace", calls=calls, timeout=TRACE_COST * worker.timeout))
 
 
 def _even_out(team: Sequence[Worker], facts: Mapping[str, Message], paces: Mapping[str, float]) -> None:

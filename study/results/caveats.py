@@ -37,7 +37,8 @@ def caveats(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[str]:
         yield f"Both sides ran with the same settings: {' and '.join(varied)} had no effect here."
     if set(BESIDE_PACKAGES).isdisjoint(differing(*(cell.definition for cell in cells))):
         judgement = judge.judgement(old, new, benchmark)
-        yield from _unused_change(cells, trials, bool(judgement and judgement.is_change))
+        ran = judge.exposure(old, new, benchmark)
+        yield from _unused_change(cells, trials, bool((judgement and judgement.is_change) or (ran and ran.packages)))
     if (why := trials[0].why_no_overlap or trials[1].why_no_overlap) and not trials[0].why_exclusive:
         yield f"The sides' calls were kept from overlapping, because {why}."
     command = str(trials[1].settings.get("command", ""))

@@ -26,6 +26,9 @@ def exercised(judge: Judge) -> dict[str, tuple[str, ...]] | None:
             if len(trials := ledger.trials((old, new), benchmark)) == 2:
                 exposure = judge.exposure(old, new, benchmark)
                 has_traces |= exposure is not None
-                for package in exposure.packages if exposure else _perhaps(list(trials.values()), changed):
+                # Where the speed moved although no changed code was seen to run, the trace has missed something.
+                speed = judge.judgement(old, new, benchmark)
+                can_tell = exposure and (exposure.packages or not (speed and speed.is_change))
+                for package in exposure.packages if exposure and can_tell else _perhaps([*trials.values()], changed):
                     found[package][benchmark] = None
     return {package: tuple(names) for package, names in found.items()} if found and has_traces else None

@@ -1,7 +1,7 @@
 """From a ledger to the results and comparisons of a report."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bumpbench.study.answers import Blame, Explanation, History
@@ -48,6 +48,7 @@ def findings(ledger: Ledger) -> Findings:
         figures.setdefault((each.candidate, each.benchmark, each.metric), each.candidate_value)
     results = [result for name in ledger.benchmarks for cell in cells for result in _results(judge, cell, name)]
     results.sort(key=lambda result: (result.metric in (FIRST_CALL.name, *MEMORY), result.part))
+    ran = exercised(judge)
     found = Findings(
         title=session.title,
         command=session.command,
@@ -68,13 +69,13 @@ def findings(ledger: Ledger) -> Findings:
             *(ledger.end.notes if ledger.end else ()),
             *_job_notes(ledger),
             *_load_note(ledger),
-            *_few_processes(comparisons if session.method >= 3 else []),
+            *_few_processes(comparisons if session.method >= 3 else [], ran),
         ),
         interrupted=not ledger.finished,
         histories=with_pins([each for each in ledger.answers if isinstance(each, History)], session.threshold),
         blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
-        exercised=exercised(judge),
+        exercised=ran,
     )
     found = with_tests(with_gpu_facts(found, ledger), ledger)
     return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept, session.thresholds)
@@ -87,9 +88,10 @@ def _job_notes(ledger: Ledger) -> Iterator[str]:
         yield f"The nodes differ ({'; '.join(sorted(kinds))}), so compare figures only within a row."
 
 
-def _few_processes(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _few_processes(comparisons: Sequence[Comparison], ran: Mapping[str, Sequence[str]] | None) -> Iterator[str]:
+    exposed = {name for names in (ran or {}).values() for name in names}
     cleared = [each for each in comparisons if each.decisive and each.not_slower and each.verdict != "faster"]
-    cleared = [each for each in cleared if each.basis == "clock"]
+    cleared = [each for each in cleared if each.basis == "clock" or each.benchmark in exposed]
     if few := [each for each in cleared if each.rounds < SURE_ROUNDS]:
         yield (
             f"A slowdown of only some processes is easy to miss in fewer than {SURE_ROUNDS} rounds, "

@@ -21,6 +21,8 @@ LEAST_RISE = 0.6
 LEAST_BYTES = 128 * 1024
 # A rate is small beside one that is this many times as high.
 MUCH_HIGHER = 3
+# A run that adds this much is not repeated at greater length.
+FAST_LEAK_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True)
@@ -95,3 +97,9 @@ def find_growth(baseline: Sequence[Series], candidate: Sequence[Series]) -> Grow
     if rate := _only_in_candidate(baseline, candidate, _memory_rises, _memory_rate):
         return Growth("memory", rate)
     return None
+
+
+def may_be_filling(baseline: Sequence[Series], candidate: Sequence[Series]) -> bool:
+    """Whether a longer run must tell a leak from a cache. After a fast leak, that might use up the memory."""
+    growth = find_growth(baseline, candidate) if len(candidate) == 1 else None
+    return bool(growth and growth.metric == "memory" and candidate[0][-1][2] - candidate[0][0][2] < FAST_LEAK_BYTES)

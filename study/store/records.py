@@ -65,7 +65,7 @@ class Session(Stored):
     fingerprints: Texts
     # By a benchmark's name or a glob.
     thresholds: dict[StrictStr, Positive] = stored({})
-    accept: dict[StrictStr, Positive] = stored({})
+    accept: dict[StrictStr, Annotated[float, Field(strict=True, gt=0)]] = stored({})
     # What may clear a comparison, if the user chose that.
     basis: BasisChoice | None = stored(None, optional=True)
     notes: tuple[StrictStr, ...]

@@ -222,3 +222,22 @@ def test_a_second_run_says_whose_run_it_waits_for(user):
         first.terminate()
     assert f"the run in {user.folder / 'out'} (process {first.pid} of " in line
     assert "Its budget ends in " in line
+
+
+@pytest.mark.parametrize(("size", "grows"), [("None", True), ("2000", False)])
+def test_a_longer_control_tells_a_leak_from_a_cache_that_fills(user, size, grows):
+    user.take_time()
+    bench = f"""
+import collections
+kept = collections.deque(maxlen={size} if NEW else 1)
+def time_it():
+    kept.append(b"x" * (4000 + NEW)); burn(1)
+"""
+    assert bool(measured(user, bench, "--threshold", "30%").comparisons()["time_it"].get("growth")) == grows
+
+
+def test_a_small_child_process_does_not_double_the_memory_and_any_slowdown_can_be_accepted(user):
+    bench = 'held = b"x" * 10**8\ndef time_it(): subprocess.run(["true"]) if NEW else burn(0.1)'
+    run = measured(user, bench, "--threshold", "30%", "--check-memory", "--accept", "time_it=any")
+    assert (run.status, run.comparisons("peak_memory")["time_it"]["cost_ratio"]) == (0, pytest.approx(1, abs=0.05))
+    assert user("report", "out", "--check-memory", out="again").status == 0

@@ -233,3 +233,31 @@ def test_the_clock_overrules_a_trace_that_sees_nothing(user):
     done = compare(user, {"1.0": "", "2.0": new}, bench, "--budget", "10s")
     assert doubts(done) == {("time_it", "2.0"): set()}
     assert (done.comparisons()["time_it"]["basis"], cleared(done)) == ("clock", [])
+
+
+def test_a_package_that_runs_only_in_some_calls_or_leaves_no_trace_is_exercised(user):
+    text = """
+import dataclasses
+class Strict(type):
+    def __eq__(cls, other): raise TypeError
+    __hash__ = type.__hash__
+odd = Strict("Odd", (), {{}})()
+def flush(): return {0}, odd
+@dataclasses.dataclass(frozen={0})
+class Row:
+    a: int
+    b: int
+    c: int
+"""
+    bench = """
+        import itertools, quiet
+        count = itertools.count()
+        def time_tenth():
+            sum(range(2000))
+            next(count) % 10 or quiet.flush()
+        def time_generated():
+            for n in range(100): quiet.Row(n, n, n)
+        def time_bystander(): sum(range(2000))
+        """
+    done = compare(user, {"1.0": text.format(False), "2.0": text.format(True)}, bench, "--threshold", "30%")
+    assert done.report["exercised"] == {"quiet": ["time_tenth", "time_generated"]}

@@ -22,8 +22,11 @@ def _stem(file: str) -> str:
 
 
 def _lost_optimisation(old: Build, new: Build) -> bool:
-    if old.levels and new.levels:
-        return "-O0" in new.levels and "-O0" not in old.levels
+    """Where only some files of the library have -O0, those need not be the ones that take the time."""
+    if old.levels and new.levels and "-O0" not in new.levels:
+        return False
+    if old.levels and set(new.levels) == {"-O0"}:
+        return "-O0" not in old.levels
     return bool(old.reloads is not None and (new.reloads or 0) >= max(MANY_RELOADS, MORE_RELOADS * old.reloads))
 
 

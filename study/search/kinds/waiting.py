@@ -25,7 +25,7 @@ def _meanwhile(trees: Trees, waiter: str) -> str | None:
     """The callee in which others wait who have come past the lock in that function."""
     callees: defaultdict[str, float] = defaultdict(float)
     for stack, own in trees.new.items():
-        if waiter in stack[:-2] and _what(stack) != "a lock":
+        if waiter in stack[:-2] and not _what(stack).endswith("a lock"):
             callees[stack[stack.index(waiter) + 1]] += own
     return max(callees, key=callees.__getitem__, default=None)
 
@@ -42,7 +42,7 @@ def find_wait(trees: Trees, slowdown: float, share: float, changed: Collection[s
     if not top or min(gains[top], sum(gains.values())) < LEAST_SHARE * slowdown:
         return None
     what, site = top
-    return Wait(what, site, share, _meanwhile(trees, site.name) if what == "a lock" else None)
+    return Wait(what, site, share, _meanwhile(trees, site.name) if what.endswith("a lock") else None)
 
 
 def ask(inquiry: Inquiry, answer: Explanation) -> Explanation:

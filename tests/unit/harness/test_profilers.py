@@ -74,7 +74,7 @@ def listen():
     ("work", "found"),
     [
         (nap, ("nap", "a sleep")),
-        (threads, ("queue_up", "a lock")),
+        (threads, ("queue_up", "what is likely a lock")),
         (tasks, ("queue_up", "a lock")),
         (listen, ("listen", "I/O")),
     ],

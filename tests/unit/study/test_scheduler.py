@@ -98,6 +98,24 @@ def test_where_the_control_disagrees_the_plain_way_decides(ratio, alone):
     assert "measured the plain way" in found.notes[0]
 
 
+class MissedByOneControl(Work):
+    controls = 0
+
+    def pace(self, process):
+        usual = super().pace(process)
+
+        def seconds(way, turn):
+            is_new_alone = way == "run" and process.cell != "old"
+            self.controls += is_new_alone and not turn
+            return usual(way, turn) * (1.4 if is_new_alone and self.controls != 2 else 1)
+
+        return seconds
+
+
+def test_one_control_that_misses_a_slowdown_does_not_overrule_the_others():
+    assert Simulation({"f": MissedByOneControl()}, budget=120).words["f"] == "slower"
+
+
 def test_nothing_is_cleared_without_a_control_that_agrees():
     for budget in (0.5, 1, 1.5, 2, 3, 4, 6):
         done = Simulation({"f": Work(ratio_alone=1.5)}, budget=budget, threshold=0.1)
