@@ -22,6 +22,8 @@ from .minimums import minimums_note, moved_minimums
 from .pythons import VERSION_FILE, allowed_python, pinned_python, pinned_text
 from .suspects import unreadable
 
+LEFT_OUT = "{} changed too, and is not measured. --file adds it."
+
 
 def matrix_file(named: Path | None, changed: Sequence[str], here: Path) -> Path | None:
     """The one that is named, the project's own, or one that the branch changes."""
@@ -81,7 +83,7 @@ def _notes(cells: Sequence[Cell], others: Iterable[str]) -> Iterator[str]:
             before, after = ([*each.packages, *each.constraints] for each in (old, new))
             moved = moved_minimums(before, after, new.minor_python)
             yield minimums_note({name: moved[name] for name in new.lowest})
-    yield from (f"{name} changed too, and is not measured. --file adds it." for name in others)
+    yield from map(LEFT_OUT.format, others)
 
 
 def changed_cells(

@@ -99,7 +99,8 @@ def differing(
             old, new = _read(trees, recipe, extras)
         except BadInput:
             # A lock includes no other file, so one that is unchanged and unused may be for another platform.
-            if recipe == usual or not set(recipe).isdisjoint(changed) or not all("lock" in name for name in recipe):
+            is_spare = found or all("lock" in name for name in recipe)
+            if recipe == usual or not set(recipe).isdisjoint(changed) or not is_spare:
                 raise
             continue
         if _content(old) != _content(new):

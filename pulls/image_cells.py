@@ -75,7 +75,7 @@ def _pair(change: ImageChange, template: Cell, here: Path) -> Pair:
     return Pair(os.path.relpath(change.new.path, here), old, new)
 
 
-def _as_matrix(matrix: Matrix, pairs: Sequence[Pair]) -> Matrix:
+def as_matrix(matrix: Matrix, pairs: Sequence[Pair]) -> Matrix:
     cells = []
     for pair in pairs:
         for side, cell in (("old", pair.old), ("new", pair.new)):
@@ -95,7 +95,7 @@ def with_images(
     sides = zip(matrix.cells[::2], matrix.cells[1::2], strict=True)
     pairs = [Pair(new.axes.get(ROW, files), old, new) for old, new in sides]
     if any(cell.dockerfile for cell in cells) and not choice.dockerfiles:
-        return _as_matrix(matrix, list(_of_matrix_file(pairs, cells, branch))), files
+        return as_matrix(matrix, list(_of_matrix_file(pairs, cells, branch))), files
     if choice.other_files and not choice.dockerfiles:
         return matrix, files
     changes, notes = [], list(matrix.notes)
@@ -121,4 +121,4 @@ def with_images(
     names += [os.path.relpath(path, here) for path in sorted(in_images)]
     template = next((cell for cell in cells if cell.status == "ok"), cells[0])
     pairs += [_pair(change, template, here) for change in changes]
-    return _as_matrix(replace(matrix, notes=tuple(notes)), pairs), ", ".join(names)
+    return as_matrix(replace(matrix, notes=tuple(notes)), pairs), ", ".join(names)

@@ -12,6 +12,7 @@ from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.development_tools import BESIDE_TESTS
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.selection import OWN_FILE
 
 from . import projects
@@ -113,7 +114,7 @@ def _matrix_text(here: Path, workload: Workload) -> str:
         [
             f"title = {_quoted(here.name)}",
             f'python = "{project_python(here)}"',
-            f"packages = {_quoted(packages)}",
+            f"packages = {_quoted(list(map(redacted, packages)))}",
             "",
             "# `bumpbench pr` compares a branch's dependencies with those of its base. To compare versions with",
             "# `bumpbench run`, list them here.",

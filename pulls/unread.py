@@ -1,24 +1,36 @@
 """Parts of files that choose versions, and that neither side is built from. A change there is never "no change"."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from bumpbench.matrix.dockerfiles import is_dockerfile
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.text import read_text
 
 from .dockerfiles import is_for_another_language
 from .formats.conda_environment import read_yaml
-from .projects import read_toml
+from .formats.uv_project import workspace_root
+from .minimums import ranges
+from .projects import Table, declared, read_toml
 from .pythons import VERSION_FILE, pinned_text
+from .suspects import unreadable
 
 # Build requirements that end up in the compiled code. The others only pack it.
 COMPILED_IN = ("cython", "pybind11", "nanobind", "pythran", "mypy", "numpy", "torch", "cffi")
 SCRIPT_BLOCK = re.compile(rb"(?m)^# /// script\s*$((?:\n#.*)+?)\n# ///\s*$")
 COMPOSE_FILE = re.compile(rb"(?m)^services:")
 VERSION_MANAGERS = (".tool-versions", "mise.toml", ".mise.toml")
-STACK_IMAGE = re.compile(r"cuda|python|torch|tensorflow|conda|mamba|rocm|jax", re.IGNORECASE)
+STACK_IMAGE = re.compile(
+    r"(?<![a-z])(c|py|lib|ana|mini|micro)?(cuda|python|torch|tensorflow|conda|mamba|rocm|jax)", re.IGNORECASE
+)
+# uv's settings that choose among the versions which the requirements allow.
+UV_CHOICES = ("resolution", "prerelease", "fork-strategy", "exclude-newer", "exclude-newer-package")
+WITH_COMMANDS = (".sh", ".bash", ".bat", ".ps1", ".mk", ".ini", ".cfg", ".toml", "")
+INSTALL_COMMAND = re.compile(r"(?m)^[^#\n]*\b(?:pip[\d.]*|uv|conda|(?:micro)?mamba)\b.* (?:install|add) ([^#\n]*)")
+PIN = re.compile(r"([A-Za-z][\w.-]*)(?:\[[\w, -]*\])? ?((?:[<>=~!]=|[<>=]) ?\d[\w.*,<>=!+]*)")
 
 Parts = dict[str, object]  # what a part is called -> what it holds
 
@@ -31,9 +43,30 @@ def _of_pyproject(path: Path) -> Parts:
         "[tool.flit.metadata] requires": tools.get("flit", {}).get("metadata", {}).get("requires"),
     }
     if not path.with_name("pixi.lock").exists():
-        for key in ("dependencies", "pypi-dependencies"):
-            parts[f"[tool.pixi.{key}]"] = tools.get("pixi", {}).get(key)
+        parts["the dependencies of [tool.pixi]"] = dict(_pixi_dependencies(tools.get("pixi", {})))
+    if not any((folder / "uv.lock").exists() for folder in (path.parent, workspace_root(path.parent))):
+        parts |= {f"[tool.uv] {key}": tools.get("uv", {}).get(key) for key in UV_CHOICES}
+    if not path.with_name("pdm.lock").exists():
+        parts["[tool.pdm.resolution]"] = tools.get("pdm", {}).get("resolution")
     return parts
+
+
+def _pixi_dependencies(table: Table, within: str = "") -> Iterator[tuple[str, object]]:
+    """Its tables of dependencies, with those of its targets and features."""
+    for key, held in table.items():
+        if key.endswith("dependencies"):
+            yield within + key, held
+        elif isinstance(held, dict):
+            yield from _pixi_dependencies(held, f"{within}{key}.")
+
+
+def _of_asv_settings(path: Path) -> Parts:
+    text = re.sub(r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', lambda found: found[1] or "", read_text(path))
+    try:
+        settings = dict(json.loads(re.sub(r",(?=\s*[]}])", "", text)))
+    except (ValueError, TypeError):  # asv takes more than JSON, so any change may be one of the matrix
+        return {"the matrix": text.split()}
+    return {"the matrix": settings.get("matrix")}
 
 
 def _of_version_manager(path: Path) -> Parts:
@@ -88,6 +121,8 @@ def _of_version_file(path: Path) -> Parts:
 def _reader(name: Path) -> Callable[[Path], Parts] | None:
     if name.name == "pyproject.toml":
         return _of_pyproject
+    if name.name in ("asv.conf.json", "asv.conf.jsonc"):
+        return _of_asv_settings
     if name.suffix == ".py":
         return _of_script
     if name.name in VERSION_MANAGERS:
@@ -97,6 +132,47 @@ def _reader(name: Path) -> Callable[[Path], Parts] | None:
     if name.name == VERSION_FILE and len(name.parts) > 1:  # the project's own is measured
         return _of_version_file
     return None
+
+
+def _pins(path: Path, is_list: bool) -> set[tuple[str, str]]:
+    text = path.read_text(encoding="utf-8", errors="replace").replace("\\\n", " ")
+    if re.search(r"(?m)^(import|from) nox\b", text):  # what a session installs may be in a variable
+        text = "\n".join(re.findall(r"""["']([\w.-]+[][\w,.*<>=~! +-]*)["';]""", re.sub("#.*", "", text)))
+    elif path.suffix == ".py":
+        return set()
+    elif not is_list:
+        text = "\n".join(INSTALL_COMMAND.findall(text))
+    return set(PIN.findall(text))
+
+
+def _differing_keys(before: object, after: object) -> Iterator[str]:
+    """The innermost keys whose values differ, in tables that give a package's versions by its name."""
+    old, new = (each if isinstance(each, dict) else {} for each in (before, after))
+    for key in old.keys() | new.keys():
+        if old.get(key) != new.get(key):
+            yield from list(_differing_keys(old.get(key), new.get(key))) or [key.removeprefix("pip+")]
+
+
+def _moved_by_settings(old: Path, new: Path) -> Iterator[str]:
+    read = _reader(new)
+    if read not in (_of_pyproject, _of_asv_settings):
+        return
+    before, after = read(old), read(new)
+    for part in (part for part in before.keys() & after.keys() if before[part] != after[part]):
+        yield from _differing_keys(before[part], after[part])
+        if part.startswith("[tool.uv]"):  # it may move whatever is not pinned
+            yield from ranges(declared(read_toml(new), ()))
+
+
+def moved_pins(old: Path, new: Path, name: str) -> set[str | None]:
+    """The packages whose versions differ in a noxfile, an install command, or a list or table that is not measured."""
+    if is_dockerfile(name) or not ((old / name).is_file() and (new / name).is_file()):
+        return set()
+    moved = list(_moved_by_settings(old / name, new / name))
+    is_list = not name.endswith(".lock") and bool(unreadable([name], new, old))
+    if is_list or Path(name).suffix in (".py", *WITH_COMMANDS):
+        moved += (package for package, _ in _pins(old / name, is_list) ^ _pins(new / name, is_list))
+    return set(map(name_of, moved))
 
 
 def unread_changes(old: Path, new: Path, changed: Sequence[str]) -> Iterator[str]:

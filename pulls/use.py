@@ -1,13 +1,14 @@
 """Which of a project's dependency files and images its benchmarks run on. In doubt, they do."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from bumpbench.matrix.conda import conda_name
+from bumpbench.matrix.development_tools import is_development_tool
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Benchmark, Cell, Dockerfile
 from bumpbench.matrix.requirements import Wanted, exact_version, name_of, split_extras
@@ -18,18 +19,34 @@ from .dockerfiles import PYTHON_STACK, is_for_another_language
 from .formats.registry import format_by_name
 from .formats.requirements import Requirements
 from .imports import Imports, follow
+from .projects import choices, declared, read_toml
 
 # A folder with one of these holds a program in another language.
 OTHER_PROJECTS = ("package.json", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "Gemfile", "composer.json")
+BUILDS_RUST = re.compile(r"maturin|setuptools.rust|\bcargo\b|pyo3|cdylib")
 
 
-def _entries(wanted: Wanted, trees: Trees) -> set[tuple[str | None, str]]:
+def _entries(wanted: Wanted | Cell, trees: Trees) -> set[tuple[str | None, str]]:
     """Each with its package's name. A path has none."""
     return {
         *((name_of(each), trees.present(each)) for each in (*wanted.packages, *wanted.constraints, *wanted.force)),
         *((conda_name(spec), spec) for spec in wanted.conda),
         *wanted.pins.items(),
     }
+
+
+def differences(old: Wanted | Cell, new: Wanted | Cell, trees: Trees) -> set[tuple[str, str]]:
+    """The entries that only one side has, each with its package's name."""
+    return {(package, entry) for package, entry in _entries(old, trees) ^ _entries(new, trees) if package}
+
+
+def pinned_by(cells: Iterable[Cell]) -> set[str]:
+    entries = (each for cell in cells for each in (*cell.packages, *cell.constraints))
+    return {name for each in entries if exact_version(each.partition(";")[0]) and (name := name_of(each))}
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
 @dataclass
@@ -54,9 +71,8 @@ class Use:
         return [entry for cell in self.cells for entry in (*cell.packages, *cell.conda)]
 
     @cached_property
-    def _pinned(self) -> set[str | None]:
-        entries = (each for cell in self.cells for each in (*cell.packages, *cell.constraints))
-        return {name_of(each) for each in entries if exact_version(each.partition(";")[0])} - {None}
+    def _pinned(self) -> set[str]:
+        return pinned_by(self.cells)
 
     @cached_property
     def imports(self) -> Imports:
@@ -81,6 +97,39 @@ class Use:
         local = (Path(split_extras(entry)[0]) for entry in self._asked if entry.startswith("/"))
         return any(path.is_relative_to(folder) for path in (*self.imports.files, *local))
 
+    @cached_property
+    def _unexplained(self) -> set[str]:
+        """The imported modules that no installed or declared package seems to hold. Any package may hold them."""
+        if any(each.kind != "file" for each in self.benchmarks):
+            return set()
+        modules = {name for name in self.imports.modules if not is_development_tool(name.strip("_").replace("_", "-"))}
+        project = read_toml(self.trees.new / "pyproject.toml")
+        known = filter(None, map(name_of, (*self._asked, *declared(project, choices(project)))))
+        modules -= {"bumpbench", *self.imports.provided_by([*self._pinned, *known])}
+        return modules and modules - self.imports.provided_by(self._installed or ())
+
+    def runs(self, packages: Iterable[str | None]) -> set[str]:
+        """Those that the benchmarks import or the project installs, and those that may hold an unexplained import."""
+        names = set(filter(None, packages))
+        unexplained = names and self._unexplained - self.imports.provided_by(names)
+        return {
+            name
+            for name in names
+            if self.imports.provided_by([name])
+            or (unexplained and not is_development_tool(name))
+            or (name in self._installed if self._installed is not None else not is_development_tool(name))
+        }
+
+    def is_apart(self, folder: Path) -> bool:
+        """Whether the project has its own dependencies, and the benchmarks seem to need nothing from that folder."""
+        return bool(self._asked) and not self.reaches(folder)
+
+    def may_build(self, crate: Path) -> bool:
+        """Whether a folder of Rust code may become a module that the benchmarks import."""
+        folders = [each for each in (crate, *crate.parents) if each.is_relative_to(self.trees.new)]
+        settings = (_text(folder / name) for folder in folders for name in ("pyproject.toml", "setup.py"))
+        return not self.is_apart(crate) or any(map(BUILDS_RUST.search, (*settings, _text(crate / "Cargo.toml"))))
+
     def _has_no_other_source(self) -> bool:
         """Whether the project asks for nothing, and none of its requirements files explains an import."""
         if self._asked or any(each.kind != "file" for each in self.benchmarks):
@@ -98,8 +147,11 @@ class Use:
             return False
         try:
             old, new = (read_recipe(tree, (name,), ()) for tree in (self.trees.old, self.trees.new))
-        except BadInput:
-            return False
+        except BadInput:  # such as a test's damaged sample, so go by the packages that it mentions
+            text = _text(self.trees.old / name) + "\n" + _text(self.trees.new / name)
+            is_imported = self.imports.provided_by(filter(None, map(name_of, re.findall(r"[\w.-]+", text))))
+            versioned = map(name_of, re.findall(r"([\w.-]+) ?[<>=~]=", text))
+            return bool(self._asked) and not is_imported and not self.runs(versioned)
         before, after = (_entries(side, self.trees) for side in (old, new))
         own = {each for cell in self.cells for each in (*cell.packages, *cell.constraints, *cell.conda)}
         is_included = after and {entry for _, entry in after} <= own
@@ -112,10 +164,10 @@ class Use:
         offered = self.imports.provided_by(filter(None, map(name_of, new.packages)))
         if self.imports.provided_by([*moved, *map(conda_name, new.conda)]) or (new.conda and offered):
             return False
-        if not moved and offered <= self.imports.provided_by(filter(None, self._pinned)):
+        if not moved and offered <= self.imports.provided_by(self._pinned):
             return True
         installed = self._installed
-        return installed is not None and moved.isdisjoint(installed) and offered <= self.imports.provided_by(installed)
+        return installed is not None and not self.runs(moved) and offered <= self.imports.provided_by(installed)
 
     def runs_in(self, file: Dockerfile) -> bool:
         """Whether the benchmarks may be meant to run in that image."""
@@ -123,4 +175,5 @@ class Use:
             return False
         context = Path(file.context)
         builds_another = not self.reaches(context) and any((context / name).exists() for name in OTHER_PROJECTS)
-        return not builds_another or bool(PYTHON_STACK.search(file.text))
+        is_for_editors = ".devcontainer" in Path(file.path).parts
+        return not (builds_another or is_for_editors) or bool(PYTHON_STACK.search(file.text))

@@ -1,7 +1,7 @@
 """What `pr` measures: the dependency change between a branch and its base."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -17,12 +17,13 @@ from bumpbench.matrix.selection import one_cell_matrix, unchecked_matrix
 from bumpbench.matrix.sides import AXIS
 from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls import change, projects
-from bumpbench.pulls.branch import changed_cells, check_choices, matrix_file, project_extras
+from bumpbench.pulls.branch import LEFT_OUT, changed_cells, check_choices, matrix_file, project_extras
 from bumpbench.pulls.dependencies import is_dependency_file, read_recipe, usual_recipe
 from bumpbench.pulls.discovery import Suites
 from bumpbench.pulls.dockerfiles import Branch
 from bumpbench.pulls.git import Base, find_base, usual_base
 from bumpbench.pulls.image_cells import Choice, with_images
+from bumpbench.pulls.moves import Move, Way, adds_to, asked_to_move, changed_groups, joined
 from bumpbench.pulls.pythons import project_python
 from bumpbench.pulls.suites import find_tests
 from bumpbench.pulls.survey import Chosen, Survey, survey
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 NAMES_IN_TITLE = 3
 BASE_CODE_NOTE = "The old side runs the base's code, so a change may come from the code as well as from a dependency."
-EXTRAS_HINT = "Extras and groups count only with --extra."
+EXTRAS_HINT = "An extra or a group that the benchmarks do not use counts only with --extra."
 
 
 @dataclass(frozen=True)
@@ -80,27 +81,46 @@ def _use(trees: change.Trees, matrix: Matrix, subject: BenchmarkOptions, extras:
     return Use(trees, source_files(here), benchmarks, [each.name for each in REGISTRY], cells, resolve)
 
 
-def _changed_cells(
-    trees: change.Trees, found: Survey, branch: BranchOptions, given: MeasureOptions, images: Branch, choice: Choice
-) -> Iterator[tuple[Matrix, str]]:
-    """First for the project's files, and then for each changed environment of tox or Hatch."""
+def _ways(
+    trees: change.Trees,
+    found: Survey,
+    groups: Iterable[str],
+    branch: BranchOptions,
+    given: MeasureOptions,
+    images: Branch,
+    choice: Choice,
+) -> Iterator[Way]:
+    """First the project's files, then each changed environment of tox or Hatch, and then each of the groups."""
     read_matrix = partial(_read_matrix, trees.new, given)
     file = matrix_file(branch.matrix, found.changed, trees.new)
     others = [path for path in branch.file or () if not is_dockerfile(path.name)]
-    for environment in (None, *found.environments):
-        extras = [*([environment.choice] if environment else ()), *(branch.extra or ())]
+
+    def with_extras(*added: str) -> Iterator[Way]:
+        extras = [*added, *(branch.extra or ())]
         for matrix, names in changed_cells(trees, found.changed, file, read_matrix, others, extras, bool(given.python)):
-            names = str(environment or names)
+            names = " in ".join([*added, names])
+            names = next((str(each) for each in found.environments if each.choice in added), names)
             matrix, names = with_images(matrix, names, read_matrix(file).cells, images, choice)
             if any(cell.dockerfile for cell in matrix.cells):
                 matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
-            yield matrix, names
+            if matrix.cells:
+                yield Way(matrix, names)
+
+    yield from with_extras()
+    for environment in found.environments:
+        yield from with_extras(environment.choice)
+    for group in groups:
+        try:
+            yield from (replace(way, is_optional=True) for way in with_extras(group))
+        except BadInput:
+            if not (branch.extra or project_extras(read_matrix(file), trees.new)):  # it may conflict with those
+                raise
 
 
-def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
+def _version_changes(matrix: Matrix, backend: str) -> list[Move] | None:
     """Resolve both sides, and list the versions that differ. None if both sides install the same."""
     locks = _locks(matrix, backend)
-    moves, differ = dict[str, None](), False
+    moves, differ = dict[Move, None](), False
     for cells, (old, new) in zip(matrix.groups(), zip(locks[::2], locks[1::2], strict=True), strict=True):
         if old is None or new is None:
             differ = True
@@ -110,7 +130,7 @@ def _version_changes(matrix: Matrix, backend: str) -> list[str] | None:
         before, after = ({"python": lock.python, **lock.all_versions} for lock in (old, new))
         for name in before | after:
             if before.get(name) != after.get(name):
-                moves[f"{name} {before.get(name, 'none')} → {after.get(name, 'none')}"] = None
+                moves[Move(name, before.get(name, "none"), after.get(name, "none"))] = None
     return list(moves) if differ else None
 
 
@@ -174,6 +194,25 @@ def _check_nothing_was_missed(trees: change.Trees, found: Survey, base: Base) ->
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 
 
+def _check_pins_are_measured(found: Survey, measured: Sequence[Way]) -> None:
+    moved = {move.package for way in measured for move in way.moves}
+    files = {name for way in measured for name in way.names.split(", ")}
+    for name, packages in found.unread_pins.items():
+        if name not in files and (left := sorted(packages - moved)):
+            raise BadInput(
+                f"the branch changes the version of {left[0]} in {name}, and `pr` cannot measure that. "
+                "Name a requirements file that holds the version with --file, or use `compare OLD NEW`."
+            )
+
+
+def _titled(way: Way, unmeasured: Iterable[str]) -> Matrix:
+    moves, names = list(map(str, way.moves)), way.names.split(", ")
+    title = ", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else f"{len(moves) or 'The'} changes in {way.names}"
+    notes = [note for note in way.matrix.notes if note not in map(LEFT_OUT.format, names)]
+    notes += (f"The branch also changes {each}, which is not measured." for each in unmeasured if each not in names)
+    return replace(way.matrix, title=title, notes=tuple(notes))
+
+
 def _with_tests(here: Path, subject: BenchmarkOptions, own: Matrix) -> tuple[BenchmarkOptions, Suites]:
     """The project's tests, if nothing else is to be measured; and what any tests need besides the project."""
     from bumpbench.images.resolve.local_projects import source_files
@@ -195,6 +234,7 @@ def _matrix(
     check_choices(here, files, extras)
     file = matrix_file(branch.matrix, changed, here)
     subject, needs = _with_tests(here, subject, _read_matrix(here, given, file))
+    is_open = not (files or extras)
     extras = list(dict.fromkeys([*extras, *needs.extras]))
     branch, given = replace(branch, extra=extras), replace(given, packages=[*needs.packages, *(given.packages or ())])
     own = _read_matrix(here, given, file)
@@ -214,24 +254,30 @@ def _matrix(
             f"Nothing to measure since {branch.base} ({base.commit[:10]}): {', '.join(found.elsewhere)} changed, "
             "which is not what the benchmarks run on. --file or --extra measures it all the same."
         )
-    for matrix, names in _changed_cells(trees, found, branch, given, images, choice):
-        if not matrix.cells:
+    has_groups = is_open and not choice.asks_for_images and not any(cell.dockerfile for cell in own.cells)
+    groups = (each for each in changed_groups(use, found.changed) if each not in extras) if has_groups else ()
+    measured: list[Way] = []
+    for way in _ways(trees, found, groups, branch, given, images, choice):
+        # The first change to what the project installs always counts. Any other must matter to the benchmarks.
+        is_first = not (measured or way.is_optional)
+        packages = set() if is_first else asked_to_move(way, measured, use())
+        if not (is_first or packages):
             continue
-        matrix = _with_benchmarks(matrix, subject, trees)
+        matrix = _with_benchmarks(way.matrix, subject, trees)
         moves = _version_changes(matrix, given.backend)
-        if moves is not None:
-            title = (
-                ", ".join(moves) if 0 < len(moves) <= NAMES_IN_TITLE else f"{len(moves) or 'The'} changes in {names}"
-            )
-            left = [*(() if branch.base_code else found.unmeasured), *found.elsewhere, *map(str, found.environments)]
-            left = [each for each in left if each not in names.split(", ") and each.split()[0] not in extras]
-            notes = (f"The branch also changes {each}, which is not measured." for each in left)
-            return replace(matrix, title=title, notes=(*matrix.notes, *notes))
-        if not found.elsewhere:
-            reason = f"{no_change}: {names} changed, but both sides install the same packages. {EXTRAS_HINT}"
-    if not files:
+        way = replace(way, matrix=matrix, moves=moves or ())
+        if moves is not None and (is_first or adds_to(measured, way, packages)):
+            # One that is installed on top of another makes the same moves, and takes its place.
+            measured = [*(each for each in measured if not each.moves or set(each.moves) - set(way.moves)), way]
+        elif not found.elsewhere:
+            reason = f"{no_change}: {way.names} changed, but both sides install the same packages. {EXTRAS_HINT}"
+    if not (files or measured):
         _check_nothing_was_missed(trees, found, base)
-    return NoChange(reason)
+    _check_pins_are_measured(found, measured)
+    if not measured:
+        return NoChange(reason)
+    left = [*(() if branch.base_code else found.unmeasured), *found.elsewhere, *map(str, found.environments)]
+    return _titled(joined(measured), (each for each in left if each.split()[0] not in extras))
 
 
 @contextmanager

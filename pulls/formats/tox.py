@@ -55,8 +55,11 @@ def _lines(value: str) -> list[str]:
 
 
 def _filled(line: str) -> str:
-    line = VARIABLE.sub(lambda found: os.environ.get(found[1], found[2] or ""), line)
     return ROOT.sub(".", line).replace("{/}", "/").strip()
+
+
+def _with_variables(line: str, variables: Mapping[str, str]) -> str:
+    return VARIABLE.sub(lambda found: variables.get(found[1], found[2] or ""), line).strip()
 
 
 def _settings(path: Path) -> Table:
@@ -144,10 +147,20 @@ class Tox(Environments):
     def environment(self, path: Path, name: str) -> Environment:
         sections = _sections(path)
 
-        def values(key: str) -> list[str]:
+        def written(key: str) -> list[str]:
             if sections is not None:
                 return list(_ini_values(sections, f"{BASE}:{name}", key, name))
             return list(_toml_values(_settings(path), _toml_table(_settings(path), name).get(key, [])))
+
+        if sections is None:
+            table = _toml_table(_settings(path), name)
+            own = dict(table.get("set_env") or table.get("setenv") or {})
+        else:
+            own = dict(line.partition("=")[::2] for line in (*written("setenv"), *written("set_env")))
+        variables = os.environ | {key.strip(): _with_variables(str(value), os.environ) for key, value in own.items()}
+
+        def values(key: str) -> list[str]:
+            return [filled for line in written(key) if (filled := _with_variables(line, variables))]
 
         commands = [line for key in ("install_command", "commands_pre", "commands") for line in values(key)]
         python = [*values("base_python"), *values("basepython")] if name == BASE else []

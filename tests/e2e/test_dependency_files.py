@@ -10,6 +10,7 @@ import pytest
 from filelock import FileLock
 from support import TESTS
 from support.repository import APP, Repository
+from support.wheels import write_wheel
 from uv import find_uv_bin
 
 from bumpbench.api.branches import NoChange, branch_matrix
@@ -296,3 +297,67 @@ def test_base_code_serves_a_bump_that_needed_new_code(repository, building):
         assert (refused.status, "--base-code" in refused.stdout) == (3, True)
     run = repository.pr("--base-code", "--out", "other")
     assert (run.status, "old side runs the base's code" in run.stdout) == (0, True), run.stdout + run.stderr
+
+
+def title(repository, files):
+    """Of a branch on which each @ goes from 0 to 5, for the benchmark that imports motor."""
+    for digit in "05":
+        if digit == "5":
+            repository.commit("bump")
+        for name, text in files.items():
+            repository.write(name, text.replace("@", digit))
+    subject = BenchmarkOptions(bench=["benchmarks/bench.py"])
+    with branch_matrix(BranchOptions("main"), subject, MeasureOptions(backend="venv")) as found:
+        return None if isinstance(found, NoChange) else re.sub(r" \(sha256 \w+\)", "", found.title)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "counts"),
+    [
+        ("requirements-bench.txt", "gear==1.@.0", True),
+        ("tox.ini", "[testenv]\ndeps = gear==1.@.0", True),
+        ("pyproject.toml", '[dependency-groups]\nbench = ["gear==1.@.0"]', True),
+        ("requirements-dev.txt", "other==1.@", False),
+        ("requirements-lint.txt", "ruff==0.@", False),
+    ],
+)
+def test_a_second_change_is_measured_if_the_benchmarks_run_it(repository, name, text, counts):
+    for version in ("1.0", "1.5"):
+        write_wheel(repository.folder / "wheels", "other", version)
+    found = title(repository, {"requirements.txt": "-f wheels\nmotor==1.0.0\nother==1.@", name: text})
+    assert ("other 1.0 → 1.5" in found, "gear 1.0.0 → 1.5.0" in found) == (True, counts)
+
+
+def test_another_bump_does_not_hide_a_pin_that_cannot_be_measured(repository):
+    files = {"requirements.txt": "motor<2\ngear==1.@.0", "install.sh": "pip install gear==1.@.0 motor==1.0.@"}
+    with pytest.raises(BadInput, match=r"the version of motor in install\.sh"):
+        title(repository, files)
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ('[project.optional-dependencies]\nfast = ["gear==1.@.0"]', True),
+        ('[tool.poetry.group.dev.dependencies]\ngear = "1.@.0"', True),
+        ('[tool.pdm.dev-dependencies]\nbench = ["gear==1.@.0"]', True),
+        ('[dependency-groups]\ndev = ["motor", "absent==1.@"]', False),
+    ],
+)
+def test_a_group_counts_if_it_moves_what_the_benchmarks_run(repository, text, counts):
+    found = title(repository, {"pyproject.toml": project(["motor==1.0.0"]) + text})
+    assert found == ("gear 1.0.0 → 1.5.0" if counts else None)
+
+
+def test_a_group_counts_if_only_its_lock_moves(repository, served):
+    repository.write("pyproject.toml", project([]) + '[dependency-groups]\nbench = ["motor"]\nlint = ["tool"]')
+    repository.tool(UV, "lock", "-P", "motor==1.0.0", UV_DEFAULT_INDEX=served)
+    repository.commit("bump")
+    repository.tool(UV, "lock", "-P", "motor==1.0.1", UV_DEFAULT_INDEX=served)
+    subject = BenchmarkOptions(bench=["benchmarks/bench.py"])
+    with branch_matrix(BranchOptions("main"), subject, MeasureOptions(backend="venv")) as matrix:
+        assert matrix.title == "motor 1.0.0 → 1.0.1"
+
+
+def test_any_package_may_hold_an_import_that_nothing_explains(repository):
+    files = {"app.py": "import zeta", "requirements.txt": "tool", "requirements/bench.txt": "gear==1.@.0"}
+    assert title(repository, files) == "gear 1.0.0 → 1.5.0"

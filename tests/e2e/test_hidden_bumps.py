@@ -93,6 +93,10 @@ def test_dependencies_under_an_unusual_name_are_never_no_change(repository, name
         ("pyproject.toml", '[build-system]\nrequires = ["Cython==3.{}"]'),
         ("pyproject.toml", '[tool.pixi.dependencies]\nnumpy = "1.{}"'),
         ("pyproject.toml", '[tool.flit.metadata]\nrequires = ["numpy==1.{}"]'),
+        ("pyproject.toml", '[tool.pixi.feature.a.target.linux-64.pypi-dependencies]\nnumpy = "==1.{}"'),
+        ("pyproject.toml", '[tool.pdm.resolution.overrides]\nnumpy = "1.{}"'),
+        ("pyproject.toml", '[tool.uv]\nexclude-newer = "202{}-01-01"'),
+        ("asv.conf.json", '{{\n// "repo": "."\n"matrix": {{"numpy": ["1.{}"],}}}}'),
         ("train.py", '# /// script\n# dependencies = ["numpy==1.{}"]\n# ///\nimport numpy'),
         ("compose.yaml", "services:\n  a:\n    image: nvidia/cuda:12.{}"),
         ("docker-compose.yml", "services:\n  a:\n    build:\n      args: [CUDA=12.{}]"),
@@ -162,6 +166,8 @@ def project(repository):
         ("tox.ini", "[testenv]\ndeps = toytorch==2.{}.0"),
         ("tox.ini", "[testenv:lint]\ndeps = absent==1.{0}\n[testenv:speed]\ndeps = toytorch==2.{0}.0"),
         ("tox.ini", "[tox]\nenvlist = py3-a\n[testenv]\ndeps =\n  a: toytorch==2.{}.0"),
+        ("tox.ini", "[testenv]\nsetenv = V = 2.{}.0\ndeps = toytorch=={{env:V}}"),
+        ("tox.toml", '[env.speed]\nset_env.V = "2.{}.0"\ndeps = ["toytorch=={{env:V}}"]'),
         ("tox.toml", '[env.speed]\ndeps = ["toytorch==2.{}.0"]'),
         ("pyproject.toml", '[tool.hatch.envs.speed]\ndependencies = ["toytorch==2.{}.0"]'),
         ("hatch.toml", '[envs.default]\ndependencies = ["toytorch==2.{}.0"]'),
@@ -180,6 +186,10 @@ def test_an_environment_of_tox_or_hatch_overrules_the_projects_pin(repository, p
         ("manual/requirements.txt", "toytorch==2.{}.0"),
         ("examples/web/pyproject.toml", '[project]\nname = "web"\ndependencies = ["flask==3.{}"]'),
         ("frontend/Dockerfile", "FROM node:2{}\nRUN apk add python3"),
+        (".devcontainer/Dockerfile", "FROM example.org/base:{}"),
+        ("tests/data/broken/pyproject.toml", "[project\nx = {}"),
+        ("docs/.python-version", "3.1{}"),
+        ("tools/cli/Cargo.lock", "version = {}"),
         ("Dockerfile.proxy", "FROM nginx:1.{}"),
         ("web/Dockerfile", "FROM example.org/web:{}"),
         ("tox.ini", "[testenv:lint]\nskip_install = true\ndeps = ruff==0.{}"),
@@ -221,6 +231,9 @@ def test_a_dockerfile_that_only_copies_the_requirements_is_not_built(repository,
     ("name", "text"),
     [
         (".github/workflows/python-package-conda.yml", "jobs:\n  a:\n    runs-on: ubuntu-2{}.04"),
+        ("compose.yaml", "services:\n  db:\n    image: acme/secondary-db:{}"),
+        ("asv.conf.json", '{{"html_dir": "html{}", "matrix": {{"numpy": []}}}}'),
+        ("noxfile.py", 'import nox\ndef lint(session):\n    session.install("ruff==0.{}")'),
         ("secondary.yaml", "replicas: {}"),
         ("notes/anaconda.txt", "Chapter {}"),
         ("system-requirements.txt", "You need {} GB of memory.\nAny disk will do."),
@@ -299,7 +312,7 @@ def test_an_included_file_is_not_called_unmeasured(repository, project):
 def test_options_choose_among_the_environments(repository, project):
     text = "[testenv:a]\ndeps = toytorch==2.{0}.0\n[testenv:b]\ndeps = toytorch==2.{1}.0\n[testenv:c]"
     bump(repository, "tox.ini", text.format(4, 5), text.format(5, 6))
-    assert versions(file=[repository.folder / "tox.ini"], **project) == ["2.4.0", "2.5.0"]
+    assert versions(file=[repository.folder / "tox.ini"], **project) == ["2.4.0", "2.5.0", "2.5.0", "2.6.0"]
     assert versions(extra=["tox:b"], **project) == ["2.5.0", "2.6.0"]
     assert "not what the benchmarks run on" in unchanged(extra=["tox:c"], **project)
 
@@ -309,3 +322,17 @@ def test_a_renamed_file_is_no_bump(repository, project):
     repository.commit("bump")
     repository.git("mv", "ci/requirements-a.txt", "ci/requirements-b.txt")
     assert unchanged(**project).startswith("No dependency change")
+
+
+def test_a_file_that_tox_includes(repository, project):
+    repository.write("tox.ini", "[testenv]\ndeps = -r {toxinidir}/ci/pins")
+    bump(repository, "ci/pins", "toytorch==2.4.0", "toytorch==2.5.0")
+    assert versions(**project) == ["2.4.0", "2.5.0"]
+
+
+def test_the_lock_of_a_crate_that_the_project_builds_is_never_no_change(repository, project):
+    repository.write("requirements.txt", "toytorch")
+    repository.write("rust/Cargo.toml", '[dependencies]\npyo3 = "0.22"')
+    bump(repository, "rust/Cargo.lock", "version = 3", "version = 4")
+    with pytest.raises(BadInput, match="has changed"), branch(**project):
+        pass

@@ -37,6 +37,13 @@ def test_benchmarks_come_before_tests_and_get_no_linters(tmp_path):
     assert matrix.basis == "any"
 
 
+def test_a_password_in_a_url_is_not_copied(tmp_path):
+    pipfile = '[packages]\nfoo = { file = "https://bob:Hunter2Secret@example.org/foo-1.0-py3-none-any.whl" }'
+    matrix = written(tmp_path, {"pyproject.toml": "", "Pipfile": pipfile})
+    assert "Hunter2Secret" not in (tmp_path / "bumpbench.toml").read_text()
+    assert matrix.cells[0].packages == ("foo @ https://example.org/foo-1.0-py3-none-any.whl",)
+
+
 def test_no_built_in_stands_in_for_a_project(tmp_path):
     assert not written(tmp_path, {"app.py": "import numpy"}).benchmarks
 
