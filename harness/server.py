@@ -65,8 +65,8 @@ class Server:
     ) -> Message:
         return {"benchmarks": loaders.discover(path, imports, cell, tests)}
 
-    def watch_test(self, name: str, traced: bool, in_order: bool) -> Message:
-        return loaders.watch_test(name, traced, in_order)
+    def watch_test(self, name: str, traced: bool, in_order: bool, whole: bool) -> Message:
+        return loaders.watch_test(name, traced, in_order, whole)
 
     def requirements(self) -> Message:
         from .probes import packages

@@ -36,10 +36,12 @@ TOOLS = re.compile(
 
 
 def _test_files(texts: Mapping[Path, str]) -> list[Path]:
-    """Those in folders of tests, if there are any. A name such as `testing.py` proves little by itself."""
+    """Those in folders of tests and at the top, if there are such folders. `testing.py` proves little by its name."""
     files = [path for path, text in texts.items() if TEST_FILE.fullmatch(path.name) and TEST_FUNCTION.search(text)]
     own = [path for path in files if len(path.parts) == 1 or not ASIDE.fullmatch(path.parts[0])]
-    return [path for path in own if any(map(TEST_FOLDER.fullmatch, path.parent.parts))] or own
+    in_folders = [path for path in own if any(map(TEST_FOLDER.fullmatch, path.parent.parts))]
+    at_top = [path for path in own if len(path.parts) == 1 and path.match("test_*")]
+    return [*in_folders, *at_top] if in_folders else own
 
 
 def _lists(here: Path, files: Sequence[Path]) -> Iterator[tuple[str, Sequence[str]]]:

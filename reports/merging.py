@@ -240,6 +240,8 @@ def _tests(counts: Sequence[SuiteCount]) -> SuiteCount | None:
         exposed=sum(each.exposed for each in counts),
         broken=tuple(dict.fromkeys(name for each in counts for name in each.broken)),
         failing=tuple(name for each in counts for name in each.failing),
+        glaring=tuple(name for each in counts for name in each.glaring),
+        unseen=tuple(name for each in counts for name in each.unseen),
         untimed=sum(each.untimed for each in counts),
         untimed_suspects=tuple(dict.fromkeys(name for each in counts for name in each.untimed_suspects)),
     )

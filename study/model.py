@@ -202,10 +202,20 @@ class SuiteCount:
     # How many ran changed code and were not timed, and those of them whose calls rose.
     untimed: int = 0
     untimed_suspects: tuple[str, ...] = ()
+    # They look much slower in one run, and could not be timed.
+    glaring: tuple[str, ...] = ()
+    # Where none ran changed code: those that may, since they fail, do not load, or run it in a shared fixture.
+    unseen: tuple[str, ...] = ()
 
     @property
     def none_timed(self) -> bool:
         return 0 < self.exposed <= self.untimed
+
+    @property
+    def leaves_doubt(self) -> bool:
+        """Whether a slowdown may hide in what was not timed, whatever the timed tests say."""
+        is_incomplete = self.unseen or self.reached < self.collected or len(self.failing) >= self.reached
+        return bool(self.none_timed or self.glaring or (is_incomplete and not self.exposed))
 
 
 @dataclass(frozen=True)

@@ -117,8 +117,8 @@ def set_up_shared(benchmark: Benchmark) -> None:
         _sessions[0].set_up_shared(benchmark["address"][0])
 
 
-def watch_test(name: str, traced: bool, in_order: bool) -> Message:
-    reply: Message = _sessions[0].watch(name, traced, in_order)
+def watch_test(name: str, traced: bool, in_order: bool, whole: bool) -> Message:
+    reply: Message = _sessions[0].watch(name, traced, in_order, whole)
     return reply
 
 

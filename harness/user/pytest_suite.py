@@ -1,7 +1,9 @@
 """A project's ordinary tests: listing them, running one to see what it does, and making a workload of one."""
 
+import builtins
 import collections
 import contextlib
+import functools
 import os
 import sys
 import time
@@ -11,6 +13,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional
 import pytest
 
 from ..protocol import FAILS_SOMETIMES, Message, Refusal
+from ..tracing import Recording, Setup, identity
 from ..workload import Workload
 from . import lazy
 from .pytest_calls import Action, Run, Runner
@@ -19,8 +22,8 @@ from .pytest_session import KEEPS_FIXTURES, Measure, Session, file_of, why_faile
 
 # While a test is timed, a run that fails is made again, up to this many times in all.
 ATTEMPTS = 4
-# A fixture may replace the module's clock with one that stands still.
-CLOCK = [time.perf_counter]
+# A fixture may replace what timing needs: the module's clock with one that stands still, or `open` with a mock.
+CLOCK, OPEN = [time.perf_counter], [open]
 # By file: the names of the test functions to collect, or none for all.
 Wanted = Dict[str, List[str]]
 
@@ -37,12 +40,20 @@ class Watched:
     def __init__(self, traced: bool) -> None:
         self.traced = traced
         self.facts: Message = {}
+        self.setup = Setup() if traced else None
+
+    def before_fixtures(self) -> None:
+        if self.setup:
+            self.setup.start(imports=True)
+
+    def after_fixtures(self) -> None:
+        if self.setup:
+            self.setup.stop()
+            self.facts["setup"] = sorted({identity.owner(code.co_filename) for code in self.setup.functions})
 
     @contextlib.contextmanager
     def _tracing(self) -> Iterator[None]:
         """A fixture may have mocked what tracing needs. Then there is no trace, and the test still runs."""
-        from ..tracing import Recording
-
         recording = None
         with contextlib.suppress(Exception):
             recording = Recording(values=False).__enter__() if self.traced else None
@@ -55,8 +66,10 @@ class Watched:
                     self.facts["trace"] = recording.summary()
 
     def __call__(self, call: Callable[[], None]) -> None:
+        self.after_fixtures()
+        has_clock = time.perf_counter is CLOCK[0] and builtins.open is OPEN[0]
         with self._tracing():
-            modules, has_clock, start = len(sys.modules), time.perf_counter is CLOCK[0], CLOCK[0]()
+            modules, start = len(sys.modules), CLOCK[0]()
             call()
             self.facts.update(seconds=CLOCK[0]() - start, imports=len(sys.modules) > modules, can_be_timed=has_clock)
 
@@ -124,6 +137,15 @@ class Suite(Session):
         run.start(zlib.crc32(name.encode("utf-8", "replace")) ^ self.runs[name])
         return run
 
+    def _run_as(self, name: str, action: Action, whole: bool) -> Run:
+        """`whole` gives the action the test together with its fixtures."""
+        if not whole:
+            return self._run(name, action)
+        runs: List[Run] = []
+        result = action(lambda: runs.append(self._run(name, lambda call: call())))
+        runs[-1].result = result
+        return runs[-1]
+
     def run_those_before(self, name: str) -> None:
         """Run the tests that come before it in its file."""
         file = file_of(self._item(name))
@@ -131,28 +153,30 @@ class Suite(Session):
             if file_of(self.collected[other]) == file:
                 self._run(other, lambda call: call())
 
-    def watch(self, name: str, traced: bool, in_order: bool) -> Message:
+    def watch(self, name: str, traced: bool, in_order: bool, whole: bool) -> Message:
         """One run. study/measure/suite/runners.py says what the reply's parts mean."""
         start = CLOCK[0]()
         if in_order:
             self.run_those_before(name)
         watched, before = Watched(traced), CLOCK[0]()
-        run = self._run(name, watched)
+        watched.before_fixtures()
+        run = self._run_as(name, watched, whole)
+        watched.after_fixtures()  # in case they failed
         facts = dict(watched.facts, before_seconds=before - start, total_seconds=CLOCK[0]() - before)
         failed = next((report for report in run.reports if report.failed), None)
         if failed:
             return dict(facts, outcome="failed", why=why_failed(failed), log=str(failed.longrepr)[-4000:])
         return dict(facts, outcome="passed" if _passed(run) else "skipped")
 
-    def _around(self, name: str, action: Action) -> Any:
+    def _around(self, name: str, action: Action, whole: bool) -> Any:
         for _ in range(ATTEMPTS):
-            run = self._run(name, action)
+            run = self._run_as(name, action, whole)
             if _passed(run):
                 return run.result
         reasons = [why_failed(report) for report in run.reports if report.failed]
         raise Refusal(FAILS_SOMETIMES + (reasons[0] if reasons else "pytest skipped it"))
 
-    def _seconds_in_child(self, name: str) -> float:
+    def _seconds_in_child(self, name: str, whole: bool) -> float:
         """The test's first run in a process."""
         for _ in range(ATTEMPTS):
             self.runs[name] += 1
@@ -160,7 +184,7 @@ class Suite(Session):
             child = os.fork()
             if not child:
                 try:
-                    facts = self.watch(name, traced=False, in_order=False)
+                    facts = self.watch(name, traced=False, in_order=False, whole=whole)
                     if facts["outcome"] == "passed":
                         os.write(writing, repr(facts["seconds"]).encode())
                 finally:
@@ -177,11 +201,14 @@ class Suite(Session):
     def time(self, name: str, how: Dict[str, Any], measure: Measure) -> None:
         if how.get("in_order"):
             self.run_those_before(name)
+        whole = bool(how.get("whole"))
+        settings = {"fixtures": "included"} if whole else {}
         if how.get("once"):
-            settings = {"process": "new for each call"}
-            measure(Workload(lambda: self._seconds_in_child(name), settings, self_timed=True, repeatable=False))
+            settings["process"] = "new for each call"
+            measure(Workload(lambda: self._seconds_in_child(name, whole), settings, self_timed=True, repeatable=False))
         else:
-            measure(Workload(lambda: None, {}, around=lambda action: self._around(name, action), repeatable=False))
+            around = functools.partial(self._around, name, whole=whole)
+            measure(Workload(lambda: None, settings, around=around, repeatable=False))
 
 
 def _passed(run: Run) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bumpbench.study.model import Comparison, Findings
 from bumpbench.study.results.answer import bound
+from bumpbench.study.results.coverage import reached_all
 from bumpbench.study.results.suites import is_collecting
 
 from . import effects, exercised
@@ -13,6 +14,7 @@ from .figures import counted, duration
 from .tables import Layout, label
 
 MORE_TIME = "A larger --budget would settle it."
+MORE_TIME_OR_BENCHMARK = "A larger --budget, or a benchmark, would settle it."
 MORE_REPEATS = "More repeats would settle it."
 CELL_TROUBLES = {"failed": "failed", "mismatch": "loaded other versions than were asked for"}
 
@@ -40,11 +42,15 @@ def no_slowdown(layout: Layout) -> list[str]:
     names = {each.benchmark for each in exposed or others if not is_collecting(each.benchmark)}
     other = "other " if any(each.decisive and each.verdict == "slower" for each in layout.coverage.judged) else ""
     noun, count = exercised.noun(findings), len(names)
-    scope = f" in {count} {noun}s" if count > 1 else ""
+    scope = f" in {count} {noun}s" if count > 1 else "" if count else " in import and collection"
     if exposed:
         which = f"the one {noun} that runs" if count == 1 else f"the {count} {noun}s that run"
         # Where some were not timed, or are slower, these are not all that run it.
-        if other or not layout.coverage.complete or (findings.tests and findings.tests.exposed > count):
+        if (
+            other
+            or not (layout.coverage.complete and reached_all(findings))
+            or (findings.tests and findings.tests.exposed > count)
+        ):
             which = f"{counted(count, noun)} that {'runs' if count == 1 else 'run'}"
         scope = f" in {which} {exercised.any_of(exercised.run_by(findings, names))}"
     along = f" along {findings.compare_axis}" if effects.changes(findings) else ""
@@ -108,12 +114,17 @@ def _obstacle(layout: Layout, speeds: Sequence[Comparison]) -> tuple[str, str]:
         return "the run is unfinished", "The same command with the same --out continues it."
     if suspect := suspicion(layout, speeds):
         return suspect, _more_evidence(layout, speeds)
+    if tests and tests.glaring:
+        return f"{tests.glaring[0]} looks much slower, and could not be timed", MORE_TIME_OR_BENCHMARK
     if tests and not tests.exposed and tests.reached < tests.collected:
         return "the budget ended before any test ran changed code", MORE_TIME
     if tests and tests.none_timed:
-        return "no test that runs changed code could be timed", "A larger --budget, or a benchmark, would settle it."
+        return "no test that runs changed code could be timed", MORE_TIME_OR_BENCHMARK
     if tests and len(tests.failing) >= tests.reached:
         return "no test passes with the old versions", "Install what the tests need, and measure again."
+    if tests and tests.leaves_doubt:
+        why = "fails with the old versions too" if tests.unseen[0] in tests.failing else "could not be timed"
+        return f"{tests.unseen[0]} may run the change, but {why}", "Mend it, or give a benchmark."
     kinds = [gap.kind for gap in covered.gaps]
     of_all = f"of {counted(covered.total, 'comparison')}"
     if count := kinds.count("no_evidence"):

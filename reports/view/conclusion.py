@@ -55,7 +55,7 @@ def _opening(layout: Layout, word: Answer, speeds: Sequence[Comparison]) -> list
     if word == "not_exercised":
         return [answers.not_exercised(layout), *worst]
     if word == "no_slowdown":
-        return [*worst, *answers.no_slowdown(layout)] or ["Only memory was compared."]
+        return [*worst, *answers.no_slowdown(layout)] or [*changes.more_memory(layout)] or ["Only memory was compared."]
     if layout.only_single_figures and (largest := changes.other_changes(layout, speeds)):
         return [largest[0], SINGLE_FIGURES]
     return [*answers.cannot_tell(layout, speeds), *worst, *answers.no_slowdown(layout)]

@@ -155,7 +155,7 @@ def reached_all(findings: Findings) -> bool:
 def is_unexercised(findings: Findings) -> bool:
     """Whether everything ran, and none of it ran what changed."""
     tests, exercised = findings.tests, findings.exercised
-    if not reached_all(findings) or (tests and (tests.exposed or len(tests.failing) >= tests.reached)):
+    if not reached_all(findings) or (tests and (tests.exposed or tests.leaves_doubt)):
         return False
     if tests and not findings.comparisons:
         return True

@@ -89,10 +89,7 @@ def _is_judged(findings: Findings, covered: Coverage) -> bool:
     """Whether a gate has the evidence to pass on."""
     if findings.histories:
         return not any(history.problem for history in findings.histories)
-    tests = findings.tests
-    if tests and tests.none_timed:
-        return False
-    if tests and not tests.exposed and (tests.reached < tests.collected or len(tests.failing) >= tests.reached):
+    if findings.tests and findings.tests.leaves_doubt:
         return False
     return _has_nothing_to_time(findings) or (bool(covered.judged) and covered.complete)
 

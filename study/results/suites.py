@@ -59,6 +59,8 @@ def with_tests(found: Findings, ledger: Ledger) -> Findings:
         broken=tuple(broken),
         failing=tuple(failing),
         untimed=max(0, exposed - len(timed)),
+        glaring=tuple(name for suite in suites for name in suite.glaring if name not in timed),
+        unseen=tuple(name for suite in suites for name in suite.unseen),
         untimed_suspects=tuple(dict.fromkeys(suspects)),
     )
     return replace(

@@ -265,6 +265,8 @@ class SuiteRecord(Stored):
     exercised: dict[StrictStr, tuple[StrictStr, ...]] | None
     # The tests whose calls rose.
     suspects: tuple[StrictStr, ...]
+    glaring: tuple[StrictStr, ...] = ()
+    unseen: tuple[StrictStr, ...] = ()
     # The tests that are timed, each with what the harness needs to run it.
     timed: dict[StrictStr, list[object]]
 

@@ -114,29 +114,65 @@ def test_tests_that_are_no_benchmarks_are_timed_without_their_fixtures(online):
     assert not list(online.folder.rglob("litter.txt"))
 
 
-@pytest.mark.parametrize("fault", ["def work(): return 0", "raise ImportError('gone')"])
+@pytest.mark.parametrize("fault", ["def work(): return 0", "raise ModuleNotFoundError('gone')"])
 def test_a_test_that_passes_only_on_the_old_side_is_broken_by_the_upgrade(online, fault):
-    tests = "def test_it():\n    import quiet\n    assert quiet.work()\ndef test_other(): pass"
+    tests = "import pytest\ndef test_it(): assert pytest.importorskip('quiet').work()\ndef test_other(): pass"
     done = compare(online, {"1.0": "def work(): return 1", "2.0": fault}, tests, "--threshold=50%")
     assert (done.status, done.report["answer"]) == (3, "cannot_tell"), done.stderr
     assert "test_it.test_it" in done.markdown
     assert "breaks 1 test" in done.report["first_line"]
 
 
-def test_a_change_that_only_an_untimeable_test_runs_does_not_pass(online):
-    tests = """
-        import pytest, quiet, time
-        @pytest.fixture
-        def frozen(monkeypatch): monkeypatch.setattr(time, "perf_counter", lambda: 0.0)
-        def test_it(frozen): quiet.work()
-        """
-    releases = {"1.0": "def work(): pass", "2.0": "def work(): [abs(n) for n in range(9000)]"}
-    done = compare(online, releases, tests, "--threshold=50%")
-    assert done.status == 3, done.stderr
-    assert done.report["first_line"].startswith("Cannot tell: no test that runs changed code could be timed.")
-    assert "Not timed: 1 test with more calls than before, such as test_it.test_it." in done.markdown
+FIXTURES = """
+import pytest, quiet, time, unittest.mock
+
+@pytest.fixture
+def made(): return quiet.work()
+def test_made(made): pass
+
+@pytest.fixture
+def frozen(monkeypatch): monkeypatch.setattr(time, "perf_counter", lambda: 0.0)
+def test_frozen(frozen): quiet.work()
+
+@pytest.fixture
+def no_files(monkeypatch): monkeypatch.setattr("builtins.open", unittest.mock.mock_open())
+def test_mocked(no_files): quiet.work()
+"""
 
 
+def test_fixtures_that_run_the_change_or_hinder_timing_are_timed_with_their_test(online):
+    work = "def work(): return sum(range({}))"
+    done = compare(online, {"1.0": work.format(20_000), "2.0": work.format(1_000_000)}, FIXTURES, "--threshold=50%")
+    slower = {name for name, each in done.comparisons().items() if each["verdict"] == "slower"}
+    assert slower == {"test_it.test_made", "test_it.test_frozen", "test_it.test_mocked"}, done.stdout
+
+
+SHARED_FIXTURE = """
+import pytest, quiet
+@pytest.fixture(scope="module")
+def made(): return quiet.work(0)
+def test_it(made): pass
+"""
+TOO_LATE = "import quiet\ndef test_it(): quiet.work(1)\ndef test_quick(): quiet.work(0)"
+
+
+@pytest.mark.parametrize(
+    ("tests", "words"),
+    [
+        pytest.param(SHARED_FIXTURE, "may run the change", id="a shared fixture"),
+        pytest.param("import absent, quiet", "may run the change, but fails", id="a module that does not load"),
+        pytest.param(TOO_LATE, "test_it.test_it looks much slower", id="too late", marks=pytest.mark.long),
+    ],
+)
+def test_what_may_hide_a_slowdown_and_is_not_timed_does_not_pass(online, tests, words):
+    online.write("tests/test_other.py", "def test_bystander(): pass")
+    work = "import time\ndef work(n): time.sleep(n * {})"
+    done = compare(online, {"1.0": work.format(0.5), "2.0": work.format(7)}, tests, "--threshold=50%", "--budget=40s")
+    assert (done.status, done.report["answer"]) == (3, "cannot_tell"), done.stderr
+    assert words in done.report["first_line"]
+
+
+@pytest.mark.long
 def test_the_warnings_that_pytest_keeps_are_no_leak(online):
     work = "import warnings\ndef work():\n    for n in range(50): {}"
     releases = {"1.0": work.format("pass"), "2.0": work.format("warnings.warn(f'old {n}', DeprecationWarning)")}

@@ -11,6 +11,8 @@ from .survey import Surveyed
 
 # One run of a test is noisy, so its time makes it a suspect only if it rose by this factor and these seconds.
 LONGER, LONGER_SECONDS = 2, 0.002
+# Noise seldom adds this much besides.
+GLARING_SECONDS = 0.5
 # A shorter call is mostly the cost of cold caches after its fixtures.
 SHORT_SECONDS = 0.001
 # What timing a test costs: its trial and its control, and for each round its start and these runs on each side.
@@ -22,6 +24,19 @@ def exposed(found: Surveyed, changed: frozenset[str] | None) -> Exposure:
     if found.old.trace and found.new.trace and changed:
         return exposure(found.old.trace, found.new.trace, changed)
     return Exposure(changed or frozenset(), share=1.0)
+
+
+def needs_fixtures(found: Surveyed, changed: frozenset[str] | None) -> bool:
+    """Whether it can be timed only together with its fixtures: they run the change, or replace what timing needs."""
+    ran = exposed(found, changed).packages
+    in_fixtures = (changed or frozenset()) & {*found.old.setup, *found.new.setup}
+    return bool(in_fixtures - ran) or (not found.new.can_be_timed and bool(ran or not changed))
+
+
+def is_glaring(found: Surveyed, changed: frozenset[str] | None) -> bool:
+    """Whether one run shows so much more work that the gate must not pass without timing it."""
+    is_longer = found.new.seconds > LONGER * found.old.seconds + GLARING_SECONDS
+    return found.old.passed and (is_longer or (found.passed and _rise(found, changed) >= LONGER))
 
 
 def cost(found: Surveyed, earlier: float = 0.0) -> float:

@@ -18,7 +18,7 @@ class Rehearsed:
 def _does_the_same(first: Surveyed, later: Surveyed, changed: frozenset[str] | None) -> bool:
     """A cache may spare later calls the changed code. An import is no such work: it has a comparison of its own."""
     before, after = exposed(first, changed), exposed(later, changed)
-    if first.new.imports:
+    if first.new.imports and after.packages:
         return True
     return before.packages <= after.packages and (after.calls_rose or not before.calls_rose)
 
@@ -34,12 +34,8 @@ def rehearse(sides: Sides, found: Surveyed, changed: frozenset[str] | None, limi
     else:
         return None
     second = sides.run(test, limit, traced=True)
-    if second.passed and _does_the_same(found, second, changed):
-        if changed and not exposed(second, changed).packages:
-            return None
-        if (third := sides.run(test, limit)).passed:
-            earlier = first.old.before_seconds + first.new.before_seconds
-            return Rehearsed(found, False, in_order, cost(third, earlier))
+    if second.passed and _does_the_same(found, second, changed) and (third := sides.run(test, limit)).passed:
+        return Rehearsed(found, False, in_order, cost(third, first.old.before_seconds + first.new.before_seconds))
     if all(runner.can_fork for runner in sides.runners):
         return Rehearsed(found, True, in_order, cost(first, first.old.before_seconds + first.new.before_seconds))
     return None

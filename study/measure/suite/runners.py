@@ -22,6 +22,8 @@ class Test:
     name: str
     file: str
     function: str
+    # Whether its fixtures are traced and timed with it.
+    whole: bool = False
 
     @classmethod
     def of(cls, task: Task, cell: str) -> "Test":
@@ -45,6 +47,8 @@ class Seen:
     # Whether its call imported a module, and whether its fixtures leave the clock alone.
     imports: bool = False
     can_be_timed: bool = False
+    # The packages whose Python code its fixtures ran.
+    setup: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -85,7 +89,8 @@ class Runner:
             worker.ask("fork", seed=SEED)
             self._has_child = True
         try:
-            reply = worker.ask("watch_test", name=test.name, traced=traced, in_order=in_order, timeout=limit)
+            how = {"traced": traced, "in_order": in_order, "whole": test.whole}
+            reply = worker.ask("watch_test", name=test.name, timeout=limit, **how)
         except WorkerError as error:  # the process has been ended
             self._has_child = False
             if worker.closed or not self.can_fork:

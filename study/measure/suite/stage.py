@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bumpbench.matrix.model import Benchmark
 from bumpbench.study.judge.code import changed_packages
@@ -26,6 +27,10 @@ MOST_TIMED = 40
 COLLECTION_RUNS = MIN_ROUNDS + 2
 
 
+def _why_broken(outcome: str, why: str) -> str:
+    return f"pytest now skips it{f' ({why})' if why else ''}" if outcome == "skipped" else why
+
+
 @dataclass
 class Selection:
     """One suite in one pair of cells."""
@@ -39,6 +44,9 @@ class Selection:
     broken: dict[str, str] = field(default_factory=dict)
     failing: dict[str, str] = field(default_factory=dict)
     surveyed: list[Surveyed] = field(default_factory=list)
+    # The tests that look much slower and cannot be timed, and the modules that do not load with the old versions.
+    glaring: list[str] = field(default_factory=list)
+    unloaded: list[str] = field(default_factory=list)
     # What starting pytest and collecting the rehearsed tests took.
     import_seconds: float = 0.0
 
@@ -60,21 +68,31 @@ class Selection:
         tests, settled = [], 0
         for task in (each for each in self.tasks if each.style != "collection"):
             before, after = task.errors.get(self.old), task.errors.get(self.new)
-            if not (before or after):  # one with another name on each side cannot be compared
-                tests += [Test.of(task, self.new)] if {self.old, self.new} <= task.addresses.keys() else []
+            if not (before or after) and {self.old, self.new} <= task.addresses.keys():
+                tests.append(Test.of(task, self.new))
                 continue
-            settled += 1
+            settled += bool(before or after or self.new in task.addresses)
             if before and before.status == "failed":
                 self.failing[task.name] = before.reason
-            elif after and after.status == "failed" and not before:
-                self.broken[task.name] = after.reason
+                self.unloaded.append(task.name)
+            elif after and not before:
+                self.broken[task.name] = _why_broken(after.status, after.reason)
+            elif not before and self.new in task.addresses:
+                self.failing[task.name] = "the old side has no test of that name"
         return tests, settled
+
+    def _drop(self, found: Surveyed) -> None:
+        if choice.is_glaring(found, self.changed):
+            self.glaring.append(found.test.task.name)
 
     def _survey(self, tests: Sequence[Test]) -> None:
         deadline = self._until(SURVEY_SHARE)
         with open_sides(self.cells, tests[0].task, None, deadline, self.at_once) as sides:
-            for found in survey(sides, tests, deadline):
-                self.surveyed += [found] if found.is_reached else []
+            for found in survey(sides, tests, deadline, partial(choice.needs_fixtures, changed=self.changed)):
+                if found.is_reached:
+                    self.surveyed.append(found)
+                else:
+                    self._drop(found)
                 left = deadline - time.monotonic()
                 self.state.progress.show("Running the tests", len(self.surveyed), len(tests), found.test.file, left)
         self.state.progress.show("Running the tests", len(tests), len(tests))
@@ -82,7 +100,9 @@ class Selection:
         suspects = [each for each in self.surveyed if each.looks_broken]
         unsteady = cleared(self.cells, [each.test for each in suspects], self.limit, self._until(CONFIRMING_SHARE))
         for each in suspects:
-            (self.failing if each.test.name in unsteady else self.broken)[each.test.task.name] = each.new.why
+            (self.failing if each.test.name in unsteady else self.broken)[each.test.task.name] = _why_broken(
+                each.new.outcome, each.new.why
+            )
         logs = [f"{each.test.task.name}\n\n{each.new.log}" for each in suspects if each.test.name not in unsteady]
         self.state.folder.write_log(self.new, "broken tests", "\n\n".join(logs))
 
@@ -102,6 +122,8 @@ class Selection:
                 if rehearsed and (rehearsed.seconds < room / 2 or not chosen):
                     chosen.append(rehearsed)
                     room -= rehearsed.seconds
+                else:
+                    self._drop(found)
         self.state.progress.show("Choosing tests to time", len(chosen), len(chosen))
         return chosen
 
@@ -110,7 +132,7 @@ class Selection:
         return {
             each.found.test.task.name: [
                 each.found.test.name,
-                {"wanted": files, "once": each.once, "in_order": each.in_order},
+                {"wanted": files, "once": each.once, "in_order": each.in_order, "whole": each.found.test.whole},
             ]
             for each in chosen
         }
@@ -123,6 +145,12 @@ class Selection:
         tests = [each.found.test for each in chosen] or [each.test for each in self.surveyed if each.passed]
         return {task.name: ["", {"wanted": wanted(tests, () if chosen else (test.file for test in tests))}]}
 
+    def _unseen(self) -> list[str]:
+        """Where no test was seen to run the change: those that may run it all the same."""
+        ran = (each for each in self.surveyed if choice.exposed(each, self.changed).packages and each.old.trace)
+        in_fixtures = (each for each in self.surveyed if choice.needs_fixtures(each, self.changed))
+        return [*self.unloaded, *(each.test.task.name for each in (*ran, *in_fixtures))]
+
     def run(self) -> SuiteRecord:
         began, (tests, settled) = time.monotonic(), self._collected()
         if tests:
@@ -133,6 +161,8 @@ class Selection:
         exposed = [each for each in self.surveyed if each.passed and (ran[each.test.task.name] or not self.changed)]
         candidates = choice.ranked([each for each in exposed if each.new.can_be_timed], self.changed)[: 2 * MOST_TIMED]
         chosen = self._chosen(candidates) if candidates else []
+        for each in (each for each in exposed if not each.new.can_be_timed):
+            self._drop(each)
         return SuiteRecord(
             entry=entry_name(self.entry),
             old=self.old,
@@ -145,6 +175,8 @@ class Selection:
             failing=self.failing,
             exercised=self.changed and {p: tuple(name for name in ran if p in ran[name]) for p in sorted(self.changed)},
             suspects=tuple(e.test.task.name for e in exposed if choice.exposed(e, self.changed).calls_rose),
+            glaring=tuple(self.glaring),
+            unseen=() if exposed else tuple(dict.fromkeys(self._unseen())),
             timed=self._addresses(chosen) | self._collection(chosen),
         )
 
@@ -168,14 +200,14 @@ def _survey_pair(state: RunState, entry: Benchmark, pair: tuple[str, str], deadl
 
 
 def choose_tests(state: RunState) -> None:
-    """A run that is continued keeps the tests that it has begun to time."""
+    """A run that is continued keeps the tests that it has begun to time, unless more time may reach what it missed."""
     groups = [[cell for cell in group if cell in state.built] for group in state.matrix.groups()]
     pairs = [(group[0], cell) for group in groups for cell in group[1:] or group]
     work = [(entry, pair) for entry in state.matrix.benchmarks if entry.tests for pair in pairs]
     with state.measuring():
         for done, (entry, pair) in enumerate(work):
             earlier = state.ledger.suites.get((entry_name(entry), *pair))
-            if not (earlier and (earlier.exposed or earlier.reached == earlier.collected)):
+            if not earlier or earlier.glaring or not (earlier.exposed or earlier.reached == earlier.collected):
                 _survey_pair(state, entry, pair, time.monotonic() + state.seconds_left / (len(work) - done))
 
 

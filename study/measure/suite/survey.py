@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from bumpbench.images.threads import thread_pool
@@ -34,7 +34,7 @@ class Surveyed:
     @property
     def looks_broken(self) -> bool:
         hangs = self.new.outcome == "late" and self.new.seconds > HANG_FACTOR * self.old.total_seconds
-        return self.old.passed and (self.new.outcome == "failed" or hangs)
+        return self.old.passed and (self.new.outcome in ("failed", "skipped") or hangs)
 
     @property
     def is_reached(self) -> bool:
@@ -80,7 +80,9 @@ def _once(sides: Sides, test: Test, limit: float) -> Surveyed:
     return Surveyed(test, *seen)
 
 
-def survey(sides: Sides, tests: Sequence[Test], deadline: float) -> Iterator[Surveyed]:
+def survey(
+    sides: Sides, tests: Sequence[Test], deadline: float, needs_fixtures: Callable[[Surveyed], bool]
+) -> Iterator[Surveyed]:
     """In pytest's order. A file that has had its share of the time waits for the others, so that all are reached."""
     files: dict[str, deque[Test]] = {}
     for test in tests:
@@ -91,7 +93,13 @@ def survey(sides: Sides, tests: Sequence[Test], deadline: float) -> Iterator[Sur
         end = time.monotonic() + (deadline - time.monotonic()) / len(waiting)
         file = waiting.popleft()
         while True:
-            yield _once(sides, file.popleft(), limit)
+            found = _once(sides, file.popleft(), limit)
+            if found.passed and needs_fixtures(found):
+                again = _once(sides, replace(found.test, whole=True), limit)
+                # A fixture that it shares with others has not run again.
+                asked = replace(again, old=replace(again.old, setup=found.old.setup + found.new.setup))
+                found = again if again.passed and not needs_fixtures(asked) else found
+            yield found
             if not file or time.monotonic() > end:
                 break
         if file:
