@@ -80,7 +80,8 @@ class _Descent:
 
         def cell_of(commit: str) -> Cell:
             name = f"{base.id}_at-{commit[:10]}"
-            return replace(with_commit(base, package, CommitPin(address, commit)), id=name, axes={AXIS: name})
+            axes = {**base.axes, AXIS: name}
+            return replace(with_commit(base, package, CommitPin(address, commit)), id=name, axes=axes)
 
         def keep(history: History) -> None:
             if not (history.steps or history.problem):

@@ -114,7 +114,7 @@ class Difference:
         values = {name: value for name, value in chosen.items() if value and name not in free}
         kept = [name for name in free if all(self.changes[name])]
         name = self._name(moved, pins or {}, digest(self.old.cell.id, chosen, sorted(free)))
-        return replace(self.holding(values, kept), id=name, axes={AXIS: name})
+        return replace(self.holding(values, kept), id=name, axes={**self.old.cell.axes, AXIS: name})
 
     def holding(self, values: dict[str, str], free: Sequence[str]) -> Cell:
         """A cell with exactly these versions, and with any version of `free`."""

@@ -187,3 +187,14 @@ def test_without_a_base_it_takes_the_main_branch_or_else_the_commit_before(repos
     repository.git("checkout", "-b", "topic")
     repository.commit()
     assert base() == "main"
+
+
+def test_a_slowdown_in_one_of_several_rows_is_blamed(repository):
+    matrix = 'matrix.env.MODE = ["a", "b"]\n[[benchmark]]\nfile = "benchmarks/bench.py"'
+    repository.write("bumpbench.toml", matrix)
+    repository.write("requirements.txt", "motor==1.0.0\ngear==1.0.0")
+    repository.commit("bump")
+    repository.write("requirements.txt", "motor==2.0.0\ngear==1.5.0")
+    run = repository.user("pr", WIDE, "--check")
+    assert (run.status, len(run.report["groups"])) == (1, 2), run.stderr
+    assert "because of motor 1.0.0 → 2.0.0" in run.report["first_line"]
