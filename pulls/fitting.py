@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from bumpbench.matrix.thresholds import without_parameters
 
-BUDGET_MINUTES, TRIAL_SECONDS = 5, 60
+BUDGET_MINUTES, TRIAL_SECONDS = 5, 150
 
 
 def within_budget(seconds: Mapping[str, float], budget: float) -> set[str]:

@@ -48,8 +48,10 @@ class Base:
 
     def changed(self) -> list[Path]:
         """The files in which the working tree differs from the base, new and removed ones included."""
-        # Unlike `git diff`, this never refreshes the index. It may list a file that was only touched.
-        tracked = _names(self.root, "diff-index", "--name-only", self.commit, "--")
+        # Unlike `git diff`, these never write the index. The last also lists files that were only touched.
+        edited = {line[3:] for line in _names(self.root, "status", "--porcelain", "--no-renames", "-uno")}
+        edited |= {*_names(self.root, "diff-tree", "-r", "--name-only", self.commit, "HEAD")}
+        tracked = [name for name in _names(self.root, "diff-index", "--name-only", self.commit, "--") if name in edited]
         return [
             self.root / name for name in (*tracked, *_names(self.root, "ls-files", "--others", "--exclude-standard"))
         ]

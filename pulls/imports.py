@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .discovery import PACKAGE_OF
 
-FROM = re.compile(r"^\s*from\s+\.*(\w+)|(?:importorskip|import_module|__import__)\(\s*.(\w+)", re.MULTILINE)
-LISTED = re.compile(r"^\s*(?:from\s+\.+\s+)?import\s+\(?([\w.,\t ]+)", re.MULTILINE)
+FROM = re.compile(r"^\s*from\s+(\.*\w+)|(?:importorskip|import_module|__import__)\(\s*.(\w+)", re.MULTILINE)
+LISTED = re.compile(r"^\s*(?:from\s+(\.)\.*\s+)?import\s+\(?([\w.,\t ]+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Imports:
     # The project's files that are reached, and the names of the modules that are none of its own.
     files: frozenset[Path]
     modules: frozenset[str]
+    # Those of them that only the project's code imports, and only in a function, a `try` or an `if`.
+    optional: frozenset[str] = frozenset()
 
     def provided_by(self, packages: Iterable[str]) -> set[str]:
         """The modules that these packages may hold. It errs towards a match, since `serial` is in pyserial."""
@@ -29,11 +31,13 @@ class Imports:
         }
 
 
-def _imported(path: Path) -> Iterator[str]:
+def _imported(path: Path, indented: bool = True) -> Iterator[str]:
+    """A relative import keeps its dot."""
     text = path.read_text(encoding="utf-8", errors="replace")
+    text = text if indented else re.sub(r"(?m)^[ \t].*", "", text)
     yield from map("".join, FROM.findall(text))
-    for listed in LISTED.findall(text):
-        yield from re.findall(r"(?:^|,)\s*(\w+)", listed)
+    for dot, listed in LISTED.findall(text):
+        yield from (dot + name for name in re.findall(r"(?:^|,)\s*(\w+)", listed))
 
 
 def follow(starts: Sequence[Path], names: Iterable[str], sources: Sequence[Path], project: Path) -> Imports:
@@ -44,14 +48,17 @@ def follow(starts: Sequence[Path], names: Iterable[str], sources: Sequence[Path]
             own[part].append(path)
     files, modules = set(starts), set[str]()
     waiting = [*names, *(name for path in files for name in _imported(path))]
+    needed = set(waiting)
     while waiting:
         name = waiting.pop()
         if name not in modules and name not in sys.stdlib_module_names:
             modules.add(name)
-            fresh = set(own.get(name, ())) - files
+            fresh = set(own.get(name.lstrip("."), ())) - files
             files |= fresh
             waiting += [each for path in fresh for each in _imported(path)]
     # A file deeper in the project may be named after the package that it wraps.
     tops = {project, project / "src", *(path.parent for path in starts if not path.with_name("__init__.py").exists())}
     local = {name for name in modules for top in tops if {top / f"{name}.py", top / name / "__init__.py"} & files}
-    return Imports(frozenset(files), frozenset(name.lower() for name in modules - local))
+    local |= {name for name in modules if name.startswith(".")}
+    needed |= {name for path in files for name in _imported(path, indented=False)}
+    return Imports(frozenset(files), *(frozenset(map(str.lower, some - local)) for some in (modules, modules - needed)))

@@ -71,7 +71,8 @@ def asked_to_move(way: Way, measured: Sequence[Way], use: Use) -> set[str]:
     for each in measured:
         moved = {move.package for move in each.moves}
         left -= {(package, entry) for package, entry in asked(each) if package in moved}
-    return use.runs(package for package, _ in left)
+    packages = use.runs(package for package, _ in left)
+    return {each for each in packages if not (way.is_optional and use.can_do_without(each))}
 
 
 def adds_to(measured: Sequence[Way], way: Way, packages: Collection[str]) -> bool:

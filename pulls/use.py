@@ -120,6 +120,12 @@ class Use:
             or (name in self._installed if self._installed is not None else not is_development_tool(name))
         }
 
+    def can_do_without(self, package: str) -> bool:
+        """Whether the project does not install it, and its code imports it only where it may be missing."""
+        modules = self.imports.provided_by([package])
+        is_absent = self._installed is not None and package not in self._installed
+        return is_absent and (modules or self._unexplained) <= self.imports.optional
+
     def is_apart(self, folder: Path) -> bool:
         """Whether the project has its own dependencies, and the benchmarks seem to need nothing from that folder."""
         return bool(self._asked) and not self.reaches(folder)

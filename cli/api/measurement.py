@@ -80,6 +80,7 @@ def measure(
     progress: Progress,
     search: Search | None = None,
     placement: ExecutorOptions | None = None,
+    most_rounds: int | None = None,
 ) -> Report:
     """Build, measure and write the report.
 
@@ -96,7 +97,7 @@ def measure(
     with open_backend(name, matrix, progress) as backend:
         _check_gpu_access(backend, matrix)
         executor = executor_for(matrix, backend, placement) if placement else None
-        request = Request(matrix, folder, repeat, given.only or (), earlier, search, metrics_in, executor)
+        request = Request(matrix, folder, repeat, given.only or (), earlier, search, metrics_in, executor, most_rounds)
         experiment = Experiment(request, backend, progress)
         findings = experiment.run()
     from bumpbench.reports.merging import Study

@@ -55,7 +55,7 @@ def try_project(here: Path, backend: BackendName, progress: Progress) -> Trial:
     cells = tuple(with_project(cell, wanted, Trees(here, here, here, here)) for cell in matrix.cells)
     out = new_folder(cache_folder() / "runs")
     given = MeasureOptions(out=out, backend=backend, budget=f"{TRIAL_SECONDS}s")
-    found = measure(checked(replace(matrix, cells=cells)), given, "bumpbench run", progress).findings
+    found = measure(checked(replace(matrix, cells=cells)), given, "bumpbench run", progress, most_rounds=0).findings
     if found.interrupted:
         raise KeyboardInterrupt
     if broken := {f"the environment ({each.id})": each.reason or "" for each in found.cells if each.status != "ok"}:

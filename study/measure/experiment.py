@@ -57,6 +57,8 @@ class Request:
     inquiry: Search | None = None
     reader: Reader | None = None
     executor: Executor | None = None
+    # After its trial, for each benchmark.
+    most_rounds: int | None = None
 
 
 class Experiment:
@@ -158,4 +160,4 @@ class Experiment:
 
     @cached_property
     def _scheduler(self) -> Scheduler:
-        return Scheduler(self.state, self.state.deadline)
+        return Scheduler(self.state, self.state.deadline, self.request.most_rounds)

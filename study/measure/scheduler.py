@@ -27,7 +27,7 @@ TOGETHER = 8
 class Scheduler:
     state: RunState
     deadline: float
-    # For a search, which has many comparisons to make.
+    # For a search, which has many comparisons to make, and for `init`, which needs only the trials.
     most_rounds: int | None = None
     contests: list[Contest] = field(default_factory=list)
     # What the imports of the latest pass took, in all and for each of its benchmarks.
@@ -78,7 +78,7 @@ class Scheduler:
                 bid = policy.trial_bid(usual, spent, self.seconds_left, contest.timed_out_after, waiting)
                 needs.append(Need(contest, bid, contest.group))
             is_spent = math.isinf(self.deadline) and contest.attempts >= policy.MAX_ROUNDS and contest.spent > share
-            if not is_spent and contest.attempts < (self.most_rounds or MOST_ROUNDS):
+            if not is_spent and contest.attempts < (MOST_ROUNDS if self.most_rounds is None else self.most_rounds):
                 needs.append(need_of(self.state, contest, share, self.imports_each, self.most_rounds is not None))
         return list(filter(None, needs))
 

@@ -56,7 +56,8 @@ def rules_out_slowdown(comparison: Comparison, threshold: float) -> bool:
 def looks_much_slower(comparison: Comparison) -> bool:
     """A few rounds can give an interval so wide that it holds both no change and a twentyfold slowdown."""
     least = max(SUSPICIOUS, 1 + (comparison.threshold or 0))
-    return comparison.verdict == "inconclusive" and comparison.cost_ratio >= least
+    keeps_slowing = comparison.growth and comparison.growth.metric == "time" and not comparison.not_slower
+    return comparison.verdict == "inconclusive" and (comparison.cost_ratio >= least or bool(keeps_slowing))
 
 
 def _has_nothing_to_time(findings: Findings) -> bool:

@@ -175,8 +175,11 @@ def test_init_writes_a_matrix_that_runs_and_keeps_what_is_there(repository):
 def test_without_a_base_it_takes_the_main_branch_or_else_the_commit_before(repository):
     repository.write("requirements.txt", "motor==1.0.0")
     repository.commit()
+    repository.write("spack.yaml", "spack: {}")
+    repository.commit()
     repository.write("notes.txt", "More")
     repository.commit()
+    os.utime(repository.folder / "spack.yaml", (0, 0))  # a file that cannot be read, and is only touched
 
     def base():
         return repository.user("pr", "-b", "benchmarks/bench.py", GITHUB_BASE_REF="").stdout.split()[4]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bumpbench.pulls.imports import follow
 from bumpbench.pulls.unread import moved_pins
 
 
@@ -25,3 +26,17 @@ def test_only_a_version_that_is_installed_counts(tmp_path, name, text, moved):
         (tmp_path / side / name).parent.mkdir(parents=True)
         (tmp_path / side / name).write_text(text.replace("@", side))
     assert moved_pins(tmp_path / "1", tmp_path / "2", name) == moved
+
+
+def test_the_projects_relative_imports_are_no_packages_and_its_guarded_ones_are_optional(tmp_path):
+    files = {
+        "bench.py": "import app\ndef time_it():\n    import yaml",
+        "app/__init__.py": "from .text import wrap\nfrom . import cells\nimport numpy",
+        "app/text.py": "try:\n    import attr\nexcept ImportError:\n    pass",
+        "app/cells.py": "",
+    }
+    (tmp_path / "app").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    found = follow([tmp_path / "bench.py"], [], [tmp_path / name for name in files], tmp_path)
+    assert (found.modules, found.optional) == ({"yaml", "numpy", "attr"}, {"attr"})
