@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +18,8 @@ class Imports:
     # The project's files that are reached, and the names of the modules that are none of its own.
     files: frozenset[Path]
     modules: frozenset[str]
-    # Those of them that only the project's code imports, and only in a function, a `try` or an `if`.
-    optional: frozenset[str] = frozenset()
+    # Those of them that are surely imported. The project's code may import much else that never runs.
+    direct: frozenset[str] = frozenset()
 
     def provided_by(self, packages: Iterable[str]) -> set[str]:
         """The modules that these packages may hold. It errs towards a match, since `serial` is in pyserial."""
@@ -40,6 +40,18 @@ def _imported(path: Path, indented: bool = True) -> Iterator[str]:
         yield from (dot + name for name in re.findall(r"(?:^|,)\s*(\w+)", listed))
 
 
+def _sure(names: Iterable[str], own: Mapping[str, Sequence[Path]]) -> set[str]:
+    """Those modules, and what the project's modules among them import at their top level."""
+    found, waiting = set[str](), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            stem = name.lstrip(".")
+            files = (p for p in own.get(stem, ()) if p.match(f"{stem}.py") or p.match(f"{stem}/__init__.py"))
+            waiting += [each for path in files for each in _imported(path, indented=False)]
+    return found
+
+
 def follow(starts: Sequence[Path], names: Iterable[str], sources: Sequence[Path], project: Path) -> Imports:
     """From some files and some modules. A module stands for every file or folder of its name among the sources."""
     own = defaultdict(list)
@@ -48,7 +60,7 @@ def follow(starts: Sequence[Path], names: Iterable[str], sources: Sequence[Path]
             own[part].append(path)
     files, modules = set(starts), set[str]()
     waiting = [*names, *(name for path in files for name in _imported(path))]
-    needed = set(waiting)
+    direct = _sure(waiting, own)
     while waiting:
         name = waiting.pop()
         if name not in modules and name not in sys.stdlib_module_names:
@@ -60,5 +72,4 @@ def follow(starts: Sequence[Path], names: Iterable[str], sources: Sequence[Path]
     tops = {project, project / "src", *(path.parent for path in starts if not path.with_name("__init__.py").exists())}
     local = {name for name in modules for top in tops if {top / f"{name}.py", top / name / "__init__.py"} & files}
     local |= {name for name in modules if name.startswith(".")}
-    needed |= {name for path in files for name in _imported(path, indented=False)}
-    return Imports(frozenset(files), *(frozenset(map(str.lower, some - local)) for some in (modules, modules - needed)))
+    return Imports(frozenset(files), *(frozenset(map(str.lower, some - local)) for some in (modules, modules & direct)))

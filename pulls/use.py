@@ -99,10 +99,10 @@ class Use:
 
     @cached_property
     def _unexplained(self) -> set[str]:
-        """The imported modules that no installed or declared package seems to hold. Any package may hold them."""
+        """The sure imports that no installed or declared package seems to hold. Any package may hold them."""
         if any(each.kind != "file" for each in self.benchmarks):
             return set()
-        modules = {name for name in self.imports.modules if not is_development_tool(name.strip("_").replace("_", "-"))}
+        modules = {name for name in self.imports.direct if not is_development_tool(name.strip("_").replace("_", "-"))}
         project = read_toml(self.trees.new / "pyproject.toml")
         known = filter(None, map(name_of, (*self._asked, *declared(project, choices(project)))))
         modules -= {"bumpbench", *self.imports.provided_by([*self._pinned, *known])}
@@ -121,10 +121,10 @@ class Use:
         }
 
     def can_do_without(self, package: str) -> bool:
-        """Whether the project does not install it, and its code imports it only where it may be missing."""
+        """Whether the project does not install it, and the benchmarks do not surely import it."""
         modules = self.imports.provided_by([package])
         is_absent = self._installed is not None and package not in self._installed
-        return is_absent and (modules or self._unexplained) <= self.imports.optional
+        return is_absent and self.imports.direct.isdisjoint(modules or self._unexplained)
 
     def is_apart(self, folder: Path) -> bool:
         """Whether the project has its own dependencies, and the benchmarks seem to need nothing from that folder."""

@@ -28,7 +28,7 @@ def test_only_a_version_that_is_installed_counts(tmp_path, name, text, moved):
     assert moved_pins(tmp_path / "1", tmp_path / "2", name) == moved
 
 
-def test_the_projects_relative_imports_are_no_packages_and_its_guarded_ones_are_optional(tmp_path):
+def test_the_projects_relative_imports_are_no_packages_and_its_guarded_imports_are_not_direct(tmp_path):
     files = {
         "bench.py": "import app\ndef time_it():\n    import yaml",
         "app/__init__.py": "from .text import wrap\nfrom . import cells\nimport numpy",
@@ -39,4 +39,4 @@ def test_the_projects_relative_imports_are_no_packages_and_its_guarded_ones_are_
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     found = follow([tmp_path / "bench.py"], [], [tmp_path / name for name in files], tmp_path)
-    assert (found.modules, found.optional) == ({"yaml", "numpy", "attr"}, {"attr"})
+    assert (found.modules, found.direct) == ({"yaml", "numpy", "attr"}, {"yaml", "numpy"})
