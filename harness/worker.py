@@ -1,6 +1,7 @@
 """One open benchmark: a method for each verb of the protocol that concerns it."""
 
 import contextlib
+import gc
 import os
 import time
 from typing import Any, Dict, List, Optional
@@ -95,6 +96,7 @@ class Worker:
 
     def run(self, calls: int, turns: int, lead: int, seconds: float, split_every: int) -> Message:
         """Turns with no pause between them, after `lead` more that are dropped. Each half ends after ``seconds``."""
+        gc.collect()  # the full collection that imports make due would otherwise fall among one side's timed turns
         halves: List[List[Message]] = [[], []]
         for done, count in zip(halves, (lead, turns)):
             end = time.monotonic() + seconds
