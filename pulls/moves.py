@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
-from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.requirements import exact_version, name_of
 from bumpbench.matrix.sides import ROW
 
 from .dependencies import choices, is_dependency_file, usual_recipe
@@ -71,6 +71,8 @@ def asked_to_move(way: Way, measured: Sequence[Way], use: Use) -> set[str]:
     for each in measured:
         moved = {move.package for move in each.moves}
         left -= {(package, entry) for package, entry in asked(each) if package in moved}
+        versions = {(move.package, version) for move in each.moves for version in (move.old, move.new)}
+        left = {(name, entry) for name, entry in left if (name, exact_version(entry.partition(";")[0])) not in versions}
     packages = use.runs(package for package, _ in left)
     return {each for each in packages if not (way.is_optional and use.can_do_without(each))}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -111,7 +112,7 @@ def _ways(
         yield from with_extras(environment.choice)
     for group in groups:
         try:
-            yield from (replace(way, is_optional=True) for way in with_extras(group))
+            yield from (replace(way, is_optional=True) for way in islice(with_extras(group), 1))
         except BadInput:
             if not (branch.extra or project_extras(read_matrix(file), trees.new)):  # it may conflict with those
                 raise

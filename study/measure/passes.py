@@ -54,12 +54,15 @@ class Pass:
         self._for_trials = (self.deadline - time.monotonic()) / 4
         # By grid, what its trials have taken in this pass.
         self._tried: dict[str, float] = {}
+        self._has_first_trials = False
 
     def _may_try(self, contest: Contest) -> bool:
         """No grid goes on beyond its part of the trials' time. The first of a pass may always be tried."""
         allowed = max(self._for_trials, policy.WORK_TO_IMPORTS * self.processes.import_seconds)
         is_fair = self._tried[grid_of(contest.task)] <= allowed / len(self._tried)
-        return bool(contest.timed_out_after) or (is_fair and sum(self._tried.values()) <= allowed)
+        if contest.timed_out_after:  # it may take half of all the time, so it waits until the others have had theirs
+            return not self._has_first_trials
+        return is_fair and sum(self._tried.values()) <= allowed
 
     def close(self) -> None:
         self.processes.close()
@@ -98,6 +101,7 @@ class Pass:
     def run(self, needs: Sequence[Need]) -> None:
         steps = self._steps(needs)
         self._tried = {grid_of(step.need.contest.task): 0.0 for step in steps if not step.how}
+        self._has_first_trials = any(not (step.how or step.need.contest.timed_out_after) for step in steps)
         apart = [step for step in steps if not self._is_resident(step)]
         for step in [step for step in steps if self._is_resident(step)]:
             self._do(step, step.need.cells)
