@@ -12,11 +12,12 @@ from public_suites import bumpbench, times, unpacked
 
 YARL = "yarl", "1.20.0", "tests/test_url_benchmarks.py", ()
 PYDANTIC = "pydantic", "2.12.4", "tests/benchmarks", ("email-validator", "faker", "jsonschema")
-BUMPS = [
-    (YARL, "multidict==6.1.0", "multidict==6.4.4"),
-    (YARL, "idna==3.6", "idna==3.10"),
-    (PYDANTIC, "typing-extensions==4.14.1", "typing-extensions==4.15.0"),
-]
+BUMPS = {
+    "multidict": (YARL, "6.1.0", "6.4.4"),
+    "idna": (YARL, "3.6", "3.10"),
+    "propcache": (YARL, "0.3.0", "0.3.2"),
+    "typing-extensions": (PYDANTIC, "4.14.1", "4.15.0"),
+}
 LEAST_CLEARED, WRONG = 200, 0.01
 
 
@@ -24,9 +25,10 @@ def word(found):
     return "not slower" if found["verdict"] == "inconclusive" and found["not_slower"] else found["verdict"]
 
 
-def checked(project, old, new, given):
+def checked(package, given):
     """What the clock says of each comparison that was cleared."""
-    name, version, benchmarks, packages = project
+    (name, version, benchmarks, packages), *releases = BUMPS[package]
+    old, new = (f"{package}=={release}" for release in releases)
     words = ["compare", old, new, "-b", benchmarks, *(f"--with={each}" for each in (f"{name}=={version}", *packages))]
     with unpacked(name, version) as folder:
         first = times(bumpbench(folder, *words, f"--budget={given.budget}"))
@@ -42,10 +44,11 @@ def checked(project, old, new, given):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", action="append", choices=BUMPS, help="all of them by default")
     parser.add_argument("--budget", default="2m")
     parser.add_argument("--clock-budget", default="4m")
     given = parser.parse_args()
-    found = sum((checked(*bump, given) for bump in BUMPS), Counter())
+    found = sum((checked(package, given) for package in given.part or BUMPS), Counter())
     print(f"{found['slower']} of {found.total()} cleared comparisons proved slower: {dict(found)}")
     sys.exit(found.total() < LEAST_CLEARED or found["slower"] > WRONG * found.total())
 

@@ -42,7 +42,7 @@ def no_slowdown(layout: Layout) -> list[str]:
     names = {each.benchmark for each in exposed or others if not is_collecting(each.benchmark)}
     other = "other " if any(each.decisive and each.verdict == "slower" for each in layout.coverage.judged) else ""
     noun, count = exercised.noun(findings), len(names)
-    scope = f" in {count} {noun}s" if count > 1 else "" if count else " in import and collection"
+    scope = f" in {counted(count, noun) if count else 'import and collection'}" if count > 1 or findings.tests else ""
     if exposed:
         which = f"the one {noun} that runs" if count == 1 else f"the {count} {noun}s that run"
         # Where some were not timed, or are slower, these are not all that run it.
