@@ -35,6 +35,7 @@ class Parent:
     key: Hashable
     worker: Worker
     forkable: bool = False
+    has_imported: bool = False
     # Whether it has run a benchmark itself.
     used: bool = False
 
@@ -76,8 +77,11 @@ class Processes:
         parents = [self._parent(built, task, start) for built in cells]
         team, forked, finished = [parent.worker for parent in parents], list[Worker](), False
         self.shared = any(parent.used for parent in parents)
+        # After the imports, only fixtures that several tests share can take long. They may serve just this one.
+        has_imported = all(parent.has_imported for parent in parents)
+        end = min(deadline + (last_moment - began) / 8, last_moment) if has_imported else last_moment
         for worker in team:
-            worker.timeout, worker.deadline = task.timeout or DEFAULT_TIMEOUT, last_moment
+            worker.timeout, worker.deadline = task.timeout or DEFAULT_TIMEOUT, end
             worker.idle_limit = start.patience if len(team) > 1 else None
         try:
             self._preload(parents, requests, task, start)
@@ -111,7 +115,7 @@ class Processes:
             lambda worker: worker.send("preload", task.setup_timeout, benchmark=requests[worker.cell], **options),
         )
         for parent in parents:
-            parent.forkable = replies[parent.worker.cell]["forkable"]
+            parent.forkable, parent.has_imported = replies[parent.worker.cell]["forkable"], True
 
     @staticmethod
     def _recovers(worker: Worker, forked: bool, finished: bool) -> bool:
