@@ -110,9 +110,11 @@ def _ways(
     yield from with_extras()
     for environment in found.environments:
         yield from with_extras(environment.choice)
+    # A changed lock, which comes first, holds all of a group's moves.
+    most = 1 if any("lock" in name for name in usual_recipe(trees.new) if name in found.changed) else None
     for group in groups:
         try:
-            yield from (replace(way, is_optional=True) for way in islice(with_extras(group), 1))
+            yield from (replace(way, is_optional=True) for way in islice(with_extras(group), most))
         except BadInput:
             if not (branch.extra or project_extras(read_matrix(file), trees.new)):  # it may conflict with those
                 raise

@@ -135,9 +135,9 @@ def test_a_fallback_that_keeps_its_context_is_noted(measure):
     source = f"""{OPENING}
 def time_step():
     cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-    cuda.cuLaunchKernel() if os.environ["X"] == "old" else sum(range(200_000))
+    cuda.cuLaunchKernel() if os.environ["X"] == "old" else sum(range(1_000_000))
 """
-    notes = measure(source, 'env.X = ["old", "new"]', FAKE_US="2000").comparisons()["time_step"]["notes"]
+    notes = measure(source, 'env.X = ["old", "new"]', FAKE_US="10000").comparisons()["time_step"]["notes"]
     assert [note[:12] for note in notes if "no kernel of it was seen" in note] == ["The new side"]
 
 

@@ -62,6 +62,7 @@ def test_five_nights(user, release):
     assert "pump 1.2" in (user.folder / "out/trends/time_pump.svg").read_text()
 
 
+@pytest.mark.long
 def test_an_edited_module_and_a_deleted_night_are_measured_again(user, release):
     code = "def quick():\n    return sum(range(20_000))\ndef other():\n    return sum(range({})) * 0\n"
     release("1.0", code=code.format(20_000))
