@@ -29,7 +29,7 @@ COLUMNS = "Work", "Sides", "Engine", "Answered", "Planted, found", "False alarms
 @dataclass(frozen=True)
 class Trial:
     seconds: float
-    # Every comparison that the job asks for, also those that got no figure.
+    # Every comparison that the job asks for, also those that got no figure, but not those that a suite itself skips.
     asked: int
     comparisons: list[dict]
 
@@ -53,7 +53,8 @@ class Trial:
 
 def read(out, seconds):
     report = json.loads((out / "report.json").read_text(encoding="utf-8"))
-    asked = len({result["benchmark"] for result in report["results"]}) * len(report["cells"]) // 2
+    wanted = {each["benchmark"] for each in report["results"] if each["status"] != "skipped" or each["unreached"]}
+    asked = len(wanted) * len(report["cells"]) // 2
     return Trial(seconds, asked, [each for each in report["comparisons"] if each["metric"] == "time"])
 
 
