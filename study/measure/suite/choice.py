@@ -36,6 +36,7 @@ def needs_fixtures(found: Surveyed, changed: frozenset[str] | None) -> bool:
 def is_glaring(found: Surveyed, changed: frozenset[str] | None) -> bool:
     """Whether one run shows so much more work that the gate must not pass without timing it."""
     is_longer = found.new.seconds > LONGER * found.old.seconds + GLARING_SECONDS
+    is_longer &= not found.new.imports  # a traced import is slow, and its time varies much
     return found.old.passed and (is_longer or (found.passed and _rise(found, changed) >= LONGER))
 
 
