@@ -65,11 +65,10 @@ def _is_meant(found: Findings, ledger: Ledger, cells: Sequence[str], built_in: b
 
 def _waited_share(ledger: Ledger, cell: str, benchmark: str) -> float | None:
     """How much of its time the GPU still worked after the calls had returned."""
-    whole, host = (
-        [value for each in ledger.samples.get((cell, benchmark, name), {}).values() for value in each.values]
-        for name in (TIME.name, "host_time")
-    )
-    return 1 - statistics.median(host) / statistics.median(whole) if whole and host else None
+    whole, host = (ledger.samples.get((cell, benchmark, name), {}) for name in (TIME.name, "host_time"))
+    # Round by round, since rounds differ by more than the wait.
+    shares = [1 - statistics.median(host[n].values) / statistics.median(whole[n].values) for n in host if n in whole]
+    return statistics.median(shares) if shares else None
 
 
 def _shows_no_work(ledger: Ledger, cell: str, trials: Mapping[str, Trial]) -> bool:
