@@ -42,11 +42,8 @@ def unexercised(findings: Findings) -> list[str]:
 
 def unexercised_sentences(findings: Findings) -> Iterator[str]:
     if names := unexercised(findings):
-        so_far = (
-            ""
-            if reached_all(findings) and not (findings.tests and findings.tests.unseen)
-            else f" by the {noun(findings)}s that ran"
-        )
+        is_sure = reached_all(findings) and not (findings.tests and findings.tests.unseen)
+        so_far = "" if is_sure else f" by the {noun(findings)}s that ran"
         yield f"{listed(names, PACKAGES_NAMED + 1)} {'is' if len(names) == 1 else 'are'} not exercised{so_far}."
 
 

@@ -51,10 +51,8 @@ def changed_packages(ledger: Ledger, old: str, new: str) -> frozenset[str] | Non
 
 def _ran(old: Trace, new: Trace, package: str) -> bool:
     before, after = old.of(package), new.of(package)
-    is_only_read = not (before.setup or after.setup) and (before.constants, before.objects) != (
-        after.constants,
-        after.objects,
-    )
+    has_other_values = (before.constants, before.objects) != (after.constants, after.objects)
+    is_only_read = has_other_values and not (before.setup or after.setup)
     return bool(before.calls or after.calls or is_only_read or old.unseen or new.unseen)
 
 

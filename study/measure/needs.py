@@ -93,9 +93,10 @@ def _lacks(state: RunState, contest: Contest, thorough: bool) -> Iterator[Lack]:
         for metric in (each for each in ledger.speeds(new, name) if each in ledger.speeds(old, name)):
             ruling, threshold = judge.ruling(old, new, name, metric), ledger.threshold(new, name, metric)
             limit = rule_for(name, state.matrix.accept, metric.name) or 0.0
-            cells, ran = (old, new), judge.exposure(old, new, name)
+            cells = old, new
+            ran = judge.exposure(old, new, name) if thorough and ruling and ruling.basis == "code" else None
             # A changed package may choose other code in some processes, and the trace has seen only one.
-            goes_on = thorough and not (ruling and ruling.basis == "code" and ran and not ran.packages)
+            goes_on = thorough and not (ran and not ran.packages)
             lack = _lack(ruling, cells, threshold, limit, goes_on) if ruling else Lack(cells, Rank.UNKNOWN, MIN_ROUNDS)
             if lack:
                 if lack.rounds > FIRST_LOOK and metric == TIME and judge.has_same_code(old, new, name):
@@ -154,11 +155,12 @@ def need_of(state: RunState, contest: Contest, share: float, imports: float, is_
     plans = [replace(how, turns=policy.turns(known, how, pairing.threshold, share))] if "rounds" in wants else []
     total = max(lack.rounds for lack in lacks) * (start + plans[0].seconds) if plans else 0.0
     # Half of a control is timed, on each of two sides.
-    earlier = [ledger.rounds[number].wall for number in pairing.rounds(control=True)][:1]
-    control_seconds = policy.control_seconds(share, sum(earlier), any(lack.may_be_filling for lack in lacks))
+    controls = pairing.rounds(control=True)
+    earlier = ledger.rounds[controls[0]].wall if controls else 0.0
+    control_seconds = policy.control_seconds(share, earlier, any(lack.may_be_filling for lack in lacks))
     control = as_control(how, ledger.trials(cells, task.name), control_seconds)
     plans += [control] if "control" in wants else []
-    total += start + control.seconds if "control" in wants or not earlier else 0.0
+    total += start + control.seconds if "control" in wants or not controls else 0.0
     exposed = state.judge.exposure(first.cells[0], first.cells[-1], task.name) if len(first.cells) > 1 else None
     exposed, rank, seconds = exposed or Exposure(), first.rank, sum(start - imports + each.seconds for each in plans)
     if rank != Rank.CLEARED and (exposed.calls_rose or exposed.share > pairing.threshold):

@@ -58,10 +58,10 @@ class Pass:
 
     def _may_try(self, contest: Contest) -> bool:
         """No grid goes on beyond its part of the trials' time. The first of a pass may always be tried."""
-        allowed = max(self._for_trials, policy.WORK_TO_IMPORTS * self.processes.import_seconds)
-        is_fair = self._tried[grid_of(contest.task)] <= allowed / len(self._tried)
         if contest.timed_out_after:  # it may take half of all the time, so it waits until the others have had theirs
             return not self._has_first_trials
+        allowed = max(self._for_trials, policy.WORK_TO_IMPORTS * self.processes.import_seconds)
+        is_fair = self._tried[grid_of(contest.task)] <= allowed / len(self._tried)
         return is_fair and sum(self._tried.values()) <= allowed
 
     def close(self) -> None:
