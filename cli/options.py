@@ -87,6 +87,12 @@ class BenchmarkOptions:
     tests: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A file or folder of ordinary pytest or unittest tests.")
     ] = None
+    test_command: Annotated[
+        str | None, Option(metavar="CMD", help="How the project runs its tests, where that is not found.")
+    ] = None
+    prepare: Annotated[
+        str | None, Option(metavar="CMD", help="Runs in each side's copy before its tests: a migration or a seed.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -170,6 +170,11 @@ def _compare_axis(named: str | None, axes: Axes) -> str | None:
 
 
 def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
+    if table.test_command and not (table.use or table.file or table.tests or table.command):
+        table = table.model_copy(update={"tests": "."})
+    for key in ("test_command", "prepare"):
+        if getattr(table, key) and not table.tests:
+            raise BadInput(f"{where}.{key}: it goes with `tests`. Remove the key, or give it a [[benchmark]] of tests.")
     if [bool(table.use), bool(table.file), bool(table.tests), bool(table.command)].count(True) != 1:
         raise BadInput(f"{where}: give exactly one of `use`, `file`, `tests` and `command`.")
     for key in ("metrics", "source", "reader", "output"):
@@ -191,6 +196,8 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
         if not path.exists():
             raise BadInput(f"{where}.{'file' if table.file else 'tests'}: {missing(path)}")
         benchmark = replace(file_benchmark(path, table.name), tests=bool(table.tests))
+        if table.test_command or table.prepare:
+            benchmark = replace(benchmark, test_command=table.test_command, prepare=table.prepare, folder=str(folder))
     if table.flush_l2 and table.tests:
         raise BadInput(f"{where}.flush_l2: tests run as pytest runs them, with no flush. Remove the key.")
     if table.flush_l2 and table.command:

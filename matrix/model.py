@@ -144,6 +144,9 @@ class Benchmark:
     setup_once: bool = False
     # For a file: it holds a project's ordinary tests.
     tests: bool = False
+    # For tests: the line for the shell that runs them, where it is not the usual one, and a line to run before them.
+    test_command: str | None = None
+    prepare: str | None = None
 
     @property
     def is_apart(self) -> bool:

@@ -174,6 +174,8 @@ class BenchmarkTable(Table):
     use: Annotated[str, Lower] | None = None
     file: Text | None = None
     tests: Text | None = None
+    test_command: Text | None = None
+    prepare: Text | None = None
     command: Text | None = None
     name: Text | None = None
     params: dict[str, Value] = {}

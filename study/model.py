@@ -12,10 +12,15 @@ from bumpbench.matrix.model import Status
 from .answers import Blame, Explanation, History
 from .stats.growth import Growth
 from .stats.sequential import Verdict as Verdict
+from .suite_count import SuiteCount as SuiteCount
 
 Basis = Literal["clock", "code"]
 Output = Literal["same", "differs", "unchecked"]
+# What a comparison is of. All but the first belong to a project's tests: `suite` is the whole, and the rest its parts.
+Scope = Literal["benchmark", "suite", "startup", "file", "test"]
 
+# Exact counts of a project's tests. They can be `slower`, and never keep an answer open.
+COUNTS = ("queries", "connections")
 MEMORY = ("peak_memory", "gpu_memory")
 # The reason of a benchmark that could have run.
 NO_TIME = "the budget ran out first"
@@ -151,6 +156,7 @@ class Comparison:
     basis: Basis = "clock"
     # The candidate's time or memory rises from call to call, and the baseline's does not.
     growth: Growth | None = None
+    scope: Scope = "benchmark"
 
     @property
     def word(self) -> str:
@@ -185,37 +191,6 @@ class Effect:
     verdict: Verdict = "inconclusive"
     # A ratio of imported figures, which was never meant to get a verdict.
     plain: bool = True
-
-
-@dataclass(frozen=True)
-class SuiteCount:
-    """What came of running a project's tests once on both sides, which chooses those that are timed."""
-
-    collected: int
-    # Those that both sides ran before the budget ended, and those of them that passed and ran changed code.
-    reached: int
-    exposed: int
-    # They pass on the old side only.
-    broken: tuple[str, ...] = ()
-    # They fail on the old side, or only sometimes, and are left out.
-    failing: tuple[str, ...] = ()
-    # How many ran changed code and were not timed, and those of them whose calls rose.
-    untimed: int = 0
-    untimed_suspects: tuple[str, ...] = ()
-    # They look much slower in one run, and could not be timed.
-    glaring: tuple[str, ...] = ()
-    # Where none ran changed code: those that may, since they fail, do not load, or run it in a shared fixture.
-    unseen: tuple[str, ...] = ()
-
-    @property
-    def none_timed(self) -> bool:
-        return 0 < self.exposed <= self.untimed
-
-    @property
-    def leaves_doubt(self) -> bool:
-        """Whether a slowdown may hide in what was not timed, whatever the timed tests say."""
-        is_incomplete = self.unseen or self.reached < self.collected or len(self.failing) >= self.reached
-        return bool(self.none_timed or self.glaring or (is_incomplete and not self.exposed))
 
 
 @dataclass(frozen=True)

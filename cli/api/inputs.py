@@ -62,7 +62,7 @@ def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, i
 
 def read_benchmarks(subject: BenchmarkOptions, required: bool = True) -> list[Benchmark]:
     benchmarks = [named_benchmark(name) for name in dict.fromkeys(subject.bench or ())]
-    benchmarks += map(named_tests, dict.fromkeys(subject.tests or ()))
+    benchmarks += named_tests(subject)
     if subject.command:
         benchmarks.append(_command(subject.command, subject))
     elif subject.metric or subject.reader or subject.source or subject.output:

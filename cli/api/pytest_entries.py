@@ -9,15 +9,24 @@ from bumpbench.matrix.loader import file_benchmark
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.text import missing
+from bumpbench.options import BenchmarkOptions
 
 # Tests are noisier than benchmarks, and a suite may take any time.
 TESTS_THRESHOLD, TESTS_BUDGET = 0.10, 300.0
 
 
-def named_tests(path: Path) -> Benchmark:
-    if not path.exists():
-        raise BadInput(f"--tests: {missing(path)}")
-    return replace(file_benchmark(path.resolve()), tests=True)
+def named_tests(subject: BenchmarkOptions) -> list[Benchmark]:
+    """A test command or a preparation alone stands for all the tests of the current folder."""
+    is_own = bool(subject.test_command or subject.prepare)
+    entries = []
+    for path in dict.fromkeys(subject.tests or ([Path()] if is_own else [])):
+        if not path.exists():
+            raise BadInput(f"--tests: {missing(path)}")
+        entry = replace(file_benchmark(path.resolve()), tests=True)
+        if is_own:
+            entry = replace(entry, test_command=subject.test_command, prepare=subject.prepare, folder=str(Path.cwd()))
+        entries.append(entry)
+    return entries
 
 
 def with_defaults_for_tests(matrix: Matrix, has_threshold: bool) -> Matrix:

@@ -7,7 +7,7 @@ from bumpbench.images.cache import digest, file_sha256
 from bumpbench.images.resolve.local_projects import source_files
 from bumpbench.matrix.model import Benchmark
 
-OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output", "setup_once", "tests")
+OPTIONAL_KEYS = ("flush_l2", "source", "reader", "output", "setup_once", "tests", "test_command", "prepare")
 
 
 def entry_name(benchmark: Benchmark) -> str:
