@@ -2,13 +2,9 @@
 
 import errno
 import os
-import re
 
 from bumpbench.matrix.model import Status
 from bumpbench.matrix.secrets import redacted as redacted
-
-# The names of variables that look like credentials.
-SECRET = re.compile(r"TOKEN$|SECRET|PASSWORD|_KEY$|^(PIP|UV)_.*INDEX", re.IGNORECASE)
 
 
 class CellError(Exception):

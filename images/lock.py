@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from bumpbench.matrix.model import Archive
 from bumpbench.matrix.secrets import remember
+from bumpbench.matrix.variables import is_credential
 
 from .cache import digest
-from .errors import SECRET, redacted
+from .errors import redacted
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Image:
         """`facts` is what harness/probes/image.py printed."""
         packages = facts["packages"]
         settings = {
-            f"{name} (env)": "(hidden)" if SECRET.search(name) else redacted(value) or '""'
+            f"{name} (env)": "(hidden)" if is_credential(name, value) else redacted(value) or '""'
             for name, value in variables.items()
         }
         return cls(

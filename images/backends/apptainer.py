@@ -1,6 +1,5 @@
 """The Apptainer backend: the Docker backend's images as files, which run where there is no engine."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
-from bumpbench.images.errors import SECRET, CellError, EngineError
+from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.gpus import Gpu, selected_gpus, showing
 from bumpbench.images.lock import Lock, Target
 from bumpbench.images.resolve.interpreters import host_platform
@@ -19,6 +18,7 @@ from bumpbench.images.scratch import Scratch
 from bumpbench.images.sizes import Needs
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Access, Cell, Matrix
+from bumpbench.matrix.variables import inherited
 
 from .interface import Backend, Built, Environment, benchmark_folders, harness_folder
 from .venv import HostProcess
@@ -39,10 +39,9 @@ class Image:
 
     def start(self, variables: Mapping[str, str]) -> HostProcess:
         own = {f"APPTAINERENV_{key}": value for key, value in {**self.variables, **variables}.items()}
-        outer = {key: value for key, value in os.environ.items() if not SECRET.search(key)}
         return HostProcess(
             ["apptainer", "-q", "exec", *self.options, self.name, self.python, str(harness_folder() / "launch.py")],
-            outer | own,
+            inherited() | own,
         )
 
     def path(self, host: str) -> str:

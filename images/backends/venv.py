@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bumpbench.images.cache import cached, digest, is_made, make_once
-from bumpbench.images.errors import SECRET, CellError
+from bumpbench.images.errors import CellError
 from bumpbench.images.gpus import Gpu, selected_gpus, showing
 from bumpbench.images.lock import Lock, Target, loader_variables
 from bumpbench.images.resolve import archives, conda
@@ -22,6 +22,7 @@ from bumpbench.images.threads import thread_pool
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.model import Access, Cell, Matrix
 from bumpbench.matrix.secrets import redacted
+from bumpbench.matrix.variables import inherited
 
 from .interface import Backend, Built, Environment, harness_folder
 
@@ -62,8 +63,7 @@ class HostEnvironment:
     isolated: bool
 
     def start(self, variables: Mapping[str, str]) -> HostProcess:
-        # Cells run third-party code, so credentials are withheld unless the matrix file sets them.
-        merged = {key: value for key, value in os.environ.items() if not SECRET.search(key)}
+        merged = inherited()
         if self.isolated:
             merged = {key: value for key, value in merged.items() if not key.startswith("PYTHON")}
             merged |= {"PYTHONDONTWRITEBYTECODE": "1", "VIRTUAL_ENV": self.name}
@@ -202,4 +202,5 @@ def _fill(folder: Path, interpreter: str, lock: Lock) -> None:
         with suppress(FileExistsError):
             nvrtc.with_name("libnvrtc.so").symlink_to(nvrtc.name)
     # Every round starts fresh processes, and without bytecode each would compile its imports again.
-    subprocess.run([python, "-m", "compileall", "-qq", "-j0", "-x", "/tests/", site], capture_output=True)
+    command = [python, "-m", "compileall", "-qq", "-j0", "-x", "/tests/", str(site)]
+    subprocess.run(command, capture_output=True, env=inherited())  # a package's .pth file runs here

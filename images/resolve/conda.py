@@ -24,6 +24,7 @@ from bumpbench.matrix.conda import ARCHIVE, DEFAULTS, conda_name
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell
+from bumpbench.matrix.variables import inherited
 
 # The packages that hold CUDA libraries, as opposed to Python and what it needs.
 HEAVY = ("cudatoolkit", "cudnn", "nccl", "cuda-", "libcu", "libnv", "libnpp")
@@ -190,7 +191,7 @@ def prefix(packages: Sequence[CondaPackage]) -> Path:
         # Packages for any Python come without bytecode, and every round starts fresh processes.
         for site in {site.resolve() for site in folder.glob("lib/python*/site-packages")}:
             command = [str(folder / "bin/python"), "-m", "compileall", "-qq", "-j0", "-x", "/tests?/", str(site)]
-            subprocess.run(command, capture_output=True)
+            subprocess.run(command, capture_output=True, env=inherited())
 
     return make_once("conda", digest([package.sha256 for package in packages]), fill)
 

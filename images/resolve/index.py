@@ -4,7 +4,6 @@ import configparser
 import logging
 import os
 import platform
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
 
 from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
@@ -21,7 +19,7 @@ from packaging.version import InvalidVersion, Version
 from bumpbench.images.errors import CellError
 from bumpbench.matrix.secrets import remember_indexes, restored
 
-from .uv_settings import UvIndex, config_folders, uv_settings
+from .uv_settings import config_folders, uv_settings
 
 if TYPE_CHECKING:
     from unearth import Link, Package, PackageFinder
@@ -66,21 +64,11 @@ def _pip_settings() -> dict[str, str]:
     return {key.lower().replace("_", "-"): value for key, value in items}
 
 
-def _with_login(index: UvIndex) -> str:
-    """The URL with the login that uv takes from UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD."""
-    prefix = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', (index.name or '').upper())}"
-    user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
-    url = urlsplit(index.url if "://" in index.url else Path(index.url).absolute().as_uri())
-    if index.name and (user or password) and url.hostname and "@" not in url.netloc:
-        url = url._replace(netloc=f"{user}:{password}@{url.netloc}")
-    return url.geturl()
-
-
 def _uv_indexes() -> Indexes | None:
     settings = uv_settings()
     usable = [index for index in settings.indexes if not index.explicit]
-    default = next((_with_login(index) for index in usable if index.default), None)
-    extra = tuple(_with_login(index) for index in usable if not index.default)
+    default = next((index.with_login for index in usable if index.default), None)
+    extra = tuple(index.with_login for index in usable if not index.default)
     return Indexes(default, extra, settings.find_links, from_pip=False) if usable else None
 
 

@@ -19,8 +19,6 @@ from bumpbench.images.cache import digest, make_once
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.secrets import redacted, remember, restored
 
-from .uv import WITHHELD
-
 SUBDIRECTORY = "#subdirectory="
 # The labels of a package's metadata under which its repository may stand, as PEP 753 normalises them.
 SOURCE_LABELS = ("source", "repository", "sourcecode", "github", "code", "githubrepo")
@@ -36,7 +34,7 @@ class GitError(Exception):
 def git(folder: Path, *arguments: str) -> str:
     if not shutil.which("git"):
         raise GitError("git is not on the PATH")
-    variables = {key: value for key, value in os.environ.items() if not WITHHELD.fullmatch(key)}
+    variables = dict(os.environ)  # git runs none of a repository's code, and the user's credential helper may need any
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):  # set when a git hook runs us
         variables.pop(name, None)
     done = subprocess.run(

@@ -1,22 +1,20 @@
 """Running uv with the user's index settings."""
 
-import os
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bumpbench.images.cache import cached
-from bumpbench.matrix.index_options import GITHUB_TOKENS, NO_INDEX
+from bumpbench.images.scratch import Scratch
+from bumpbench.matrix.index_options import NO_INDEX
 from bumpbench.matrix.secrets import redacted, restored
+from bumpbench.matrix.variables import inherited
 
 from .index import RETRY_PAUSES, indexes, refusal
-from .uv_settings import uv_settings
+from .uv_settings import UvIndex, uv_settings
 
-# uv runs the setup.py of other people's packages, which must not see the token for GitHub.
-WITHHELD = re.compile(f"VIRTUAL_ENV|UV_PYTHON|{GITHUB_TOKENS}")
 NETWORK = re.compile(
     r"Request failed after|error (sending request|decoding response)|HTTP status server error|timed out"
 )
@@ -60,36 +58,40 @@ class UvError(Exception):
 
 
 def _environment(index: str | None) -> dict[str, str]:
-    """Indexes go in variables, since a command line with a password in it is visible to every user."""
+    """uv hands its variables to the setup.py of every package that it builds, so no index or login is among them."""
     settings = indexes()
     chosen = {"UV_CACHE_DIR": str(cached("uv")), "UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "180"}
     chosen["UV_LOCK_TIMEOUT"] = "7200"  # one build waits while another downloads a gigabyte that they share
     if settings.from_pip:
         chosen |= {
-            "UV_DEFAULT_INDEX": settings.default or "",
-            "UV_EXTRA_INDEX_URL": " ".join(settings.extra),
-            "UV_FIND_LINKS": ",".join(settings.find_links),
             "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
             "UV_INDEX_STRATEGY": "unsafe-best-match",  # what pip does with several indexes
             "SSL_CERT_FILE": settings.certificate or "",
         }
-    inherited = {key: value for key, value in os.environ.items() if not WITHHELD.fullmatch(key)}
-    variables = {key: value for key, value in chosen.items() if value} | inherited | {"GIT_OPTIONAL_LOCKS": "0"}
-    for name in ("UV_NO_CONFIG", "UV_OVERRIDE"):
+    variables = {key: value for key, value in chosen.items() if value} | inherited() | {"GIT_OPTIONAL_LOCKS": "0"}
+    for name in ("UV_NO_CONFIG", "UV_OVERRIDE", "UV_FIND_LINKS", "UV_PYTHON", "VIRTUAL_ENV"):
         variables.pop(name, None)
-    if index:
-        variables |= {"UV_INDEX": index, "UV_INDEX_STRATEGY": "first-index"}
-        variables.pop("UV_FIND_LINKS", None)
-    return variables
+    return variables | {"UV_INDEX_STRATEGY": "first-index"} if index else variables
+
+
+def _settings_file(index: str | None) -> str:
+    """Indexes go in a file that only the user can read. A command line is visible to every user."""
+    own, pip = uv_settings(), indexes()
+    first = [UvIndex.written(entry) for entry in (index or "").split()]
+    links = own.find_links
+    if pip.from_pip:
+        first += [*map(UvIndex, pip.extra), *([UvIndex(pip.default, default=True)] if pip.default else [])]
+        links = (*pip.find_links, *links)
+    return own.text(first, () if index else links)
 
 
 def _run(command: list[str], index: str | None) -> subprocess.CompletedProcess[str]:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".toml") as settings:
-        settings.write(uv_settings().text)
-        settings.flush()
+    with Scratch() as scratch:
+        settings = Path(scratch, "uv.toml")
+        settings.write_text(_settings_file(index), encoding="utf-8")
         return subprocess.run(
             command,
-            env=_environment(index) | {"UV_CONFIG_FILE": settings.name},
+            env=_environment(index) | {"UV_CONFIG_FILE": str(settings)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -5,10 +5,13 @@ A project's overrides, constraints and required version belong to one side of a 
 
 import json
 import os
+import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from urllib.parse import quote, urlsplit
 
 INDEX_KEYS = (
     *("index", "index-url", "extra-index-url", "find-links", "no-index", "index-strategy"),
@@ -23,14 +26,44 @@ class UvIndex:
     default: bool = False
     # Only for the packages that name it as their source.
     explicit: bool = False
+    # The rest of its table in a settings file.
+    more: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def written(cls, entry: str, default: bool = False) -> Self:
+        """From a URL, or NAME=URL."""
+        name, _, url = entry.partition("=") if "=" in entry.split(":")[0] else (None, "", entry)
+        return cls(url, name, default)
+
+    @property
+    def with_login(self) -> str:
+        """The URL with the login that uv takes from UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD."""
+        prefix = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', (self.name or '').upper())}"
+        user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
+        url = urlsplit(self.url if "://" in self.url else Path(self.url).absolute().as_uri())
+        if self.name and (user or password) and url.hostname and "@" not in url.netloc:
+            url = url._replace(netloc=f"{user}:{password}@{url.netloc}")
+        return url.geturl()
 
 
 @dataclass(frozen=True)
 class UvSettings:
     indexes: tuple[UvIndex, ...]
     find_links: tuple[str, ...]
-    # All of them, as the text of a uv.toml.
-    text: str
+    others: Mapping[str, Any]
+
+    def text(self, first: Sequence[UvIndex], find_links: Sequence[str]) -> str:
+        """All of them as a uv.toml, with more indexes before the user's own."""
+        # uv refuses a file that lists one name twice, or two default indexes.
+        tables: dict[str, dict[str, Any]] = {}
+        for index in (*first, *self.indexes):
+            if not (index.default and any(each["default"] for each in tables.values())):
+                table = {**index.more, "url": index.with_login, "default": index.default, "explicit": index.explicit}
+                tables.setdefault(index.name or repr(index), table | ({"name": index.name} if index.name else {}))
+        links = [_anchored(link, Path.cwd()) for link in dict.fromkeys(find_links)]
+        places = {"index": list(tables.values()), "find-links": links}
+        settings = {**self.others, **{key: value for key, value in places.items() if value}}
+        return "".join(f"{json.dumps(key)} = {_toml(value)}\n" for key, value in settings.items())
 
 
 def config_folders() -> list[Path]:
@@ -95,31 +128,17 @@ def _toml(value: object) -> str:
     return json.dumps(value, default=str, ensure_ascii=False)
 
 
-def _from_variable(entry: str, default: bool) -> UvIndex:
-    name, _, url = entry.partition("=") if "=" in entry.split(":")[0] else (None, "", entry)
-    return UvIndex(url, name, default)
-
-
 def uv_settings() -> UvSettings:
     """Indexes are listed by rank, the highest first."""
     settings, variable = _all_settings(), os.environ.get
-    # uv refuses a file that lists one name twice, or two default indexes.
-    tables: dict[str, dict[str, Any]] = {}
-    for table in settings.pop("index", ()):
-        if not (table.get("default") and any(each.get("default") for each in tables.values())):
-            tables.setdefault(table.get("name") or table["url"], table)
-    if tables:
-        settings["index"] = list(tables.values())
     defaults = f"{variable('UV_DEFAULT_INDEX', '')} {variable('UV_INDEX_URL', '')}".split()
     extras = f"{variable('UV_INDEX', '')} {variable('UV_EXTRA_INDEX_URL', '')}".split()
-    indexes = [_from_variable(entry, entry in defaults) for entry in (*defaults, *extras)]
-    for table in tables.values():
-        indexes.append(
-            UvIndex(table["url"], table.get("name"), bool(table.get("default")), bool(table.get("explicit")))
-        )
-    indexes += [UvIndex(url) for url in settings.get("extra-index-url", ())]
+    indexes = [UvIndex.written(entry, entry in defaults) for entry in (*defaults, *extras)]
+    for table in settings.pop("index", ()):
+        if not (name := table.get("name")) or all(name != each.name for each in indexes):
+            indexes.append(UvIndex(table["url"], name, bool(table.get("default")), bool(table.get("explicit")), table))
+    indexes += map(UvIndex, settings.pop("extra-index-url", ()))
     if "index-url" in settings:
-        indexes.append(UvIndex(settings["index-url"], default=True))
-    links = (*variable("UV_FIND_LINKS", "").replace(",", " ").split(), *settings.get("find-links", ()))
-    text = "".join(f"{json.dumps(key)} = {_toml(value)}\n" for key, value in settings.items())
-    return UvSettings(tuple(indexes), links, text)
+        indexes.append(UvIndex(settings.pop("index-url"), default=True))
+    links = (*variable("UV_FIND_LINKS", "").replace(",", " ").split(), *settings.pop("find-links", ()))
+    return UvSettings(tuple(indexes), links, settings)

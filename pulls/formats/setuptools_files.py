@@ -3,7 +3,6 @@
 import ast
 import configparser
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import marker_of, with_marker
 from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.text import read_text
+from bumpbench.matrix.variables import inherited
 
 from .interface import Recipe
 
@@ -72,19 +72,18 @@ def _literal_keywords(path: Path) -> Mapping[str, object] | None:
 
 
 def _keywords_by_running(path: Path) -> Mapping[str, object]:
-    """It runs in a copy, since many write a version file, and without the variables that may hold a token."""
+    """It runs in a copy, since many write a version file."""
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if name == ".git" or Path(folder, name, "pyvenv.cfg").exists()]
 
-    variables = {key: value for key, value in os.environ.items() if not re.search("TOKEN|SECRET|PASSWORD", key)}
     with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
         copy = shutil.copytree(path.parent, Path(name, "project"), ignore=left_out, ignore_dangling_symlinks=True)
         try:
             done = subprocess.run(
                 [sys.executable, "-c", CAPTURE],
                 cwd=copy,
-                env=variables,
+                env=inherited(),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",

@@ -1,6 +1,5 @@
 """uv.lock, which uv's own exporter reads wherever its project lies beside it."""
 
-import os
 import subprocess
 from collections import Counter
 from collections.abc import Collection
@@ -13,6 +12,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import with_marker
 from bumpbench.matrix.pylock import read_pylock
 from bumpbench.matrix.requirements import Wanted, exact_version, read_requirements
+from bumpbench.matrix.variables import inherited
 from bumpbench.pulls.locks import Locked, held_to_lock, is_universal, locked_packages, path_entry
 from bumpbench.pulls.projects import Table, read_toml
 
@@ -53,7 +53,7 @@ def _export(folder: Path, options: list[str]) -> str:
     done = subprocess.run(
         [*command, "--format=pylock.toml", "--no-default-groups", *options],
         cwd=folder,
-        env={key: value for key, value in os.environ.items() if not key.startswith("UV_")},
+        env={key: value for key, value in inherited().items() if not key.startswith("UV_")},
         capture_output=True,
         encoding="utf-8",
         errors="replace",
