@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Protocol
 
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS
 
@@ -40,7 +41,7 @@ class Rank(IntEnum):
 
 @dataclass(frozen=True)
 class Bid:
-    """What one benchmark asks for, in seconds: in the next pass, and in all until it has its answer."""
+    """What one benchmark or suite asks for, in seconds: in the next pass, and in all until it has its answer."""
 
     rank: Rank
     next_seconds: float
@@ -51,6 +52,22 @@ class Bid:
     @property
     def price(self) -> float:
         return self.total_seconds / (UNEXPOSED + self.exposure)
+
+
+class Bidder(Protocol):
+    """Work that plans its own passes, as a test suite does."""
+
+    def bid(self, seconds_left: float) -> Bid | None:
+        """None once it has its answer, or can do no more in that time. It may be asked again with more."""
+
+    def work(self, deadline: float) -> None:
+        """Do one pass, which may use the time up to that `time.monotonic()`, and show its progress."""
+
+
+def fair_part(seconds_left: float, spent: float, spent_by_others: Sequence[float]) -> float:
+    """What one party may still use, if it and the others that are waiting get equal parts of the time."""
+    equal = (seconds_left + spent + sum(spent_by_others)) / (1 + len(spent_by_others))
+    return max(0.0, min(seconds_left, equal - spent))
 
 
 def share(seconds_left: float, waiting: int) -> float:

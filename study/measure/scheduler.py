@@ -2,19 +2,22 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from bumpbench.study.model import NO_TIME
+from bumpbench.study.results.findings import findings
+from bumpbench.study.results.gate import has_regressed
 from bumpbench.study.stats.error_budget import MOST_ROUNDS
 
 from . import policy
 from .grids import TrialTimes, small_cases_first
 from .needs import Contest, Need, need_of
 from .passes import Pass
-from .policy import Rank
+from .policy import Bid, Bidder, Rank
 from .state import RunState
 from .tasks import Task
 from .workers import WorkerError
@@ -23,12 +26,22 @@ from .workers import WorkerError
 TOGETHER = 8
 
 
+@dataclass(frozen=True)
+class Offer:
+    """The bid of the suite in that place, and the seconds that its next pass may take."""
+
+    place: int
+    bid: Bid
+    seconds: float
+
+
 @dataclass
 class Scheduler:
     state: RunState
     deadline: float
     # For a search, which has many comparisons to make, and for `init`, which needs only the trials.
     most_rounds: int | None = None
+    suites: Sequence[Bidder] = ()
     contests: list[Contest] = field(default_factory=list)
     # What the imports of the latest pass took, in all and for each of its benchmarks.
     import_seconds: float = 0.0
@@ -37,13 +50,17 @@ class Scheduler:
     trials: TrialTimes = field(default_factory=TrialTimes)
     finished: int = 0
     _ends_at: float = math.inf
+    _spent_on_suite: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def run(self, groups: Sequence[Sequence[str]], tasks: Sequence[Task]) -> bool:
-        """Returns whether the budget ended it. Given a later deadline and run again, it goes on where it was."""
+    def run(self, groups: Sequence[Sequence[str]], tasks: Sequence[Task], until_red: bool = False) -> bool:
+        """Returns whether work is left. Given a later deadline and run again, it goes on where it was.
+
+        With `until_red` it stops once something has regressed, so that a search can have the rest of the time.
+        """
         self.contests = self.contests or [
             Contest((group[0], *group[first : first + TOGETHER - 1]), task)
             for group in groups
@@ -52,22 +69,50 @@ class Scheduler:
         ]
         waiting = len(self.contests) or 1
         with self.state.measuring():
-            while needs := self._needs(waiting):
-                if waiting != (waiting := len({id(need.contest) for need in needs})) and waiting == 1:
+            while True:
+                needs = self._needs(waiting)
+                if waiting != (waiting := len({id(need.contest) for need in needs}) or 1) and waiting == 1:
                     continue  # the last one may now have all the time
-                # The next pass may need fewer imports than the last did, and it must not be refused for those.
-                imports = min(self.import_seconds, self.seconds_left / 2)
-                chosen = policy.choose([need.bid for need in needs], self.seconds_left, imports)
-                if not chosen:
+                if until_red and has_regressed(findings(self.state.ledger)):
                     break
-                self._show(needs, waiting)
-                self._work([needs[place] for place in sorted(chosen)], waiting)
+                # Where no benchmark's work fits in the time left, the suites may have all of it.
+                if not self._one_pass(needs, waiting) and not (needs and self._one_pass([], waiting)):
+                    break
         for contest in self.contests:
             for cell in self.state.untried(contest.task, contest.group):
                 if cell != contest.late_cell:
                     self.state.fail(contest.task, WorkerError(cell, "skipped", NO_TIME), final=False)
-        self.state.progress.show("Measuring", len(self.contests), len(self.contests))
-        return bool(needs)
+        if self.contests:
+            self.state.progress.show("Measuring", len(self.contests), len(self.contests))
+        return bool(needs) or any(suite.bid(math.inf) for suite in self.suites)
+
+    def _one_pass(self, needs: Sequence[Need], waiting: int) -> bool:
+        """Returns whether there was work that fits in the time left."""
+        # The next pass may need fewer imports than the last did, and it must not be refused for those.
+        imports = min(self.import_seconds, self.seconds_left / 2) if needs else 0.0
+        offers = list(self._offers(needs))
+        bids = [*(need.bid for need in needs), *(offer.bid for offer in offers)]
+        chosen = sorted(policy.choose(bids, self.seconds_left, imports))
+        for offer in (offers[place - len(needs)] for place in chosen if place >= len(needs)):
+            began = time.monotonic()
+            self.suites[offer.place].work(min(began + offer.seconds, self.deadline))
+            self._spent_on_suite[offer.place] += time.monotonic() - began
+        if work := [needs[place] for place in chosen if place < len(needs)]:
+            self._show(needs, waiting)
+            self._work(work, waiting)
+        return bool(chosen)
+
+    def _offers(self, needs: Sequence[Need]) -> Iterator[Offer]:
+        """Each suite that is still open gets an equal part of the time, and the benchmarks get one between them."""
+        left, spent = self.seconds_left, self._spent_on_suite
+        bids = {place: bid for place, suite in enumerate(self.suites) if left > 0 and (bid := suite.bid(left))}
+        benchmarks = [sum(contest.spent for contest in self.contests)] if needs else []
+        for place in bids:
+            others = [*benchmarks, *(spent[other] for other in bids if other != place)]
+            seconds = policy.fair_part(left, spent[place], others)
+            if seconds and (bid := self.suites[place].bid(seconds) if others else bids[place]):
+                # A suite shortens its pass to fit, so its next one is never too long.
+                yield Offer(place, Bid(bid.rank, 0.0, min(bid.total_seconds, seconds), bid.exposure), seconds)
 
     def _needs(self, waiting: int) -> list[Need]:
         share = policy.share(self.seconds_left, waiting)

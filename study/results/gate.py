@@ -106,5 +106,10 @@ def standing(findings: Findings, with_memory: bool) -> Standing:
     )
 
 
+def has_regressed(findings: Findings) -> bool:
+    """Whether there is something for a search to explain."""
+    return standing(findings, with_memory=False).regressed
+
+
 def exit_status(findings: Findings, check: bool, check_memory: bool = False, strict: bool = False) -> int:
     return standing(findings, check_memory).exit_status(check or check_memory, strict)
