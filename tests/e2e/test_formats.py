@@ -16,14 +16,14 @@ def test_the_folder_opens_whole(user, folder):
     shutil.copytree(folder, user.folder / "out", ignore=shutil.ignore_patterns("report.json"))
     run = user("report", "out")
     written = json.loads((folder / "report.json").read_text())
-    assert run.status == (3 if folder.name.endswith("-mixed") else 0), run.stderr
+    assert run.status == (3 if folder.name.endswith(("-mixed", "-tests")) else 0), run.stderr
     assert written["comparisons"]
     still_holds({key: written[key] for key in ANSWERS if key in written}, run.report)
 
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the run was started on Python 3.11")
 @pytest.mark.core
-@pytest.mark.parametrize(("name", "rounds"), [("started", 6), ("started-2", 3)])
+@pytest.mark.parametrize(("name", "rounds"), [("started", 6), ("started-2", 3), ("started-3", 3)])
 def test_a_run_that_the_released_program_started_is_continued(user, name, rounds):
     shutil.copytree(GOLDEN / name, user.folder, dirs_exist_ok=True)
     samples = user.folder / "out/samples.jsonl"
