@@ -1,5 +1,1 @@
 """bumpbench: what a version change does to your speed, and why."""
-
-from . import aliases
-
-aliases.install()

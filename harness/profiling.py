@@ -16,7 +16,6 @@ from .profilers.interface import Profiler, Unavailable
 from .protocol import Message
 from .workload import Workload, when_ready
 
-HERE = os.path.dirname(os.path.abspath(__file__))
 # A trace holds every kernel of every call, so it covers no more calls than this.
 MOST_TRACED_CALLS = 200
 # Turning cProfile on and off can cost a hundred times as much as a short call, so counting ends after this long.

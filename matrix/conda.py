@@ -8,7 +8,6 @@ from .errors import BadInput
 from .model import RUNNING_PYTHON, Cell, Matrix
 from .requirements import Wanted
 
-PREFIX = "conda."
 ARCHIVE = re.compile(r"\w+://.*/([^/]+)-([^/-]+)-([^/-]+)\.(?:conda|tar\.bz2)(?:#([0-9a-f]+))?")
 # Anaconda's own channel has no place beside the others, and its terms may ask for a licence.
 DEFAULTS = "defaults"

@@ -132,11 +132,6 @@ def mismatches(cell: Cell, lock: Lock, seen: Survey, existing: bool) -> list[str
     return found + [f"{name} does not load: {error}" for name, error in seen.errors.items()]
 
 
-def probe(built: BuiltCell, backend: Backend) -> tuple[dict[str, str], CellError | None]:
-    found = verify(built, backend)
-    return found.loaded, found.error
-
-
 def verify(built: BuiltCell, backend: Backend) -> Verified:
     present = built.lock.image.libraries if built.lock.image else {}
     try:

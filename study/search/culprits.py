@@ -30,7 +30,6 @@ class CulpritSearch:
 
     def __init__(self, sampler: Mixes, needs: Mapping[str, Names], cut: float) -> None:
         self.sampler, self.needs, self.cut = sampler, needs, cut
-        self.ground = sampler  # its released name
         # Each culprit as its units: changes that can only move as one.
         self.culprits: list[list[Names]] = []
         self.held: list[Names] = []

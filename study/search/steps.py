@@ -32,7 +32,6 @@ class StepSearch:
         """`measure_together` measures several releases side by side, which is cheaper than pair by pair."""
         self.measure_together = measure_together or (lambda places: None)
         self.sampler, self.last, self.cut = sampler, count - 1, cut
-        self.ground = sampler  # its released name
         self.measured, self.holes = {0, self.last}, set[int]()
         self.changes: dict[tuple[int, int], float] = {}
         self.steps: list[tuple[int, int]] = []

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -104,7 +104,8 @@ class RunFolder:
         if not self.exists or afresh:
             write_whole(self.path / MARKER, json.dumps({"format": FORMAT}) + "\n")
 
-    def _lines(self) -> Iterator[tuple[dict[str, object], Record | None]]:
+    def read(self) -> Iterator[Record]:
+        """The run's own records, and then those of its jobs."""
         for path in (self.samples, *self.parts()):
             if not path.exists():
                 continue
@@ -113,21 +114,13 @@ class RunFolder:
                     if not line.endswith(b"\n"):  # torn by a crash: that round never finished
                         break
                     try:
-                        data = dict(json.loads(line)) if line.strip() else {}
-                        record = parse_record(data)
+                        record = parse_record(dict(json.loads(line)) if line.strip() else {})
                     except (ValueError, TypeError, RecursionError):
                         raise BadInput(
                             f"{path}: line {number} is damaged. Delete that line to keep the rest."
                         ) from None
-                    yield data, record
-
-    def read(self) -> Iterator[Record]:
-        """The run's own records, and then those of its jobs."""
-        return (record for _, record in self._lines() if record)
-
-    def records(self) -> Iterator[dict[str, object]]:
-        """The same as plain JSON."""
-        return (data for data, _ in self._lines())
+                    if record:
+                        yield record
 
     def last_record(self) -> Record | None:
         with suppress(OSError, ValueError, TypeError, IndexError), self.samples.open("rb") as file:
@@ -140,9 +133,8 @@ class RunFolder:
             with self.samples.open("r+b") as file:
                 file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
-    def append(self, record: Record | Mapping[str, object]) -> None:
-        data = record if isinstance(record, Mapping) else as_json(record)
-        text = _line(data)
+    def append(self, record: Record) -> None:
+        text = _line(as_json(record))
         line = memoryview((_line(masked_json(json.loads(text))) if "://" in text else text).encode())
         with self.samples.open("ab", buffering=0) as file:
             end = file.tell()

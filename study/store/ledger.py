@@ -29,7 +29,6 @@ from .records import (
     Session,
     SuiteRecord,
     Trial,
-    parse_record,
 )
 from .samples import RoundSummary, course_of, series_of
 
@@ -39,7 +38,7 @@ class Inconsistent(ValueError):
 
 
 class Ledger:
-    def __init__(self, records: Iterable[Record | Mapping[str, object]] = ()) -> None:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
         self._session: Session | None = None
         self.end: End | None = None
         self.measuring_seconds = 0.0
@@ -74,9 +73,8 @@ class Ledger:
         self.job_share = 1.0
         self._parts: set[tuple[str, str, str]] = set()
         self._budget: ErrorBudget | None = None
-        for each in records:
-            if record := parse_record(each) if isinstance(each, Mapping) else each:
-                self.add(record)
+        for record in records:
+            self.add(record)
 
     @property
     def has_session(self) -> bool:

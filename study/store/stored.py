@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import field, fields, is_dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -22,14 +22,6 @@ class Stored:
     """A record, or a part of one."""
 
     kind: ClassVar[str]
-
-    if not TYPE_CHECKING:
-        # Released programs read records by their keys in the file. This is hidden from mypy so that our code cannot.
-        def __getitem__(self, key):
-            return as_json(self)[key]
-
-        def get(self, key, default=None):
-            return as_json(self).get(key, default)
 
 
 @cache

@@ -211,7 +211,7 @@ def test_a_container_without_its_promised_gpu_fails_its_cell(engine, cache, monk
     from bumpbench.images.backends.docker import containers, gpu_access
     from bumpbench.images.lock import Lock
     from bumpbench.matrix.model import Cell, Matrix
-    from bumpbench.study.measure.verify import probe
+    from bumpbench.study.measure.verify import verify
     from bumpbench.study.measure.workers import BuiltCell
 
     monkeypatch.setenv("BUMPBENCH_CACHE", str(cache))
@@ -222,7 +222,7 @@ def test_a_container_without_its_promised_gpu_fails_its_cell(engine, cache, monk
     try:
         early = gpu_access.gpu_refusal(backend, Matrix("", "", {}, (cell,), (), None))
         environment = backend.build([(cell, Lock("3"))], lambda _: None)["cell"]
-        error = probe(BuiltCell(cell, Lock("3"), environment, existing=True), backend)[1]
+        error = verify(BuiltCell(cell, Lock("3"), environment, existing=True), backend).error
     finally:
         backend.close()
     assert error.status == "failed"

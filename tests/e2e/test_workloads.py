@@ -49,7 +49,7 @@ def test_nvrtc_compiles_without_a_gpu_and_is_asked_for_its_version(online):
 
 @pytest.mark.skipif(bool(local_gpus()), reason="this machine has a GPU")
 def test_the_default_example_follows_the_hardware(tmp_path, monkeypatch):
-    from bumpbench.inputs import default_file
+    from bumpbench.api.inputs import default_file
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

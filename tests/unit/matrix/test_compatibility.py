@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from bumpbench.api.inputs import read_matrix
 from bumpbench.images.gpus import Gpu, for_machine
-from bumpbench.inputs import read_matrix
 from bumpbench.matrix.cuda import rules
 from bumpbench.matrix.errors import BadInput
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.matrices import FULL
 
-from bumpbench.inputs import read_matrix
+from bumpbench.api.inputs import read_matrix
 from bumpbench.matrix.cuda import stack
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.loader import examples

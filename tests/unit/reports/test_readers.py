@@ -13,7 +13,7 @@ from support.imported_files import CAFFE, CLEAN, NVBENCH_STATES, TORCH, google_r
 from support.matrices import FULL
 
 from bumpbench import api
-from bumpbench.inputs import read_matrix
+from bumpbench.api.inputs import read_matrix
 
 FUZZ = int(os.environ.get("FUZZ", 0))
 cases = settings(
