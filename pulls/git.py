@@ -1,6 +1,7 @@
 """The merge base, and its dependency files. Nothing here writes to the checkout or to its repository."""
 
 import os
+import re
 import shlex
 import subprocess
 from dataclasses import dataclass
@@ -12,33 +13,48 @@ from bumpbench.matrix.text import MAX_FILE_BYTES
 
 from .formats.registry import FORMATS
 
-USUAL_BASES = ("main", "master", "origin/main", "origin/master")
+USUAL_BASES = ("main", "master")
 SUBMODULE, LINK = "160000", "120000"
 DEPENDENCY_FILES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
 
 
-def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes | None:
-    """None if it fails."""
+def _git(folder: Path, *arguments: str, given: bytes = b"", may_deny: bool = False) -> bytes:
+    """A failure is an error, since what git could not read may hold any change.
+
+    `may_deny` is for questions to which git answers no with status 1. That answer is empty.
+    """
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
             input=given,
             capture_output=True,
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0"},
+            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"},
         )
     except FileNotFoundError:
         raise BadInput("`pr` needs git, which is not on the PATH. Install it.") from None
-    if b"dubious ownership" in done.stderr:
-        raise BadInput(" ".join(done.stderr.decode(errors="replace").split()))
-    return None if done.returncode else done.stdout
+    # Some commands report an object that they cannot read, go on without it, and end as if all were well.
+    complains = re.search(rb"^(error|fatal): ", done.stderr, re.MULTILINE)
+    if complains or done.returncode not in ((0, 1) if may_deny else (0,)):
+        said = dict.fromkeys(done.stderr.decode(errors="replace").splitlines())
+        raise BadInput(f"`git {arguments[0]}` failed in {folder}: {' '.join(' '.join(said).split())[:600]}")
+    return done.stdout
 
 
-def _line(folder: Path, *arguments: str) -> str:
-    return os.fsdecode(_git(folder, *arguments) or b"").strip()
+def _line(folder: Path, *arguments: str, may_deny: bool = False) -> str:
+    return os.fsdecode(_git(folder, *arguments, may_deny=may_deny)).strip()
 
 
 def _names(folder: Path, *arguments: str) -> list[str]:
-    return os.fsdecode(_git(folder, arguments[0], "-z", *arguments[1:]) or b"").split("\0")[:-1]
+    return os.fsdecode(_git(folder, arguments[0], "-z", *arguments[1:])).split("\0")[:-1]
+
+
+def _commit(folder: Path, ref: str) -> str:
+    """Empty if there is none."""
+    return _line(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}", may_deny=True)
+
+
+def _target(folder: Path, symbolic: str) -> str:
+    return _line(folder, "symbolic-ref", "--quiet", "--short", symbolic, may_deny=True)
 
 
 @dataclass(frozen=True)
@@ -70,9 +86,9 @@ class Base:
         """Write the base's version of a file, or of a link, into a folder. None if the base has none."""
         name = path.relative_to(self.root)
         facts = "".join(_names(self.root, "ls-tree", self.commit, "--", str(name))).split()
-        content = _git(self.root, "cat-file", "--filters", f"{self.commit}:{name}") if "blob" in facts[:2] else None
-        if content is None:
+        if "blob" not in facts[:2]:
             return None
+        content = _git(self.root, "cat-file", "--filters", f"{self.commit}:{name}")
         copy = folder / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.unlink(missing_ok=True)
@@ -85,9 +101,8 @@ class Base:
 
     def check_out(self, folder: Path) -> None:
         """Fill a folder with all of the base. It is a clone, since a project's version may come from its tags."""
-        cloned = _git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(self.root), ".")
-        if cloned is None or _git(folder, "checkout", "--quiet", "--detach", self.commit) is None:
-            raise BadInput(f"git cannot check out {self.commit[:10]}. Run `git fetch --refetch`.")
+        _git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(self.root), ".")
+        _git(folder, "checkout", "--quiet", "--detach", self.commit)
         for entry in _names(self.root, "ls-tree", "-r", self.commit):
             facts, name = entry.split("\t", 1)
             if facts.startswith(SUBMODULE) and (self.root / name / ".git").exists():
@@ -98,7 +113,9 @@ class Base:
         changed, blobs, links = set(self.changed()), {}, {}
         for entry in _names(self.root, "ls-tree", "-r", "-l", self.commit):
             facts, name = entry.split("\t", 1)
-            mode, _, blob, size = facts.split()
+            mode, kind, blob, size = facts.split()
+            if kind == "blob" and not size.isdigit():
+                raise BadInput(f"git cannot read {name} of {self.commit[:10]}. Run `git fetch --refetch`.")
             has_changed, is_small = self.root / name in changed, size.isdigit() and int(size) <= MAX_FILE_BYTES
             # A file that `-r` includes can have any name, so no changed file may be a link to the working tree's.
             is_text = is_small and (has_changed or name.endswith(DEPENDENCY_FILES))
@@ -109,8 +126,6 @@ class Base:
         contents = _git(
             self.root, "cat-file", "--batch", given="".join(f"{blob}\n" for blob in blobs.values()).encode()
         )
-        if contents is None:
-            raise BadInput(f"git cannot read the files of {self.commit[:10]}. Run `git fetch --refetch`.")
         start = 0
         for path in blobs:
             body = contents.index(b"\n", start) + 1
@@ -154,31 +169,44 @@ def repository_root(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
+def _top(folder: Path) -> Path:
+    if not (repository_root(folder.absolute()) or os.environ.get("GIT_DIR")):
+        raise BadInput(f"{folder} is not in a git repository. Run `pr` in your checkout, or use `compare OLD NEW`.")
+    return Path(_line(folder, "rev-parse", "--show-toplevel")).resolve()
+
+
+def _holds_everything(root: Path, ref: str) -> bool:
+    is_merged = find_base(root, ref).commit == _commit(root, "HEAD")
+    return is_merged and not _line(root, "status", "--porcelain", "--untracked-files=no")
+
+
+def _merge_target(root: Path) -> str:
+    """origin/HEAD is only the branch that the remote had checked out when it was cloned, which may be this one."""
+    own, default = _target(root, "HEAD"), _target(root, "refs/remotes/origin/HEAD")
+    names = [default] if default and _commit(root, default) else []
+    if names:
+        branch = default.removeprefix("origin/")
+        if branch in USUAL_BASES or not (branch == own or _holds_everything(root, default)):
+            return default
+    for usual in reversed(USUAL_BASES):
+        names[:0] = (f"origin/{usual}", usual) if usual == own else (usual, f"origin/{usual}")
+    if ref := next((name for name in names if _commit(root, name)), ""):
+        return ref
+    raise BadInput("this repository has no branch main or master. Name the one that this goes into with --base.")
+
+
 def usual_base(folder: Path) -> str:
     """The branch that pull requests go into. Where that already holds all there is, the commit before this one."""
-    if not _line(folder, "rev-parse", "--show-toplevel"):
-        return "HEAD"  # `find_base` says what is wrong
-    remotes = _line(folder, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
-    usual = (name for name in (remotes, *USUAL_BASES) if name and _line(folder, "rev-parse", "--verify", "-q", name))
-    if not (ref := os.environ.get("GITHUB_BASE_REF") or next(usual, "")):
-        raise BadInput("this repository has no branch main or master. Name the one that this goes into with --base.")
-    base = find_base(folder, ref)
-    edits = _line(folder, "status", "--porcelain", "--untracked-files=no")
-    is_all_there = base.commit == _line(folder, "rev-parse", "HEAD") and not edits
-    return "HEAD~1" if is_all_there and _line(folder, "rev-parse", "--verify", "-q", "HEAD~1") else ref
+    root = _top(folder)
+    ref = os.environ.get("GITHUB_BASE_REF") or _merge_target(root)
+    return "HEAD~1" if _holds_everything(root, ref) and _commit(root, "HEAD~1") else ref
 
 
 def find_base(folder: Path, ref: str) -> Base:
-    top = _line(folder, "rev-parse", "--show-toplevel")
-    if not top:
-        raise BadInput(f"{folder} is not in a git repository. Run `pr` in your checkout, or use `compare OLD NEW`.")
-    root = Path(top).resolve()
+    root = _top(folder)
     names = (ref, *(f"{remote}/{ref}" for remote in _line(root, "remote").split()))
-    commits = (
-        _line(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") for name in names
-    )
-    tip = next(filter(None, commits), "")
-    if base := tip and _line(root, "merge-base", tip, "HEAD"):
+    tip = next(filter(None, (_commit(root, name) for name in names)), "")
+    if base := tip and _line(root, "merge-base", tip, "HEAD", may_deny=True):
         return Base(root, base)
     if _line(root, "rev-parse", "--is-shallow-repository") == "true":
         raise BadInput(
