@@ -1,6 +1,7 @@
 """What the terminal shows: progress on standard error, tables on standard output."""
 
 import sys
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -17,15 +18,17 @@ from bumpbench.reports.view.figures import duration
 from bumpbench.study.progress import Progress
 
 if TYPE_CHECKING:
+    from bumpbench.reports.view.diff import Diff
+    from bumpbench.reports.view.overview import Overview
     from bumpbench.reports.view.tables import Layout
     from bumpbench.study.watch.model import Night
 
 SECONDS_BETWEEN_LINES = 15  # in a log, where a line cannot be redrawn
-# The most lines between a report's title and its conclusion; and of a longer report, the rows and notes shown.
-SCREENFUL, SHORT_TABLE, FEW = 42, 12, 3
-# A report without a finding must fit a small terminal.
-QUIET_SCREENFUL = 18
+# The most lines after the diff table; and where there are more, the rows of each table and the notes that are shown.
+SCREENFUL, SHORT_TABLE, FEW = 40, 12, 3
+NARROW_HEADING = 12
 STYLES = {"slower": "bold red", "faster": "green", "inconclusive": "yellow", "failed": "red", "mismatch": "red"}
+STYLES |= {"more": STYLES["slower"], "less": STYLES["faster"]}
 
 
 def console(stderr: bool = False) -> Console:
@@ -72,17 +75,20 @@ class TerminalProgress(Progress):
 
 
 def _table_lines(table: Table, most_rows: int | None = None) -> list[str]:
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    screen, rows = console(), table.rows[:most_rows]
+    widths = [max(map(len, column)) for column in zip(table.columns, *rows, strict=True)]
+    is_tight = sum(widths) + 3 * len(widths) > screen.width
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=is_tight)
     for index, column in enumerate(table.columns):
         numeric = index in table.numeric
-        grid.add_column(column, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
-    for row in table.rows[:most_rows]:
+        heading = textwrap.fill(column, NARROW_HEADING, break_long_words=False) if is_tight else column
+        grid.add_column(heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+    for row in rows:
         grid.add_row(*(Text(entry, style=STYLES.get(Entry.of(entry).meaning, "")) for entry in row))
-    screen = console()
     with screen.capture() as drawn:
         screen.print(grid)
     lines = [line.rstrip() for line in drawn.get().splitlines()]
-    left_out = len(table.rows) - len(table.rows[:most_rows])
+    left_out = len(table.rows) - len(rows)
     return [*lines, f"… and {left_out} more in the report"] if left_out else lines
 
 
@@ -103,8 +109,8 @@ def _first(lines: Sequence[str], most: int | None) -> list[str]:
     return [*lines[:most], f"… and {len(lines) - most} more in the report"]
 
 
-def _section_lines(layout: "Layout") -> Iterator[str]:
-    for section in layout.sections():
+def _diff_lines(diff: "Diff") -> Iterator[str]:
+    for section in diff.sections:
         yield from ("", _styled(section.title, "bold") + (f" ({section.legend})" if section.legend else ""))
         if section.settings:
             yield _styled(section.settings, "dim")
@@ -112,6 +118,9 @@ def _section_lines(layout: "Layout") -> Iterator[str]:
         if section.parts.rows:
             yield from ("", *_table_lines(section.parts))
         yield from (_styled(note, "dim") for note in section.notes)
+    if diff.table.rows:
+        yield from ("", *_table_lines(diff.table))
+        yield from (_styled(note, "dim") for note in (diff.caption, *_first(diff.notes, 2 * FEW)) if note)
 
 
 def _answer_lines(layout: "Layout", most_rows: int | None) -> Iterator[str]:
@@ -126,22 +135,12 @@ def _answer_lines(layout: "Layout", most_rows: int | None) -> Iterator[str]:
                 yield _styled(f"{part.caption}: {part.path}, in the run folder", "dim")
 
 
-def _body(layout: "Layout", short: bool) -> list[str]:
-    """The lines between the title and the conclusion. `short` has one table for all, and a few lines of the rest."""
-    from bumpbench.reports.view import compact
-    from bumpbench.reports.view.overview import overview
-
-    few, top = (FEW if short else None), overview(layout)
-    answers = _first(list(_answer_lines(layout, SHORT_TABLE if short else None)), 2 * SHORT_TABLE if short else None)
-    if not short:
-        lines = list(_section_lines(layout))
-    elif layout.sections() and not top.is_quiet:
-        lines = ["", *_table_lines(compact.table(layout, layout.sections()), FEW if answers else SHORT_TABLE)]
-    else:
-        lines = []
+def _further_lines(layout: "Layout", top: "Overview", short: bool) -> list[str]:
+    """What follows the diff table. `short` has a few lines of each part."""
+    few, lines = (FEW if short else None), list[str]()
     if top.effects.rows:
         lines += ["", _styled("Along the other axes", "bold"), *_table_lines(top.effects, FEW + 1)]
-    lines += answers
+    lines += _first(list(_answer_lines(layout, SHORT_TABLE if short else None)), 2 * SHORT_TABLE if short else None)
     problems = [
         f"{each.cell}{f', {each.benchmark}' if each.benchmark else ''}: {each.status}: {each.reason}"
         + (f" (see {each.log})" if each.log else "")
@@ -151,27 +150,26 @@ def _body(layout: "Layout", short: bool) -> list[str]:
         lines += ["", _styled("Not measured", "bold"), *_first(problems, few)]
     if (tests := layout.findings.tests) and tests.broken:
         lines += ["", _styled("Broken by the upgrade", "bold"), *_first(tests.broken, few)]
-    notes = [*layout.findings.notes, *top.confined, *(() if short and top.is_quiet else layout.caveats())]
-    if short and not top.is_quiet:
-        notes += [f"{section.title}: {note}" for section in layout.sections() for note in section.notes]
-    return [*lines, "", *_first(notes, few), *filter(None, (top.mean, top.outputs, top.basis))]
+    notes = [*layout.findings.notes, *top.confined, *layout.caveats()]
+    if not top.is_quiet:
+        notes += [f"{section.title}: {note}" for section in top.diff.annotated for note in section.notes]
+    remarks = filter(None, ("" if top.diff.overall else top.mean, top.outputs, top.basis))
+    return [*lines, "", *_first(notes, FEW if top.is_quiet else few), *remarks]
 
 
 def print_report(layout: "Layout") -> None:
-    """At most a screenful. The conclusion comes last, where the eye is."""
+    """The answer, the diff table, and at most a screenful of the rest."""
     from bumpbench.reports.view.overview import overview
 
     top = overview(layout)
-    room = QUIET_SCREENFUL if top.is_quiet and len(layout.sections()) > FEW else SCREENFUL
-    could_fit = sum(len(section.table.rows) for section in layout.sections()) < room
-    body = _body(layout, short=not could_fit)
-    if could_fit and len(body) > room:
-        body = _body(layout, short=True)
-    print("\n" + _styled(layout.findings.title, "bold"))
-    if sides := layout.sides():
-        print("Old is {}; new is {}.".format(*sides))
-    print("\n".join(_first(body, SCREENFUL)))
-    print("\n".join(filter(None, (_styled(top.first_line, "bold"), top.details))))
+    further = _further_lines(layout, top, short=False)
+    if len(further) > SCREENFUL:
+        further = _further_lines(layout, top, short=True)
+    answer = _styled(top.first_line, "bold")
+    lines = [*filter(None, (answer, top.details)), *_diff_lines(top.diff), *further]
+    print("\n".join(["", _styled(layout.findings.title, "bold"), *lines]))
+    if len(lines) > SCREENFUL:  # the answer has scrolled away
+        print(answer)
 
 
 def print_history(nights: Sequence["Night"]) -> None:

@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy
 from markupsafe import Markup
 
+from bumpbench.study.model import Comparison
+
 from .markdown import TEMPLATES, templates
 from .merging import Study
 from .sources import Values
-from .view import compact
 from .view.blocks import Entry
+from .view.diff import Line
 from .view.figures import titled, with_unit
 from .view.overview import overview
 from .view.rows import shown_value
-from .view.summary import Line
-from .view.tables import Layout, Section
+from .view.tables import Layout
 
 MARKS = {"slower": "✖", "faster": "✔", "same": "○", "same (code)": "○", "not slower": "○", "inconclusive": "?"}
 STYLES = {word: "same" if mark == "○" else word for word, mark in MARKS.items()}
@@ -45,19 +46,20 @@ class Ruler:
 
     def __init__(self, lines: Sequence[Line], threshold: float) -> None:
         self.threshold, self.knee = threshold, 1.5 * math.log1p(threshold)
-        ratios = [each.comparison.cost_ratio for each in lines]
+        ratios = [line.comparison.cost_ratio or 1 for line in lines if line.comparison]
         self.reach = 1.15 * math.asinh(max([2.5 * self.knee, *(abs(math.log(ratio)) for ratio in ratios)]) / self.knee)
 
     def place(self, ratio: float) -> float:
+        if not ratio:  # a count that fell to zero
+            return 0
         return round(max(0, min(100, 50 + 50 * math.asinh(math.log(ratio) / self.knee) / self.reach)), 1)
 
-    def bar(self, line: Line) -> Bar:
-        found = line.comparison
+    def bar(self, found: Comparison) -> Bar:
         ends = found.cost_ratio, found.low or found.cost_ratio, found.high or found.cost_ratio
         return Bar(round(self.place(1 + (found.threshold or self.threshold)) - 50, 1), *map(self.place, ends))
 
-    def heat(self, line: Line) -> float:
-        return round(0.12 + 0.5 * abs(self.place(line.comparison.cost_ratio) - 50) / 50, 2)
+    def heat(self, found: Comparison) -> float:
+        return round(0.12 + 0.5 * abs(self.place(found.cost_ratio) - 50) / 50, 2)
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,8 @@ class HeatMap:
 
 def _heat_maps(layout: Layout, lines: Sequence[Line]) -> list[HeatMap]:
     """Cells down and benchmarks across, or the other way round where that is narrower."""
-    found = {(line.comparison.candidate, line.comparison.benchmark, line.comparison.metric): line for line in lines}
-    titles = {(line.comparison.benchmark, line.comparison.metric): line.name for line in lines}
+    found = {(each.candidate, each.benchmark, each.metric): line for line in lines if (each := line.comparison)}
+    titles = {key[1:]: line.name for key, line in found.items()}
     metrics = [key for key in layout.metrics if key in titles]
     names = [titles[key] for key in metrics]
 
@@ -169,23 +171,12 @@ def _logs(layout: Layout, folder: Path) -> dict[str, str]:
     }
 
 
-def _sections(layout: Layout) -> list[Section]:
-    """Of many benchmarks, only those that have more to show than the table of differences does."""
-    if not compact.is_wanted(layout):
-        return layout.sections()
-    return [
-        each
-        for each in layout.sections()
-        if each.notes or each.settings or each.parts.rows or not all(row.comparison for row in each.rows)
-    ]
-
-
 def page(study: Study, layout: Layout, folder: Path) -> str:
     """`folder` has the logs."""
     top = overview(layout)
-    lines = top.lines
-    # A long map of one column would only repeat the table of differences.
-    has_map = len(lines) > 1 and not (compact.is_wanted(layout) and len(layout.pairs) == 1)
+    lines = top.diff.lines
+    # A map of one column would only repeat the diff table.
+    has_map = len(layout.pairs) > 1 and len(lines) > 2 and not top.diff.left_out and bool(top.lines)
     return (
         templates()
         .overlay(autoescape=True)
@@ -194,14 +185,12 @@ def page(study: Study, layout: Layout, folder: Path) -> str:
             run=layout.findings,
             layout=layout,
             overview=top,
-            conclusion=top.conclusion,
-            mean=top.mean,
+            diff=top.diff,
             lines=lines,
             ruler=Ruler(lines, layout.findings.threshold),
-            heat_maps=_heat_maps(layout, lines) if has_map else [],
+            heat_maps=_heat_maps(layout, top.lines) if has_map else [],
             plots=list(itertools.islice(_plots(study, layout), MOST_PLOTS)),
             most_plots=MOST_PLOTS,
-            sections=_sections(layout),
             logs=_logs(layout, folder),
             marks=MARKS,
             styles=STYLES,

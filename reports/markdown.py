@@ -1,8 +1,8 @@
 """report.md, and shorter versions of it for GitHub."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,16 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
 
-from .view import compact, summary
 from .view.blocks import Entry, Listing, Part, Picture, Table
+from .view.diff import LONG
 from .view.figures import duration
 from .view.markup import escaped, fenced
 from .view.overview import overview
 from .view.tables import Layout, Section, label
 
 TEMPLATES = Path(__file__).parent / "templates"
-# The most rows shown without folding, the most changes listed at the top, and the first limit if nothing is judged.
-FEW_ROWS, LISTED, UNJUDGED_ROWS = 12, 15, 100
-# Levels of detail. Each adds to the last: the conclusion, the worst changes, causes and problems, changed tables, all.
-BARE, CHANGES, CAUSES, TABLES, WHOLE = range(5)
+# Levels of detail. Each adds to the last: 0 the answer, 1 the diff table, 2 causes and problems, 3 every change, 4 all.
+WHOLE = 4
 LONGEST_BARE = 8000
 
 
@@ -75,67 +73,16 @@ def own_template(path: Path) -> jinja2.Template:
         raise BadInput(f"--template: {path}, line {error.lineno}: {error.message}") from None
 
 
-def _verdict(row: Sequence[str]) -> Entry:
-    return Entry.of(row[-1])
-
-
-def _split(sections: Sequence[Section], is_quiet: bool) -> tuple[list[Section], list[Section]]:
-    """The sections with their rows that are shown, and the sections with their rows that are folded away."""
-    verdicts = [_verdict(row) for section in sections for row in section.table.rows]
-    # Single figures and plain measurements have no verdict to select by, so many more of them are shown.
-    judged = any(
-        each.cleared or (each.meaning in ("slower", "faster") and not each.output_differs) for each in verdicts
-    )
-    few = not is_quiet and len(verdicts) <= (FEW_ROWS if judged else UNJUDGED_ROWS)
-    shown, folded = [], []
-    for section in sections:
-        rows = section.table.rows
-        changed = [row for row in rows if _verdict(row).changed]
-        if few:  # a short table stays whole, and folds only if every row is cleared
-            all_cleared = all(_verdict(row).cleared for row in rows)
-            visible, hidden = ([], list(rows)) if all_cleared else (list(rows), [])
-        else:
-            visible, hidden = changed, [row for row in rows if not _verdict(row).changed]
-        if visible:
-            shown.append(replace(section, table=replace(section.table, rows=visible)))
-        if hidden:
-            rest = replace(section, notes=(), parts=Table((), ())) if visible else section
-            folded.append(replace(rest, table=replace(section.table, rows=hidden)))
-    return shown, folded
-
-
-@dataclass(frozen=True)
-class Compact:
-    """One table for many benchmarks, cut into the rows that are shown and the two kinds that are folded away."""
-
-    first: Table
-    more: Table
-    unchanged: Table
-    parts: Sequence[Section]
-    notes: Sequence[str]
-
-
-def _compact(layout: Layout) -> Compact:
-    sections = layout.sections()
-    whole = compact.table(layout, sections)
-    changed = [row for row in whole.rows if _verdict(row).changed]
-    unchanged = [row for row in whole.rows if not _verdict(row).changed]
-    if not (layout.coverage.judged or overview(layout).is_quiet):  # there are no verdicts to select by
-        changed, unchanged = list(whole.rows), []
-    return Compact(
-        first=replace(whole, rows=changed[:LISTED]),
-        more=replace(whole, rows=changed[LISTED:]),
-        unchanged=replace(whole, rows=unchanged),
-        parts=[section for section in sections if section.parts.rows],
-        notes=[f"{section.title}: {note}" for section in sections for note in section.notes],
-    )
+def _sections(layout: Layout, shown: bool) -> Iterator[Section]:
+    """For users' templates. A short report shows every row, and a long one folds those without a change."""
+    is_long = sum(len(section.rows) for section in layout.sections()) > LONG
+    for section in layout.sections():
+        if rows := [row for row in section.table.rows if shown == (not is_long or Entry.of(row[-1]).changed)]:
+            yield replace(section, table=replace(section.table, rows=rows))
 
 
 def _values(layout: Layout) -> dict[str, Any]:
     top = overview(layout)
-    changed = [line for line in top.lines if line.changed]
-    shown, folded = _split(layout.sections(), top.is_quiet)
-    is_long = sum(len(section.table.rows) for section in shown) > FEW_ROWS
     return {
         "run": layout.findings,
         "layout": layout,
@@ -145,12 +92,6 @@ def _values(layout: Layout) -> dict[str, Any]:
         "first_line": top.first_line,
         "mean": top.mean,
         "lines": top.lines,
-        "changes": summary.table(changed[:LISTED]),
-        "unlisted": len(changed[LISTED:]),
-        "shown": shown,
-        "folded": folded,
-        "compact": _compact(layout) if compact.is_wanted(layout) else None,
-        "is_long": is_long and bool(changed),
         "detail": WHOLE,
         "files": True,
     }
@@ -159,8 +100,9 @@ def _values(layout: Layout) -> dict[str, Any]:
 def _rendered(values: dict[str, Any], template: Path | None) -> str:
     if template is None:
         return templates().get_template("report.md.j2").render(values)
+    shown, folded = (list(_sections(values["layout"], each)) for each in (True, False))
     try:
-        return own_template(template).render(values)
+        return own_template(template).render(values, shown=shown, folded=folded)
     except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
         raise BadInput(f"--template: {template}: {error}. The measurements are kept for `bumpbench report`.") from None
 
@@ -175,5 +117,5 @@ def for_github(findings: Findings, template: Path | None = None) -> list[str]:
     results = tuple(replace(result, log=None) for result in findings.results)
     values = _values(Layout(replace(findings, cells=cells, results=results))) | {"files": False}
     bodies = [_rendered(values, template)] if template else []
-    bodies += [_rendered(values | {"detail": detail}, None) for detail in range(WHOLE, BARE - 1, -1)]
+    bodies += [_rendered(values | {"detail": detail}, None) for detail in range(WHOLE, -1, -1)]
     return [*bodies, f"**{escaped(str(values['conclusion'])[:LONGEST_BARE])}**\n"]

@@ -45,10 +45,7 @@ def write_reproducer(
         "explanation": explanation,
         "outcome": size(found.cost_ratio, found.metric) if found.verdict in ("slower", "faster") else found.verdict,
         "comparison": found,
-        "section": next(
-            (each for each in layout.sections() if (each.benchmark, each.metric) == (found.benchmark, found.metric)),
-            None,  # it measures only memory
-        ),
+        "section": layout.section(found.benchmark, found.metric),
         "causes": list(cause_parts(explanation)),
         "functions": function_table(explanation.functions),
         "code": code.strip() if len(code) < LONGEST_QUOTE else "",

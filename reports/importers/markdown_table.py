@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.units import known_unit
+from bumpbench.reports.view.summary import OVERALL
 
 from .csv_table import axis_name, table_of_rows
 from .interface import ResultFile
@@ -23,6 +24,9 @@ FIGURE = re.compile(r"([\d.,]+(?:e[-+]?\d+)?)\s*([^\d\s.,].*)?")
 # A figure with its spread, such as "3 ± 0.1 s" or "3 s ± 100 ms".
 WITH_SPREAD = re.compile(r"([\d.,]+)\s*([^\d\s.,]*?)\s*(?:±|\+/?-)\s*[\d.,]+%?\s*(\S*)")
 LEGEND = re.compile(r"Figures are (.+?)(?: a call)?; (higher|lower) is better")
+DIRECTION = re.compile(r"(.*) \((higher|lower) is better\)")
+# Our reports say this, and write a decimal point whatever the locale.
+OURS = "The difference is new ÷ old − 1."
 SIDES = re.compile(r"^Old is (.+); new is (.+)\.$", re.MULTILINE)
 
 
@@ -83,12 +87,24 @@ def _side_axes(prose: str, row: dict[str, str]) -> dict[str, dict[str, str]]:
     if not said:
         return {side: row | {"side": side} for side in ("old", "new")}
     old, new = said.groups()
-    if new == "each value in its row" and row:
-        axis = next((name for name in row if old.startswith(f"{name} ")), list(row)[-1])
+    if new.startswith(("this row's ", "each value in its row")) and row:
+        axis = next((name for name in row if old.lower().startswith(f"{name.lower()} ")), list(row)[-1])
         others = {name: value for name, value in row.items() if name != axis}
-        return {"old": others | {axis: old.removeprefix(f"{axis} ")}, "new": others | {axis: row[axis]}}
-    axis = old.partition(" ")[0] if old.partition(" ")[0] == new.partition(" ")[0] else "side"
-    return {side: row | {axis: value.removeprefix(f"{axis} ")} for side, value in (("old", old), ("new", new))}
+        value = old[len(axis) + 1 :] if old.lower().startswith(f"{axis.lower()} ") else old
+        return {"old": others | {axis: value}, "new": others | {axis: row[axis]}}
+    name = old.partition(" ")[0]
+    if name != new.partition(" ")[0] or ", " in old:
+        return {"old": row | {"side": old}, "new": row | {"side": new}}
+    return {side: row | {axis_name(name): value[len(name) + 1 :]} for side, value in (("old", old), ("new", new))}
+
+
+def _name_sides(tables: Sequence[_Table], prose: str) -> None:
+    """Our reports head the two columns with the versions, and say which is old."""
+    if said := SIDES.search(prose):
+        for columns in (table.columns for table in tables):
+            for place in range(len(columns) - 2):
+                if columns[place : place + 3] == [said[2], said[1], "difference"]:
+                    columns[place : place + 2] = ["new", "old"]
 
 
 def _report_series(table: _Table, prose: str, given_unit: str | None) -> Iterator[Series]:
@@ -97,6 +113,10 @@ def _report_series(table: _Table, prose: str, given_unit: str | None) -> Iterato
     for row in table.rows[1:]:
         axes = {axis_name(table.columns[place]): row[place] for place in labels}
         title = axes.pop("benchmark", table.heading) or "benchmark"
+        if title == OVERALL:
+            continue
+        direction = DIRECTION.fullmatch(title) or legend
+        title = DIRECTION.sub(r"\1", title)
         benchmark, _, metric = title.rpartition(": ") if ": " in title else (title, "", "")
         row_unit = axes.pop("unit", None)
         places = {"value": axes} if "value" in sides else _side_axes(prose, axes)
@@ -115,10 +135,10 @@ def _report_series(table: _Table, prose: str, given_unit: str | None) -> Iterato
             if not unit:
                 raise BadInput(f"in what unit is {title}? Write it in the header, like 'new (ms)', or give --unit.")
             try:
-                value = number(figure[1], "." if legend or "verdict" in table.columns else None)
+                value = number(figure[1], "." if legend or "verdict" in table.columns or OURS in prose else None)
             except ValueError as error:
                 raise BadInput(f"under '{title}', {error}.") from None
-            higher = legend[2] == "higher" if legend else None
+            higher = direction[2] == "higher" if direction else None
             yield Series(benchmark, metric, unit, [value], own_axes, higher_is_better=higher)
 
 
@@ -158,6 +178,7 @@ class MarkdownImporter:
         if "|" not in file.text or not RULE.search(file.text):
             return None
         tables, prose = _tables(file.text)
+        _name_sides(tables, prose)
         report = _report([each for each in tables if each.is_report], prose, file.unit)
         if report.series:
             return report

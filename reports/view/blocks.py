@@ -38,11 +38,7 @@ class Entry(str):
 
     @property
     def changed(self) -> bool:
-        return self.meaning in ("slower", "faster", "accepted") or self.output_differs
-
-    @property
-    def cleared(self) -> bool:
-        return self.meaning in ("same", "not slower") and not self.output_differs
+        return self.meaning in ("slower", "faster", "more", "less", "accepted") or self.output_differs
 
     @property
     def alarming(self) -> bool:

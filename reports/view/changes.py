@@ -8,18 +8,22 @@ from bumpbench.study.results.gate import looks_much_slower
 from . import effects, exercised
 from .figures import LARGE, counted, factor, percent, titled
 from .growth import growth_words
-from .rows import change_word, shown_difference, shown_ratio, shown_value
+from .rows import change_word, is_count, shown_difference, shown_ratio, shown_value
 from .tables import TITLES, Layout
 
 
-def _named(layout: Layout, comparison: Comparison) -> str:
+def named(layout: Layout, comparison: Comparison) -> str:
     place = layout.place(layout.cells[comparison.candidate])
-    name = titled(comparison.benchmark, TITLES.get(comparison.metric, comparison.metric), " ")
+    metric = "time" if is_count(comparison) else TITLES.get(comparison.metric, comparison.metric)
+    name = titled(comparison.benchmark, metric, " ")
     return f"{name} ({place})" if place else name
 
 
-def _size(layout: Layout, found: Comparison | Effect, where: str = "") -> str:
+def sized(layout: Layout, found: Comparison | Effect, where: str = "") -> str:
     """Such as "11× slower" or "slower: +4.2% time". The figure is the one in the tables."""
+    if isinstance(found, Comparison) and is_count(found):
+        word = "slower" if found.cost_ratio > 1 else "faster"
+        return f"{word}{where}: {found.candidate_value:,.0f} {found.metric} in place of {found.baseline_value:,.0f}"
     new, old = (layout.results[found.benchmark, found.metric, cell] for cell in (found.candidate, found.baseline))
     if isinstance(found, Effect):
         ratio = shown_ratio(new, found.cost_ratio)
@@ -41,14 +45,15 @@ def other_output(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
         opening = "Faster, but computes something else" if first.verdict == "faster" else "Computes something else"
         others = len({each.benchmark for each in differing}) - 1
         more = f", and {counted(others, f'other {exercised.noun(layout.findings)}')}" if others else ""
-        yield f"{opening}: {_named(layout, first)}{more}."
+        yield f"{opening}: {named(layout, first)}{more}."
 
 
 def _where(layout: Layout, top: Comparison) -> str:
     """The change that it comes with, where the reader could otherwise take it for another."""
-    sides, findings = layout.sides(), layout.findings
+    findings = layout.findings
+    sides = layout.sides() if findings.compare_axis != "side" else None
     if sides and findings.compare_axis not in layout.row_axes and (findings.effects or findings.backend == "imported"):
-        return f" with {sides[1]}"
+        return f" with {sides.new}"
     packages = exercised.run_by(findings, {top.benchmark})
     version = layout.cells[top.candidate].packages.get(packages[0]) if len(packages) == 1 else None
     return f" with {packages[0]} {version}" if version and findings.compare_axis not in layout.row_axes else ""
@@ -57,14 +62,14 @@ def _where(layout: Layout, top: Comparison) -> str:
 def _comparison_words(layout: Layout, top: Comparison) -> list[str]:
     accepted = ", which is accepted" if top.accepted else ""
     single = ", by single figures" if top.low is None and not layout.only_single_figures else ""
-    size = _size(layout, top, _where(layout, top))
-    return _with_extent(layout, top, f"{_named(layout, top)} is {size}{accepted}{single}.")
+    size = sized(layout, top, _where(layout, top))
+    return _with_extent(layout, top, f"{named(layout, top)} is {size}{accepted}{single}.")
 
 
 def _effect_words(layout: Layout, top: Effect) -> list[str]:
     name, place = titled(top.benchmark, top.metric, " "), effects.place(layout, top)
     where = f" {effects.step(top)}, with {place}" if place else f" {effects.step(top)}"
-    return _with_extent(layout, top, f"{name} is {_size(layout, top, where)}.")
+    return _with_extent(layout, top, f"{name} is {sized(layout, top, where)}.")
 
 
 def _worst(speeds: Sequence[Comparison]) -> Comparison | None:
@@ -100,7 +105,7 @@ def suspicion(layout: Layout, speeds: Sequence[Comparison]) -> str:
     """A large slowdown that has no verdict yet, without a full stop. Empty if there is none."""
     still_open = (each for each in speeds if looks_much_slower(each) and (each.low or each.schedule != "apart"))
     top = max(still_open, key=lambda each: each.cost_ratio, default=None)
-    return f"{_named(layout, top)} looks {_size(layout, top)}, but has no verdict yet" if top else ""
+    return f"{named(layout, top)} looks {sized(layout, top)}, but has no verdict yet" if top else ""
 
 
 def growing(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
@@ -112,10 +117,10 @@ def growing(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
             growth, top = max(found, key=lambda item: item[0].rate)
             others = len({each.benchmark for _, each in found}) - 1
             more = f"; {counted(others, f'other {exercised.noun(layout.findings)}')} too" if others else ""
-            yield f"On the new side, {_named(layout, top)} {growth_words(growth)}{more}."
+            yield f"On the new side, {named(layout, top)} {growth_words(growth)}{more}."
 
 
 def more_memory(layout: Layout) -> Iterator[str]:
     if grown := [each for each in layout.findings.comparisons if each.metric in MEMORY and each.verdict == "slower"]:
         top = max(grown, key=lambda comparison: comparison.cost_ratio)
-        yield f"More memory: {_named(layout, top)} {percent(top.cost_ratio)}."
+        yield f"More memory: {named(layout, top)} {percent(top.cost_ratio)}."

@@ -9,7 +9,7 @@ from bumpbench.study.model import Comparison, Effect, Findings, Result
 
 from .blocks import Entry, Table
 from .figures import ABSENT, factor, listed, titled
-from .rows import shown_difference, shown_interval, shown_ratio
+from .rows import is_count, shown_difference, shown_interval, shown_ratio
 from .tables import Layout, named_values
 
 # A numeric axis with such a name sets the amount of work, so it is no news that the time follows it.
@@ -109,6 +109,8 @@ def only_with(layout: Layout, top: Comparison | Effect) -> str:
             and (each.before, each.after) == (top.before, top.after)
         ]
         return _only_with(_Point(top.where, top), alike)
+    if is_count(top):  # which may be zero, and then has no log ratio
+        return ""
     compared = layout.findings.compare_axis or ""
 
     def point(found: Comparison) -> _Point:

@@ -71,7 +71,7 @@ def times(ratio: float) -> str:
 
 def factor(ratio: float) -> float:
     """The size of a change, whichever its direction."""
-    return max(ratio, 1 / ratio)
+    return max(ratio, 1 / ratio) if ratio else math.inf  # a count may fall to zero
 
 
 def multiple(number: float) -> str:

@@ -7,6 +7,7 @@ from bumpbench.study.model import MEMORY, Comparison
 
 from .figures import counted, duration, listed
 from .growth import growth_words
+from .rows import is_count
 
 SINGLE = "Single figures have no interval, so no verdict."
 SMALL_MODEL = "This is the small model, shrunk for a CPU: the framework's overhead weighs more than at full size."
@@ -29,9 +30,12 @@ class Note:
 
 
 def comparison_notes(comparison: Comparison) -> Iterator[str]:
+    if is_count(comparison):  # its statement stands right under the diff table
+        return
     if comparison.output_detail:
         yield f"{OUTPUTS[comparison.output]}: {comparison.output_detail}."
-    if comparison.word == "inconclusive" and comparison.metric not in MEMORY and comparison.schedule != "apart":
+    can_be_settled = comparison.scope == "benchmark" and comparison.metric not in MEMORY
+    if comparison.word == "inconclusive" and can_be_settled and comparison.schedule != "apart":
         opening = f"Open after {counted(comparison.rounds, 'round')}"
         if not comparison.seconds_to_settle:
             yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."

@@ -1,4 +1,4 @@
-"""What stands between the conclusion and the tables, alike in Markdown, HTML and the terminal."""
+"""What a report shows first, alike in Markdown, HTML and the terminal."""
 
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -6,12 +6,12 @@ from weakref import WeakKeyDictionary
 from bumpbench.study.results.answer import Answer
 from bumpbench.study.results.gate import speed_comparisons
 
-from . import effects, summary
+from . import diff, effects, summary
 from .blocks import Table
 from .conclusion import paragraph
+from .diff import Diff, Line
 from .exercised import exercised_table
 from .figures import counted
-from .summary import Line
 from .tables import Layout
 
 LISTED_EFFECTS = 8
@@ -26,7 +26,7 @@ class Overview:
     conclusion: str
     first_line: str
     details: str
-    # Nothing changed and nothing went wrong, so all tables are folded away.
+    # Nothing changed and nothing went wrong, so caveats and details are folded away.
     is_quiet: bool
     # What `same (code)` means, if any comparison has it.
     basis: str
@@ -35,7 +35,9 @@ class Overview:
     outputs: str
     # Which changes occur only with one value of another axis.
     confined: list[str]
+    # The comparisons, worst first.
     lines: list[Line]
+    diff: Diff
     # The largest changes along the other axes, and the smaller ones.
     effects: Table
     more_effects: Table
@@ -56,20 +58,23 @@ def _matching_outputs(layout: Layout) -> str:
 
 def _overview(layout: Layout) -> Overview:
     changes = sorted(effects.changes(layout.findings), key=lambda each: not effects.is_news(each))
-    top, lines = paragraph(layout), summary.lines(layout)
-    has_finding = bool(layout.blocks or changes) or any(line.changed or line.comparison.growth for line in lines)
+    top, every = paragraph(layout), list(diff.lines(layout))
+    lines = sorted((line for line in every if line.comparison), key=diff.worst_first)
+    compared = [line.comparison for line in lines if line.comparison]
+    has_finding = layout.blocks or changes or any(line.changed for line in lines) or any(c.growth for c in compared)
     return Overview(
         answer=top.answer,
         conclusion=str(top),
         first_line=top.first_line,
         details=top.details,
         is_quiet=top.answer in ("no_slowdown", "not_exercised") and not has_finding,
-        basis=SAME_CODE if any(line.comparison.basis == "code" for line in lines) else "",
+        basis=SAME_CODE if any(each.basis == "code" for each in compared) else "",
         exercised=exercised_table(layout.findings),
         mean=summary.geometric_mean(layout),
         outputs=_matching_outputs(layout),
         confined=effects.confined(layout),
         lines=lines,
+        diff=diff.diff(layout, every),
         effects=effects.table(layout, changes[:LISTED_EFFECTS]),
         more_effects=effects.table(layout, changes[LISTED_EFFECTS:]),
         effects_caveat=effects.caveat(layout.findings),

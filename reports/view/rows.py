@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bumpbench.matrix.units import known_unit
-from bumpbench.study.model import CellState, Comparison, Effect, Result
+from bumpbench.study.model import COUNTS, MEMORY, CellState, Comparison, Effect, Result
 
 from .blocks import Entry, verdict_entry
 from .figures import ABSENT, LARGE, Scale, exact_enough, factor, multiple, percent
@@ -13,6 +13,7 @@ from .figures import ABSENT, LARGE, Scale, exact_enough, factor, multiple, perce
 ROUNDING = 0.0005
 # An interval from a few rounds can end anywhere. Beyond this factor its end is not spelled out.
 FARTHEST = 1000
+MEMORY_WORDS = {"slower": "more", "faster": "less"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,16 @@ class Row:
     new: Result
     old: Result | None
     comparison: Comparison | None
+
+
+def is_count(found: Comparison | None) -> bool:
+    """Whether it counts a test's queries or connections. Either side may have none."""
+    return bool(found and found.scope != "benchmark" and found.metric in COUNTS)
+
+
+def memory_entry(found: Comparison) -> Entry:
+    word = MEMORY_WORDS.get(found.verdict, found.verdict)
+    return Entry(f"{word} (accepted)", "accepted") if found.accepted else Entry(word, word)
 
 
 def shown_value(result: Result, value: float) -> float:
@@ -74,7 +85,7 @@ def _interval_end(ratio: float) -> str:
 
 def compared_figures(row: Row) -> tuple[float, float] | None:
     """New and old, as they are shown."""
-    if not (row.comparison and row.old):
+    if not (row.comparison and row.old) or is_count(row.comparison):
         return None
     return shown_value(row.new, row.comparison.candidate_value), shown_value(row.old, row.comparison.baseline_value)
 
@@ -101,10 +112,20 @@ def entries(row: Row, metric: str, scale: Scale, compared: bool) -> list[str]:
     found = row.comparison
     if found is None:
         return [figure(row.new), figure(row.old), ABSENT, ABSENT, _trouble(row) or "not compared"]
-    new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
     verdict = verdict_entry(found.word, found.output, "accepted" if found.accepted else "")
+    if is_count(found):
+        return [*_count_entries(found), verdict]
+    if metric in MEMORY:
+        verdict = memory_entry(found)
+    new, old = shown_value(row.new, found.candidate_value), shown_value(row.old, found.baseline_value)
     change = shown_difference(row.new, new / old), shown_interval(row.new, new / old, found)
     return [scale.show(new), scale.show(old), *change, verdict]
+
+
+def _count_entries(found: Comparison) -> list[str]:
+    new, old = round(found.candidate_value), round(found.baseline_value)
+    change = f"{new - old:+,}".replace("-", "−") + (f" ({percent(new / old)})" if old else "")
+    return [f"{new:,}", f"{old:,}", change if new != old else "0", "exact" if found.low == found.high else ABSENT]
 
 
 def _trouble(row: Row) -> Entry | None:

@@ -1,82 +1,67 @@
-"""A report's comparisons in one list, worst first, and their geometric mean."""
+"""The geometric mean of a report's comparisons."""
 
 import statistics
 from dataclasses import dataclass
 
 from bumpbench.study.model import Comparison
+from bumpbench.study.results.gate import speed_comparisons
 
-from .blocks import Table
-from .figures import ABSENT, percent
+from .figures import percent
 from .tables import Layout
+
+OVERALL = "overall cost (geometric mean)"
+MOST_MEANS = 12
 
 
 @dataclass(frozen=True)
-class Line:
-    comparison: Comparison
-    name: str
-    place: str
-    # The entries of the benchmark's own table. `new` and `old` also have their unit.
-    new: str
-    old: str
-    difference: str
-    interval: str
-    verdict: str
-    higher_is_better: bool
-
-    @property
-    def changed(self) -> bool:
-        return self.comparison.verdict in ("slower", "faster") or self.comparison.output == "differs"
+class Mean:
+    candidate: str
+    benchmarks: int
+    ratio: float
+    low: float | None
+    high: float | None
 
 
-def lines(layout: Layout) -> list[Line]:
-    ranks = {"slower": 0, "faster": 2, "inconclusive": 3, "not slower": 4, "same": 5, "same (code)": 6}
-
-    def order(line: Line) -> tuple[int, float]:
-        each = line.comparison
-        rank = min(ranks[each.word], 1 if each.output == "differs" else 6)
-        return rank, each.cost_ratio if each.verdict == "faster" else -each.cost_ratio
-
-    found = []
-    for section in layout.sections():
-        for row, entries in zip(section.rows, section.table.rows, strict=True):
-            if row.comparison:
-                new, old, *rest = entries[len(layout.row_axes) :]
-                shown = f"{new} {section.unit}", f"{old} {section.unit}", rest[0], rest[1], rest[2]
-                higher = bool(row.new.items or row.new.higher_is_better)
-                found.append(Line(row.comparison, section.title, layout.place(row.cell), *shown, higher))
-    return sorted(found, key=order)
-
-
-def table(some: list[Line]) -> Table:
-    columns = ["new", "old", "difference", "interval", "verdict"]
-    placed = any(line.place for line in some)
-    labels = ["benchmark", "where"] if placed else ["benchmark"]
-    rows = []
-    for line in some:
-        names = [line.name, line.place or ABSENT] if placed else [line.name]
-        rows.append([*names, line.new, line.old, line.difference, line.interval, line.verdict])
-    return Table([*labels, *columns], rows, range(len(labels), len(labels) + 4))
-
-
-def geometric_mean(layout: Layout) -> str:
-    """Over one metric of each benchmark: its total where it has one, or else its first.
+def means(layout: Layout) -> list[Mean]:
+    """For each candidate, over one metric of each benchmark: its total where it has one, or else its first.
 
     Benchmarks share processes, so their errors may all go one way. The interval is therefore the mean of theirs.
     """
-    findings, judged = layout.findings, [each for each in layout.coverage.judged if each.decisive]
-    speeds = [each for each in judged if each.basis == "clock"]
+    findings = layout.findings
+    pool = speed_comparisons(findings) if layout.only_single_figures else layout.coverage.judged
+    speeds = [each for each in pool if each.decisive and each.basis == "clock" and each.scope == "benchmark"]
     main = {each.benchmark: each.metric for each in reversed(speeds)}
     main |= {each.benchmark: each.metric for each in speeds if each.metric == "total"}
-    if len(main) < 2:
-        return ""
-    figures: dict[str, list[tuple[float, float, float]]] = {}
+    by_candidate: dict[str, list[Comparison]] = {}
     for each in speeds:
-        if main[each.benchmark] == each.metric and each.low and each.high:
-            candidate = layout.cells[each.candidate].axes[findings.compare_axis or ""]
-            figures.setdefault(candidate, []).append((each.cost_ratio, each.low, each.high))
-    means = []
-    for candidate, some in figures.items():
-        mean, low, high = (percent(statistics.geometric_mean(column)) for column in zip(*some, strict=True))
-        means.append(f"{mean} ({low} to {high})" + (f" for {candidate}" if len(figures) > 1 else ""))
-    which = " that the clock judged" if len(speeds) < len(judged) else ""
-    return f"Geometric mean of the cost over {len(main)} benchmarks{which}: {', '.join(means[:12])}; lower is better."
+        if main[each.benchmark] == each.metric:
+            by_candidate.setdefault(layout.cells[each.candidate].axes[findings.compare_axis or ""], []).append(each)
+
+    def mean(values: list[float | None]) -> float | None:
+        return statistics.geometric_mean(filter(None, values)) if all(values) else None
+
+    return [
+        Mean(
+            candidate,
+            len({each.benchmark for each in some}),
+            statistics.geometric_mean(each.cost_ratio for each in some),
+            mean([each.low for each in some]),
+            mean([each.high for each in some]),
+        )
+        for candidate, some in list(by_candidate.items())[:MOST_MEANS]
+    ]
+
+
+def geometric_mean(layout: Layout) -> str:
+    found = means(layout)
+    if (count := max((each.benchmarks for each in found), default=0)) < 2:
+        return ""
+    figures = [
+        f"{percent(each.ratio)} ({percent(each.low)} to {percent(each.high)})"
+        + (f" for {each.candidate}" if len(found) > 1 else "")
+        for each in found
+        if each.low and each.high
+    ]
+    which = " that the clock judged" if any(each.basis == "code" for each in layout.coverage.judged) else ""
+    sentence = f"Geometric mean of the cost over {count} benchmarks{which}: {', '.join(figures)}; lower is better."
+    return sentence if figures else ""

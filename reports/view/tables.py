@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bumpbench.study.model import CellState, Findings, Result
+from bumpbench.study.model import MEMORY, CellState, Findings, Result
 from bumpbench.study.results.coverage import coverage
 
 from .blocks import Entry, Table
@@ -13,8 +13,9 @@ from .causes import blocks
 from .crossover import crossovers
 from .exercised import by_importance
 from .figures import ABSENT, duration, listed, percent, scale_for, titled, with_unit
+from .headings import NAMES_ITSELF, UNNAMED, Sides, sides
 from .notes import HOST_IS_BOTTLENECK, SINGLE, SMALL_MODEL, Note, sorted_notes, table_notes
-from .rows import Row, entries, scale_of, shown_value
+from .rows import Row, entries, memory_entry, scale_of, shown_value
 from .versions import Versions, differing_versions, loaded_versions, versions_table
 
 TITLES = {"peak_memory": "peak memory", "gpu_memory": "GPU memory", "first_call": "first call"}
@@ -27,7 +28,7 @@ PART_TITLES = {
 HOST_BOUND = 0.9
 WEB_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w./%#?=&+~:-]*)?", re.ASCII)
 LACKING = "no such figure"
-MEMORY_WORDS = {"slower": "more", "faster": "less"}
+MOST_PROBLEMS = 1000
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Section:
     # What the table's rows show, and the unit of their figures.
     rows: Sequence[Row] = ()
     unit: str = ""
+    higher_is_better: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,8 @@ class Problem:
     log: str | None
 
 
-def _names_its_keys(value: str) -> bool:
-    """A bundle's value, such as "cudnn=8.9", needs no axis name in front."""
-    return "=" in value[1:-1]
-
-
 def named_values(axes: Mapping[str, str]) -> str:
-    return ", ".join(value if _names_its_keys(value) else f"{axis} {value}" for axis, value in axes.items())
+    return ", ".join(value if NAMES_ITSELF.match(value) else f"{axis} {value}" for axis, value in axes.items())
 
 
 def label(cell: CellState) -> str:
@@ -95,18 +92,14 @@ class Layout:
         self.coverage = coverage(findings)
         kinds = {gap.kind for gap in self.coverage.gaps}
         self.only_single_figures = "single_figures" in kinds and not self.coverage.judged
+        # The benchmarks that stand for a whole test suite or its start-up.
+        self.suite_scopes = {c.benchmark: c.scope for c in findings.comparisons if c.scope in ("suite", "startup")}
+        self.headings = sides(findings, [(self.cells[old], self.cells[new]) for old, new in self.pairs if old])
+        self.columns = [self.headings.new, self.headings.old, "difference", "interval", "verdict"]
 
-    def sides(self) -> tuple[str, str] | None:
-        """What `old` and `new` stand for."""
-        axis = self.findings.compare_axis
-        compared = [(old, new) for old, new in self.pairs if old]
-        if axis is None or not compared or axis == "side":
-            return None
-        old = self.cells[compared[0][0]].axes[axis]
-        new = "each value in its row" if axis in self.row_axes else self.cells[compared[0][1]].axes[axis]
-        return (
-            (old, new) if _names_its_keys(old) else (f"{axis} {old}", new if axis in self.row_axes else f"{axis} {new}")
-        )
+    def sides(self) -> Sides | None:
+        """What `old` and `new` stand for, if there is more to say than that."""
+        return None if self.headings == UNNAMED else self.headings
 
     def rows(self, benchmark: str, metric: str) -> list[Row]:
         def result(cell: str) -> Result:
@@ -132,9 +125,7 @@ class Layout:
     def method(self) -> str:
         findings = self.findings
         own = {each.benchmark: each.threshold for each in findings.comparisons if each.decisive and each.threshold}
-        others = [
-            f"{100 * value:g}% for {name}" for name, value in own.items() if value and value != findings.threshold
-        ]
+        others = [f"{100 * value:g}% for {name}" for name, value in own.items() if value != findings.threshold]
         return (
             "The difference is new ÷ old − 1. A verdict of slower or faster needs an interval clear of zero, and a "
             f"difference beyond {100 * findings.threshold:g}%{f' ({listed(others)})' if others else ''}. "
@@ -161,33 +152,43 @@ class Layout:
 
     @cached_property
     def _sections_and_caveats(self) -> tuple[list[Section], list[str]]:
-        sections = [self._section(*key) for key in self.section_keys()]
+        sections = [self.section(*key) for key in self.section_keys]
         own, shared = sorted_notes([(each.title, self._notes(each)) for each in sections])
         return [replace(each, notes=notes) for each, notes in zip(sections, own, strict=True)], shared
 
+    @cached_property
     def section_keys(self) -> list[tuple[str, str]]:
-        speeds = [key for key in self.metrics if key[1] not in TITLES and key[1] not in self.parts.get(key[0], ())]
-        # A benchmark that did not run is recorded under `time`, even if it has no such metric. Hide that section.
-        measured = {(r.benchmark, r.metric) for r in self.findings.results if r.value}
-        others = {benchmark for benchmark, metric in measured if metric not in TITLES}
-        order = {benchmark: n for n, benchmark in enumerate(dict.fromkeys(benchmark for benchmark, _ in speeds))}
-        shown = [key for key in speeds if key in measured or key[1] != "time" or key[0] not in others]
-        return sorted(shown, key=lambda key: order[key[0]])
+        """The speeds. Memory joins them where it rose, is all that a benchmark measures, or is a test suite's."""
+        measured = {(r.benchmark, r.metric) for r in self.findings.results if r.value is not None}
+        speeds = {benchmark for benchmark, metric in measured if metric not in TITLES}
+        risen = {(c.benchmark, c.metric) for c in self.findings.comparisons if c.verdict == "slower"}
+        any_figure = {benchmark for benchmark, _ in measured}
 
-    def _section(self, benchmark: str, metric: str) -> Section:
+        def is_shown(benchmark: str, metric: str) -> bool:
+            if metric in MEMORY:
+                return (benchmark, metric) in risen or benchmark not in speeds or benchmark in self.suite_scopes
+            if metric in TITLES or metric in self.parts.get(benchmark, ()):
+                return False
+            # A benchmark that did not run is recorded under `time`, even if it has no such metric.
+            return metric != "time" or (benchmark, metric) in measured or benchmark not in any_figure
+
+        order = {benchmark: n for n, benchmark in enumerate(dict.fromkeys(benchmark for benchmark, _ in self.metrics))}
+        return sorted((key for key in self.metrics if is_shown(*key)), key=lambda key: order[key[0]])
+
+    def section(self, benchmark: str, metric: str) -> Section:
         rows = self.rows(benchmark, metric)
         measured = [r for row in rows for r in (row.old, row.new) if r and r.value and r.metric == metric]
         unit = next((r.rate_unit for r in measured if r.items), measured[0].unit if measured else "s")
         scale = scale_for(unit, (shown_value(result, result.value or 1) for result in measured))
         higher = any(result.items or result.higher_is_better for result in measured)
         compared = any(row.old for row in rows)
-        columns = ["new", "old", "difference", "interval", "verdict"] if compared else ["value", "status"]
+        columns = self.columns if compared else ["value", "status"]
         scale = scale_of(rows, scale)
         body = [[*(row.cell.axes[a] for a in self.row_axes), *entries(row, metric, scale, compared)] for row in rows]
         first = len(self.row_axes)
         a_call = " a call" if metric == "time" and unit == "s" and self.findings.backend != "imported" else ""
         return Section(
-            title=titled(benchmark, metric),
+            title=titled(benchmark, TITLES.get(metric, metric)),
             settings=_common_settings(measured),
             legend=f"{scale.unit}{a_call}; {'higher' if higher else 'lower'} is better" if measured else "",
             table=Table([*self.row_axes, *columns], body, range(first, first + len(columns) - 1)),
@@ -197,6 +198,7 @@ class Layout:
             metric=metric,
             rows=rows,
             unit=scale.unit,
+            higher_is_better=higher,
         )
 
     def _parts(self, benchmark: str, columns: Sequence[str], compared: bool) -> Table:
@@ -240,19 +242,19 @@ class Layout:
         return notes
 
     def extras(self) -> Table:
-        """First-call time and memory."""
+        """First-call time, and the memory that the diff table does not have."""
         return self._extras
 
     @cached_property
     def _extras(self) -> Table:
-        body = []
+        body, shown = [], set(self.section_keys)
         for benchmark, metric in self.metrics:
-            if metric not in TITLES:
+            if metric not in TITLES or (benchmark, metric) in shown:
                 continue
             for row in self.rows(benchmark, metric):
                 if figures := _extra_entries(row, metric):
                     body.append([benchmark, *(row.cell.axes[a] for a in self.row_axes), TITLES[metric], *figures])
-        columns = ["benchmark", *self.row_axes, "metric", "new", "old", "difference", "verdict"]
+        columns = ["benchmark", *self.row_axes, "metric", *self.columns[:3], "verdict"]
         return Table(columns, body, range(len(columns) - 4, len(columns) - 1))
 
     def problem_list(self) -> list[Problem]:
@@ -276,7 +278,7 @@ class Layout:
                 each.reason,
                 Entry(each.log or "", "log"),
             ]
-            for each in self.problem_list()
+            for each in self.problem_list()[:MOST_PROBLEMS]
         ]
         return Table(["cell", "benchmark", "status", "reason", "log"], body)
 
@@ -323,9 +325,8 @@ class Layout:
 def _extra_entries(row: Row, metric: str) -> list[str]:
     """New, old, difference and verdict of a first call or of memory. Empty if neither side has a figure."""
     if found := row.comparison:
-        word = MEMORY_WORDS.get(found.verdict, found.verdict)
         sizes = with_unit(found.candidate_value, "B"), with_unit(found.baseline_value, "B")
-        return [*sizes, percent(found.cost_ratio), Entry(word, word)]
+        return [*sizes, percent(found.cost_ratio), memory_entry(found)]
     new, old = _figure(row.new, metric), _figure(row.old, metric)
     return [new or ABSENT, old or ABSENT, "", ""] if new or old else []
 

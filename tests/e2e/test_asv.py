@@ -65,7 +65,7 @@ def test_an_asv_suite_runs_unchanged(anywhere):
         "slower",
     )
     assert sorted((anywhere.folder / ".shared/caches.log").read_text().split()) == ["1.0.0", "2.0.0"]
-    assert "n: 1; letter: 'a'" in run.markdown and "Figures are things; lower is better" in run.markdown
+    assert "n: 1; letter: 'a'" in run.markdown and " things | " in run.markdown
     assert {side["calls"] for r in run.records("round") if "pop" in r["benchmark"] for side in r["cells"].values()} == {
         3
     }

@@ -14,7 +14,7 @@ from bumpbench import api
 def test_single_figures_give_the_exact_difference_and_no_verdict(user):
     run = user("report", user.write("t.csv", CLEAN), "--axis", "libs", "--check")
     assert run.status == 3  # nothing was judged
-    assert "| 9.0 | 2,832 | 2,822 | +0.3% | – | inconclusive |\n| 12.10 | 1,005 | 1,051 | −4.4% |" in run.markdown
+    assert "| 9.0 | 2,832 | 2,822 | +0.3% |\n| 12.10 | 1,005 | 1,051 | −4.4% |" in run.markdown
     assert {(each["low"], each["verdict"]) for each in run.report["comparisons"]} == {(None, "inconclusive")}
     assert user("report", "out/samples.csv", out="again").report["comparisons"] == run.report["comparisons"]
 

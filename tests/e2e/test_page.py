@@ -41,7 +41,7 @@ def test_the_page_filters_sorts_and_changes_its_theme(browser, large):
     find("input[value=same]").click()
     assert len(rows(browser)) == 20
     find("#filter").send_keys("BENCH0 12.3")
-    assert [row.split("\t")[:2] for row in rows(browser)] == [["bench0", "cuda 12.3"]]
+    assert [row.split("\t")[:2] for row in rows(browser)] == [["bench0", "12.3"]]
     light = find("body").value_of_css_property("background-color")
     find("#theme").click()
     assert find("body").value_of_css_property("background-color") != light

@@ -190,7 +190,7 @@ def test_a_command_with_metrics(anywhere):
     run = anywhere("run", "m.toml", "--threshold", "20%")
     speed = run.comparisons("speed")["train"]
     assert (speed["verdict"], speed["cost_ratio"], speed["schedule"]) == ("slower", pytest.approx(1.25), "processes")
-    assert "| 400 | 500 | −20.0% |" in run.markdown
+    assert "| 400 samples/s | 500 samples/s | −20.0% |" in run.markdown
     silent = run.results()["script", "param.speed-500"]
     assert "matches nothing" in silent["reason"]
     assert "Speed: 125.0" in (run.folder / silent["log"]).read_text()

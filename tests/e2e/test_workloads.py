@@ -27,7 +27,7 @@ def test_the_three_models_train_and_agree_across_releases(online):
         ["resnet50", "lstm", "mlp"], "same"
     )
     assert run.results()["on_gpu", "chainer-7.8.1_numpy-1.26.4"]["reason"] == "no GPU"
-    assert "samples/s; higher is better" in run.markdown
+    assert " samples/s | " in run.markdown
     assert "This is the small model" in run.markdown
     assert run.cells["chainer-7.8.1_numpy-1.26.4"]["loaded"]["openblas"] == "0.3.23"
 

@@ -190,10 +190,10 @@ def test_a_suite_says_what_was_reached_what_broke_and_its_threshold(tmp_path):
 def test_the_basis_is_in_every_table_and_explained(tmp_path):
     write_reports(Study(run(BY_CODE, NOT_SLOWER, SLOWER), {}), tmp_path)
     text, page, table = ((tmp_path / n).read_text("utf-8") for n in ("report.md", "report.html", "comparisons.csv"))
-    top, _, folded = text.partition("<details>")
+    top = text.partition("<details>")[0]
     assert "both sides ran the same functions" in top
-    assert all(f"| {word} |" in folded and f"| {word} |" not in top for word in ("same (code)", "not slower"))
-    assert all(f'value="{word}"' in page and f'data-verdict="{word}"' in page for word in ("same (code)", "not slower"))
+    assert all(f"| {word} |" in top for word in ("same (code)", "not slower"))
+    assert all(f'data-verdict="{word}"' in page for word in ("same (code)", "not slower"))
     assert [line.rpartition(",")[2] for line in table.splitlines()] == ["basis", "code", "clock", "clock"]
 
 
@@ -205,8 +205,8 @@ def test_a_report_without_a_finding_fits_on_a_screen(count, capsys):
     layout = Layout(run(*outcomes[:count], names=names, late="skipped", exercised=exercised))
     top, _, folded = markdown(layout).partition("<details>")
     print_report(layout)
-    assert len(capsys.readouterr().out.splitlines()) < 24
-    assert len(top.splitlines()) < 12 and "test_number" not in top
+    assert len(capsys.readouterr().out.splitlines()) < 36
+    assert len(top.splitlines()) < 36 and "test_number" in top
     assert f"| package0 | {count} | test_number_0" in folded
 
 

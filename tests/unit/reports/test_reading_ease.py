@@ -32,7 +32,7 @@ def many(tmp_path_factory):
 def test_many_benchmarks_get_one_table_with_the_changes_first(many):
     text = (many[1] / "report.md").read_text()
     shown = text.partition("<details>")[0]
-    assert "| b99 | 110 ms | 10.0 ms | 11× slower |" in shown and "b98" not in shown
+    assert "| b99 | 110 ms | 10.0 ms | 11× slower |" in shown and shown.count("| same |") == 14
     assert all(text.count(f"| b{n} |") == 1 for n in range(100))
 
 
@@ -44,7 +44,7 @@ def test_a_caveat_stands_once(many, name):
 def test_the_terminal_shows_a_screenful(many, capsys):
     print_report(many[0].layout)
     lines = capsys.readouterr().out.splitlines()
-    assert len(lines) < 30 and lines[-2].startswith("b99 is 11× slower")
+    assert len(lines) < 30 and lines[2].startswith("b99 is 11× slower")
 
 
 @pytest.mark.parametrize("run", ["format-1", "format-1-mixed", "format-1-jobs"])
