@@ -58,6 +58,8 @@ def compare(
     source: PathName | None = None,
     output: str | None = None,
     tests: OneOrMore | None = None,
+    test_command: str | None = None,
+    prepare: str | None = None,
     progress: Progress | None = None,
     repeat: str | None = None,
     **options: Unpack[Keywords],
@@ -66,7 +68,8 @@ def compare(
 
     A side is requirements, or a requirements or lock file. `benchmarks` are files, folders and built-ins. `command` is
     a line for the shell, or a list of a program and its arguments. `tests` are files and folders of ordinary tests.
-    The other keywords are as for `run`.
+    `test_command` runs them, where that is not found, and `prepare` runs before them. The other keywords are as for
+    `run`.
     """
     from .inputs import read_sides
     from .measurement import measure
@@ -74,7 +77,8 @@ def compare(
     given = measure_options(options)
     old, new = _side("old", old), _side("new", new)
     reading = words(metric), reader, None if source is None else text(source), output
-    subject = BenchmarkOptions(words(benchmarks), words(command), *reading, list(map(Path, words(tests) or ())) or None)
+    suite = list(map(Path, words(tests) or ())) or None, test_command, prepare
+    subject = BenchmarkOptions(words(benchmarks), words(command), *reading, *suite)
     matrix = read_sides(old, new, subject, given)
     repeat = repeat or command_line(["compare", old, new], subject, given)
     return measure(matrix, given, repeat, progress or Progress())
