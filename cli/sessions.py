@@ -8,6 +8,7 @@ This module needs only Nox and the standard library, so a checkout can load it b
 """
 
 import itertools
+import json
 import sys
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
@@ -28,7 +29,8 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 def _combinations(path: Path) -> list[str]:
     """A name for each cell, in the order of `bumpbench plan`. A bad file gives none; running it says what is wrong."""
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=str)
+        data = path.read_bytes()
+        document = tomllib.loads(data.decode(json.detect_encoding(data)), parse_float=str)
     except (OSError, ValueError):
         return []
     axes = [

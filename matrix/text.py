@@ -1,7 +1,7 @@
 """Text as people write it: file encodings, percentages and durations."""
 
-import codecs
 import itertools
+import json
 import re
 from pathlib import Path
 
@@ -18,8 +18,7 @@ def missing(path: Path) -> str:
     return f"{path} does not exist. {hint if hint.startswith('Did') else 'Check the path.'}"
 
 
-def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    """Decode a file whichever editor saved it, with Unix line ends."""
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             data = b"".join(itertools.islice(iter(lambda: file.read(2**20), b""), (limit >> 20) + 1))
@@ -29,17 +28,25 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
     if len(data) > limit:
         raise BadInput(f"{path} is larger than {limit >> 20} MiB. Is it the right file?")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
+    return data
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a byte order mark, as text with Unix line ends."""
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"line {line} cannot be decoded as {error.encoding.upper()}. Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    data = read_bytes(path, limit)
+    try:
+        return decoded(data)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
 
 
 def parse_threshold(text: str) -> float:

@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.text import read_text
+from bumpbench.matrix.text import decoded, read_bytes
 
 from . import (
     asv,
@@ -83,22 +83,22 @@ def read(
     raise BadInput(f"this JSON is {cause}. Give a result file that one of these tools wrote, or a run folder.")
 
 
-def _unpacked(path: Path) -> str:
+def _unpacked(path: Path) -> bytes:
     try:
-        with gzip.open(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_RESULT_BYTES + 1)
+        with gzip.open(path) as file:
+            data = file.read(MAX_RESULT_BYTES + 1)
     except (OSError, EOFError, zlib.error):
         raise BadInput("it is damaged or cut short. Save it again.") from None
-    if len(text) > MAX_RESULT_BYTES:
+    if len(data) > MAX_RESULT_BYTES:
         raise BadInput(f"it holds more than {MAX_RESULT_BYTES >> 20} MiB. Is it the right file?")
-    return text
+    return data
 
 
 def read_file(path: Path, unit: str | None = None, axis: str | None = None) -> Reading:
-    text = read_text(path, MAX_RESULT_BYTES)
+    data = read_bytes(path, MAX_RESULT_BYTES)
     try:
-        if text.startswith("PK\x03\x04"):
+        if data.startswith(b"PK\x03\x04"):
             return read_workbook(path, unit, axis)
-        return read(_unpacked(path) if text.startswith("\x1f") else text, "auto", path, unit, axis)
+        return read(decoded(_unpacked(path) if data.startswith(b"\x1f\x8b") else data), "auto", path, unit, axis)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None

@@ -81,6 +81,8 @@ def test_files_as_people_save_them(read, saved):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
+        ('# one\ntitle = "Größe"'.encode("cp1252"), "line 2 cannot be decoded as UTF-8. Save the file as UTF-8."),
+        (FULL.encode("utf-16")[:-1], "cannot be decoded as UTF-16"),
         ('pakages = ["six"]', "unknown key 'pakages'. Did you mean 'packages'?"),
         ('[compare]\ntreshold = "2%"', "compare: unknown key 'treshold'. Did you mean 'threshold'?"),
         ('cuda = ["12.4"]', "Put it under [matrix]"),

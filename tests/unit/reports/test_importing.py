@@ -1,5 +1,6 @@
 """The Python API on CSV and on other tools' results. The files are made up."""
 
+import gzip
 import json
 
 import pytest
@@ -43,6 +44,12 @@ def figures(report):
 def test_a_table_reads_the_same_however_it_was_saved(load, saved):
     found = load(saved, axis="libs").comparisons
     assert list(zip(found.cuda, found.cost_ratio, strict=True)) == RATIOS
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_table_in_a_legacy_encoding_is_refused_and_not_guessed_at(load, pack):
+    with pytest.raises(api.BadInput, match=r"line 2 cannot be decoded as UTF-8\. Save the file as UTF-8"):
+        load(pack("benchmark,v,value,unit\na,1,5,µs\na,2,6,µs".encode("cp1252")))
 
 
 @pytest.mark.parametrize(
