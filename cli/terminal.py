@@ -1,6 +1,5 @@
 """What the commands add to the API: the command line as typed, a progress bar, and the printed report."""
 
-import math
 import shlex
 import sys
 from collections.abc import Iterator
@@ -14,7 +13,8 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
 from bumpbench.study.measure.experiment import Search
 from bumpbench.study.progress import Progress
-from bumpbench.study.results.gate import speed_comparisons
+from bumpbench.study.results import advice
+from bumpbench.study.results.answer import RED, answer
 
 from .api import measurement
 from .api.report import Report, write_report
@@ -61,10 +61,9 @@ def show(report: Report, run: Path | None) -> int:
         print(f"The jobs are submitted. To collect them, run this again with {out}")
         return report.exit_status
     print_report(report.layout)
-    seconds = sum(each.seconds_to_settle or 0 for each in speed_comparisons(report.findings))
-    if run and seconds:
-        # Suggest twice the forecast: it is rough, and a run stops as soon as its comparisons are settled.
-        print(f"To add evidence, measure again with {out} --budget {math.ceil(2 * seconds / 60)}m")
+    found = answer(report.findings, report.layout.coverage)
+    if run and not found.has(RED) and (minutes := advice.budget(report.findings, found)):
+        print(f"To add evidence, measure again with {out} --budget {minutes}m")
     print(f"Report: {report.folder / 'report.md'}, and report.html beside it")
     return report.exit_status
 

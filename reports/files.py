@@ -11,6 +11,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.printable import printable
 from bumpbench.matrix.text import read_text
 from bumpbench.study.model import Findings
+from bumpbench.study.results.overall import overall
 from bumpbench.study.store.folder import REPORT_FORMAT, RunFolder, write_whole
 from bumpbench.study.store.ownership import check_reports
 
@@ -35,6 +36,7 @@ def _document(layout: Layout) -> dict[str, Any]:
         "first_line": top.first_line,
         **vars(findings),
         "comparisons": [{**vars(each), "difference": differences.get(id(each))} for each in findings.comparisons],
+        "overall": overall(findings),
         "judged": len(covered.judged),
         "not_judged": covered.gaps,
         "steps": [step for history in (*findings.histories, *deeper) for step in history.steps],

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from bumpbench.matrix.cells import cell_id
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Result, SuiteCount
+from bumpbench.study.model import MEMORY, CellState, Comparison, Findings, Output, Overall, Result, SuiteCount
 from bumpbench.study.results.compared import compared_outputs
 from bumpbench.study.results.effects import plain_effects
 from bumpbench.study.results.findings import findings
@@ -99,6 +99,7 @@ class Merger:
         }
         self.cells: dict[tuple[str, ...], CellState] = {}
         self._ids: set[str] = set()
+        self.overall: list[Overall] = []
         # Our id -> the run and its own id for the cell.
         self.origins: dict[str, tuple[int, str]] = {}
         collector = Collector(hints)
@@ -173,6 +174,7 @@ class Merger:
             self.results += [
                 replace(each, cell=ours[each.cell], log=each.log if alone else None) for each in found.results
             ]
+            self.overall += [replace(o, baseline=ours[o.baseline], candidate=ours[o.candidate]) for o in found.overall]
             yield from (replace(c, baseline=ours[c.baseline], candidate=ours[c.candidate]) for c in found.comparisons)
 
     def _output(self, old: Result, new: Result) -> tuple[Output, str | None]:
@@ -240,6 +242,10 @@ def _tests(counts: Sequence[SuiteCount]) -> SuiteCount | None:
         exposed=sum(each.exposed for each in counts),
         broken=tuple(dict.fromkeys(name for each in counts for name in each.broken)),
         failing=tuple(name for each in counts for name in each.failing),
+        unfinished=tuple(name for each in counts for name in each.unfinished),
+        timed=None if all(each.timed is None for each in counts) else sum(each.timed or 0 for each in counts),
+        obstacle=next((each.obstacle for each in counts if each.obstacle), None),
+        why_apart=next((each.why_apart for each in counts if each.why_apart), None),
         glaring=tuple(name for each in counts for name in each.glaring),
         unseen=tuple(name for each in counts for name in each.unseen),
         untimed=sum(each.untimed for each in counts),
@@ -289,6 +295,8 @@ def merged(
         comparisons=tuple(comparisons),
         notes=tuple(dict.fromkeys(notes)),
         interrupted=any(run.interrupted for run in runs),
+        overall=tuple(merger.overall),
+        skip=tuple(dict.fromkeys(name for run in runs for name in run.skip)),
         histories=(),
         blames=(),
         explanations=(),

@@ -50,6 +50,7 @@ class Hints:
     # Unit -> whether higher is better.
     directions: Mapping[str, bool] = field(default_factory=dict)
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    accept: Mapping[str, float] = field(default_factory=dict)
     # From a run's own basis to the one that it is judged on.
     basis: Callable[[BasisChoice | None], BasisChoice | None] = lambda own: own
 
@@ -114,7 +115,8 @@ def read_sources(inputs: Sequence[str], hints: Hints, threshold: float | None) -
         for path in _paths(Path(rest).expanduser()):
             if path.is_dir():
                 ledger = read_ledger(RunFolder(path), threshold, hints.thresholds)
-                ledger.session = replace(ledger.session, basis=hints.basis(ledger.session.basis))
+                accept = {**ledger.session.accept, **hints.accept}
+                ledger.session = replace(ledger.session, basis=hints.basis(ledger.session.basis), accept=accept)
                 found = findings(ledger)
                 sources.append(
                     Source(path, label or path.resolve().name, bool(label), _machine(ledger.machine), ledger, found)

@@ -140,7 +140,7 @@ class Comparison:
     estimator: str
     schedule: str
     output_detail: str | None = None
-    # For an inconclusive one: about how much more measuring would settle it.
+    # For an inconclusive one: about how much more measuring would take it out of green's way, or else settle it.
     seconds_to_settle: float | None = None
     notes: tuple[str, ...] = ()
     part: bool = False
@@ -157,6 +157,16 @@ class Comparison:
     # The candidate's time or memory rises from call to call, and the baseline's does not.
     growth: Growth | None = None
     scope: Scope = "benchmark"
+    # The cost ratio that a rule accepts, if one names it.
+    limit: float | None = None
+    # The ratio beyond which both estimators and the control rule a slowdown out. None where that is `high`.
+    ceiling: float | None = None
+    # False while it has had no control, or shows a change in shared processes only. Then it rules nothing out.
+    confirmed: bool = True
+
+    @property
+    def at_most(self) -> float | None:
+        return self.ceiling or self.high
 
     @property
     def word(self) -> str:
@@ -169,6 +179,32 @@ class Comparison:
     def decisive(self) -> bool:
         """Whether it counts in the conclusion and for --check."""
         return not self.part and self.metric not in MEMORY
+
+
+@dataclass(frozen=True)
+class Overall:
+    """The geometric mean of the benchmarks' cost ratios in two cells. Its fields mean what a comparison's do."""
+
+    baseline: str
+    candidate: str
+    # How many it is of. One that ran the same code counts as unchanged, and one that a rule accepts is left out.
+    benchmarks: int
+    cost_ratio: float
+    low: float | None
+    high: float | None
+    ceiling: float | None
+    threshold: float
+    verdict: Verdict
+    not_slower: bool
+    seconds_to_settle: float | None = None
+
+    @property
+    def at_most(self) -> float | None:
+        return self.ceiling or self.high
+
+    @property
+    def word(self) -> str:
+        return "not slower" if self.verdict == "inconclusive" and self.not_slower else self.verdict
 
 
 @dataclass(frozen=True)
@@ -221,6 +257,11 @@ class Findings:
     exercised: Mapping[str, tuple[str, ...]] | None = None
     # Of a project's ordinary tests, where they were the workload.
     tests: SuiteCount | None = None
+    # Where there were rounds to pool. `results/overall.py` gives one for every pair of cells.
+    overall: tuple[Overall, ...] = ()
+    # The seconds that the run's latest start could measure for, and the names that `skip` left out.
+    budget: float | None = None
+    skip: tuple[str, ...] = ()
 
 
 def differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

@@ -29,7 +29,7 @@ def read_results(
     inputs: Sequence[str], hints: Hints, baseline: str | None, given: ReportOptions, repeat: str
 ) -> Results:
     threshold, thresholds, accept = read_gate(given)
-    hints = replace(hints, thresholds=thresholds, basis=given.basis_over)
+    hints = replace(hints, thresholds=thresholds, accept=accept, basis=given.basis_over)
     sources = read_sources(inputs, hints, threshold)
     own = sources[0].path if len(sources) == 1 and sources[0].ledger else None
     out = given.out or own or new_folder()

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bumpbench.images.backends.interface import benchmark_folders
@@ -36,6 +36,8 @@ class _Runs:
     repeat: str
     progress: Progress
     machine: str = ""
+    # The benchmarks that can be measured alone. A suite is always measured whole.
+    separate: set[str] = field(default_factory=set)
 
     def run(
         self,
@@ -44,7 +46,7 @@ class _Runs:
         row: str | None = None,
         pins: Mapping[str, str] | None = None,
     ) -> Outcome:
-        matrix = self.matrix
+        matrix, only = self.matrix, only if self.separate.issuperset(only) else ()
         if row is not None:
             new = next(cell for cell in matrix.cells[1::2] if cell.axes.get(ROW, "") == row)
             matrix = paired_matrix(matrix, [(row, with_pins(new, pins or {}), replace(new, held=(EVERY_PACKAGE,)))])
@@ -54,6 +56,8 @@ class _Runs:
         found = measure(matrix, given, self.repeat, self.progress, blame_packages if blame else None).findings
         if found.interrupted:
             raise OSError("the night was cut short, so nothing is added to the history. Run it again.")
+        of_suite = {each.benchmark for each in found.comparisons if each.scope != "benchmark"}
+        self.separate |= {each.benchmark for each in found.results} - of_suite
         self.machine = ", ".join([found.machine["cpu"], *found.machine["gpus"][:1]])
         return outcome_of(found, self.given.check_memory)
 

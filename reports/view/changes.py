@@ -117,10 +117,10 @@ def growing(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
             growth, top = max(found, key=lambda item: item[0].rate)
             others = len({each.benchmark for _, each in found}) - 1
             more = f"; {counted(others, f'other {exercised.noun(layout.findings)}')} too" if others else ""
-            yield f"On the new side, {named(layout, top)} {growth_words(growth)}{more}."
+            yield f"On the new side, {named(layout, top)} {growth_words(growth, top.scope)}{more}."
 
 
-def more_memory(layout: Layout) -> Iterator[str]:
-    if grown := [each for each in layout.findings.comparisons if each.metric in MEMORY and each.verdict == "slower"]:
+def more_memory(layout: Layout, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if grown := [each for each in comparisons if each.metric in MEMORY and each.verdict == "slower"]:
         top = max(grown, key=lambda comparison: comparison.cost_ratio)
         yield f"More memory: {named(layout, top)} {percent(top.cost_ratio)}."

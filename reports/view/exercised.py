@@ -56,15 +56,20 @@ def exercised_table(findings: Findings) -> Table:
     return Table(["changed package", f"{noun(findings)}s", "which"], rows, (1,))
 
 
+def failing_sentence(count: int) -> str:
+    return f"Left out: {counted(count, 'test')} that failed before the upgrade too, or only sometimes."
+
+
 def suite_sentences(findings: Findings) -> Iterator[str]:
     if not (tests := findings.tests):
         return
     whole = counted(tests.collected, "test")
     ran = f"The budget reached {tests.reached} of {whole}" if tests.reached < tests.collected else f"Ran {whole}"
-    yield f"{ran}, of which {tests.exposed or 'none'} ran changed code."
+    is_known = tests.exposed or tests.timed is None
+    yield f"{ran}, of which {tests.exposed or 'none'} ran changed code." if is_known else f"{ran}."
     if count := len(tests.untimed_suspects):
         yield f"Not timed: {counted(count, 'test')} with more calls than before, such as {tests.untimed_suspects[0]}."
     if count := len(tests.failing):
-        yield f"Left out: {counted(count, 'test')} that failed before the upgrade too, or only sometimes."
-    if findings.comparisons:
-        yield f"The threshold is {100 * findings.threshold:g}%."
+        yield failing_sentence(count)
+    if tests.why_apart:
+        yield f"The sides ran one after the other, so the intervals are wider: {tests.why_apart.rstrip('.')}."

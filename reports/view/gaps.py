@@ -12,6 +12,12 @@ NAMES_SHOWN = 4
 LONGEST_REASON = 160
 
 
+def shortened(reason: str) -> str:
+    """On one line, and without a full stop."""
+    text = " ".join(reason.split()).rstrip(".")
+    return f"{text[:LONGEST_REASON].rstrip()}…" if len(text) > LONGEST_REASON else text
+
+
 def _gap_words(layout: Layout, gaps: Sequence[Gap]) -> str:
     """Names the cells if no benchmark was judged in them, and otherwise the benchmarks."""
     judged = {each.candidate for each in layout.coverage.judged}
@@ -24,9 +30,7 @@ def _gap_words(layout: Layout, gaps: Sequence[Gap]) -> str:
         else:
             names[f"{gap.benchmark} ({place})" if place and judged else gap.benchmark] = None
     reasons = {gap.reason for gap in gaps}
-    reason = reasons.pop().rstrip(".") if len(reasons) == 1 else ""
-    if len(reason) > LONGEST_REASON:
-        reason = f"{reason[:LONGEST_REASON].rstrip()}…"
+    reason = shortened(reasons.pop()) if len(reasons) == 1 else ""
     return listed(list(names), NAMES_SHOWN) + (f" ({reason})" if reason else "")
 
 

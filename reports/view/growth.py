@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from bumpbench.study.model import Comparison
+from bumpbench.study.model import Comparison, Scope
 from bumpbench.study.stats.growth import Growth
 
 from .figures import times, with_unit
 
 
-def growth_words(growth: Growth) -> str:
+def growth_words(growth: Growth, scope: Scope = "benchmark") -> str:
     """To follow a benchmark's name."""
     if growth.metric == "memory":
-        return f"leaks about {with_unit(growth.rate, 'B', 2)} a call"
+        return f"leaks about {with_unit(growth.rate, 'B', 2)} a {'call' if scope == 'benchmark' else 'test'}"
     return f"keeps slowing down: each call is slower than the last, by about {with_unit(growth.rate, 's', 2)}"
 
 

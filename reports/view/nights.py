@@ -13,6 +13,7 @@ from .figures import ABSENT, counted, interval, listed, size, times, titled
 SHOWN = 4
 LONGEST_DETAIL = 200
 RECENT_EVENTS, RECENT_NIGHTS = 50, 10
+TROUBLES = {"slower": "slowdown", "output": "changed output", "broken": "failure", "leak": "leak", "memory": "rise"}
 
 
 def name_of(subject: Finding | Trend) -> str:
@@ -25,16 +26,24 @@ def _releases(releases: Mapping[str, str], certain: bool = True) -> str:
     return names if certain or len(releases) < 2 else f"one of {names}"
 
 
+def _in_row(finding: Finding) -> str:
+    return f" for {finding.row}" if finding.row else ""
+
+
 def finding_words(finding: Finding) -> str:
     releases, detail = _releases(finding.releases, finding.certain), (finding.detail or "").rstrip(".")
     why = f" ({detail[:LONGEST_DETAIL]}{'…' if len(detail) > LONGEST_DETAIL else ''})" if detail else ""
-    if finding.kind == "slower":
+    if finding.kind in ("slower", "memory"):
         return f"{name_of(finding)} is {size(finding.ratio or 1, finding.metric)} since {releases}"
+    if finding.kind == "overall":
+        return f"the benchmarks together are {size(finding.ratio or 1)}{_in_row(finding)} since {releases}"
+    if finding.kind == "leak":
+        return f"{name_of(finding)} leaks memory since {releases}"
     if finding.kind == "output":
         return f"{name_of(finding)} gives another output with {releases}{why}"
     if finding.benchmark:
         return f"{name_of(finding)} fails with {releases}{why}"
-    return f"{releases} cannot be installed{f' for {finding.row}' if finding.row else ''}{why}"
+    return f"{releases} cannot be installed{_in_row(finding)}{why}"
 
 
 def event_words(event: Event) -> str:
@@ -45,12 +54,12 @@ def event_words(event: Event) -> str:
     if event.what == "new":
         return finding_words(finding)
     releases = _releases(finding.releases, finding.certain)
-    trouble = {"slower": "slowdown", "output": "changed output", "broken": "failure"}.get(finding.kind)
-    subject = (
-        f"the {trouble} of {name_of(finding)} from {releases}"
-        if finding.benchmark
-        else f"the failure to install {releases}"
-    )
+    if finding.kind == "overall":
+        subject = f"the slowdown of the benchmarks together{_in_row(finding)} from {releases}"
+    elif finding.benchmark:
+        subject = f"the {TROUBLES[finding.kind]} of {name_of(finding)} from {releases}"
+    else:
+        subject = f"the failure to install {releases}"
     if event.what == "closed":
         return f"{subject}, because {event.detail}"
     return f"{subject} is gone with {_releases(event.releases)}"
@@ -99,6 +108,7 @@ def conclusion(nights: Sequence[Night]) -> str:
     if names := _unexercised(nights):
         sentences.append(f"Not exercised: {listed(sorted(names, key=is_development_tool), SHOWN)}.")
     sentences += _some("Not judged", night.problems)
+    sentences += _some("Cannot tell", night.unbounded)
     sentences += _some("Known", [f"{finding_words(each)} (raised on {each.since})" for each in known])
     return " ".join(filter(None, sentences))
 

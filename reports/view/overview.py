@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from bumpbench.study.results.answer import Answer
+from bumpbench.study.results.answer import Word
 from bumpbench.study.results.gate import speed_comparisons
 
 from . import diff, effects, summary
@@ -21,7 +21,7 @@ _MADE: "WeakKeyDictionary[Layout, Overview]" = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Overview:
-    answer: Answer
+    answer: Word
     # The first paragraph, and its two parts.
     conclusion: str
     first_line: str

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from bumpbench.matrix.identity import BESIDE_PACKAGES
 from bumpbench.study.model import differing
 from bumpbench.study.stats.error_budget import FIRST_LOOK
-from bumpbench.study.stats.sequential import Evidence, critical
+from bumpbench.study.stats.sequential import LOOSE, Evidence, critical
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import Trial
 from bumpbench.study.store.traces import OWN, Trace
 
 # Calls have risen, or the collector has more to walk, beyond this factor.
 RISE = 1.1
-# The clock agrees with a trace if it rules out this many times the threshold, erring with this probability.
-THRESHOLDS, DOUBT = 2, 0.05
+# The clock's check of a trace errs with this probability.
+DOUBT = 0.05
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,13 @@ def doubts(old: Trial, new: Trial, changed: frozenset[str]) -> Iterator[str]:
         yield from (f"{kind} of {package}" for kind in _differences(old.trace, new.trace, package, changed))
 
 
-def clock_agrees(rounds: Sequence[Evidence], threshold: float) -> bool:
-    """Whether the first rounds leave no room for a change that a trace could not see."""
+def clock_agrees(rounds: Sequence[Evidence], threshold: float, method: int) -> bool:
+    """Whether the first rounds rule out the loose bound, and show no change that the trace would have missed."""
     if len(rounds) < FIRST_LOOK:
         return False
     changes, cut = [each.paired for each in rounds], math.log1p(threshold)
     centre, total = statistics.fmean(changes), statistics.fmean(each.mean for each in rounds)
     reach = critical(len(rounds) - 1, 2 * DOUBT) * statistics.stdev(changes) / math.sqrt(len(rounds))
-    return abs(centre) < cut and max(centre + reach, total) < THRESHOLDS * cut
+    if method < 4:
+        return abs(centre) < cut and max(centre + reach, total) < 2 * cut
+    return abs(centre) < max(cut, reach) and max(centre + reach, total) < math.log1p(LOOSE * threshold)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from bumpbench.study.model import MEMORY
 from bumpbench.study.stats import method3
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS
-from bumpbench.study.stats.sequential import Judgement
+from bumpbench.study.stats.sequential import LOOSE, Judgement
 
 from . import code
 from .pairing import Pairing, Ruling, Want
@@ -44,7 +44,7 @@ def _judged(pairing: Pairing, numbers: Sequence[int], alpha: float) -> Ruling:
 def _withheld(ruling: Ruling, want: Want, note: str) -> Ruling:
     found = ruling.judgement
     held = replace(found, verdict="inconclusive", not_slower=False, rounds_needed=found.rounds + FIRST_LOOK)
-    return Ruling(held, ruling.numbers, ruling.wants | {want}, note)
+    return replace(ruling, judgement=held, wants=ruling.wants | {want}, note=note, basis="clock")
 
 
 def _best(pairing: Pairing, numbers: Sequence[int]) -> list[float]:
@@ -58,14 +58,28 @@ def _usual_change(pairing: Pairing, controls: Sequence[int]) -> float:
     return statistics.median_high(math.log(new / old) for old, new in means)
 
 
-def _agrees(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> bool:
-    alone, in_rounds = _best(pairing, controls), _best(pairing, ruling.numbers)
-    rounds, cut = pairing.evidence(ruling.numbers), math.log1p(pairing.threshold)
+def _gap(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> tuple[float, float]:
+    """How much slower the candidate reads in the controls than in the rounds, and how much is allowed either way."""
+    rounds = pairing.evidence(ruling.numbers)
     # A control is one process, so it is held against the typical round, with all of that round's calls.
     change, spread = statistics.median(each.mean for each in rounds), statistics.pstdev(each.paired for each in rounds)
-    allowed = cut + min(DEVIATIONS * spread, TENTH) + TENTH * abs(change)
+    allowed = math.log1p(pairing.threshold) + min(DEVIATIONS * spread, TENTH) + TENTH * abs(change)
+    return _usual_change(pairing, controls) - change, allowed
+
+
+def _agrees(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> bool:
+    alone, in_rounds = _best(pairing, controls), _best(pairing, ruling.numbers)
     levels = (abs(math.log(one / other)) for one, other in zip(alone, in_rounds, strict=True))
-    return abs(_usual_change(pairing, controls) - change) <= allowed and max(levels) <= max(math.log(LIKE_LEVEL), cut)
+    gap, allowed = _gap(pairing, ruling, controls)
+    return abs(gap) <= allowed and max(levels) <= math.log(max(LIKE_LEVEL, 1 + pairing.threshold))
+
+
+def _with_surplus(pairing: Pairing, ruling: Ruling, controls: Sequence[int]) -> Ruling:
+    """What the controls read beyond their allowance may be real, so it is added to what is not ruled out."""
+    gap, allowed = _gap(pairing, ruling, controls)
+    found, surplus = ruling.judgement, max(0.0, gap - allowed)
+    ceiling = found.ceiling and found.ceiling * math.exp(surplus)
+    return replace(ruling, judgement=replace(found, ceiling=ceiling), surplus=surplus)
 
 
 def _contradicts(plain: Judgement, found: Judgement) -> bool:
@@ -82,7 +96,8 @@ def _needs_control(pairing: Pairing, numbers: Sequence[int]) -> bool:
 
 def _by_code(pairing: Pairing, ruling: Ruling) -> Ruling:
     found = ruling.judgement
-    if found.is_change or not code.clock_agrees(pairing.evidence(ruling.numbers), pairing.threshold):
+    rounds, method = pairing.evidence(ruling.numbers), pairing.ledger.session.method
+    if found.is_change or not code.clock_agrees(rounds, pairing.threshold, method):
         return ruling
     return Ruling(replace(found, verdict="same", not_slower=True, rounds_needed=None), ruling.numbers, basis="code")
 
@@ -94,8 +109,12 @@ def _controlled(
     ruling = _by_code(pairing, ruling) if same_code else ruling
     if not _needs_control(pairing, numbers) or (controls and _agrees(pairing, ruling, controls)):
         return ruling
-    found, note = ruling.judgement, NO_CONTROL
+    ruling = _with_surplus(pairing, ruling, controls) if controls else replace(ruling, confirmed=False)
+    found, note, loose = ruling.judgement, NO_CONTROL, 1 + LOOSE * pairing.threshold
     if controls:
+        is_within_bound = found.ratio * math.exp(ruling.surplus) < loose
+        if ruling.basis == "code" and pairing.ledger.session.method >= 4 and is_within_bound:
+            return ruling
         plain = _judged(pairing, controls, alpha)
         if _contradicts(plain.judgement, found) or (not plain.wants and not found.is_change):
             return Ruling(plain.judgement, controls, frozenset(["control"] if plain.wants else []), PLAIN)
@@ -104,8 +123,9 @@ def _controlled(
         note = DISAGREES.format(math.expm1(_usual_change(pairing, controls)))
     if found.not_slower and not found.is_change:
         return _withheld(ruling, "control", note)
-    # A change stands until a control contradicts it. An open comparison gets its control once it has enough rounds.
+    # A change stands until a control contradicts it. An open comparison gets one once that could let it pass the gate.
     is_due = found.is_change or len(numbers) >= MIN_ROUNDS
+    is_due |= found.ceiling is not None and found.ceiling / math.exp(ruling.surplus) <= loose
     return replace(ruling, wants=ruling.wants | {"control"}) if is_due else ruling
 
 
@@ -149,5 +169,5 @@ def rule(pairing: Pairing, alpha: float, same_code: bool = False) -> Ruling | No
     if ruling.judgement.is_change and not _is_confirmed(pairing, ruling):
         more: Want = "control" if ruling.numbers[0] in controls else "rounds"
         held = _withheld(ruling, "own_process", UNCONFIRMED.format(ruling.judgement.verdict))
-        return replace(held, wants=held.wants | {more})
+        return replace(held, wants=held.wants | {more}, confirmed=False)
     return ruling

@@ -55,3 +55,7 @@ class Ruling:
     wants: frozenset[Want] = frozenset()
     note: str | None = None
     basis: Basis = "clock"
+    # False while it has had no control, or shows a change in shared processes only.
+    confirmed: bool = True
+    # How much slower its controls read than its rounds, beyond their allowance: the logarithm of a ratio.
+    surplus: float = 0.0

@@ -2,15 +2,16 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.judge.code import THRESHOLDS, Exposure
+from bumpbench.study.judge.code import Exposure
 from bumpbench.study.judge.earlier import uses_slices
 from bumpbench.study.judge.pairing import Ruling, Want
-from bumpbench.study.model import TIME, Metric
-from bumpbench.study.results.compared import UNCONFIRMED, compared_outputs
+from bumpbench.study.judge.whole import whole
+from bumpbench.study.model import TIME, Comparison, Metric
+from bumpbench.study.results.compared import UNCONFIRMED, compared_outputs, rounds_to_settle, ruled
+from bumpbench.study.results.doubts import Doubt, doubt
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUNDS, SURE_ROUNDS
 from bumpbench.study.stats.growth import may_be_filling
 
@@ -24,6 +25,8 @@ from .ways import plan_for
 
 # A round is cheap if it costs no more seconds than this. Then a cleared comparison goes on to SURE_ROUNDS.
 CHEAP_ROUND_SECONDS = 1.0
+# What `open_wholes` gives.
+Wholes = Mapping[tuple[str, str], int]
 
 
 @dataclass
@@ -64,21 +67,30 @@ class Need:
     own_process: bool = False
 
 
-def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float, thorough: bool) -> Lack | None:
-    """`limit` is the slowdown that the user accepts."""
-    found, wants = ruling.judgement, ruling.wants
+def _unsettled(ruling: Ruling, comparison: Comparison, for_whole: int | None) -> Lack:
+    """`for_whole` is the further rounds that the geometric mean needs, if it is still open."""
+    found, wants, threshold = ruling.judgement, ruling.wants, comparison.threshold or 0.0
+    cells, held = (comparison.baseline, comparison.candidate), doubt(comparison)
     # A forecast from few rounds is rough, and one that is too gloomy would never be corrected. So it is held in.
-    more = min((found.rounds_needed or MOST_ROUNDS) - found.rounds, 2 * found.rounds) if wants != {"control"} else 0
-    if wants:
-        # The nearer end of the interval is halfway to the estimate, so that noise alone makes few suspects.
-        looks_slower = math.sqrt(found.ratio * (found.low or 1 / (1 + 4 * threshold) ** 2)) > 1 + threshold / 2
-        if looks_slower or "own_process" in wants:
-            return Lack(cells, Rank.SUSPECT, more, wants)
-        if found.low is None:
-            return Lack(cells, Rank.UNKNOWN, MIN_ROUNDS - found.rounds, wants)
+    more = min(rounds_to_settle(comparison, found) or MOST_ROUNDS, 2 * found.rounds) if wants != {"control"} else 0
+    # The nearer end of the interval is halfway to the estimate, so that noise alone makes few suspects.
+    looks_slower = math.sqrt(found.ratio * (found.low or 1 / (1 + 4 * threshold) ** 2)) > 1 + threshold / 2
+    if looks_slower or held == Doubt.LOOKS_SLOWER or "own_process" in wants:
+        return Lack(cells, Rank.SUSPECT, more, wants)
+    if found.low is None:
+        return Lack(cells, Rank.UNKNOWN, MIN_ROUNDS - found.rounds, wants)
+    if held:
         return Lack(cells, Rank.OPEN, more, wants)
+    return Lack(cells, Rank.OPEN if for_whole else Rank.UNDECIDED, min(more, for_whole or more), wants)
+
+
+def _lack(ruling: Ruling, comparison: Comparison, for_whole: int | None, thorough: bool) -> Lack | None:
+    found, cells, threshold = ruling.judgement, (comparison.baseline, comparison.candidate), comparison.threshold or 0.0
+    if ruling.wants:
+        return _unsettled(ruling, comparison, for_whole)
     if found.verdict == "slower":
-        return Lack(cells, Rank.OPEN, found.rounds) if found.ratio <= limit < (found.high or 0) else None
+        straddles_limit = found.ratio <= (comparison.limit or 0) < (found.high or 0)
+        return Lack(cells, Rank.OPEN, found.rounds) if straddles_limit else None
     looks_faster = math.sqrt(found.ratio * (found.high or 1)) < 1 / (1 + threshold)
     looks_faster &= ruling.basis == "clock"
     if found.verdict != "faster" and found.not_slower and (looks_faster or (thorough and found.rounds < SURE_ROUNDS)):
@@ -86,27 +98,39 @@ def _lack(ruling: Ruling, cells: tuple[str, str], threshold: float, limit: float
     return None
 
 
-def _lacks(state: RunState, contest: Contest, thorough: bool) -> Iterator[Lack]:
+def open_wholes(state: RunState, groups: Iterable[Sequence[str]]) -> dict[tuple[str, str], int]:
+    """For each pair of cells whose geometric mean keeps the run from green, the further rounds that it needs."""
+    rounds = {}
+    for pair in ((group[0], cell) for group in groups for cell in group[1:]):
+        if not (together := whole(state.judge, *pair)):  # a lone benchmark is the whole
+            rounds[pair] = MOST_ROUNDS
+        elif not (together.judgement.is_change or together.judgement.not_slower):
+            rounds[pair] = (together.judgement.rounds_needed or MOST_ROUNDS) - together.judgement.rounds
+    return rounds
+
+
+def _lacks(state: RunState, contest: Contest, wholes: Wholes, thorough: bool) -> Iterator[Lack]:
     ledger, judge, name = state.ledger, state.judge, contest.task.name
     pairs = [pair for pair in ledger.pairs(contest.group, name) if all(cell in state.built for cell in pair)]
     for old, new in pairs:
         for metric in (each for each in ledger.speeds(new, name) if each in ledger.speeds(old, name)):
-            ruling, threshold = judge.ruling(old, new, name, metric), ledger.threshold(new, name, metric)
-            limit = rule_for(name, state.matrix.accept, metric.name) or 0.0
-            cells = old, new
-            ran = judge.exposure(old, new, name) if thorough and ruling and ruling.basis == "code" else None
+            if not (ruling := judge.ruling(old, new, name, metric)):
+                yield Lack((old, new), Rank.UNKNOWN, MIN_ROUNDS, metric=metric)
+                continue
+            ran = judge.exposure(old, new, name) if thorough and ruling.basis == "code" else None
             # A changed package may choose other code in some processes, and the trace has seen only one.
             goes_on = thorough and not (ran and not ran.packages)
-            lack = _lack(ruling, cells, threshold, limit, goes_on) if ruling else Lack(cells, Rank.UNKNOWN, MIN_ROUNDS)
-            if lack:
+            comparison = ruled(judge.pairing(old, new, name, metric), ruling)
+            if lack := _lack(ruling, comparison, wholes.get((old, new)), goes_on):
                 if lack.rounds > FIRST_LOOK and metric == TIME and judge.has_same_code(old, new, name):
-                    lack = replace(lack, rounds=max(FIRST_LOOK, lack.rounds / THRESHOLDS**2))
-                is_plain = ruling and ledger.rounds[ruling.numbers[0]].control and not ruling.wants
+                    lack = replace(lack, rounds=FIRST_LOOK)  # it needs only the loose bound
+                is_plain = ledger.rounds[ruling.numbers[0]].control and not ruling.wants
                 yield replace(lack, metric=metric, wants=frozenset(["control"]) if is_plain else lack.wants)
         if may_be_filling(ledger.courses[old, name], ledger.courses[new, name]):
             yield Lack((old, new), Rank.SUSPECT, 0, frozenset(["control"]), may_be_filling=True)
-        memories = (judge.ruling(old, new, name, metric) for metric in ledger.memories(new, name))
-        is_unconfirmed = any(each and "own_process" in each.wants for each in memories)
+        memories = (judge.pairing(old, new, name, metric) for metric in ledger.memories(new, name))
+        rulings = [(each, ruling) for each in memories if (ruling := judge.ruling(old, new, name, each.metric))]
+        is_unconfirmed = any("own_process" in ruling.wants or doubt(ruled(each, ruling)) for each, ruling in rulings)
         if is_unconfirmed or compared_outputs(ledger, old, new, name)[1] == UNCONFIRMED:
             yield Lack((old, new), Rank.SUSPECT, 1, frozenset(["rounds", "own_process"]))
     # With nothing to compare with, the figure is still wanted. One will do while a late side needs the time.
@@ -139,13 +163,15 @@ def next_plan(state: RunState, task: Task, cells: Sequence[str]) -> Plan:
     return plan_for(task, trials, state.matrix.schedule, sliced)
 
 
-def need_of(state: RunState, contest: Contest, share: float, imports: float, is_search: bool) -> Need | None:
+def need_of(
+    state: RunState, contest: Contest, wholes: Wholes, share: float, imports: float, is_search: bool
+) -> Need | None:
     """`imports` is the benchmark's part of what the imports of a pass take. Nothing, once it has its answers."""
     task, ledger = contest.task, state.ledger
     running = [cell for cell in contest.group if ledger.runs(cell, task.name)]
     start = start_seconds(state, task, running) + imports if running else 0.0
     thorough = not is_search and start <= CHEAP_ROUND_SECONDS
-    if not (lacks := list(_lacks(state, contest, thorough))):
+    if not (lacks := list(_lacks(state, contest, wholes, thorough))):
         return None
     cells = list(dict.fromkeys(cell for lack in lacks for cell in lack.cells))
     first, wants = min(lacks, key=lambda lack: lack.rank), frozenset().union(*(lack.wants for lack in lacks))
@@ -163,8 +189,10 @@ def need_of(state: RunState, contest: Contest, share: float, imports: float, is_
     total += start + control.seconds if "control" in wants or not controls else 0.0
     exposed = state.judge.exposure(first.cells[0], first.cells[-1], task.name) if len(first.cells) > 1 else None
     exposed, rank, seconds = exposed or Exposure(), first.rank, sum(start - imports + each.seconds for each in plans)
-    if rank != Rank.CLEARED and (exposed.calls_rose or exposed.share > pairing.threshold):
-        rank = Rank.SUSPECT if exposed.calls_rose else min(rank, Rank.UNKNOWN)
+    if rank != Rank.CLEARED and exposed.calls_rose:
+        rank = Rank.SUSPECT
+    elif rank <= Rank.OPEN and exposed.share > pairing.threshold:
+        rank = min(rank, Rank.UNKNOWN)
     elif rank == Rank.UNKNOWN and seconds > share:  # an early look is worth no more than its share
         rank = Rank.OPEN
     bid = Bid(rank, seconds, total, exposed.share)

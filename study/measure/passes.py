@@ -99,7 +99,7 @@ class Pass:
         return not is_apart and not step.need.contest.timed_out_after
 
     def run(self, needs: Sequence[Need]) -> None:
-        steps = self._steps(needs)
+        steps, self.state.pass_number = self._steps(needs), len(self.state.ledger.rounds)
         self._tried = {grid_of(step.need.contest.task): 0.0 for step in steps if not step.how}
         self._has_first_trials = any(not (step.how or step.need.contest.timed_out_after) for step in steps)
         apart = [step for step in steps if not self._is_resident(step)]

@@ -34,9 +34,10 @@ class Rank(IntEnum):
 
     SUSPECT = 0  # it looks slower, makes more calls, or computes something else
     UNTRIED = 1
-    UNKNOWN = 2  # it has no interval yet, or it spends time in changed code
-    OPEN = 3
-    CLEARED = 4  # it is not slower, but rests on few processes or looks faster
+    UNKNOWN = 2  # it has no interval yet, or it is open and spends time in changed code
+    OPEN = 3  # it stands between the run and green
+    UNDECIDED = 4  # it allows green, but has no verdict of its own
+    CLEARED = 5  # it is not slower, but rests on few processes or looks faster
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ def choose(bids: Sequence[Bid], seconds_left: float, import_seconds: float) -> l
 
     They are taken by rank, and then by price, for as long as the time left could answer them all.
     """
-    ordered = sorted(range(len(bids)), key=lambda place: (bids[place].rank, bids[place].price))
+    # Where green is out of reach anyway, a verdict is worth as much as a bound.
+    is_in_reach = sum(bid.total_seconds for bid in bids if bid.rank <= Rank.OPEN) <= seconds_left
+    ranks = [Rank.OPEN if bid.rank == Rank.UNDECIDED and not is_in_reach else bid.rank for bid in bids]
+    ordered = sorted(range(len(bids)), key=lambda place: (ranks[place], bids[place].price))
     chosen, promised, this_pass = list[int](), 0.0, 0.0
     # One that cannot be answered in any case gives way to all that can.
     for place in sorted(ordered, key=lambda place: bids[place].total_seconds > seconds_left):

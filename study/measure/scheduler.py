@@ -15,7 +15,7 @@ from bumpbench.study.stats.error_budget import MOST_ROUNDS
 
 from . import policy
 from .grids import TrialTimes, small_cases_first
-from .needs import Contest, Need, need_of
+from .needs import Contest, Need, need_of, open_wholes
 from .passes import Pass
 from .policy import Bid, Bidder, Rank
 from .state import RunState
@@ -117,6 +117,8 @@ class Scheduler:
     def _needs(self, waiting: int) -> list[Need]:
         share = policy.share(self.seconds_left, waiting)
         needs: list[Need | None] = []
+        is_search = self.most_rounds is not None
+        wholes = open_wholes(self.state, {tuple(contest.group) for contest in self.contests})
         for contest in self.contests:
             if self.state.untried(contest.task, contest.group):
                 usual, spent = self.trials.expected(contest.task), self.trials.total
@@ -124,7 +126,7 @@ class Scheduler:
                 needs.append(Need(contest, bid, contest.group))
             is_spent = math.isinf(self.deadline) and contest.attempts >= policy.MAX_ROUNDS and contest.spent > share
             if not is_spent and contest.attempts < (MOST_ROUNDS if self.most_rounds is None else self.most_rounds):
-                needs.append(need_of(self.state, contest, share, self.imports_each, self.most_rounds is not None))
+                needs.append(need_of(self.state, contest, wholes, share, self.imports_each, is_search))
         return list(filter(None, needs))
 
     def _show(self, needs: Sequence[Need], waiting: int) -> None:

@@ -54,6 +54,8 @@ def describe_session(
         entry_thresholds={entry_name(each): each.threshold for each in matrix.benchmarks if each.threshold},
         accept=dict(matrix.accept),
         basis=matrix.basis,
+        budget=matrix.budget and float(matrix.budget),
+        skip=matrix.skip,
         fingerprints=fingerprints,
         notes=matrix.notes,
         has_search=has_search,

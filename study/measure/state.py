@@ -28,6 +28,8 @@ class RunState:
         self.tasks: list[Task] = []
         # The node or GPU, in a run that has several.
         self.place: str | None = None
+        # Stands for the pass under way: the count of rounds before it.
+        self.pass_number = 0
         # Whether the cells can reach a GPU.
         self.has_gpu = False
         # Benchmarks and cells that have had their trial, or have failed, since the run was last started.
@@ -77,7 +79,7 @@ class RunState:
         """After a check that is not `final`, the benchmark may be tried again in that cell."""
         if isinstance(record, Round):
             self.watch.check()
-            record = replace(record, place=self.place)
+            record = replace(record, place=self.place, pass_number=self.pass_number)
         if isinstance(record, Check) and final:
             self._tried.add((record.benchmark, record.cell))
         self.folder.append(record)

@@ -1,28 +1,28 @@
 """Slowdowns that the user knows of and accepts, and the rules that fit nothing."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.model import FIRST_CALL, MEMORY, Comparison, Findings
+from bumpbench.study.model import COUNTS, FIRST_CALL, MEMORY, Comparison, Findings
+
+# Stands for the metric in a rule that accepts a leak.
+LEAK = "leak"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limited(Comparison):
-    """A slowdown that a rule accepts up to the cost ratio `limit`."""
-
-    limit: float
-
-
-def is_within_limit(comparison: Comparison) -> bool:
-    """Whether it is accepted with its whole interval, and not only with its estimate."""
-    if not isinstance(comparison, Limited):
-        return comparison.accepted
-    return comparison.accepted and comparison.high is not None and comparison.high <= comparison.limit
+def limited(comparison: Comparison, limit: float | None) -> Comparison:
+    """A slowdown is accepted by its estimate, and one that has no verdict by its whole interval."""
+    if limit is None:
+        return comparison
+    is_within = comparison.verdict == "slower" and comparison.cost_ratio <= limit
+    if comparison.verdict == "inconclusive" and not comparison.not_slower and comparison.at_most:
+        is_within = comparison.confirmed and comparison.at_most <= limit
+    return replace(comparison, limit=limit, accepted=is_within)
 
 
 def _idle(found: Findings, rules: Iterable[str], what: str) -> Iterator[str]:
     figures = {(each.benchmark, each.metric) for each in found.results}
+    figures |= {(benchmark, LEAK) for benchmark, _ in figures}
     for rule in rules:
         if not any(rule_for(benchmark, {rule: True}, metric) for benchmark, metric in figures):
             yield f"{what.format(rule)}, but no benchmark has that name."
@@ -30,15 +30,13 @@ def _idle(found: Findings, rules: Iterable[str], what: str) -> Iterator[str]:
 
 def accepting(found: Findings, limits: Mapping[str, float], thresholds: Iterable[str] = ()) -> Findings:
     """Mark the slowdowns that are within their limit, and name the rules of either kind that fit no benchmark."""
-    timed = {each.benchmark for each in found.results if each.metric not in (*MEMORY, FIRST_CALL.name)}
+    timed = {each.benchmark for each in found.results if each.metric not in (*MEMORY, *COUNTS, FIRST_CALL.name)}
 
     def judged(each: Comparison) -> Comparison:
-        is_main = each.metric not in MEMORY or each.benchmark not in timed
-        limit = rule_for(each.benchmark, limits, each.metric, is_main) if each.verdict == "slower" else None
-        if limit is None:
-            return each
-        own = {field.name: getattr(each, field.name) for field in fields(Comparison)}
-        return replace(Limited(**own, limit=limit), accepted=each.cost_ratio <= limit)
+        is_main = each.metric not in COUNTS and (each.metric not in MEMORY or each.benchmark not in timed)
+        if each.growth and each.growth.metric == "memory" and rule_for(each.benchmark, limits, LEAK, is_main=False):
+            each = replace(each, growth=replace(each.growth, accepted=True))
+        return limited(each, rule_for(each.benchmark, limits, each.metric, is_main))
 
     notes = (
         *found.notes,

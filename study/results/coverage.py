@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from bumpbench.study.model import FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Result
+from bumpbench.study.model import COUNTS, FIRST_CALL, MEMORY, TIME, CellState, Comparison, Findings, Result
 
 # failed:         a side failed, or was not what its label says
 # no_evidence:    the measuring ended before there was an interval
@@ -37,11 +37,6 @@ class Coverage:
     def total(self) -> int:
         return len(self.judged) + len(self.gaps)
 
-    @property
-    def complete(self) -> bool:
-        """Whether all that could be expected to get a verdict was judged."""
-        return not self.unjudged_values and all(gap.kind == "expected" for gap in self.gaps)
-
 
 @dataclass(frozen=True)
 class _Side:
@@ -62,12 +57,8 @@ class _Side:
 
 
 def is_judged(found: Comparison) -> bool:
-    """Even an `inconclusive` is, unless its interval holds both no change and twice the slowdown that would count."""
-    if found.word == "same (code)":
-        return True
-    if found.low is None or found.high is None:
-        return False
-    return found.word != "inconclusive" or found.low > 1 or found.high < 2 * (1 + (found.threshold or 0))
+    """Whether it has an interval. A part of a suite needs none to count, since the gate then holds it open."""
+    return found.basis == "code" or found.high is not None or found.scope not in ("benchmark", "suite")
 
 
 def _metrics(old: _Side, new: _Side) -> list[str]:
@@ -77,7 +68,8 @@ def _metrics(old: _Side, new: _Side) -> list[str]:
     if not measured:
         return [each.metric for each in results[:1]]
     named = measured | dict.fromkeys(r.metric for r in results if r.metric not in (TIME.name, FIRST_CALL.name))
-    return [metric for metric in named if metric not in MEMORY] or list(named)
+    speeds = [metric for metric in named if metric not in (*MEMORY, *COUNTS)]
+    return speeds or [metric for metric in named if metric in MEMORY]
 
 
 def _why(old: _Side, new: _Side, metric: str, found: Comparison | None) -> tuple[GapKind, str]:
@@ -85,10 +77,7 @@ def _why(old: _Side, new: _Side, metric: str, found: Comparison | None) -> tuple
     if not lacks:
         if found and found.schedule == "apart":
             return "single_figures", "a side has a single figure"
-        return (
-            "no_evidence",
-            "its interval is too wide to tell" if found and found.low else "too few rounds for an interval",
-        )
+        return "no_evidence", "too few rounds for an interval"
     reasons = {name: each.reason or each.status for name, each in lacks.items()}
     if len(lacks) == 2 and len(set(reasons.values())) == 1:
         reason = reasons["new"]
@@ -147,7 +136,7 @@ def coverage(findings: Findings) -> Coverage:
 def reached_all(findings: Findings) -> bool:
     """Whether every benchmark and test had its chance to run the changed code."""
     tests = findings.tests
-    if findings.interrupted or (tests and tests.reached < tests.collected):
+    if findings.interrupted or (tests and (tests.reached < tests.collected or tests.unfinished or tests.obstacle)):
         return False
     return not any(each.unreached or each.status in ("failed", "mismatch") for each in findings.results)
 
@@ -155,8 +144,11 @@ def reached_all(findings: Findings) -> bool:
 def is_unexercised(findings: Findings) -> bool:
     """Whether everything ran, and none of it ran what changed."""
     tests, exercised = findings.tests, findings.exercised
-    if not reached_all(findings) or (tests and (tests.exposed or tests.leaves_doubt)):
+    if not reached_all(findings) or (tests and tests.exposed):
         return False
-    if tests and not findings.comparisons:
-        return True
+    if tests and tests.timed is None:  # a run folder of format 3
+        if tests.leaves_doubt or not findings.comparisons:
+            return not tests.leaves_doubt
+    elif tests and (tests.failing or tests.broken or not tests.reached):  # a test may have failed before it got there
+        return False
     return bool(exercised) and not any((exercised or {}).values())

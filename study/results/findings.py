@@ -1,6 +1,5 @@
 """From a ledger to the results and comparisons of a report."""
 
-import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,11 +12,12 @@ from bumpbench.study.store.ledger import Ledger
 
 from .accepted import accepting
 from .caveats import caveats, mapped_files
-from .compared import compared_outputs
+from .compared import compared_outputs, rounds_to_settle, ruled, seconds_for
 from .effects import measured_effects
 from .exercised import exercised
 from .good_release import with_pins
 from .gpu import with_gpu_facts
+from .overall import pooled
 from .suites import with_tests
 
 # The report mentions the time that other processes took if it is above this share.
@@ -76,6 +76,9 @@ def findings(ledger: Ledger) -> Findings:
         blames=tuple(each for each in ledger.answers if isinstance(each, Blame)),
         explanations=tuple(each for each in ledger.answers if isinstance(each, Explanation)),
         exercised=ran,
+        overall=tuple(pooled(judge)),
+        budget=session.budget,
+        skip=session.skip,
     )
     found = with_tests(with_gpu_facts(found, ledger), ledger)
     return accepting(replace(found, effects=measured_effects(found, ledger)), session.accept, session.thresholds)
@@ -183,7 +186,6 @@ def _comparisons(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[C
         judgement, numbers = ruling.judgement, ruling.numbers
         cost = judge.level(old, benchmark, metric, numbers, judgement.estimator)
         latest = ledger.rounds[numbers[-1]]
-        round_seconds = statistics.fmean(ledger.rounds[number].elapsed for number in numbers)
         if shared_notes is None:
             shared_notes = list(caveats(judge, old, new, benchmark))
         notes = [*filter(None, [ruling.note]), *shared_notes]
@@ -191,28 +193,17 @@ def _comparisons(judge: Judge, old: str, new: str, benchmark: str) -> Iterator[C
             notes += mapped_files(ledger, old, new, benchmark)
         if latest.why_processes:
             notes.append(f"The sides were timed one after the other, so the interval is wider: {latest.why_processes}.")
-        yield Comparison(
-            benchmark=benchmark,
-            metric=metric.name,
-            baseline=old,
-            candidate=new,
-            cost_ratio=judgement.ratio,
-            low=judgement.low,
-            high=judgement.high,
-            rounds=judgement.rounds,
-            verdict=judgement.verdict,
+        pairing = judge.pairing(old, new, benchmark, metric)
+        found = ruled(pairing, ruling)
+        more = rounds_to_settle(found, judgement)
+        yield replace(
+            found,
             output="unchecked" if metric.part else output,
             baseline_value=_figure(cost, metric),
             candidate_value=_figure(cost * judgement.ratio, metric),
-            estimator=judgement.estimator,
-            schedule=latest.schedule,
             output_detail=None if metric.part else detail,
-            seconds_to_settle=judgement.rounds_needed and (judgement.rounds_needed - judgement.rounds) * round_seconds,
+            seconds_to_settle=more and seconds_for(more, pairing, ruling),
             notes=tuple(notes),
-            part=metric.part,
-            threshold=ledger.threshold(new, benchmark, metric),
             nodes=tuple(dict.fromkeys(filter(None, (ledger.rounds[number].place for number in numbers)))),
-            not_slower=judgement.rules_out(ledger.threshold(new, benchmark, metric)),
-            basis=ruling.basis,
             growth=_growth(ledger, old, new, benchmark) if metric == TIME else None,
         )

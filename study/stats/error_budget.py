@@ -13,6 +13,8 @@ FALSE_ALARMS = 0.05
 MEMORY_SHARE = 0.1
 # For the changes along the other axes of a matrix.
 EFFECTS_SHARE = 0.1
+# The geometric means of the benchmarks may err this often, beside all that. Earlier releases did not judge them.
+WHOLE_ALARMS = 0.005
 # The nth comparison that a search asks for gets PATIENCE / ((n + PATIENCE - 1)(n + PATIENCE)), which sums to one.
 PATIENCE = 5
 
@@ -73,6 +75,10 @@ class ErrorBudget:
 def for_unpaired(comparisons: int) -> float:
     """The error rate of each of that many comparisons whose sides were not measured in turns."""
     return FALSE_ALARMS / max(1, comparisons)
+
+
+def for_whole(pairs: int) -> float:
+    return WHOLE_ALARMS / max(1, pairs)
 
 
 def job_share(own_pairs: int, all_pairs: int) -> float:

@@ -30,6 +30,10 @@ class Growth:
     metric: Literal["time", "memory"]
     # What each call adds: seconds to every later call, or bytes to the process.
     rate: float
+    # Only one short run has shown it, so it may be a cache that is still filling.
+    may_be_cache: bool = False
+    # A known leak, which passes --check.
+    accepted: bool = False
 
 
 def _slopes(series: Series, column: int, lag: int) -> list[float]:
@@ -95,11 +99,13 @@ def find_growth(baseline: Sequence[Series], candidate: Sequence[Series]) -> Grow
     if rate := _only_in_candidate(baseline, candidate, _time_rises, _time_rate):
         return Growth("time", rate)
     if rate := _only_in_candidate(baseline, candidate, _memory_rises, _memory_rate):
-        return Growth("memory", rate)
+        # After a fast leak, a longer run might use up the memory.
+        is_brief = len(candidate) == 1 and candidate[0][-1][2] - candidate[0][0][2] < FAST_LEAK_BYTES
+        return Growth("memory", rate, may_be_cache=is_brief)
     return None
 
 
 def may_be_filling(baseline: Sequence[Series], candidate: Sequence[Series]) -> bool:
-    """Whether a longer run must tell a leak from a cache. After a fast leak, that might use up the memory."""
+    """Whether a longer run must tell a leak from a cache."""
     growth = find_growth(baseline, candidate) if len(candidate) == 1 else None
-    return bool(growth and growth.metric == "memory" and candidate[0][-1][2] - candidate[0][0][2] < FAST_LEAK_BYTES)
+    return bool(growth and growth.may_be_cache)

@@ -19,6 +19,8 @@ TRIM = 0.2
 # Two installations of the same lock can differ a little in every round. Every interval is widened by this much.
 INSTALLATION_BIAS = 0.002
 FURTHEST_FORECAST = 2000
+# The loose bound, which each part of a whole must rule out, is this many times its threshold.
+LOOSE = 5
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Judgement:
     rounds_needed: int | None = None
     # None where the interval alone says whether a slowdown is ruled out.
     not_slower: bool | None = None
+    # The ratio beyond which both estimators rule a slowdown out. None where that is the interval's end.
+    ceiling: float | None = None
+    # About how many rounds would bring that within the loose bound, if it is not.
+    rounds_to_bound: int | None = None
 
     @property
     def is_change(self) -> bool:

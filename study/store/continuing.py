@@ -19,7 +19,7 @@ from bumpbench.study.model import differing
 from .fingerprints import entry_name, files_of, fingerprint
 from .folder import RunFolder
 from .ledger import Ledger, open_ledger
-from .records import METHOD, Definition, Session, parse_as
+from .records import Definition, Session, parse_as
 
 # How an earlier release described a lazy result that it had not finished.
 LAZY = re.compile(r'"type": "(\w*(generator|iterator|coroutine)|map|filter|zip|chain|islice|enumerate)", "opaque"')
@@ -104,7 +104,7 @@ def _changes(ledger: Ledger, session: Session, definitions: Mapping[str, Definit
         yield f"the benchmarks were {', '.join(before.fingerprints)}"
     for name in _changed_keys(before.fingerprints, session.fingerprints):
         yield f"the benchmark {name} has changed"
-    for name, checks in ledger.checks.items() if before.method < METHOD else ():
+    for name, checks in ledger.checks.items() if before.method < 3 else ():
         if any(LAZY.search(json.dumps(trial.outputs)) for trial in ledger.trials(checks, name).values()):
             yield f"{name} returns an iterator, which its rounds so far did not run to its end, and new ones would"
     for cell, new in definitions.items():

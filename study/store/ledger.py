@@ -165,6 +165,7 @@ class Ledger:
             RoundSummary(
                 *(record.elapsed, record.schedule, record.why_processes, record.quick, record.place, wall, waited),
                 *(running, isinstance(record, Control), record.shared_process, record.start_seconds),
+                pass_number=record.pass_number,
             )
         )
 

@@ -24,7 +24,7 @@ Texts = dict[StrictStr, StrictStr]
 Settings = dict[StrictStr, object]
 ExecutorName = Literal["gpus", "slurm"]
 # Of new runs.
-METHOD: Final = 3
+METHOD: Final = 4
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -43,7 +43,7 @@ class Session(Stored):
     kind = "session"
     fresh: StrictBool
     # How rounds are timed and judged. A run keeps the method that it began with.
-    method: Literal[1, 2, 3] = 1
+    method: Literal[1, 2, 3, 4] = 1
     executor: ExecutorName | None = None
     # A hash of what there is to measure, and a number that rises whenever finished jobs must run again.
     work: StrictStr | None = None
@@ -68,6 +68,9 @@ class Session(Stored):
     accept: dict[StrictStr, Annotated[float, Field(strict=True, gt=0)]] = stored({})
     # What may clear a comparison, if the user chose that.
     basis: BasisChoice | None = stored(None, optional=True)
+    # The seconds that this start may measure for, and the names that `skip` leaves out.
+    budget: Positive | None = stored(None, optional=True)
+    skip: tuple[StrictStr, ...] = stored((), optional=True)
     notes: tuple[StrictStr, ...]
     has_search: StrictBool = stored(False, "inquiry")
 
@@ -229,6 +232,8 @@ class Round(Stored):
     quick: StrictBool = stored(False, "glance", optional=True)
     # The node or GPU, in a run that has several.
     place: StrictStr | None = stored(None, optional=True)
+    # The same for all rounds of one pass.
+    pass_number: Count | None = stored(None, "pass", optional=True)
 
     def __post_init__(self) -> None:
         sides = self.cells.values()

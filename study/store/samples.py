@@ -27,6 +27,7 @@ class RoundSummary:
     control: bool = False
     shared_process: bool = False
     start_seconds: float = 0.0
+    pass_number: int | None = None
 
     @property
     def is_ordinary(self) -> bool:

@@ -29,6 +29,13 @@ class Outcome:
     # For each package that changed, the benchmarks that ran it. Where that is not known, any of them may have.
     exercised: Mapping[str, Collection[str]] = field(default_factory=dict)
     ran_the_change: bool = True
+    # What keeps it from green, in words, by the finding that each would become.
+    unbounded: Mapping[Key, str] = field(default_factory=dict)
+    # The findings that it shows not to hold, of the kinds that no point speaks for.
+    absent: Collection[Key] = ()
+
+    def shows_end(self, key: Key) -> bool:
+        return key not in self.suspects and (key in self.absent or any(_shows_end(key, p) for p in self.points))
 
     def has_run(self, benchmark: str, package: str) -> bool:
         return self.ran_the_change and (package not in self.exercised or benchmark in self.exercised[package])
@@ -83,12 +90,14 @@ class Watcher:
         is_open = any(p.looks_slower for p in unexplained) or bool(self.doubts or self.problems or first.problems)
         clears = not (is_open or problems or tonight.is_partial)
         is_flaky = any(kind == "broken" for kind, *_ in self.refuted)
+        unbounded = [words for key, words in first.unbounded.items() if key not in findings]
         return replace(
             blank,
             versions=tonight.versions,
             points=tuple(first.points),
             events=tuple(events),
-            settled=not (is_open or is_flaky),
+            settled=not (is_open or is_flaky or unbounded),
+            unbounded=tuple(unbounded),
             ruled_out=first.ran_the_change
             and all(p.rules_out_slowdown or _key(p) in self.refuted for p in unexplained)
             and not any(p.accepted and p.ruled_out is False for p in first.points),
@@ -110,7 +119,7 @@ class Watcher:
         names = {benchmark for _, _, benchmark, _ in suspects}
         again = self.runs.run(() if "" in names else sorted(names), True, row, pins)
         for key in (key for key in suspects if key not in again.suspects):
-            if any(_shows_end(key, point) for point in again.points):
+            if again.shows_end(key):
                 self.refuted.add(key)
             else:
                 self._unjudged(key, again, "looked changed, and a second run neither confirmed nor cleared it")
@@ -195,7 +204,7 @@ class Watcher:
             elif known.kind == "blocked":
                 if key not in (each.key for each in tonight.blocked):
                     yield Event("fixed", known, _moved(known, tonight.versions[known.row], 1) or known.releases)
-            elif known.row in tonight.alike or any(_shows_end(key, point) for point in first.points):
+            elif known.row in tonight.alike or first.shows_end(key):
                 yield from self._end(known)
 
     def _end(self, known: Finding) -> Iterator[Event]:
@@ -234,7 +243,7 @@ def _shows_end(key: Key, point: Point) -> bool:
         return False
     if kind == "slower":
         return point.metric == metric and point.rules_out_slowdown
-    return point.output == "same" if kind == "output" else True
+    return point.output == "same" if kind == "output" else kind == "broken"
 
 
 def _newest(versions: Versions) -> dict[str, str | None]:

@@ -9,12 +9,13 @@ from pydantic import Field
 from bumpbench.images.cache import digest
 from bumpbench.study.answers import Change
 from bumpbench.study.model import Output, Verdict
-from bumpbench.study.results.gate import Standing
+from bumpbench.study.results.answer import Standing
 
 Ratio = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # slower: a slowdown. output: another result. broken: it does not install, or the benchmark fails.
 # blocked: the newest release cannot be installed, and an older one was measured.
-Kind = Literal["slower", "output", "broken", "blocked"]
+# leak: memory leaks. memory: peak memory rises by half. overall: the benchmarks are slower only together.
+Kind = Literal["slower", "output", "broken", "blocked", "leak", "memory", "overall"]
 # A finding's kind, row, benchmark and metric. It is raised once for as long as it lasts.
 Key = tuple[Kind, str, str, str]
 LARGE_SLOWDOWN = 1.1
@@ -118,6 +119,8 @@ class Night:
     unexercised: tuple[str, ...] = ()
     # What could not be judged.
     problems: tuple[str, ...] = ()
+    # What was judged, but keeps the night from green.
+    unbounded: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     # Stands for the findings that were open after it. Empty in the nights of an earlier release.
     listed: str = ""
@@ -146,4 +149,4 @@ def is_intact(nights: Sequence[Night]) -> bool:
 def exit_status(night: Night, check: bool, strict: bool) -> int:
     alerts = [event for event in night.events if event.is_alert]
     went_wrong = bool(night.problems) or any(event.finding.kind == "blocked" for event in alerts)
-    return Standing(bool(alerts), went_wrong, not night.problems, night.ruled_out).exit_status(check, strict)
+    return Standing(bool(alerts), went_wrong, not night.unbounded, night.ruled_out).exit_status(check, strict)

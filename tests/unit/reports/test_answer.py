@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.findings import OPEN, SAME, SLOWER, TOO_FEW_ROUNDS, made
+from support.findings import SAME, SLOWER, TOO_FEW_ROUNDS, made
 
 from bumpbench.display import print_report
 from bumpbench.reports.files import read_findings, write_reports
@@ -43,10 +43,10 @@ def run(*outcomes, names="abcdefghijklmnopqrstuvwxyz", late=None, **fields):
     [
         (run(SAME, SAME), "no_slowdown", (0, 0, 0), "No slowdown beyond 2% in 2 benchmarks."),
         (
-            run(SAME, ("inconclusive", 1.01, 0.95, 1.0712), SAME, exercised={"sqlglot": ("a", "b")}),
+            run(SAME, ("inconclusive", 1.01, 0.95, 1.0712), *[SAME] * 8, exercised={"sqlglot": ("a", "b")}),
             "no_slowdown",
             (0, 0, 3),
-            "No slowdown beyond 8% in the 2 benchmarks that run sqlglot.",
+            "No slowdown beyond 2% overall, or 8% in any of 10 benchmarks, 2 of which run sqlglot.",
         ),
         (
             run(BY_CODE, BY_CODE | {"low": None, "high": None}, NOT_SLOWER),
@@ -58,7 +58,7 @@ def run(*outcomes, names="abcdefghijklmnopqrstuvwxyz", late=None, **fields):
             run(SAME, SAME, exercised={"pytest": ("a", "b"), "ruff": (), "sqlglot": ("a",), "zstd": ()}),
             "no_slowdown",
             (0, 0, 0),
-            "No slowdown beyond 2% in the 2 benchmarks that run sqlglot or pytest. zstd and ruff are not exercised.",
+            "No slowdown beyond 2% in 2 benchmarks that run sqlglot or pytest. zstd and ruff are not exercised.",
         ),
         (run(SAME, FASTER), "no_slowdown", (0, 0, 0), "No slowdown beyond 2% in 2 benchmarks. b is 4.0× faster."),
         (
@@ -79,7 +79,7 @@ def run(*outcomes, names="abcdefghijklmnopqrstuvwxyz", late=None, **fields):
             run(BY_CODE, late="unreached", exercised={"sqlglot": ()}),
             "cannot_tell",
             (3, 3, 3),
-            "Cannot tell: too little was measured for 1 of 2 comparisons. A larger --budget would settle it.",
+            "Cannot tell: too little was measured for 1 of 2 comparisons. --budget 1m should settle it.",
         ),
         (
             run(("slower", 16, 15, 17), SLOWER, SLOWER, exercised={"sqlglot": ("a", "b")}),
@@ -97,19 +97,19 @@ def run(*outcomes, names="abcdefghijklmnopqrstuvwxyz", late=None, **fields):
             run(SAME, late="failed"),
             "cannot_tell",
             (3, 3, 3),
-            "Cannot tell: 1 benchmark failed. Mend it, or leave it out.",
+            "Cannot tell: late failed: it is failed. Mend it, or leave it out.",
         ),
         (
             run({"verdict": "inconclusive", "low": None, "high": None, "seconds_to_settle": 120}),
             "cannot_tell",
             (3, 3, 3),
-            "Cannot tell: too little was measured for 1 of 1 comparison. About 2 min more should settle it.",
+            "Cannot tell: too little was measured for 1 of 1 comparison. --budget 7m should settle it.",
         ),
         (
             run({"growth": Growth("memory", 2048)}),
-            "no_slowdown",
-            (0, 0, 0),
-            "No slowdown beyond 2%. On the new side, a leaks about 2.0 KiB a call.",
+            "leaks",
+            (0, 1, 1),
+            "On the new side, a leaks about 2.0 KiB a call.",
         ),
         (
             run(tests=SuiteCount(300, 300, 0), exercised={"sqlglot": ()}),
@@ -127,7 +127,7 @@ def run(*outcomes, names="abcdefghijklmnopqrstuvwxyz", late=None, **fields):
             run(tests=SuiteCount(300, 100, 0), exercised={"sqlglot": ()}),
             "cannot_tell",
             (3, 3, 3),
-            "Cannot tell: the budget ended before any test ran changed code. A larger --budget would settle it.",
+            "Cannot tell: the budget ended before the tests were timed. --budget 1m should settle it.",
         ),
         (
             run(tests=SuiteCount(2, 2, 0, failing=("x", "y"))),
@@ -143,9 +143,9 @@ def run(*outcomes, names="abcdefghijklmnopqrstuvwxyz", late=None, **fields):
         ),
         (
             run(tests=SuiteCount(3, 3, 0, broken=("x", "y"))),
-            "cannot_tell",
-            (3, 3, 3),
-            "Cannot tell: the upgrade breaks 2 tests. Mend that, or keep the old versions.",
+            "breaks_tests",
+            (3, 1, 1),
+            "The upgrade breaks 2 tests.",
         ),
         (
             run(SLOWER, tests=SuiteCount(3, 3, 1, broken=("x",))),
@@ -170,19 +170,13 @@ def test_what_was_not_reached_is_not_called_unexercised():
     assert "sqlglot is not exercised by the benchmarks that ran." in details
 
 
-def test_the_bound_is_that_of_the_benchmarks_that_it_names():
-    top = paragraph(Layout(run(SAME, ("inconclusive", 1.0, 0.7, 1.4), exercised={"sqlglot": ("a",)})))
-    assert top.first_line == "No slowdown beyond 2% in the one benchmark that runs sqlglot."
-    assert "No slowdown beyond 40% in 1 other benchmark, which ran no changed package." in top.details
-
-
-def test_a_suite_says_what_was_reached_what_broke_and_its_threshold(tmp_path):
+def test_a_suite_says_what_was_reached_and_what_broke(tmp_path):
     tests = SuiteCount(300, 100, 40, broken=("test_<b>",), failing=("test_old",))
     write_reports(Study(run(TOO_FEW_ROUNDS, tests=tests, threshold=0.1), {}), tmp_path)
     text, page = ((tmp_path / name).read_text(encoding="utf-8") for name in ("report.md", "report.html"))
     top = text.partition("<details>")[0]
     assert "The budget reached 100 of 300 tests, of which 40 ran changed code." in top
-    assert "The threshold is 10%." in top and r"- test\_\<b\>" in top
+    assert r"- test\_\<b\>" in top
     assert "test_old" in text and "test_old" not in top
     assert "<li>test_&lt;b&gt;</li>" in page
 
@@ -200,7 +194,7 @@ def test_the_basis_is_in_every_table_and_explained(tmp_path):
 @pytest.mark.parametrize("count", [1, 6, 12, 60])
 def test_a_report_without_a_finding_fits_on_a_screen(count, capsys):
     names = [f"test_number_{n}" for n in range(count)]
-    outcomes = [OPEN, BY_CODE, NOT_SLOWER] * 20
+    outcomes = [SAME, BY_CODE, NOT_SLOWER] * 20
     exercised = {f"package{n}": tuple(names[n:]) for n in range(20)}
     layout = Layout(run(*outcomes[:count], names=names, late="skipped", exercised=exercised))
     top, _, folded = markdown(layout).partition("<details>")

@@ -24,7 +24,7 @@ def beside_a_judged_one(old, new, outcome=SAME):
     [
         (beside_a_judged_one("ok", "ok"), 0, 0, 0),
         (beside_a_judged_one("ok", "ok", SLOWER), 0, 1, 1),
-        (beside_a_judged_one("ok", "ok", OPEN), 0, 0, 3),
+        (beside_a_judged_one("ok", "ok", OPEN), 0, 3, 3),
         (beside_a_judged_one("ok", "ok", OPEN_BUT_NOT_SLOWER), 0, 0, 0),
         (beside_a_judged_one("ok", "ok", TOO_FEW_ROUNDS), 3, 3, 3),
         (beside_a_judged_one("ok", "failed"), 3, 3, 3),
@@ -45,7 +45,7 @@ def test_exit_statuses(found, plain, check, strict):
 
 def test_a_large_slowdown_without_a_verdict_is_mentioned():
     said = conclusion(Layout(made(["ok", "ok"], {"a": (["ok", "ok"], [TOO_FEW_ROUNDS])})))
-    assert said.startswith("Cannot tell: a looks 21× slower, but has no verdict yet. A larger --budget")
+    assert said.startswith("Cannot tell: a looks 21× slower, but has no verdict yet. --budget 1m")
 
 
 def test_a_table_that_records_a_failure_fails(tmp_path):

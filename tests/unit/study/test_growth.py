@@ -88,7 +88,7 @@ def test_growth_is_found_with_its_rate(side, metric, rate, runs, power):
 def test_a_few_points_show_nothing():
     leak = [(n, CALL, 1e6 * n) for n in range(1, 21)]
     flat = [(n, CALL, 0) for n in range(1, 21)]
-    assert find_growth([flat], [leak]) == Growth("memory", 1e6)
+    assert find_growth([flat], [leak]) == Growth("memory", 1e6, may_be_cache=True)
     assert [find_growth(*sides) for sides in (([flat], [leak[:5]]), ([], [leak]), ([flat], []))] == [None] * 3
 
 

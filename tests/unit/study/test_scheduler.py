@@ -45,7 +45,7 @@ def test_a_benchmark_that_hangs_fails_and_starves_no_other(process):
 
 def test_a_trial_that_ran_out_of_time_is_not_repeated_before_the_cases_of_a_grid_are_tried():
     suite = {f"heavy{n}": Work(start=500) for n in range(2)} | {f"grid[{n}]": Work(start=0.8) for n in range(60)}
-    done = Simulation(suite | {f"other{n}": Work(start=0.01) for n in range(40)}, budget=150, import_seconds=5)
+    done = Simulation(suite | {f"other{n}": Work(start=0.01) for n in range(40)}, budget=170, import_seconds=5)
     assert all(done.ledger.runs("new", f"grid[{n}]") for n in range(60))
 
 

@@ -172,17 +172,18 @@ def test_a_first_night_ends_as_its_run_would(outcome, not_slower, limit):
             [SAME, ("inconclusive", 1.0, 0.7, 1.4)],
             {"exercised": {"gear": ("b",), "toy": ("a",)}},
             ("toy",),
-            (0, 3),
-            "1 inconclusive.",
+            (3, 3),
+            "Cannot tell: the geometric mean has not ruled out its threshold; "
+            "b has not ruled out five times its threshold.",
         ),
         ([], {"tests": SuiteCount(9, 9, 0)}, (), (0, 3), "Not exercised: gear and toy."),
-        ([SAME], {"tests": SuiteCount(9, 9, 1, ("x",))}, (), (3, 3), "x passes only with the pinned versions."),
+        ([SAME], {"tests": SuiteCount(9, 9, 1, ("x",))}, (), (1, 1), "does not run with the newest versions."),
     ],
 )
 def test_only_what_ran_a_release_can_call_it_safe(outcomes, fields, cleared, statuses, words):
     benchmarks = {name: (["ok", "ok"], [each]) for name, each in zip("ab", outcomes, strict=False)}
     runs = Simulation([])
-    runs.run = lambda: outcome_of(replace(made(["ok", "ok"], benchmarks), **fields), False)
+    runs.run = lambda *_: outcome_of(replace(made(["ok", "ok"], benchmarks), **fields), False)
     tonight = Tonight("2026-01-02", {"": dict.fromkeys(("gear", "toy"), ("1.0", "1.1"))}, {"": {}})
     night = Watcher([], tonight, runs).night(Night(tonight.day, "", "", "", ""))
     assert (night.cleared, exit_status(night, True, False), exit_status(night, True, True)) == (cleared, *statuses)
