@@ -1,4 +1,4 @@
-"""Temporary folders that `clean` can find after the process that made them was killed."""
+"""Temporary folders that the next run, or `clean`, removes if the process that made them was killed."""
 
 import os
 import shutil
@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
+
+from .cache import cached
 
 PREFIX, MARK, LOCK = "bumpbench-", ".bumpbench-scratch", ".lock"
 
@@ -23,6 +25,12 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def _parent() -> Path:
+    """The temporary folder, unless no program may run from it. Copies of the user's programs and libraries must."""
+    usual = Path(tempfile.gettempdir())
+    return cached("scratch") if os.statvfs(usual).f_flag & os.ST_NOEXEC else usual
+
+
 def _remove(folder: Path, lock: FileLock) -> None:
     remove_tree(folder)
     lock.release()
@@ -32,7 +40,7 @@ class Scratch:
     """Holds a lock for as long as the folder is in use. The system releases it however the process ends."""
 
     def __init__(self) -> None:
-        folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+        folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=_parent()))
         lock = FileLock(folder / LOCK, thread_local=False)
         lock.acquire()
         (folder / MARK).touch()
@@ -49,9 +57,14 @@ class Scratch:
 
 def abandoned() -> Iterator[Path]:
     """This user's scratch folders that no process is using."""
-    for folder in sorted(Path(tempfile.gettempdir()).glob(f"{PREFIX}*")):
+    for folder in sorted(_parent().glob(f"{PREFIX}*")):
         with suppress(OSError):  # the lock is held, or the folder has just gone
             if folder.lstat().st_uid == os.getuid() and not folder.is_symlink() and (folder / MARK).exists():
                 with FileLock(folder / LOCK, timeout=0):
                     pass
                 yield folder
+
+
+def remove_abandoned() -> None:
+    for folder in abandoned():
+        remove_tree(folder)

@@ -25,7 +25,7 @@ _sessions: List[Any] = []
 
 
 def _enter(cell: Optional[str], folder: str, path: str, imports: Optional[str]) -> Place:
-    place = Place(cell, folder, path)
+    place = Place(cell, folder, path, imports)
     place.enter()
     if imports and place.path(imports) not in sys.path:
         sys.path.append(place.path(imports))

@@ -24,7 +24,8 @@ from bumpbench.matrix.model import Access, Cell, Matrix
 from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.variables import inherited
 
-from .interface import Backend, Built, Environment, harness_folder
+from .interface import Backend, Built, Environment, benchmark_folders, harness_folder
+from .namespace import Namespace
 
 PARALLEL_BUILDS = 4
 
@@ -61,6 +62,7 @@ class HostEnvironment:
     variables: Mapping[str, str]
     # A built environment sees only what its lock holds.
     isolated: bool
+    namespace: Namespace
 
     def start(self, variables: Mapping[str, str]) -> HostProcess:
         merged = inherited()
@@ -71,7 +73,7 @@ class HostEnvironment:
         merged["PATH"] = ":".join(filter(None, (os.path.dirname(self.python), merged.get("PATH"))))
         if own := self.variables.get("BUMPBENCH_LIBRARIES"):
             merged["LD_LIBRARY_PATH"] = ":".join(filter(None, (own, merged.get("LD_LIBRARY_PATH"))))
-        return HostProcess([self.python, str(harness_folder() / "launch.py")], merged)
+        return HostProcess([*self.namespace.entry(), self.python, str(harness_folder() / "launch.py")], merged)
 
     def path(self, host: str) -> str:
         return host
@@ -84,9 +86,11 @@ class VenvBackend:
     name = "venv"
     missing_gpu_advice = None
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, folders: Sequence[str] = ()) -> None:
+        """`folders` are those of the benchmarks."""
         self.selected = selected_gpus(access.gpus)
         self.scratch = Scratch()
+        self.namespace = Namespace(self.scratch.name, folders)
         self.variables = {**access.data, "BUMPBENCH_SCRATCH": self.scratch.name}
         if self.selected or access.gpus is not None:
             self.variables |= showing(self.selected)
@@ -134,7 +138,7 @@ class VenvBackend:
 
     def _build(self, cell: Cell, lock: Lock) -> HostEnvironment:
         if interpreter := self.existing(cell):
-            return HostEnvironment(interpreter, interpreter, self.variables, isolated=False)
+            return HostEnvironment(interpreter, interpreter, self.variables, isolated=False, namespace=self.namespace)
         natives = [archives.unpacked(archive) for archive in lock.archives]
         if lock.conda:
             natives.append(conda.prefix(lock.conda))
@@ -146,12 +150,15 @@ class VenvBackend:
         variables = loader_variables(lock, site, [str(native / "lib") for native in natives])
         if lock.on_conda:
             variables |= {"CONDA_PREFIX": str(natives[-1]), "PATH": f"{natives[-1]}/bin:{os.environ.get('PATH', '')}"}
-        return HostEnvironment(str(folder), str(folder / "bin/python"), self.variables | variables, isolated=True)
+        return HostEnvironment(
+            str(folder), str(folder / "bin/python"), self.variables | variables, isolated=True, namespace=self.namespace
+        )
 
     def gpus(self) -> Sequence[Gpu]:
         return self.selected
 
     def close(self) -> None:
+        self.namespace.close()
         self.scratch.cleanup()
 
 
@@ -170,11 +177,11 @@ class CurrentBackend(VenvBackend):
 
 
 def open_venv(matrix: Matrix) -> tuple[Backend, str]:
-    return VenvBackend(matrix.access), "Using virtualenvs."
+    return VenvBackend(matrix.access, benchmark_folders(matrix)), "Using virtualenvs."
 
 
 def open_current(matrix: Matrix) -> tuple[Backend, str]:
-    return CurrentBackend(matrix.access), "Using the running interpreter."
+    return CurrentBackend(matrix.access, benchmark_folders(matrix)), "Using the running interpreter."
 
 
 def _fill(folder: Path, interpreter: str, lock: Lock) -> None:

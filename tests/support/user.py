@@ -73,8 +73,9 @@ class User:
         self.command = [sys.executable, "-P", "-m", "bumpbench"]
 
     def share(self):
-        """Make the folder `.shared`. Cells get a link to a hidden folder, not a copy, so all see the same files."""
+        """Make the folder `.shared`. Cells get a link to it, not a copy, so all see the same files."""
         (self.folder / ".shared").mkdir()
+        self.write(".bumpbench-linked", ".shared")
 
     def install(self, program):
         """Put a `bumpbench` program at that path, as the action's first step does."""
