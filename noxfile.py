@@ -80,6 +80,13 @@ def real_work(session):
 
 
 @nox.session(reuse_venv=True)
+def gate(session):
+    """Count how often --check is green with a planted slowdown, and with none: -- --help"""
+    install(session)
+    session.run("python", "benchmarks/gate.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def cleared(session):
     """Clear comparisons by their code across real releases, and then time them at length: -- --help"""
     install(session)

@@ -62,13 +62,15 @@ def _installed(launcher: str) -> bool:
     return find_spec(launcher.split("_")[0]) is not None
 
 
-def _finished(command: Sequence[str | Path], variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+def _finished(
+    command: Sequence[str | Path], variables: Mapping[str, str], timeout: float = PROGRAM_TIMEOUT
+) -> subprocess.CompletedProcess[str]:
     """A program that runs out of time has failed, and what it printed until then is kept."""
     try:
-        return subprocess.run(command, capture_output=True, encoding="utf-8", env=variables, timeout=PROGRAM_TIMEOUT)
+        return subprocess.run(command, capture_output=True, encoding="utf-8", env=variables, timeout=timeout)
     except subprocess.TimeoutExpired as late:
         printed = (late.stdout or b"").decode(errors="replace")
-        return subprocess.CompletedProcess(command, 1, printed, f"it took more than {PROGRAM_TIMEOUT} s")
+        return subprocess.CompletedProcess(command, 1, printed, f"it took more than {timeout:g} s")
 
 
 def _last_words(done: subprocess.CompletedProcess[str]) -> str:

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from bumpbench.matrix.pace import pace
 from bumpbench.study.judge.code import Exposure
 from bumpbench.study.judge.earlier import uses_slices
 from bumpbench.study.judge.pairing import Ruling, Want
@@ -23,8 +24,6 @@ from .state import RunState
 from .tasks import Task
 from .ways import plan_for
 
-# A round is cheap if it costs no more seconds than this. Then a cleared comparison goes on to SURE_ROUNDS.
-CHEAP_ROUND_SECONDS = 1.0
 # What `open_wholes` gives.
 Wholes = Mapping[tuple[str, str], int]
 
@@ -170,7 +169,7 @@ def need_of(
     task, ledger = contest.task, state.ledger
     running = [cell for cell in contest.group if ledger.runs(cell, task.name)]
     start = start_seconds(state, task, running) + imports if running else 0.0
-    thorough = not is_search and start <= CHEAP_ROUND_SECONDS
+    thorough = not is_search and start <= pace().cheap_start
     if not (lacks := list(_lacks(state, contest, wholes, thorough))):
         return None
     cells = list(dict.fromkeys(cell for lack in lacks for cell in lack.cells))

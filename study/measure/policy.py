@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
+from bumpbench.matrix.pace import pace
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS
 
 from .estimates import Estimates
@@ -17,11 +18,6 @@ from .plan import Plan
 # Without a budget, a lone benchmark has a share of this many seconds, and one of n has this over the root of n.
 # It gets MAX_ROUNDS even if they take longer than its share.
 CHEAP_SECONDS, MAX_ROUNDS = 60, 40
-# The seconds for each side, where the share allows: of the trial's warm-up; of a round that should meet rare slow
-# calls; and of a control.
-TRIAL_WARM_SECONDS, LONG_ROUND_SECONDS, CONTROL_SECONDS = 0.25, 0.2, 1.2
-# A round has at least FEW_TURNS if they fit in these seconds for each side.
-BRIEF_ROUND_SECONDS = 0.05
 FEW_TURNS, MOST_TURNS = 10, 200
 # A pass should work for this many times as long as its imports take.
 WORK_TO_IMPORTS = 2
@@ -104,21 +100,22 @@ def turns(known: Estimates, how: Plan, threshold: float, share: float) -> int:
     enough = (4 * known.call_noise / threshold) ** 2  # beyond that, the noise of calls no longer matters
     affordable = max(share / MIN_ROUNDS - known.start, known.start) / 2 / how.turn_seconds
     each_side = how.turn_seconds / len(how.calls)
-    least = min(FEW_TURNS, BRIEF_ROUND_SECONDS / each_side)
+    least = min(FEW_TURNS, pace().brief_round / each_side)
     if known.uneven:
-        least = max(least, min(LONG_ROUND_SECONDS, share / 50) / each_side)
+        least = max(least, min(pace().long_round, share / 50) / each_side)
     return max(1, round(min(MOST_TURNS, max(least, min(best, enough, affordable)))))
 
 
 def settle_seconds(share: float) -> float:
-    return min(TRIAL_WARM_SECONDS, share / 50)
+    return min(pace().trial_warm_up, share / 50)
 
 
 def control_seconds(share: float, earlier: float, may_be_filling: bool) -> float:
     """It is as long as the `earlier` one, lest it miss what that saw. A long one gives a cache the time to fill."""
+    usual = pace().control
     if may_be_filling:
-        return min(5 * CONTROL_SECONDS, max(CONTROL_SECONDS, share))
-    return min(CONTROL_SECONDS, max(CONTROL_SECONDS / 8, share / 8, earlier))
+        return min(5 * usual, max(usual, share))
+    return min(usual, max(usual / 8, share / 8, earlier))
 
 
 def trial_seconds(seconds_left: float, waiting: int, usual: float, again: bool) -> float:

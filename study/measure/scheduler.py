@@ -16,6 +16,7 @@ from bumpbench.study.stats.error_budget import MOST_ROUNDS
 from . import policy
 from .grids import TrialTimes, small_cases_first
 from .needs import Contest, Need, need_of, open_wholes
+from .outlook import Outlook
 from .passes import Pass
 from .policy import Bid, Bidder, Rank
 from .state import RunState
@@ -46,10 +47,9 @@ class Scheduler:
     # What the imports of the latest pass took, in all and for each of its benchmarks.
     import_seconds: float = 0.0
     imports_each: float = 0.0
-    # What each trial took so far, and the most contests that have been finished at once.
+    # What each trial took so far.
     trials: TrialTimes = field(default_factory=TrialTimes)
-    finished: int = 0
-    _ends_at: float = math.inf
+    _outlook: Outlook = field(default_factory=Outlook)
     _spent_on_suite: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
@@ -67,7 +67,7 @@ class Scheduler:
             for first in range(1, max(2, len(group)), TOGETHER - 1)
             for task in small_cases_first(tasks)
         ]
-        waiting = len(self.contests) or 1
+        waiting, self._outlook = len(self.contests) or 1, Outlook()
         with self.state.measuring():
             while True:
                 needs = self._needs(waiting)
@@ -83,7 +83,7 @@ class Scheduler:
                 if cell != contest.late_cell:
                     self.state.fail(contest.task, WorkerError(cell, "skipped", NO_TIME), final=False)
         if self.contests:
-            self.state.progress.show("Measuring", len(self.contests), len(self.contests))
+            self.state.progress.show("Measuring", 1, 1)
         return bool(needs) or any(suite.bid(math.inf) for suite in self.suites)
 
     def _one_pass(self, needs: Sequence[Need], waiting: int) -> bool:
@@ -98,7 +98,7 @@ class Scheduler:
             self.suites[offer.place].work(min(began + offer.seconds, self.deadline))
             self._spent_on_suite[offer.place] += time.monotonic() - began
         if work := [needs[place] for place in chosen if place < len(needs)]:
-            self._show(needs, waiting)
+            self._foresee(needs, waiting)
             self._work(work, waiting)
         return bool(chosen)
 
@@ -129,17 +129,18 @@ class Scheduler:
                 needs.append(need_of(self.state, contest, wholes, share, self.imports_each, is_search))
         return list(filter(None, needs))
 
-    def _show(self, needs: Sequence[Need], waiting: int) -> None:
-        self.finished = max(self.finished, len(self.contests) - waiting)
+    def _foresee(self, needs: Sequence[Need], waiting: int) -> None:
         # Without a budget, no benchmark gets much more than its share or its rounds.
         most = policy.share(math.inf, waiting) if math.isinf(self.deadline) else math.inf
-        forecast = sum(min(n.bid.total_seconds, max(most, policy.MAX_ROUNDS * n.bid.next_seconds)) for n in needs)
+        seconds = sum(min(n.bid.total_seconds, max(most, policy.MAX_ROUNDS * n.bid.next_seconds)) for n in needs)
+        # Those forecasts are hopeful. What has stayed open for long usually stays open for a good while yet.
+        seconds = max(2 * seconds, sum(need.contest.spent for need in needs) / 2)
         is_known = all(need.bid.rank not in (Rank.UNTRIED, Rank.UNKNOWN) for need in needs)
-        self._ends_at = time.monotonic() + min(forecast if is_known else math.inf, self.seconds_left)
+        self._outlook.revise(seconds if is_known else math.inf, self.seconds_left)
 
     def _say(self, doing: str) -> None:
-        left = max(0.0, self._ends_at - time.monotonic())
-        self.state.progress.show("Measuring", self.finished, len(self.contests), doing, left if left < math.inf else 0)
+        done, left = self._outlook.now()
+        self.state.progress.show("Measuring", done, 1, f"{done:.0%}, {doing}" if done else doing, left)
 
     def _work(self, needs: Sequence[Need], waiting: int) -> None:
         self.import_seconds = 0.0

@@ -36,7 +36,6 @@ def test_the_checks_go_on_after_one_that_raises(checked, monkeypatch):
     assert checked("", "verdict") == [("failed", "ZeroDivisionError: division by zero")] * 2
 
 
-def test_a_program_that_runs_out_of_time_keeps_what_it_printed(monkeypatch):
-    monkeypatch.setattr(gpu_check, "PROGRAM_TIMEOUT", 2)
-    done = gpu_check._finished(["/bin/sh", "-c", "echo first; exec /bin/sleep 60"], {})
+def test_a_program_that_runs_out_of_time_keeps_what_it_printed():
+    done = gpu_check._finished(["/bin/sh", "-c", "echo first; exec /bin/sleep 60"], {}, timeout=2)
     assert (done.returncode, done.stdout, done.stderr) == (1, "first\n", "it took more than 2 s")

@@ -166,12 +166,16 @@ def test_an_accepted_slowdown_is_measured_until_its_interval_is_within_the_limit
     assert done.found["f"].high <= 1.2
 
 
-def test_progress_is_one_count_that_rises_and_a_time_within_the_budget():
-    done = Simulation({f"b{n}": Work(process_noise=0.002 * n) for n in range(30)}, budget=40)
-    stages, counts, totals, left = zip(*done.state.progress.lines, strict=True)
-    assert (set(stages), set(totals)) == ({"Measuring"}, {30})
-    assert all(before <= after for before, after in pairwise(counts))
-    assert max(filter(None, left)) <= 40
+@pytest.mark.parametrize("budget", [40, 170, None])
+def test_progress_moves_before_any_benchmark_is_done_and_the_time_left_does_not_jump(budget):
+    done = Simulation({f"b{n}": Work(process_noise=0.02, start=0.3) for n in range(6)}, budget=budget)
+    stages, shares, totals, left = zip(*done.state.progress.lines[:-1], strict=True)
+    assert (set(stages), set(totals)) == ({"Measuring"}, {1})
+    assert all(before <= after < 1 for before, after in pairwise(shares))
+    assert 0.1 < shares[len(shares) // 2] < 0.8 and shares[-1] > 0.7
+    known = [each for each in left if each]
+    assert max(known) <= (budget or 100)
+    assert all(abs(after - before) < 3 + 0.3 * before for before, after in pairwise(known))
 
 
 def test_long_calls_are_judged_in_slices_and_keep_their_own_level():
