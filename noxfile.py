@@ -200,6 +200,13 @@ def environments(session):
 
 
 @nox.session(reuse_venv=True)
+def large_project(session):
+    """Measure what the cells' copies of 50,000 files and 2 GB add to a run. Needs 5 GB."""
+    install(session)
+    session.run("python", "benchmarks/large_project.py")
+
+
+@nox.session(reuse_venv=True)
 def overnight(session):
     """Kill runs at random, and measure 200 cells and two Slurm nodes. Takes about 15 minutes."""
     install(session, "slurm")
