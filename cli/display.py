@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_LINES = 15  # in a log, where a line cannot be redrawn
 # The most lines after the diff table; and where there are more, the rows of each table and the notes that are shown.
 SCREENFUL, SHORT_TABLE, FEW = 40, 12, 3
-NARROW_HEADING = 12
 STYLES = {"slower": "bold red", "faster": "green", "inconclusive": "yellow", "failed": "red", "mismatch": "red"}
 STYLES |= {"more": STYLES["slower"], "less": STYLES["faster"]}
 
@@ -81,8 +80,10 @@ def _table_lines(table: Table, most_rows: int | None = None) -> list[str]:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=is_tight)
     for index, column in enumerate(table.columns):
         numeric = index in table.numeric
-        heading = textwrap.fill(column, NARROW_HEADING, break_long_words=False) if is_tight else column
-        grid.add_column(heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+        if is_tight and numeric:  # a long heading wraps, and leaves the room to the names
+            column = textwrap.fill(column, max([1, *(len(row[index]) for row in rows)]), break_long_words=False)
+        is_whole = numeric or (index == 0 and widths[0] < screen.width / 4)
+        grid.add_column(column, justify="right" if numeric else "left", no_wrap=is_whole, overflow="fold")
     for row in rows:
         grid.add_row(*(Text(entry, style=STYLES.get(Entry.of(entry).meaning, "")) for entry in row))
     with screen.capture() as drawn:

@@ -56,6 +56,8 @@ class Ruler:
 
     def bar(self, found: Comparison) -> Bar:
         ends = found.cost_ratio, found.low or found.cost_ratio, found.high or found.cost_ratio
+        if found.candidate_value == found.baseline_value == 0:  # counts
+            ends = 1, 1, 1
         return Bar(round(self.place(1 + (found.threshold or self.threshold)) - 50, 1), *map(self.place, ends))
 
     def heat(self, found: Comparison) -> float:

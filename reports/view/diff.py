@@ -8,12 +8,14 @@ from bumpbench.study.model import Comparison
 
 from . import summary
 from .blocks import Entry, Table
-from .figures import ABSENT, factor, listed, percent
+from .figures import ABSENT, factor, listed
 from .rows import is_count
 from .tables import Layout, Section
 
 # A table with more rows than LONG shows its LISTED largest changes. A report holds MOST_ROWS, and the CSV file all.
 LONG, LISTED, MOST_ROWS = 30, 15, 1000
+# Of a test suite's rows, a report holds this many, or more if more have changed.
+FEW_TESTS = 100
 MOST_NOTES = 100
 # Up to this many benchmarks of a matrix get a table each.
 FEW_SECTIONS = 6
@@ -94,7 +96,7 @@ def worst_first(line: Line) -> tuple[int, float]:
         rank = min(rank, DIFFERS)
     if found and found.scope in ("file", "test") and not line.changed:
         # Among thousands of tests the largest ratios are the noise of the shortest, so go by the seconds.
-        return rank if rank < OTHER else OTHER, -abs(found.candidate_value - found.baseline_value)
+        return min(rank, OTHER), -abs(found.candidate_value - found.baseline_value)
     return rank, -factor(found.cost_ratio if found else 1)
 
 
@@ -107,12 +109,10 @@ def _place_in_suite(layout: Layout, line: Line) -> tuple[int, bool] | None:
 
 
 def _overall(layout: Layout) -> Iterator[Line]:
-    axis = layout.findings.compare_axis
     for mean in summary.means(layout):
-        axes = [mean.candidate if each == axis else "all" for each in layout.row_axes]
-        place = f"{axis} {mean.candidate}" if axis in layout.row_axes else ""
-        interval = f"{percent(mean.low)} to {percent(mean.high)}" if mean.low and mean.high else ABSENT
-        yield Line(summary.OVERALL, axes, place, ABSENT, ABSENT, percent(mean.ratio), interval, Entry(ABSENT))
+        axes = [mean.cell.axes[axis] if mean.cell else "all" for axis in layout.row_axes]
+        figures = ABSENT, ABSENT, mean.difference, mean.interval
+        yield Line(summary.OVERALL, axes, "", *figures, Entry(mean.verdict, mean.verdict))
 
 
 def _table(layout: Layout, some: Sequence[Line]) -> Table:
@@ -151,15 +151,16 @@ def diff(layout: Layout, every: Sequence[Line]) -> Diff:
     is_long = len(rest) > LONG
     if is_long or head:
         rest.sort(key=worst_first)
-    shown, hidden = (rest[:LISTED], rest[LISTED:MOST_ROWS]) if is_long else (rest, [])
+    most = min(MOST_ROWS, max(FEW_TESTS, sum(line.changed for line in rest))) if head else MOST_ROWS
+    shown, hidden = (rest[:LISTED], rest[LISTED:most]) if is_long else (rest, [])
     overall = list(_overall(layout)) if is_long and not head else []
     sections = layout.sections()
     apart = not (is_long or head) and len(sections) <= (FEW_SECTIONS if layout.row_axes else 1)
     kept = [*head, *shown, *hidden]
     caption = [DIRECTIONS] if any(line.section and line.section.higher_is_better for line in kept) else []
     if is_long:
-        which = "largest changes" if any(line.comparison for line in shown) else "first"
-        caption.insert(0, f"Of {len(rest):,} {'more ' if head else ''}rows, these are the {LISTED} {which}.")
+        which = f"{LISTED} largest changes" if any(line.comparison for line in shown) else f"first {LISTED}"
+        caption.insert(0, f"These are the {which} of {len(rest):,} rows{', after the totals' if head else ''}.")
     own = {} if apart else {line.name: line.section for line in kept if line.section}
     notes = _statements([*head, *rest])
     for name in dict.fromkeys(line.name for line in (*head, *shown) if line.changed and not apart):

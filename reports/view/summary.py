@@ -1,67 +1,54 @@
-"""The geometric mean of a report's comparisons."""
+"""The geometric mean of a report's benchmarks: the overall row of a long table, and a sentence under a short one."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bumpbench.study.model import Comparison
+from bumpbench.study.model import CellState, Comparison, Overall
 from bumpbench.study.results.gate import speed_comparisons
+from bumpbench.study.results.overall import overall
 
-from .figures import percent
+from .figures import ABSENT, percent
 from .tables import Layout
 
 OVERALL = "overall cost (geometric mean)"
-MOST_MEANS = 12
+# Up to this many pairs of cells have a mean each.
+FEW_PAIRS = 3
 
 
 @dataclass(frozen=True)
 class Mean:
-    candidate: str
-    benchmarks: int
-    ratio: float
-    low: float | None
-    high: float | None
+    # The candidate that it is about. None if it is about all.
+    cell: CellState | None
+    difference: str
+    interval: str
+    verdict: str = ABSENT
+
+
+def _figures(some: Sequence[Comparison | Overall]) -> tuple[str, str]:
+    """The errors may all go one way, so the interval is the mean of the single ones."""
+    ratio = percent(statistics.geometric_mean(each.cost_ratio for each in some))
+    ends = [(each.low, each.high) for each in some if each.low and each.high]
+    if len(ends) < len(some):
+        return ratio, ABSENT
+    return ratio, " to ".join(percent(statistics.geometric_mean(end)) for end in zip(*ends, strict=True))
 
 
 def means(layout: Layout) -> list[Mean]:
-    """For each candidate, over one metric of each benchmark: its total where it has one, or else its first.
-
-    Benchmarks share processes, so their errors may all go one way. The interval is therefore the mean of theirs.
-    """
-    findings = layout.findings
-    pool = speed_comparisons(findings) if layout.only_single_figures else layout.coverage.judged
-    speeds = [each for each in pool if each.decisive and each.basis == "clock" and each.scope == "benchmark"]
-    main = {each.benchmark: each.metric for each in reversed(speeds)}
-    main |= {each.benchmark: each.metric for each in speeds if each.metric == "total"}
-    by_candidate: dict[str, list[Comparison]] = {}
-    for each in speeds:
-        if main[each.benchmark] == each.metric:
-            by_candidate.setdefault(layout.cells[each.candidate].axes[findings.compare_axis or ""], []).append(each)
-
-    def mean(values: list[float | None]) -> float | None:
-        return statistics.geometric_mean(filter(None, values)) if all(values) else None
-
-    return [
-        Mean(
-            candidate,
-            len({each.benchmark for each in some}),
-            statistics.geometric_mean(each.cost_ratio for each in some),
-            mean([each.low for each in some]),
-            mean([each.high for each in some]),
-        )
-        for candidate, some in list(by_candidate.items())[:MOST_MEANS]
-    ]
+    wholes = overall(layout.findings)
+    if 0 < len(wholes) <= FEW_PAIRS and all(each.benchmarks > 1 for each in wholes):
+        return [Mean(layout.cells[each.candidate], *_figures([each]), each.word) for each in wholes]
+    single = speed_comparisons(layout.findings) if layout.only_single_figures else []
+    return [Mean(None, *_figures(some))] if len(some := wholes or single) > 1 else []
 
 
 def geometric_mean(layout: Layout) -> str:
-    found = means(layout)
-    if (count := max((each.benchmarks for each in found), default=0)) < 2:
+    if (count := max((each.benchmarks for each in overall(layout.findings)), default=0)) < 2:
         return ""
     figures = [
-        f"{percent(each.ratio)} ({percent(each.low)} to {percent(each.high)})"
-        + (f" for {each.candidate}" if len(found) > 1 else "")
-        for each in found
-        if each.low and each.high
+        each.difference
+        + (f" ({each.interval})" if each.interval != ABSENT else "")
+        + (f" with {place}" if each.cell and (place := layout.place(each.cell)) else "")
+        for each in means(layout)
     ]
-    which = " that the clock judged" if any(each.basis == "code" for each in layout.coverage.judged) else ""
-    sentence = f"Geometric mean of the cost over {count} benchmarks{which}: {', '.join(figures)}; lower is better."
-    return sentence if figures else ""
+    return f"Geometric mean of the cost over {count} benchmarks: {', '.join(figures)}; lower is better."

@@ -151,9 +151,9 @@ def test_a_suite_has_one_table_with_its_totals_and_then_its_largest_changes(test
 
 
 def test_the_report_of_a_suite_does_not_grow_with_it(tmp_path, capsys):
-    small, large = (all_three(suite(tests), tmp_path / str(tests), capsys)[1] for tests in (1200, 3600))
+    small, large = (all_three(suite(tests), tmp_path / str(tests), capsys)[1] for tests in (1200, 2400))
     assert all(len(after) < 1.02 * len(before) for before, after in zip(small, large, strict=True))
-    assert "2,603 more rows are in" in large[0] and "2,603 more rows are in" in large[1]
+    assert "2,303 more rows are in" in large[0] and "2,303 more rows are in" in large[1]
 
 
 def test_a_comment_keeps_the_table_for_as_long_as_it_has_room_for_more_than_the_answer():
