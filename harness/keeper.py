@@ -180,6 +180,7 @@ class Keeper:
         self.signal(signal.SIGKILL)
         self.serving = None
         if forked:
+            self.signal(signal.SIGCONT, self.activity.groups)  # the end of a slice has stopped the parent too
             deadline = time.monotonic() + DEFAULT_TIMEOUT
             while self.serving is None and not os.waitpid(self.pid, os.WNOHANG)[0] and time.monotonic() < deadline:
                 if ENDED in (self.read_line(time.monotonic() + POLL_SECONDS) or b""):
