@@ -137,6 +137,7 @@ def _not_bounded(case: Case) -> Words:
         whole = max(wholes, key=lambda each: each.at_most or 0)
         if whole.at_most and whole.at_most > 1 + (whole.threshold or 0):
             places.append(f"{rounded_up(whole.at_most - 1)} overall")
+            parts = [each for each in parts if each.at_most != whole.at_most]  # a lone benchmark is the whole
     if wide := [each for each in parts if each.confirmed and each.at_most]:
         top = max(wide, key=lambda each: each.at_most or 0)
         others = f" ({len(parts) - 1} more {'are' if parts[2:] else 'is'} open too)" if parts[1:] else ""

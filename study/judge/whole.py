@@ -51,11 +51,13 @@ def _rounds(pairing: Pairing, ruling: Ruling) -> Rounds:
 
 
 def whole(judge: Judge, old: str, new: str) -> Whole | None:
-    """None where there is nothing to pool. A benchmark that ran the same code counts as unchanged."""
+    """A benchmark that ran the same code counts as unchanged. None where the clock has judged no other."""
     members = _members(judge, old, new)
     timed = [_rounds(*each) for each in members if each[1].basis == "clock"]
-    if len(members) < 2 or not timed:
+    if not timed:
         return None
+    if len(members) == 1:
+        return Whole(members[0][1].judgement, members[0][0].threshold, members)
     threshold = whole_threshold([pairing.threshold for pairing, _ in members])
     alpha = for_whole(sum(len(group) - 1 for group in judge.ledger.session.groups))
     found = judge_together(timed, len(members) - len(timed), threshold, alpha)

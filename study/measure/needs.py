@@ -101,9 +101,8 @@ def open_wholes(state: RunState, groups: Iterable[Sequence[str]]) -> dict[tuple[
     """For each pair of cells whose geometric mean keeps the run from green, the further rounds that it needs."""
     rounds = {}
     for pair in ((group[0], cell) for group in groups for cell in group[1:]):
-        if not (together := whole(state.judge, *pair)):  # a lone benchmark is the whole
-            rounds[pair] = MOST_ROUNDS
-        elif not (together.judgement.is_change or together.judgement.not_slower):
+        together = whole(state.judge, *pair)
+        if together and not (together.judgement.is_change or together.judgement.not_slower):
             rounds[pair] = (together.judgement.rounds_needed or MOST_ROUNDS) - together.judgement.rounds
     return rounds
 

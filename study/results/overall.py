@@ -18,7 +18,8 @@ def pooled(judge: Judge) -> Iterator[Overall]:
             more = found.rounds_needed and found.rounds_needed - found.rounds
             seconds = more and sum(seconds_for(more, *each) for each in together.members if each[1].wants)
             figures = found.ratio, found.low, found.high, found.ceiling, together.threshold
-            yield Overall(old, new, len(together.members), *figures, found.verdict, bool(found.not_slower), seconds)
+            is_bounded = found.rules_out(together.threshold)
+            yield Overall(old, new, len(together.members), *figures, found.verdict, is_bounded, seconds)
 
 
 def _averaged(members: Sequence[Comparison], threshold: float) -> Overall:

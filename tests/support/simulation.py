@@ -4,9 +4,11 @@ import json
 import math
 import random
 import time
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import Literal
 from unittest.mock import patch
 
 from bumpbench.harness.protocol import encode
@@ -23,6 +25,17 @@ from bumpbench.study.store.records import METHOD, CellRecord, End, Session
 from support import TESTS
 
 SWITCH_SECONDS = 0.0004
+
+
+@dataclass
+class Mishap:
+    """Befalls a benchmark in one cell, at every such request from its nth process on."""
+
+    what: Literal["stalls", "fails", "dies", "skips"]
+    cell: str
+    request: str
+    from_process: int
+    struck: bool = False
 
 
 @dataclass
@@ -43,6 +56,7 @@ class Work:
     # For a candidate: the share of its processes that are five times slower, and the process from which on it hangs.
     slow_processes: float = 0.0
     hangs_from: float = math.inf
+    mishap: Mishap | None = None
 
     def pace(self, process):
         """A function from the way of measuring and the number of a turn to the seconds of a call."""
@@ -87,20 +101,28 @@ class Process:
 
     def __init__(self, run, cell):
         self.run, self.cell, self.chance = run, cell, random.Random(run.chance.random())
-        self.imported, self.opened, self.forked = False, 0, False
+        self.imported, self.opened, self.forked, self.mishap = False, 0, False, None
 
     def send(self, line):
         if line.strip():
             request, self.cost = json.loads(line), SWITCH_SECONDS
             self.reply = {"status": "ok", **getattr(self, "do_" + request["do"], lambda _: {})(request)}
+            self._suffer(request["do"])
             limit = min(request["time_left"], request["timeout"])
             if self.cost > limit:
                 self.reply = {"status": "failed", "reason": "no answer", "log": "", "timed_out": True}
             self.done_at = self.run.now + min(self.cost, limit + 1e-6)
 
+    def _suffer(self, request):
+        if self.mishap and self.mishap.request == request:
+            self.mishap.struck, what = True, self.mishap.what
+            self.cost += math.inf if what == "stalls" else 0
+            status = "skipped" if what == "skips" else "failed"
+            self.reply = None if what == "dies" else {"status": status, "reason": f"it {what}", "log": ""}
+
     def receive(self):
         self.run.now = max(self.run.now, self.done_at)
-        return encode(self.reply)
+        return encode(self.reply) if self.reply else b""
 
     def close(self):
         return ""
@@ -120,6 +142,9 @@ class Process:
         self.work, self.seed, self.turns, self.opened = self.run.suite[name], request["seed"], 0, self.opened + 1
         self.pace = self.work.pace(self)
         self.cost += self.work.start
+        mishap, earlier = self.work.mishap, self.run.processes[name, self.cell]
+        self.mishap = mishap if mishap and mishap.cell == self.cell and earlier >= mishap.from_process else None
+        self.run.processes[name, self.cell] += 1
         if self.cell != "old":
             self.hangs = self.run.order.count(name) >= self.work.hangs_from
             self.run.order.append(name)
@@ -174,9 +199,22 @@ class Shown(Progress):
 
 
 class Simulation:
-    def __init__(self, suite, budget=None, *, cells=2, import_seconds=0.05, forkable=True, seed=0, **rules):
+    def __init__(
+        self,
+        suite,
+        budget=None,
+        *,
+        cells=2,
+        import_seconds=0.05,
+        forkable=True,
+        seed=0,
+        suites=(),
+        until_red=False,
+        **rules,
+    ):
         self.suite, self.import_seconds, self.forkable = suite, import_seconds, forkable
         self.now, self.imports, self.order, self.chance = 0.0, 0, [], random.Random(seed)
+        self.processes = Counter()
         names = ("old", "new", *(f"new{number}" for number in range(2, cells)))
         matrix = Matrix("", "", {"side": names}, tuple(Cell(n, {"side": n}) for n in names), (), "side", **rules)
         matrix = Matrix(**vars(matrix) | {"budget": budget})
@@ -186,6 +224,7 @@ class Simulation:
         layout = {"axes": ("side",), "compare_axis": "side", "groups": (names,)}
         layout["cells"] = {name: {"side": name} for name in names}
         limits = {"threshold": matrix.threshold, "memory_threshold": 0.1, "tolerances": {}, "accept": matrix.accept}
+        limits |= {"budget": budget and float(budget), "thresholds": matrix.thresholds}
         state.record(Session(fresh=True, method=METHOD, fingerprints={}, **blank, **layout, **limits))
         for cell in matrix.cells:
             definition = {"pins": {}, "packages": [], "params": {}}
@@ -195,7 +234,9 @@ class Simulation:
         entry = Benchmark("file", "bench.py", "")
         state.tasks = [Task(name, entry, addresses={cell: [name] for cell in names}) for name in suite]
         with self._simulated(seed):
-            self.cut_short = Scheduler(state, state.deadline).run([names], state.tasks)
+            self.cut_short = Scheduler(state, state.deadline, suites=[make(self) for make in suites]).run(
+                [names], state.tasks, until_red
+            )
         state.record(End(False, ()))
         self.ledger, self.findings = state.ledger, findings(state.ledger)
         self.found = {each.benchmark: each for each in self.findings.comparisons if each.metric == "time"}
