@@ -61,7 +61,8 @@ def _where(layout: Layout, top: Comparison) -> str:
 
 def _comparison_words(layout: Layout, top: Comparison) -> list[str]:
     accepted = ", which is accepted" if top.accepted else ""
-    single = ", by single figures" if top.low is None and not layout.only_single_figures else ""
+    is_single = top.low is None and top.schedule == "apart" and not layout.only_single_figures
+    single = ", by single figures" if is_single else ""
     size = sized(layout, top, _where(layout, top))
     return _with_extent(layout, top, f"{named(layout, top)} is {size}{accepted}{single}.")
 

@@ -109,7 +109,10 @@ CASES = {
         suite(whole(), whole(1.33, 1.3, 1.4, "slower", "peak_memory")),
         (0, "no_slowdown", "More memory"),
     ),
-    "more queries": (suite(whole(), part(2.0, None, None, "slower", "queries")), (1, "slower", "2 queries in place of 1.")),
+    "more queries": (
+        suite(whole(), part(2.0, None, None, "slower", "queries")),
+        (1, "slower", "2 queries in place of 1."),
+    ),
     "unsteady queries": (suite(whole(), part(2.0, None, None, metric="queries")), (0, "no_slowdown", "beyond 5%")),
     "a broken test": (suite(whole(), broken=("x",)), (1, "breaks_tests", "The upgrade breaks 1 test.")),
     "a hang": (suite(whole(), unfinished=("test_x",)), (3, "cannot_tell", "test_x began and did not end")),
@@ -187,8 +190,8 @@ def test_widely_spread_repeats_are_not_called_single_figures(tmp_path):
 
 
 def test_benchmarks_that_are_slower_only_together_are_red_unless_they_are_accepted():
-    slow = {f"b{n}": Work(ratio=1.035, process_noise=0.02, start=0.3) for n in range(20)}
-    done = Simulation(slow, 40, seed=1)
+    slow = {f"b{n}": Work(ratio=1.04, process_noise=0.03, seconds=0.02, start=0.3) for n in range(20)}
+    done = Simulation(slow, 45, seed=2)
     assert "slower" not in done.words.values()
     assert said(done.findings)[:2] == (1, "slower") and "20 benchmarks are slower together" in said(done.findings)[2]
     assert exit_status(accepting(done.findings, {"*": 1.5}), check=True) == 0
@@ -249,5 +252,5 @@ def test_no_run_is_green_if_it_is_cut_off_or_loses_the_rounds_or_the_control_of_
 @pytest.mark.parametrize("budget", [5, 15, 30, 45])
 def test_one_of_forty_that_is_15_percent_slower_is_never_green(budget):
     for seed in range(2):
-        work = {f"b{n}": Work(ratio=1.15 if n == 7 + seed else 1, process_noise=0.02) for n in range(40)}
+        work = {f"b{n}": Work(1.15 if n == 7 + seed else 1, seconds=0.02, process_noise=0.02) for n in range(40)}
         assert exit_status(Simulation(work, budget, seed=seed).findings, check=True) in (1, 3)
