@@ -116,7 +116,7 @@ def _diff_lines(diff: "Diff") -> Iterator[str]:
         if section.settings:
             yield _styled(section.settings, "dim")
         yield from _table_lines(section.table)
-        if section.parts.rows:
+        if section.parts.rows and any(Entry.of(row[-1]).changed for row in section.table.rows):  # they explain it
             yield from ("", *_table_lines(section.parts))
         yield from (_styled(note, "dim") for note in section.notes)
     if diff.table.rows:
