@@ -204,14 +204,16 @@ def test_the_harness_runs_on_python_36(online):
     assert run.comparisons()["time_sum"]["output"] == "same"
 
 
-def test_memory_is_compared_and_gates_only_on_request(user):
-    bench = "import os\nheld = b'x' * (100 << 20 if os.environ['SIDE'] == 'b' else 1)\ndef time_sum(): sum(range(999))"
+def test_a_rise_in_memory_of_less_than_half_gates_only_on_request(user):
+    bench = (
+        "import os\nheld = b'x' * ((130 if os.environ['SIDE'] == 'b' else 100) << 20)\ndef time_sum(): sum(range(99))"
+    )
     variables_matrix(user, bench)
     run = user("run", "m.toml", "--backend", "current", "--check", *WIDE)
     assert run.status == 0
     memory = run.comparisons("peak_memory")["time_sum"]
     assert memory["verdict"] == "slower"
-    assert memory["candidate_value"] - memory["baseline_value"] == pytest.approx(100 << 20, rel=0.05)
+    assert memory["candidate_value"] - memory["baseline_value"] == pytest.approx(30 << 20, rel=0.05)
     assert user("report", "out", "--check-memory").status == 1
 
 
