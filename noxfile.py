@@ -87,6 +87,13 @@ def gate(session):
 
 
 @nox.session(reuse_venv=True)
+def harmless(session):
+    """Replay public bumps that slowed nothing, with `init` and `pr --check`: -- --help"""
+    install(session)
+    session.run("python", "benchmarks/harmless.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def cleared(session):
     """Clear comparisons by their code across real releases, and then time them at length: -- --help"""
     install(session)
