@@ -116,6 +116,9 @@ class BranchOptions:
         None
     )
     base_code: Annotated[bool, Option("--base-code", help="The old side runs the base's code too.")] = False
+    install: Annotated[
+        str | None, Option(metavar="CMD", help="How the project installs itself, in place of the files that are found.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -165,6 +168,9 @@ class MeasureOptions(ReportOptions):
     build_arg: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An argument of a Dockerfile.")] = None
     context: Annotated[Path | None, Option(metavar="DIR", help="The folder that a Dockerfile is built in.")] = None
     setup: Annotated[Setup | None, Option(help="Run asv's setup before each call, or once in a process.")] = None
+    env: Annotated[
+        list[str] | None, Option(metavar="NAME[=VALUE]", help="A variable for the cells, also one that is withheld.")
+    ] = None
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,6 +8,8 @@ from packaging.markers import InvalidMarker, Marker
 from .errors import BadInput
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(6, 20))
+# A package that is forced under this marker is not installed, whatever asks for it.
+NOWHERE = "sys_platform == 'never'"
 
 
 @cache

@@ -1,10 +1,8 @@
 """The matrix of a branch: an old and a new side for each cell whose dependencies it changes."""
 
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,13 +14,14 @@ from bumpbench.matrix.selection import OWN_FILE
 from bumpbench.matrix.sides import AXIS
 from bumpbench.matrix.text import missing
 
-from . import change
+from .change import Trees, paired
 from .dependencies import choices
+from .formats.registry import ENVIRONMENTS
 from .minimums import minimums_note, moved_minimums
-from .pythons import VERSION_FILE, allowed_python, pinned_python, pinned_text
-from .suspects import unreadable
-
-LEFT_OUT = "{} changed too, and is not measured. --file adds it."
+from .projects import read_toml
+from .pythons import allowed_python, allowed_pythons, named_python, pinned_python
+from .tools import Tools
+from .ways import Sides
 
 
 def matrix_file(named: Path | None, changed: Sequence[str], here: Path) -> Path | None:
@@ -35,16 +34,16 @@ def matrix_file(named: Path | None, changed: Sequence[str], here: Path) -> Path 
     return None
 
 
-def check_choices(here: Path, files: Sequence[Path], extras: Sequence[str]) -> None:
+def check_choices(here: Path, files: Sequence[Path], extras: Sequence[str], tools: Tools) -> None:
     """Refuse a --file or an --extra that the project does not have."""
     for path in files:
         if not path.is_file():
             raise BadInput(f"--file: {missing(path)}")
     for extra in extras:
-        if canonicalize_name(extra) not in map(canonicalize_name, choices(here)):
-            raise BadInput(
-                f"--extra: the project has no extra or group '{extra}'. {suggest(extra, list(choices(here)))}"
-            )
+        environments = [name for tool in ENVIRONMENTS if tool.chosen([extra]) for name in tool.in_folder(here, tools)]
+        if extra not in environments and canonicalize_name(extra) not in map(canonicalize_name, choices(here)):
+            hint = suggest(extra, environments or list(choices(here)))
+            raise BadInput(f"--extra: the project has no extra or group '{extra}'. {hint}")
 
 
 def project_extras(matrix: Matrix, here: Path) -> list[str]:
@@ -53,65 +52,70 @@ def project_extras(matrix: Matrix, here: Path) -> list[str]:
     return sorted({name for path, extras in paths if path == str(here) for name in re.findall(r"[\w.-]+", extras)})
 
 
-def _with_pythons(trees: change.Trees, old: Matrix, new: Matrix) -> tuple[Matrix, Matrix]:
-    """Each side gets its own Python if the branch pins another. Otherwise both get one that the project allows."""
-    if any(axis == "python" or "python=" in value for cell in new.cells for axis, value in cell.axes.items()):
-        return old, new
-
-    def on(matrix: Matrix, python: Callable[[str], str]) -> Matrix:
-        return replace(matrix, cells=tuple(replace(cell, python=python(cell.python)) for cell in matrix.cells))
-
-    if pinned_text(trees.old) != pinned_text(trees.new):
-        for tree in (trees.old, trees.new):
-            if pinned_text(tree) and not pinned_python(tree):
-                raise BadInput(
-                    f"{tree / VERSION_FILE}: '{pinned_text(tree)}' is not a version of CPython. "
-                    "Give --python, or name both programs on the axis `interpreter` of a matrix file."
-                )
-        before, after = pinned_python(trees.old), pinned_python(trees.new)
-        if before and after:
-            return on(old, lambda _: before), on(new, lambda _: after)
-    if {cell.python for cell in old.cells} != {cell.python for cell in new.cells}:
-        return old, new
-    allowed = partial(allowed_python, folders=(trees.new, trees.old))
-    return on(old, allowed), on(new, allowed)
+def on_python(matrix: Matrix, python: str) -> Matrix:
+    return replace(matrix, cells=tuple(replace(cell, python=python) for cell in matrix.cells))
 
 
-def _notes(cells: Sequence[Cell], others: Iterable[str]) -> Iterator[str]:
+@dataclass(frozen=True)
+class Frames:
+    """The matrix file on each side, or one blank cell. The project's dependencies are added to their cells."""
+
+    old: Matrix
+    new: Matrix
+    # The Pythons that both sides may have, the likeliest first. Empty if each cell's own is settled.
+    pythons: Sequence[str] = ()
+
+    def on(self, python: str) -> "Frames":
+        return Frames(on_python(self.old, python), on_python(self.new, python))
+
+    def compared(self, trees: Trees, sides: Sides) -> Matrix:
+        """It has no cells if both sides ask for the same."""
+        cells = paired(trees, (self.old.cells, sides.old), (self.new.cells, sides.new))
+        axes = {
+            axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for cell in cells[:1] for axis in cell.axes
+        }
+        notes = tuple(dict.fromkeys([*self.new.notes, *_notes(cells)]))
+        return replace(self.new, axes=axes, cells=tuple(cells), compare_axis=AXIS, notes=notes)
+
+
+def _notes(cells: Sequence[Cell]) -> Iterator[str]:
     for old, new in zip(cells[::2], cells[1::2], strict=True):
         if new.lowest:
             before, after = ([*each.packages, *each.constraints] for each in (old, new))
             moved = moved_minimums(before, after, new.minor_python)
             yield minimums_note({name: moved[name] for name in new.lowest})
-    yield from map(LEFT_OUT.format, others)
 
 
-def changed_cells(
-    trees: change.Trees,
-    changed: Sequence[str],
-    file: Path | None,
-    read_matrix: Callable[[Path | None], Matrix],
-    dependency_files: Sequence[Path],
-    extras: Sequence[str],
-    python_is_given: bool = False,
-) -> Iterator[tuple[Matrix, str]]:
-    """For each way of installing the project that has changed, the matrix and the names of its files.
+def _own_pythons(trees: Trees) -> tuple[str, str] | None:
+    """Each side's, if the branch names another."""
+    if named_python(trees.old)[1] == named_python(trees.new)[1]:
+        return None
+    for tree in (trees.old, trees.new):
+        file, written = named_python(tree)
+        if written and not pinned_python(tree):
+            raise BadInput(
+                f"{tree / file}: '{written}' is not a version of CPython. "
+                "Give --python, or name both programs on the axis `interpreter` of a matrix file."
+            )
+    before, after = pinned_python(trees.old), pinned_python(trees.new)
+    return (before, after) if before and after else None
 
-    `file` is the matrix file, if there is one.
-    """
-    new = read_matrix(file)
+
+def read_frames(trees: Trees, file: Path | None, read: Callable[[Path | None], Matrix], has_python: bool) -> Frames:
+    """`file` is the matrix file, if there is one. `has_python` says that an option names the Python."""
+    new = read(file)
     earlier = trees.old_root / file.relative_to(trees.root) if file and file.is_relative_to(trees.root) else None
-    old = read_matrix(earlier) if earlier and earlier.exists() else new
-    if not python_is_given:
-        old, new = _with_pythons(trees, old, new)
-    named = tuple(os.path.relpath(path.resolve(), trees.new) for path in dependency_files)
-    for recipe, before, after in change.differing(trees, changed, named, [*extras, *project_extras(new, trees.new)]):
-        cells = change.paired(trees, (old.cells, before), (new.cells, after))
-        names = cells[0].axes if cells else ()
-        axes = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in names}
-        others = change.left_out(trees, [name for name in changed if name not in recipe], after) if recipe else ()
-        unknown = [name for name in unreadable(changed, trees.new, trees.old) if name not in recipe]
-        unread = (f"{name} changed too, and cannot be read." for name in unknown)
-        notes = tuple(dict.fromkeys([*new.notes, *_notes(cells, others), *unread]))
-        files = ", ".join(recipe or [file.name if file else VERSION_FILE])
-        yield replace(new, axes=axes, cells=tuple(cells), compare_axis=AXIS, notes=notes), files
+    old = read(earlier) if earlier and earlier.exists() else new
+    if has_python or any(axis == "python" or "python=" in value for c in new.cells for axis, value in c.axes.items()):
+        return Frames(old, new)
+    if own := _own_pythons(trees):
+        return Frames(on_python(old, own[0]), on_python(new, own[1]))
+    if len(pythons := {cell.python for cell in (*old.cells, *new.cells)}) > 1:
+        return Frames(old, new)
+    wanted = pythons.pop()
+    if not (allowed := allowed_pythons(wanted, (trees.new, trees.old))):  # the branch moves to another
+        before, after = (allowed_python(wanted, [tree]) for tree in (trees.old, trees.new))
+        return Frames(on_python(old, before), on_python(new, after))
+    frames = Frames(old, new).on(allowed[0])
+    is_settled = (file and "python" in read_toml(file)) or any(cell.is_existing or cell.conda for cell in new.cells)
+    return frames if is_settled else replace(frames, pythons=allowed)

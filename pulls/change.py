@@ -1,23 +1,21 @@
 """A branch's dependency change, as pairs of cells."""
 
 import filecmp
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from bumpbench.matrix.conda import in_environment
-from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.identity import DEPENDENCIES, UNORDERED, identity
+from bumpbench.matrix.identity import DEPENDENCIES, identity
 from bumpbench.matrix.model import EVERY_PACKAGE, Cell
 from bumpbench.matrix.pins import LocalPath, requirement_pin
 from bumpbench.matrix.requirements import DISTRIBUTION_FILES, Wanted, exact_version, name_of, split_extras
 from bumpbench.matrix.sides import in_row
 
-from .dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
-from .formats.interface import Recipe
-from .minimums import moved_minimums, ranges
-from .projects import is_package, read_toml
+from .minimums import moved_minimums
+from .projects import is_package, read_project
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,11 @@ class Trees:
             return _moved(pin, self.old_root, self.root) or entry
         return entry
 
-    def present_links(self, place: str) -> str:
+    def in_present(self, old: Wanted) -> Wanted:
+        sources = {key: self._present_links(place) for key, place in old.sources.items()}
+        return replace(old, packages=list(map(self.present, old.packages)), sources=sources)
+
+    def _present_links(self, place: str) -> str:
         """Replace the URL of a folder of wheels in the merge base with the working tree's, if they hold the same."""
         path = Path(unquote(place.removeprefix("file://")))
         if not (path.is_relative_to(self.old_root) and path.is_dir()):
@@ -62,74 +64,13 @@ def _moved(pin: LocalPath, source: Path, target: Path) -> str | None:
     return f"{path}{pin.extras}" if path.is_dir() else None
 
 
-def _read(trees: Trees, recipe: Recipe, extras: Sequence[str]) -> tuple[Wanted, Wanted]:
-    # A branch may bring the project's first lock.
-    had_it = not recipe or any((trees.old / name).exists() for name in recipe)
-    old = read_recipe(trees.old, recipe if had_it else usual_recipe(trees.old), extras)
-    old.packages = list(map(trees.present, old.packages))
-    old.sources = {key: trees.present_links(place) for key, place in old.sources.items()}
-    return old, read_recipe(trees.new, recipe, extras)
-
-
-def _content(wanted: Wanted) -> object:
-    """What is asked for, whatever its order."""
-    return {name: set(value) if name in UNORDERED else value for name, value in vars(wanted).items()}
-
-
-def _keep_locked(old: Wanted, new: Wanted, usual: Wanted) -> None:
-    """A minimum that the project's lock meets on both sides changes nothing that is installed."""
-    locked = {name_of(each): version for each in _entries(usual) if (version := exact_version(each.partition(";")[0]))}
-    for name in moved_minimums(_entries(old), _entries(new)).keys() & locked.keys():
-        if all(ranges(_entries(side))[name].contains(locked[name], prereleases=True) for side in (old, new)):
-            for side in (old, new):
-                side.constraints.append(f"{name}=={locked[name]}")
-
-
-def _entries(side: Wanted | Cell) -> list[str]:
+def _entries(side: Cell) -> list[str]:
     return [*side.packages, *side.constraints]
-
-
-def differing(
-    trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[str]
-) -> Iterator[tuple[Recipe, Wanted, Wanted]]:
-    """The ways of installing the project that the branch changes, the most exact first; failing any, the usual one."""
-    usual, found = named or usual_recipe(trees.new), False
-    for recipe in [named] if named else dict.fromkeys(recipes(trees.new, changed)):
-        try:
-            old, new = _read(trees, recipe, extras)
-        except BadInput:
-            # A lock includes no other file, so one that is unchanged and unused may be for another platform.
-            is_spare = found or all("lock" in name for name in recipe)
-            if recipe == usual or not set(recipe).isdisjoint(changed) or not is_spare:
-                raise
-            continue
-        if _content(old) != _content(new):
-            _keep_locked(old, new, read_recipe(trees.new, usual, extras))
-            found = True
-            yield tuple(name for name in recipe if (trees.new / name).exists()) or recipe[:1], old, new
-    if not found:
-        yield (), *_read(trees, usual, extras)
-
-
-def find(trees: Trees, changed: Sequence[str], named: Recipe, extras: Sequence[str]) -> tuple[Recipe, Wanted, Wanted]:
-    """The first way of installing the project that the branch changes; failing that, the usual one."""
-    return next(differing(trees, changed, named, extras))
-
-
-def left_out(trees: Trees, changed: Sequence[str], measured: Wanted) -> Iterator[str]:
-    """Changed files that ask for something which the measured dependencies do not have."""
-    known = {name_of(entry) for entry in (*measured.packages, *measured.constraints)}
-    for name in filter(is_dependency_file, changed):
-        before, after = (read_recipe(tree, (name,), ()) for tree in (trees.old, trees.new))
-        old, new = ({*wanted.packages, *wanted.constraints} for wanted in (before, after))
-        other_conda = set(before.conda) != set(after.conda) and not measured.conda
-        if other_conda or {name_of(entry) for entry in old ^ new} - {None, *known}:
-            yield name
 
 
 def _without_own_release(wanted: Wanted, project: Path) -> Wanted:
     """A compiled file pins a release of the project itself if a tool needs it. The working tree takes its place."""
-    own = name_of(read_toml(project / "pyproject.toml").get("project", {}).get("name", ""))
+    own = read_project(project).name
 
     def others(entries: Sequence[str]) -> list[str]:
         return [each for each in entries if not (name_of(each) == own and exact_version(each.partition(";")[0]))]
@@ -157,6 +98,15 @@ def with_project(cell: Cell, wanted: Wanted, trees: Trees) -> Cell:
         force=(*cell.force, *(entry for entry in wanted.force if name_of(entry) not in cell.pins)),
         options=tuple(dict.fromkeys([*cell.options, *wanted.options])),
         sources={**cell.sources, **wanted.sources},
+    )
+
+
+def without(cell: Cell, names: Collection[str], folders: Collection[Path] = ()) -> Cell:
+    """Those packages are then installed only if another asks for them, and still at their versions."""
+    spare = [each for each in cell.packages if name_of(each) in names and "://" not in each]
+    kept = (each for each in cell.packages if each not in spare and Path(split_extras(each)[0]) not in folders)
+    return replace(
+        cell, packages=tuple(kept), constraints=(*cell.constraints, *(re.sub(r"\[.*?]", "", e) for e in spare))
     )
 
 

@@ -1,18 +1,23 @@
 """A project's dependencies, from whichever of its files state them."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.requirements import Wanted, name_of
+from packaging.requirements import InvalidRequirement, Requirement
 
-from .formats.interface import FromWorkingFolder, HasChoices, Recipe
+from bumpbench.matrix.errors import BadInput
+from bumpbench.matrix.markers import marker_of, with_marker
+from bumpbench.matrix.requirements import Wanted, exact_version, name_of
+
+from .formats.constraints import CONSTRAINTS
+from .formats.interface import Ask, HasChoices, Recipe
 from .formats.registry import ENVIRONMENTS, FORMATS, format_by_name, format_of
+from .tools import Tools
 
 # The files that state a project's dependencies by convention, the most exact first.
-USUAL = tuple(each.usual[0] for each in FORMATS if each.usual)
+USUAL = (*(each.usual[0] for each in FORMATS if each.usual), "setup.cfg", "setup.py")
 
 
 @contextmanager
@@ -23,47 +28,92 @@ def wrong_types_refused(path: Path) -> Iterator[None]:
         raise BadInput(f"the dependencies of {path} cannot be read ({error!r}).") from None
 
 
-def read_file(path: Path, extras: Collection[str] = (), folder: Path | None = None) -> Wanted:
+def read_file(path: Path, tools: Tools, extras: Collection[str] = (), folder: Path | None = None) -> Wanted:
     """`folder` is the one in which the project is installed."""
     with wrong_types_refused(path):
-        file_format = format_of(path)
-        if folder and isinstance(file_format, FromWorkingFolder):
-            return file_format.read_from(folder, path)
-        return file_format.read(path, extras)
+        return format_of(path).read(path, Ask(tools, folder or path.parent, extras))
 
 
-def read_recipe(folder: Path, recipe: Recipe, extras: Collection[str]) -> Wanted:
-    """Files that do not exist are skipped. An environment that `extras` chooses overrules their versions."""
-    whole = Wanted()
-    for wanted in (read_file(folder / name, extras, folder) for name in recipe if (folder / name).exists()):
-        whole.extend(wanted)
+def read_recipe(folder: Path, recipe: Recipe, extras: Collection[str], tools: Tools) -> Wanted:
+    """Files that do not exist are skipped. Each overrules those before it, and a chosen environment overrules all."""
+    whole, files = Wanted(), [name for name in recipe if (folder / name).exists()]
+    for name in files:
+        wanted = read_file(folder / name, tools, extras, folder)
+        if name == CONSTRAINTS:
+            whole.extend(wanted)
+        else:
+            whole = layered(whole, wanted)
+    # An extra or a group may be in a file that is not installed from, as in a setup.py beside requirements.txt.
+    left = {each for each in extras if ":" not in each}
+    for name in dict.fromkeys((*files, *USUAL)):
+        offered = Ask(tools, folder, left).among(_choices(folder / name)) if left else ()
+        left -= set(Ask(tools, folder, offered).among(left))
+        if offered and name not in files:
+            whole = layered(read_file(folder / name, tools, offered, folder), whole)
     for tool in ENVIRONMENTS:
         if tool.chosen(extras) and (path := tool.settings_file(folder)):
             with wrong_types_refused(path):
-                _overrule(whole, tool.read(path, extras))
+                whole = layered(whole, tool.read(path, Ask(tools, folder, extras)))
     return whole
 
 
-def _overrule(whole: Wanted, by: Wanted) -> None:
-    versioned = {name_of(each) for each in (*by.packages, *by.constraints) if re.search("[<>=@]", each.split(";")[0])}
-    for entries in (whole.packages, whole.constraints, whole.force):
-        entries[:] = [each for each in entries if name_of(each) not in versioned - {None}]
-    whole.extend(by)
+def _excludes(one: str, other: str) -> bool:
+    """Whether one of two requirements for a package is for a release that the other does not allow."""
+    with suppress(InvalidRequirement):
+        for pin, bound in ((one, other), (other, one)):
+            if (version := exact_version(pin.partition(";")[0])) and "*" not in pin:
+                return not Requirement(bound).specifier.contains(version, prereleases=True)
+    return False
+
+
+def without_version(entry: str) -> str:
+    """A path or a URL stays as it is."""
+    if not name_of(entry) or "://" in entry:
+        return entry
+    need = Requirement(entry)
+    return with_marker(need.name + (f"[{','.join(sorted(need.extras))}]" if need.extras else ""), marker_of(entry))
+
+
+def layered(lower: Wanted, upper: Wanted) -> Wanted:
+    """Both, with the versions of `upper` where the two disagree."""
+    above: dict[str | None, list[str]] = {}
+    for entry in (*upper.packages, *upper.constraints):
+        above.setdefault(name_of(entry), []).append(entry)
+
+    def yields(entry: str) -> bool:
+        return any(_excludes(entry, other) for other in above.get(name_of(entry), ()))
+
+    whole = replace(
+        lower,
+        packages=[without_version(each) if yields(each) else each for each in lower.packages],
+        constraints=[each for each in lower.constraints if not yields(each)],
+        force=[each for each in lower.force if not yields(each)],
+    )
+    whole.extend(upper)
+    return whole
 
 
 def is_dependency_file(name: str) -> bool:
     return format_by_name(name) is not None
 
 
+def _choices(path: Path) -> list[str]:
+    file_format = format_by_name(path.name)
+    with wrong_types_refused(path):
+        return file_format.choices(path) if isinstance(file_format, HasChoices) and path.is_file() else []
+
+
 def choices(folder: Path) -> Iterator[str]:
     """The project's extras and groups. Those of setup.py come last, since it may have to be run."""
-    for name in (*USUAL, "setup.cfg", "setup.py"):
-        file_format = format_by_name(name)
-        if isinstance(file_format, HasChoices) and (folder / name).is_file():
-            yield from file_format.choices(folder / name)
-    for tool in ENVIRONMENTS:
-        if path := tool.settings_file(folder):
-            yield from tool.choices(path)
+    return (choice for name in USUAL for choice in _choices(folder / name))
+
+
+def known_choices(folder: Path) -> list[str]:
+    """Those that can be read. A setup.py that is neither used nor changed need not run here."""
+    names: list[str] = []
+    with suppress(BadInput):
+        names += choices(folder)
+    return list(dict.fromkeys(names))
 
 
 def usual_recipe(folder: Path) -> Recipe:

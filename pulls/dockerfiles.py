@@ -34,6 +34,8 @@ OTHER_BASES = re.compile(
     r"(.*/)?(node|bun|deno|golang|rust|ruby|php|openjdk|eclipse-temurin|maven|gradle|elixir|dotnet/\w+"
     r"|nginx[\w-]*|httpd|caddy|traefik|postgres|mysql|mariadb|mongo|redis|rabbitmq|grafana)([:@].*)?"
 )
+# A folder with one of these holds a program in another language.
+OTHER_PROJECTS = ("package.json", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "Gemfile", "composer.json")
 
 
 def is_for_another_language(text: str) -> bool:
@@ -43,6 +45,14 @@ def is_for_another_language(text: str) -> bool:
     commands = " ".join(step.value for step in steps if step.name == "RUN")
     has_python = any(map(PYTHON_STACK.search, bases)) or re.search(PYTHON_INSTALLERS, commands)
     return any(map(OTHER_BASES.fullmatch, bases)) and not has_python
+
+
+def may_run_python(file: Dockerfile, project: Path) -> bool:
+    """Whether the benchmarks may be meant to run in that image. A web front end's is not worth its build."""
+    context = Path(file.context)
+    builds_another = not project.is_relative_to(context) and any((context / name).exists() for name in OTHER_PROJECTS)
+    is_doubtful = builds_another or ".devcontainer" in Path(file.path).parts
+    return not is_for_another_language(file.text) and (not is_doubtful or bool(PYTHON_STACK.search(file.text)))
 
 
 @dataclass(frozen=True)

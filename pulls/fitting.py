@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from bumpbench.matrix.thresholds import without_parameters
 
-BUDGET_MINUTES, TRIAL_SECONDS = 5, 150
+BUDGET_MINUTES = 5
 
 
 def within_budget(seconds: Mapping[str, float], budget: float) -> set[str]:

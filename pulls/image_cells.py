@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.matrix.cells import cell_id
-from bumpbench.matrix.model import Cell, Dockerfile, Matrix
+from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.matrix.sides import AXIS, ROW
 from bumpbench.matrix.text import read_text
 
 from .dependencies import is_dependency_file
-from .dockerfiles import Branch, ImageChange, found_changes
+from .dockerfiles import Branch, ImageChange, found_changes, may_run_python
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,6 @@ class Choice:
     other_files: bool  # whether --file names any that is not a Dockerfile
     target: str | None
     context: Path | None
-    # Of the Dockerfiles that no option asks for, those that count.
-    counts: Callable[[Dockerfile], bool] = bool
 
     @property
     def asks_for_images(self) -> bool:
@@ -104,7 +102,7 @@ def with_images(
         inputs = [path for path in change.files if not _installs_the_same(path, branch)]
         if choice.asks_for_images:
             changes.append(change)
-        elif not inputs or not choice.counts(change.new):
+        elif not inputs or not may_run_python(change.new, here):
             continue
         # The project's own dependency files can be measured without its image, which is quicker and needs no engine.
         elif all(_is_the_projects(path, Path(change.new.path), here) for path in inputs):

@@ -9,20 +9,21 @@ from pathlib import Path
 from typing import Literal
 
 from bumpbench.matrix.cuda.stack import family
-from bumpbench.matrix.development_tools import BESIDE_TESTS
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.selection import OWN_FILE
 
 from . import projects
-from .dependencies import read_recipe, usual_recipe
-from .discovery import Suites, find_suites, without_version
+from .code import Code
+from .dependencies import read_recipe, usual_recipe, without_version
+from .discovery import find_benchmarks
 from .fitting import BUDGET_MINUTES
 from .git import repository_root
+from .needs import Needs, names_in, needs_of_tests, read_with
 from .own_action import LOCAL_ACTION, own_action, write_local_action
 from .pythons import project_python
-from .suites import find_tests
+from .tools import Tools
 
 NOX_LINES = f'from bumpbench.sessions import add_sessions\n\nadd_sessions("{OWN_FILE}")\n'
 # For a noxfile that is there already.
@@ -59,72 +60,82 @@ class Workload:
     """The project's benchmarks or, failing those, its tests. With neither, it has no paths."""
 
     key: Literal["file", "tests"]
-    suites: Suites
+    paths: Sequence[Path]
+    needs: Needs
+    # The names of the project's dependencies, and what the matrix file installs.
+    dependencies: Sequence[str]
+    packages: Sequence[str]
+    python: str
 
 
 def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _packages(here: Path, extras: Sequence[str]) -> list[str]:
-    listed = [
-        f"{flag} {name}"
-        for flag, name in (("-r", "requirements.txt"), ("-c", "constraints.txt"))
-        if (here / name).is_file()
-    ]
-    if projects.is_package(here):
-        return [f".[{','.join(extras)}]" if extras else ".", *listed]
-    if listed or (here / "pylock.toml").is_file():
-        return listed or ["-r pylock.toml"]
-    # The first of the files that people edit. `pr` takes the versions from the lock.
-    stated = next((name for name in ("Pipfile", "pyproject.toml") if (here / name).is_file()), None)
-    entries = read_recipe(here, (stated,), ()).packages if stated else []
-    return [f"./{os.path.relpath(entry, here)}" if entry.startswith("/") else entry for entry in entries]
+def _packages(here: Path, needs: Needs, tools: Tools) -> Iterator[str]:
+    """For `run`. `pr` takes the versions from the lock, and finds what the tests need by itself."""
+    is_package, project = projects.is_package(here), projects.read_project(here)
+    extras = [name for name in needs.lists if is_package and name in project.extras]
+    files = (("-r", "requirements.txt"), ("-c", "constraints.txt"))
+    listed = [f"{flag} {name}" for flag, name in files if (here / name).is_file()]
+    if is_package:
+        listed.insert(0, f".[{','.join(extras)}]" if extras else ".")
+    elif not listed and (here / "pylock.toml").is_file():
+        listed.append("-r pylock.toml")
+    yield from listed
+    # The first of the files that people edit.
+    stated = tuple(name for name in ("Pipfile", "pyproject.toml") if (here / name).is_file())[:1]
+    own, whole = read_recipe(here, stated, extras, tools), read_with(here, stated, (), needs, tools)
+    has = names_in(read_recipe(here, usual_recipe(here), (), tools).packages) if listed else set()
+    for entry in whole.packages:
+        name = name_of(entry)
+        # A bare name would be looked up on the public index.
+        is_tied = any(name_of(key) in (name, None) for key in whole.sources) and "/" not in entry
+        if entry.startswith("/") and not (listed and entry in own.packages):
+            yield f"./{os.path.relpath(entry, here)}"
+        elif not (is_tied or name in needs.spare or name in has or (listed and entry in own.packages)):
+            yield entry if entry in own.packages else without_version(entry)
 
 
-def find_workload(here: Path, sources: Sequence[Path]) -> Workload:
-    if (suites := find_suites(here, sources)).paths:
-        return Workload("file", suites)
-    tests, project = find_tests(here, sources), projects.read_project(here)
-    # A matrix file can name only the extras of a package. Of a group, it lists the members.
-    extras = [name for name in tests.extras if project and name in project.extras and projects.is_package(here)]
-    lists = {**project.groups, **project.extras} if project else {}
-    members = (each for name in tests.extras if name not in extras for each in lists.get(name, ()))
-    needed = without_version(each for each in members if not BESIDE_TESTS.fullmatch(name_of(each) or ""))
-    return Workload("tests", Suites(tests.paths, tuple(extras), tuple(dict.fromkeys([*needed, *tests.packages]))))
+def find_workload(here: Path, sources: Sequence[Path], tools: Tools) -> Workload:
+    code = Code(here, [path.relative_to(here) for path in sources])
+    paths, needs = find_benchmarks(code, tools)
+    more = ["asv-runner"] if "asv-runner" in code.imported_by(paths) else []
+    key: Literal["file", "tests"] = "file" if paths else "tests"
+    if not paths and code.tests:  # the project's runner finds them
+        paths, needs = [Path()], needs_of_tests(code, tools)
+    entries = read_recipe(here, usual_recipe(here), (), tools).packages
+    dependencies = [family(name)[0] for entry in entries if (name := name_of(entry))]
+    packages = list(dict.fromkeys([*_packages(here, needs, tools), *more]))
+    return Workload(key, paths, needs, dependencies, packages, project_python(here))
 
 
-def _entries(here: Path, workload: Workload, dependencies: Sequence[str]) -> Iterator[str]:
+def _entries(here: Path, workload: Workload) -> Iterator[str]:
     imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
-    for path in workload.suites.paths:
+    for path in workload.paths:
         yield f"[[benchmark]]\n{workload.key} = {_quoted(str(path))}{imports}"
-    if not workload.suites.paths:
+    if not workload.paths:
         yield '# [[benchmark]]\n# file = "bench.py"  # a file of time_* functions; or tests = "tests"'
-        if built_in := next((use for name, use in BUILT_IN_FOR.items() if name in dependencies), None):
+        if built_in := next((use for name, use in BUILT_IN_FOR.items() if name in workload.dependencies), None):
             yield f'# [[benchmark]]\n# use = "{built_in}"  # a built-in, which runs none of your own code'
 
 
 def _matrix_text(here: Path, workload: Workload) -> str:
-    names = [
-        family(name)[0] for entry in read_recipe(here, usual_recipe(here), ()).packages if (name := name_of(entry))
-    ]
-    suites = workload.suites
-    packages = [*_packages(here, suites.extras), *(each for each in suites.packages if name_of(each) not in names)]
     return "\n".join(
         [
             f"title = {_quoted(here.name)}",
-            f'python = "{project_python(here)}"',
-            f"packages = {_quoted(list(map(redacted, packages)))}",
+            f'python = "{workload.python}"',
+            f"packages = {_quoted(list(map(redacted, workload.packages)))}",
             "",
             "# `bumpbench pr` compares a branch's dependencies with those of its base. To compare versions with",
             "# `bumpbench run`, list them here.",
             "[matrix]",
-            f'# {names[0] if names else "numpy"} = ["OLD", "NEW"]',
+            f'# {next(iter(workload.dependencies), "numpy")} = ["OLD", "NEW"]',
             "",
             "[compare]",
             f'budget = "{BUDGET_MINUTES}m"  # measuring ends sooner once every benchmark is decided',
             BASIS_LINE,
-            *(f"\n{entry}" for entry in _entries(here, workload, names)),
+            *(f"\n{entry}" for entry in _entries(here, workload)),
             "",
         ]
     )

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
-from .wheels import write_wheel
+from bumpbench.matrix.wheels import write_wheel
 
 LOCAL_ACTION = "./.github/actions/bumpbench"
 LAYERS = ("harness", "images", "matrix", "pulls", "reports", "study")
@@ -34,8 +34,9 @@ def _own_files() -> dict[str, bytes]:
 def write_local_action(folder: Path) -> None:
     """The action, beside a wheel of the running bumpbench that it installs."""
     own = distribution("bumpbench")
-    info = {name: (own.read_text(name) or "").encode() for name in ("METADATA", "entry_points.txt")}
-    wheel = write_wheel(folder, "bumpbench", own.version, _own_files(), info)
+    stem, names = f"bumpbench-{own.version}", ("METADATA", "entry_points.txt")
+    info = {f"{stem}.dist-info/{name}": (own.read_text(name) or "").encode() for name in names}
+    wheel = write_wheel(folder, stem, _own_files() | info)
     text = Path(__file__).with_name("action.yml").read_text(encoding="utf-8")
     text = text.replace(INSTALLS_REPOSITORY, f'"$GITHUB_ACTION_PATH/{wheel.name}[conda]"')
     (folder / "action.yml").write_text(text, encoding="utf-8")

@@ -2,14 +2,15 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import with_marker
@@ -17,50 +18,130 @@ from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.text import read_text
 
 Table = Mapping[str, Any]
+LOCAL_URL = re.compile(r"(?:-e )?(?:[\w.-]+(?P<extras>\[.*\])? *@ *)?file://(?P<path>[^#\s;]*)(?:#[^\s;[]*)?")
 
 
 @dataclass(frozen=True)
 class Project:
-    """What a pyproject.toml asks for, with some of its extras and groups chosen."""
-
+    name: str
     dependencies: tuple[str, ...]
-    constraints: tuple[str, ...]
-    # For each extra and each group, what it adds.
+    # What each extra and each group adds, by its normalised name. A name may be both.
     extras: Mapping[str, tuple[str, ...]]
     groups: Mapping[str, tuple[str, ...]]
     # The Pythons that it allows, in pip's spelling.
     python: str
 
+    @property
+    def choices(self) -> list[str]:
+        return list({**self.extras, **self.groups})
 
-def read_project(folder: Path, extras: Collection[str] = ()) -> Project | None:
-    """None if the folder has no pyproject.toml, or an empty one."""
+    def added_by(self, choices: Iterable[str]) -> list[str]:
+        """A list includes an extra by naming the project itself, as in `all = ["app[gpu]"]`."""
+        names, entries = list(map(str, map(canonicalize_name, choices))), []
+        for name in names:  # it grows
+            for entry in (*self.extras.get(name, ()), *self.groups.get(name, ())):
+                if name_of(entry) != self.name:
+                    entries.append(entry)
+                    continue
+                inside = re.findall(r"[\w.-]+", entry.partition("[")[2].partition("]")[0])
+                names += [each for each in map(canonicalize_name, inside) if each not in names]
+        return entries
+
+
+def read_project(folder: Path) -> Project:
+    """It is empty if the folder has no pyproject.toml."""
     path = folder / "pyproject.toml"
     table = read_toml(path)
-    if not table:
-        return None
     try:
-        own, tools = table.get("project", {}), table.get("tool", {})
-        poetry, always = tools.get("poetry", {}), declared(table, ())
-        added = {name: tuple(each for each in declared(table, [name]) if each not in always) for name in choices(table)}
-        are_extras = {*own.get("optional-dependencies", ()), *poetry.get("extras", ())}
+        own, poetry = table.get("project", {}), table.get("tool", {}).get("poetry", {})
+        stated = poetry.get("dependencies", {})
+        dependencies = own["dependencies"] if "dependencies" in own else _of_poetry(stated, folder)
         return Project(
-            dependencies=(*declared(table, extras), *_dynamic(table, extras)),
-            constraints=tuple(tools.get("uv", {}).get("constraint-dependencies", ())),
-            extras={name: entries for name, entries in added.items() if name in are_extras},
-            groups={name: entries for name, entries in added.items() if name not in are_extras},
-            python=own.get("requires-python") or poetry_range(poetry.get("dependencies", {}).get("python", "*")),
+            name=canonicalize_name(own.get("name") or poetry.get("name", "")),
+            dependencies=(*map(as_path, dependencies), *_files(_dynamic(table).get("dependencies", {}))),
+            extras=_merged(_extras(table, folder)),
+            groups=_merged(_groups(table, folder)),
+            python=own.get("requires-python") or (_poetry_range(stated["python"]) if "python" in stated else ""),
         )
-    except (KeyError, TypeError, AttributeError) as error:
-        raise BadInput(f"the dependencies of {path} cannot be read ({error!r}).") from None
+    except (LookupError, TypeError, AttributeError, ValueError, ExceptionGroup) as error:
+        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        raise BadInput(f"the dependencies of {path} cannot be read ({cause!r}).") from None
 
 
-def _dynamic(project: Table, extras: Collection[str]) -> Iterator[str]:
+def as_path(entry: str) -> str:
+    """Tools write a local folder or file as a URL. Only as a path is it known to be the project's, and copied."""
+    found = LOCAL_URL.match(entry)
+    if not found:
+        return entry
+    place = unquote(found["path"]).replace("/${PROJECT_ROOT}", ".")
+    return f"{place}{found['extras'] or ''}{entry[found.end() :]}"
+
+
+def _merged(lists: Iterable[tuple[str, Iterable[str]]]) -> dict[str, tuple[str, ...]]:
+    merged: dict[str, tuple[str, ...]] = {}
+    for name, entries in lists:
+        merged[canonicalize_name(name)] = (*merged.get(canonicalize_name(name), ()), *map(as_path, entries))
+    return merged
+
+
+def _dynamic(table: Table) -> Table:
     """The files from which setuptools takes the dependencies."""
-    dynamic = project.get("tool", {}).get("setuptools", {}).get("dynamic", {})
-    optional = dynamic.get("optional-dependencies", {})
-    for table in (dynamic.get("dependencies", {}), *(optional.get(name, {}) for name in extras)):
-        files = table.get("file", ())
-        yield from (f"-r {name}" for name in ([files] if isinstance(files, str) else files))
+    dynamic: Table = table.get("tool", {}).get("setuptools", {}).get("dynamic", {})
+    return dynamic
+
+
+def _files(table: Table) -> list[str]:
+    files = table.get("file", ())
+    return [f"-r {name}" for name in ([files] if isinstance(files, str) else files)]
+
+
+def _extras(table: Table, folder: Path) -> Iterator[tuple[str, Iterable[str]]]:
+    poetry = table.get("tool", {}).get("poetry", {})
+    yield from table.get("project", {}).get("optional-dependencies", {}).items()
+    yield from ((name, _files(each)) for name, each in _dynamic(table).get("optional-dependencies", {}).items())
+    for name, members in poetry.get("extras", {}).items():
+        yield name, _of_poetry(poetry.get("dependencies", {}), folder, set(map(name_of, members)))
+
+
+def _groups(table: Table, folder: Path) -> Iterator[tuple[str, Iterable[str]]]:
+    tools, standard = table.get("tool", {}), table.get("dependency-groups", {})
+    # PDM also writes `-e FOLDER` here, which the standard does not allow.
+    plain = {name: [each for each in group if not str(each).startswith("-e")] for name, group in standard.items()}
+    for name, group in standard.items():
+        yield name, [*resolve_dependency_groups(plain, name), *(each for each in group if each not in plain[name])]
+    yield from tools.get("pdm", {}).get("dev-dependencies", {}).items()
+    for name, group in tools.get("poetry", {}).get("group", {}).items():
+        yield name, _of_poetry(group.get("dependencies", {}), folder)
+    if "dev-dependencies" in tools.get("poetry", {}):
+        yield "dev", _of_poetry(tools["poetry"]["dev-dependencies"], folder)
+    if "dev-dependencies" in tools.get("uv", {}):
+        yield "dev", tools["uv"]["dev-dependencies"]
+
+
+def _of_poetry(table: Table, folder: Path, optional: Collection[str | None] | None = None) -> Iterator[str]:
+    """Those of Poetry's dependencies that are not optional, or else the named ones."""
+    for name, listed in table.items():
+        from poetry.core.factory import Factory
+
+        for written in listed if isinstance(listed, list) else [listed]:
+            need = Factory.create_dependency(name, written, root_dir=folder)
+            if name == "python" or (need.is_optional() if optional is None else need.name not in optional):
+                continue
+            start = need.base_pep_508_name
+            if not need.is_direct_origin():
+                start = need.complete_name + _poetry_range(need.pretty_constraint)
+            yield with_marker(start, str(need.marker))
+
+
+def _poetry_range(written: str) -> str:
+    """pip has no alternatives, so `^1 || ^3` becomes all from its lowest bound to its highest."""
+    from poetry.core.constraints.version import Version, VersionRange, VersionUnion, parse_constraint
+
+    allowed = parse_constraint(written)
+    if isinstance(allowed, VersionUnion) and "|" in str(allowed):
+        low, high = allowed.ranges[0], allowed.ranges[-1]
+        allowed = VersionRange(low.min, high.max, low.include_min, high.include_max)
+    return "" if allowed.is_any() else f"=={allowed}" if isinstance(allowed, Version) else str(allowed)
 
 
 @lru_cache(maxsize=16)
@@ -76,151 +157,17 @@ def read_toml(path: Path) -> Table:
         raise BadInput(f"{path} is not valid TOML: {error}. Is a merge conflict left in it?") from None
 
 
+def tool_table(folder: Path, tool: str) -> Table:
+    table: Table = read_toml(folder / "pyproject.toml").get("tool", {}).get(tool, {})
+    return table
+
+
 def is_package(folder: Path) -> bool:
-    """Whether the project is meant to be installed."""
-    project = read_toml(folder / "pyproject.toml")
-    tools = project.get("tool", {})
-    refused = tools.get("uv", {}).get("package") is False or tools.get("poetry", {}).get("package-mode") is False
-    refused = refused or tools.get("pdm", {}).get("distribution") is False
-    builds = "build-system" in project or tools.get("uv", {}).get("package") is True or (folder / "setup.py").exists()
-    return builds and not refused
-
-
-def poetry_range(written: str) -> str:
-    """Poetry's `^1.2`, `~1.2`, `1.2` and `*` as pip spells them."""
-    if "|" in written:
-        return _span([poetry_range(each) for each in re.split(r"\|+", written)])
-    ranges = []
-    for mark, version in re.findall(r"([\^~<>=!]*)\s*([\w.*+!]+)", written):
-        parts = [int(part) for part in re.findall(r"\d+", version)[:3]]
-        if mark in ("^", "~") and parts:
-            first_moving = next((index for index, part in enumerate(parts) if part), len(parts) - 1)
-            place = first_moving if mark == "^" else min(1, len(parts) - 1)
-            ranges += [f">={version}", f"<{'.'.join(map(str, [*parts[:place], parts[place] + 1]))}"]
-        elif version != "*":
-            ranges.append(f"{'==' if mark in ('', '=') else mark}{version}")
-    return ",".join(ranges)
-
-
-def _span(alternatives: Sequence[str]) -> str:
-    """pip has no alternatives, so take all from their lowest bound to their highest. A lock decides within that."""
-    bounds = []
-    for operator, outermost in ((">=", min), ("<", max)):
-        found = [re.search(rf"{operator}(\d+(?:\.\d+)*)(?:,|$)", each) for each in alternatives]
-        if all(found):
-            bounds.append(operator + outermost((each[1] for each in found if each), key=Version))
-    return ",".join(bounds)
-
-
-def python_marker(written: str) -> str:
-    """A range of Pythons, in Poetry's spelling, as a marker."""
-    conditions = []
-    for operator, version in re.findall(r"([<>=!~]+)([^,]+)", poetry_range(written)):
-        variable = "python_full_version" if version.count(".") > 1 else "python_version"
-        conditions.append(f"{variable} {operator} '{version}'")
-    return " and ".join(conditions)
-
-
-def poetry_requirements(table: Table) -> list[str]:
-    """The dependencies of a package in poetry.lock. The markers of optional ones name their extras."""
-    return list(_poetry_entries(table, set(map(canonicalize_name, table))))
-
-
-def _poetry_entries(table: Table, wanted_optional: Collection[str]) -> Iterator[str]:
-    for name, choices in table.items():
-        for choice in choices if isinstance(choices, list) else [choices]:
-            detail = choice if isinstance(choice, dict) else {"version": choice}
-            if name == "python" or (detail.get("optional") and canonicalize_name(name) not in wanted_optional):
-                continue
-            if "path" in detail:
-                yield with_marker(f"./{detail['path']}", detail.get("markers", ""))
-                continue
-            revision = next((f"@{detail[key]}" for key in ("rev", "tag", "branch") if key in detail), "")
-            url = f"git+{detail['git']}{revision}" if "git" in detail else detail.get("url")
-            extras = f"[{','.join(detail['extras'])}]" if detail.get("extras") else ""
-            markers = [
-                f"({each})" for each in (detail.get("markers"), python_marker(detail.get("python", "*"))) if each
-            ]
-            wanted = f" @ {url}" if url else poetry_range(detail.get("version", "*"))
-            condition = f" ; {' and '.join(markers)}" if markers else ""
-            yield f"{name}{extras}{wanted}{condition}"
-
-
-def _group(groups: Table, name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
-    if name in within:  # groups that include each other
-        return
-    for entry in groups.get(name, ()):
-        if isinstance(entry, str):
-            yield entry
-        else:
-            yield from _group(groups, entry["include-group"], (*within, name))
-
-
-def _tool_groups(project: Table) -> dict[str, list[str]]:
-    """The groups that Poetry, PDM and uv keep in their own tables."""
-    tools = project.get("tool", {})
-    poetry = tools.get("poetry", {})
-    found = [
-        (name, _poetry_entries(each.get("dependencies", {}), ())) for name, each in poetry.get("group", {}).items()
-    ]
-    found += tools.get("pdm", {}).get("dev-dependencies", {}).items()
-    if "dev-dependencies" in poetry:
-        found.append(("dev", _poetry_entries(poetry["dev-dependencies"], ())))
-    if "dev-dependencies" in tools.get("uv", {}):
-        found.append(("dev", tools["uv"]["dev-dependencies"]))
-    groups: dict[str, list[str]] = {}
-    for name, entries in found:
-        groups.setdefault(name, []).extend(entries)
-    return groups
-
-
-def choices(project: Table) -> list[str]:
-    """The names of its extras and groups."""
-    tools = project.get("tool", {})
-    tables = (
-        project.get("project", {}).get("optional-dependencies", {}),
-        project.get("dependency-groups", {}),
-        tools.get("poetry", {}).get("extras", {}),
-        tools.get("setuptools", {}).get("dynamic", {}).get("optional-dependencies", {}),
-        _tool_groups(project),
-    )
-    return list(dict.fromkeys(name for table in tables for name in table))
-
-
-def _with_included(project: Table, extras: Collection[str]) -> list[str]:
-    """The extras, and those that they include by naming the project itself, as in `all = ["app[gpu]"]`."""
-    own, names = project.get("project", {}), list(extras)
-    for name in names:  # it grows
-        for entry in (
-            *own.get("optional-dependencies", {}).get(name, ()),
-            *_group(project.get("dependency-groups", {}), name),
-        ):
-            if name_of(entry) == canonicalize_name(own.get("name", "")):
-                inside = re.findall(r"[\w.-]+", entry.partition("[")[2].partition("]")[0])
-                names += [each for each in inside if each not in names]
-    return names
-
-
-def declared(project: Table, extras: Collection[str]) -> list[str]:
-    """Its dependencies, with those of the named extras and groups."""
-    own, tools = project.get("project", {}), project.get("tool", {})
-    poetry = tools.get("poetry", {})
-    entries, extras = list(own.get("dependencies", ())), _with_included(project, extras)
-    optional = {canonicalize_name(name) for extra in extras for name in poetry.get("extras", {}).get(extra, ())}
-    if "dependencies" not in own:
-        entries += _poetry_entries(poetry.get("dependencies", {}), optional)
-    for name in extras:
-        entries += [
-            *own.get("optional-dependencies", {}).get(name, ()),
-            *_group(project.get("dependency-groups", {}), name),
-        ]
-        entries += _tool_groups(project).get(name, ())
-    # PDM writes a folder of the project as a URL.
-    entries = [
-        re.sub(r"^(?:-e )?(?:\S+ *@ *)?file:///\$\{PROJECT_ROOT\}([^#\s]*)\S*", r".\1", each) for each in entries
-    ]
-    # An extra may name the project itself, which is not on any index.
-    return [entry for entry in entries if name_of(entry) != canonicalize_name(own.get("name", ""))]
+    """Whether the project says that it can be built. An application may say so and not be."""
+    switches = (("uv", "package"), ("poetry", "package-mode"), ("pdm", "distribution"))
+    said = [tool_table(folder, tool).get(key) for tool, key in switches]
+    builds = said[0] or "build-system" in read_toml(folder / "pyproject.toml") or (folder / "setup.py").exists()
+    return builds and False not in said
 
 
 def source_folder(project: Path) -> Path:

@@ -1,9 +1,9 @@
-"""The Python that a project pins, and those that it allows."""
+"""The Python that a project names, and those that it allows."""
 
-import configparser
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -16,59 +16,71 @@ from bumpbench.matrix.text import read_text
 from .projects import read_project, read_toml
 
 VERSION_FILE = ".python-version"
+# Where version managers and hosts find it.
+NAMED_IN = {
+    VERSION_FILE: r"(?m)^\s*([^#\s]+)",
+    ".tool-versions": r"(?m)^python\s+(3[\d.t]+)",
+    **dict.fromkeys(("mise.toml", ".mise.toml"), r"""(?m)^python\s*=\s*\[?["'](3[\d.t]+)"""),
+    "runtime.txt": r"(?m)^python-(3[\d.]+)",
+}
+REQUIRED_IN_SETUP = re.compile(r"""python_requires\s*=\s*["']?([<>=!~][\d<>=!~.,* ]+)""")
 
 
-def pinned_text(folder: Path) -> str:
-    """The first request in .python-version, or else Pipenv's, as it is written. Empty if there is none."""
-    if (folder / VERSION_FILE).is_file():
-        return next(iter(re.sub(r"#.*", "", read_text(folder / VERSION_FILE)).split()), "")
+def _named(folder: Path) -> Iterator[tuple[str, str]]:
+    """A folder that names none has that of a folder above it in the repository."""
     requires = read_toml(folder / "Pipfile").get("requires", {})
     if not requires and (folder / "Pipfile.lock").is_file():
-        try:
+        with suppress(ValueError, KeyError, TypeError):  # the lock's own reader says what is wrong with it
             requires = json.loads(read_text(folder / "Pipfile.lock"))["_meta"]["requires"]
-        except (ValueError, KeyError, TypeError):
-            return ""  # the lock's own reader says what is wrong with it
-    return str(requires.get("python_full_version") or requires.get("python_version") or "")
+    for name, pattern in NAMED_IN.items():
+        if (folder / name).is_file() and (found := re.search(pattern, read_text(folder / name))):
+            yield name, found[1]
+        if version := name == VERSION_FILE and (requires.get("python_full_version") or requires.get("python_version")):
+            yield "Pipfile", str(version)
+    if not (folder / ".git").exists() and any((each / ".git").exists() for each in folder.parents):
+        yield from _named(folder.parent)
+
+
+def named_python(folder: Path) -> tuple[str, str]:
+    """The file that names the project's Python, and the name as it is written. Both are empty if none does."""
+    return next(_named(folder), ("", ""))
 
 
 def pinned_python(folder: Path) -> str | None:
-    """The pinned version of CPython, such as 3.12, 3.12.4 or 3.13t."""
-    found = re.fullmatch(r"(?:c?python[-@]?)?(3\.\d+(?:\.\d+)?)(t|\+freethreaded)?(?:-linux.*)?", pinned_text(folder))
+    """The named version of CPython, such as 3.12, 3.12.4 or 3.13t."""
+    pattern = r"(?:c?python[-@]?)?(3\.\d+(?:\.\d+)?)(t|\+freethreaded)?(?:-linux.*)?"
+    found = re.fullmatch(pattern, named_python(folder)[1])
     return found and found[1] + ("t" if found[2] else "")
 
 
 def _required(folder: Path) -> SpecifierSet:
-    project = read_project(folder)
-    written = project.python if project else ""
-    if not written and (folder / "setup.cfg").is_file():
-        settings = configparser.RawConfigParser(strict=False)
-        try:
-            settings.read_string(read_text(folder / "setup.cfg"))
-        except configparser.Error as error:
-            raise BadInput(f"{folder / 'setup.cfg'} cannot be read: {error}") from None
-        written = settings.get("options", "python_requires", fallback="")
-    if not written and (folder / "setup.py").is_file():
-        found = re.search(r"""python_requires\s*=\s*["']([<>=!~][\d<>=!~.,* ]+)["']""", read_text(folder / "setup.py"))
-        written = found[1] if found else ""
+    texts = (read_text(folder / name) for name in ("setup.cfg", "setup.py") if (folder / name).is_file())
+    written = read_project(folder).python or next((m[1] for text in texts if (m := REQUIRED_IN_SETUP.search(text))), "")
     try:
         return SpecifierSet(written)
     except InvalidSpecifier:
         raise BadInput(f"{folder}: '{written}' is not a range of Pythons. Write it like >=3.12.") from None
 
 
+def allowed_pythons(wanted: str, folders: Sequence[Path]) -> list[str]:
+    """Those that all the projects allow: the wanted one, then the nearest minor versions, the newer one first."""
+    minor = int(wanted.removesuffix("t").split(".")[1])
+    others = sorted(PYTHONS, key=lambda each: (abs(int(each[2:]) - minor), -int(each[2:])))
+    ranges = list(map(_required, folders))
+
+    def fits(python: str) -> bool:
+        number = python.removesuffix("t")
+        releases = [number] if number.count(".") > 1 else [f"{number}.{patch}" for patch in range(40)]
+        return all(any(allowed.filter(releases)) for allowed in ranges)
+
+    return list(filter(fits, dict.fromkeys([wanted, *others])))
+
+
 def allowed_python(wanted: str, folders: Sequence[Path]) -> str:
-    """That Python if the projects allow it, or else the nearest minor version that they do. The first one decides."""
-    number = wanted.removesuffix("t")
-    minor = int(number.split(".")[1])
-    candidates = [wanted, *sorted(PYTHONS, key=lambda each: abs(int(each[2:]) - minor))]
-    for required in map(_required, folders):
-        # A minor version stands for its newest patch release.
-        fitting = [each for each in candidates if ".".join([*each.removesuffix("t").split("."), "99"][:3]) in required]
-        candidates = fitting or candidates
-    return candidates[0]
+    """If the projects have no Python in common, the first one decides."""
+    return (allowed_pythons(wanted, folders) or allowed_pythons(wanted, folders[:1]) or [wanted])[0]
 
 
 def project_python(here: Path) -> str:
-    """The minor version that the project pins, or else the allowed one that is nearest to the running one."""
-    pinned = pinned_python(here)
-    return re.sub(r"^(3\.\d+)\.\d+", r"\1", pinned) if pinned else allowed_python(RUNNING_PYTHON, [here])
+    """The minor version that the project names, or else the running one; moved to the nearest that it allows."""
+    return allowed_python(re.sub(r"^(3\.\d+)\.\d+", r"\1", pinned_python(here) or RUNNING_PYTHON), [here])

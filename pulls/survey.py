@@ -1,60 +1,35 @@
-"""Sorting a branch's changed files by what `pr` can do with them."""
+"""Sorting a branch's changed files: those to measure, those for something else, and those that cannot be measured."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from bumpbench.matrix.dockerfiles import is_dockerfile, read_dockerfile
+from bumpbench.matrix.errors import BadInput
 
 from .change import Trees
-from .dependencies import is_dependency_file
-from .dockerfiles import has_base_image
-from .environment_changes import EnvironmentChange, environment_changes, including
-from .formats.environments import Environments
-from .formats.registry import ENVIRONMENTS, format_by_name
-from .git import Base
-from .pythons import VERSION_FILE
-from .suspects import only_named_so
-from .unread import has_inline_metadata, moved_pins, unread_changes
-from .use import Use
+from .choice import Choosing
+from .code import Code
+from .dependencies import is_dependency_file, usual_recipe
+from .dockerfiles import Branch, has_base_image, may_run_python
+from .formats.registry import ENVIRONMENTS
+from .pythons import VERSION_FILE, named_python
+from .suspects import only_named_so, unreadable
+from .tools import Tools
+from .unread import moved_pins, unread_changes
 
-
-@dataclass(frozen=True)
-class Chosen:
-    """What the options name to be measured."""
-
-    files: Sequence[Path]
-    extras: Sequence[str]
-    images: bool
+BUILDS_RUST = re.compile(rb"maturin|setuptools.rust|\bcargo\b|pyo3|cdylib")
+MEND = "give a command that installs it with --install CMD, or check out the base beside it and use `compare OLD NEW`."
 
 
 @dataclass(frozen=True)
 class Survey:
-    # The files among which to look for a way of installing the project.
     changed: tuple[str, ...]
-    environments: tuple[EnvironmentChange, ...]
-    # Changes to dependencies that the benchmarks do not run on.
+    # Changes that the benchmarks do not run on, and changes that may matter but would be the same on both sides.
     elsewhere: tuple[str, ...]
-    # Changes that may matter, and yet would be the same on both sides.
     unmeasured: tuple[str, ...]
-    # For each file that no side is built from, the packages that it moves and that the benchmarks run.
-    unread_pins: Mapping[str, set[str]]
-
-
-def _is_elsewhere(name: str, trees: Trees, use: Callable[[], Use]) -> bool:
-    path = trees.new / name
-    if is_dockerfile(name) and has_base_image(path):
-        return not any(cell.dockerfile for cell in use().cells) and not use().runs_in(read_dockerfile(path, trees.new))
-    if path.parent == trees.new:
-        return False
-    if path.name == VERSION_FILE:
-        return use().is_apart(path.parent)
-    if path.name == "Cargo.lock":
-        return not use().may_build(path.parent)
-    if is_dependency_file(name):
-        return use().is_elsewhere(name)
-    is_bump = has_inline_metadata(path) and any(unread_changes(trees.old, trees.new, [name]))
-    return is_bump and not use().reaches(path.parent)
+    unreadable: tuple[str, ...]
 
 
 def _only_renamed(changed: Sequence[str], trees: Trees) -> set[str]:
@@ -68,31 +43,77 @@ def _only_renamed(changed: Sequence[str], trees: Trees) -> set[str]:
     return {names[content] for content in gone.keys() & fresh.keys() for names in (gone, fresh)}
 
 
-def survey(trees: Trees, changed: Sequence[str], base: Base, use: Callable[[], Use], choice: Chosen) -> Survey:
-    """`use` is called only if a changed file needs it."""
+def _is_sample(name: str, code: Code) -> bool:
+    """A dependency file in a folder such as examples. It may be damaged, and counts by what it moves."""
+    return code.is_aside(Path(name)) and is_dependency_file(name) and Path(name).name != VERSION_FILE
+
+
+def _is_elsewhere(name: str, trees: Trees, code: Code) -> bool:
+    path = trees.new / name
+    if is_dockerfile(name) and has_base_image(path):
+        return not may_run_python(read_dockerfile(path, trees.new), trees.new)
+    if path.name == "Cargo.lock" and path.parent != trees.new:
+        settings = (path.with_name("Cargo.toml"), trees.new / "pyproject.toml", trees.new / "setup.py")
+        return not any(each.is_file() and BUILDS_RUST.search(each.read_bytes()) for each in settings)
+    if not code.is_aside(Path(name)) or _is_sample(name, code):
+        return False
+    return bool(unreadable([name], trees.new, trees.old) or any(unread_changes(trees.old, trees.new, [name])))
+
+
+def _environment_pythons(changed: Sequence[str], trees: Trees, tools: Tools) -> Iterator[str]:
+    for tool in ENVIRONMENTS:
+        if (path := tool.settings_file(trees.new)) and path.name in changed:
+            defaults = (next(iter(tool.in_folder(tree, tools).values()), None) for tree in (trees.old, trees.new))
+            if len({each.python for each in defaults if each}) > 1:
+                yield f"the Python of {tool.tool} in {path.name}"
+
+
+def survey(trees: Trees, branch: Branch, code: Code, tools: Tools) -> Survey:
+    changed = [str(path.relative_to(trees.new)) for path in branch.changed if path.is_relative_to(trees.new)]
     renamed = _only_renamed(changed, trees)
     changed = [name for name in changed if name not in renamed and not only_named_so(name, (trees.old, trees.new))]
-    is_open = not (choice.files or choice.images)
-    files = [name for name in changed if not isinstance(format_by_name(name), Environments)]
-    elsewhere = [name for name in files if is_open and _is_elsewhere(name, trees, use)]
-    settings = [name for name in changed if any(Path(name).name in tool.files for tool in ENVIRONMENTS)]
-    settings = list(dict.fromkeys([*settings, *including(trees.new, changed)]))
-    settings = [name for name in settings if name not in elsewhere and (is_open or trees.new / name in choice.files)]
-    environments = environment_changes(use(), settings) if settings else []
-    if any(tool.chosen(choice.extras) for tool in ENVIRONMENTS):
-        environments = [replace(each, is_used=each.choice in choice.extras) for each in environments]
-    used = [each for each in environments if each.is_used]
-    pins = {name: moved_pins(trees.old, trees.new, name) for name in changed if is_open and name not in elsewhere}
-    submodules = [path.relative_to(trees.new) for path in base.moved_submodules() if path.is_relative_to(trees.new)]
-    return Survey(
-        changed=tuple(name for name in files if name not in elsewhere),
-        environments=tuple(each for each in used if "/" not in each.file),
-        elsewhere=(*elsewhere, *(str(each) for each in environments if not each.is_used)),
-        unmeasured=(
-            *(f"the submodule {path}" for path in submodules),
-            *unread_changes(trees.old, trees.new, [name for name in changed if name not in elsewhere]),
-            *(f"the Python, commands or matrix of {each}" for each in used if each.is_unread),
-            *(str(each) for each in used if "/" in each.file),
+    elsewhere = [name for name in changed if _is_elsewhere(name, trees, code)]
+    (_, before), (file, after) = named_python(trees.old), named_python(trees.new)
+    measured = [file] if before and before != after else []
+    others = [name for name in changed if name not in (*elsewhere, *measured)]
+    moved = (path.relative_to(trees.new) for path in branch.base.moved_submodules() if path.is_relative_to(trees.new))
+    unmeasured = (
+        *(f"the submodule {path}" for path in moved if not trees.base_code),
+        *unread_changes(
+            trees.old,
+            trees.new,
+            [name for name in others if not _is_sample(name, code)],
         ),
-        unread_pins={name: run for name, moved in pins.items() if moved and (run := use().runs(moved))},
+        *_environment_pythons(others, trees, tools),
     )
+    return Survey(tuple(changed), tuple(elsewhere), unmeasured, tuple(unreadable(others, trees.new, trees.old)))
+
+
+def check_nothing_was_missed(found: Survey, trees: Trees, branch: Branch) -> None:
+    """Before `pr` says that there is nothing to measure."""
+    if found.unmeasured:
+        raise BadInput(f"the branch changes {found.unmeasured[0]}, and `pr` cannot measure that: {MEND}")
+    if found.unreadable:
+        raise BadInput(
+            f"{found.unreadable[0]} has changed and looks like a dependency file, but bumpbench cannot read it by its "
+            f"name. Name a requirements file or a conda environment with --file. Otherwise {MEND}"
+        )
+    outside = [path for path in branch.changed if not path.is_relative_to(trees.new)]
+    elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)], trees.new)]
+    if elsewhere and not usual_recipe(trees.new):
+        raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
+
+
+def check_pins_are_measured(found: Survey, trees: Trees, branch: Branch, code: Code, choosing: Choosing) -> None:
+    """No side is built from a noxfile, a script or a CI workflow. Workflows lie above a project in a subfolder."""
+    names = {name for each in choosing.measured for name in each.names.split(", ")}
+    workflows = (str(path.relative_to(trees.root)) for path in branch.changed if ".github" in path.parts)
+    places = [
+        (trees.old, trees.new, name) for name in found.changed if name not in names and not _is_sample(name, code)
+    ]
+    for old, new, name in (*places, *((trees.old_root, trees.root, name) for name in workflows)):
+        packages = set(filter(None, moved_pins(old, new, name))) - choosing.moved
+        if left := choosing.counting(packages, code.is_aside(Path(name))):
+            raise BadInput(
+                f"the branch changes the version of {min(left)} in {name}, and `pr` cannot measure that: {MEND}"
+            )

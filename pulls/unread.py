@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bumpbench.matrix.dockerfiles import is_dockerfile
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.requirements import name_of, requirement_lines
 from bumpbench.matrix.text import read_text
 
 from .dockerfiles import is_for_another_language
 from .formats.conda_environment import read_yaml
+from .formats.environments import Environments
+from .formats.registry import format_by_name
 from .formats.uv_project import workspace_root
 from .minimums import ranges
-from .projects import Table, declared, read_toml
-from .pythons import VERSION_FILE, pinned_text
+from .projects import Table, read_project, read_toml
+from .pythons import VERSION_FILE, named_python
 from .suspects import unreadable
 
 # Build requirements that end up in the compiled code. The others only pack it.
@@ -28,8 +31,14 @@ STACK_IMAGE = re.compile(
 )
 # uv's settings that choose among the versions which the requirements allow.
 UV_CHOICES = ("resolution", "prerelease", "fork-strategy", "exclude-newer", "exclude-newer-package")
-WITH_COMMANDS = (".sh", ".bash", ".bat", ".ps1", ".mk", ".ini", ".cfg", ".toml", "")
-INSTALL_COMMAND = re.compile(r"(?m)^[^#\n]*\b(?:pip[\d.]*|uv|conda|(?:micro)?mamba)\b.* (?:install|add) ([^#\n]*)")
+WITH_COMMANDS = (".sh", ".bash", ".bat", ".ps1", ".mk", ".ini", ".cfg", ".toml", ".yml", ".yaml", "")
+INSTALL_COMMAND = re.compile(
+    r"(?im)^[^#\n]*\b(?:pip[\d.x]*|uvx?|poetry|pdm|pipenv|conda|(?:micro)?mamba)\b.*?[\s\"](?:install|add|--with)\b([^#\n]*)"
+)
+# $NAME, ${NAME} or $(NAME) in a shell or a Makefile, and ${{ matrix.name }} in a workflow.
+REFERENCE = re.compile(r"\$\{\{\s*(?:[\w-]+\.)+([\w-]+)\s*\}\}|\$[{(]?(\w+)[})]?")
+ASSIGNMENT = re.compile(r"""(?m)\b(\w+) *[:?]?= *["']?([^\n"'#;]+)""")
+NOX_STRING = re.compile(r"""["']([\w.-]+[][\w,.*<>=~! +-]*)["';]""")
 PIN = re.compile(r"([A-Za-z][\w.-]*)(?:\[[\w, -]*\])? ?((?:[<>=~!]=|[<>=]) ?\d[\w.*,<>=!+]*)")
 
 Parts = dict[str, object]  # what a part is called -> what it holds
@@ -77,10 +86,6 @@ def _of_version_manager(path: Path) -> Parts:
     return {"the Python or its libraries": {name: held for name, held in tools.items() if STACK_IMAGE.search(name)}}
 
 
-def has_inline_metadata(path: Path) -> bool:
-    return path.suffix == ".py" and path.is_file() and bool(SCRIPT_BLOCK.search(path.read_bytes()))
-
-
 def _of_script(path: Path) -> Parts:
     block = SCRIPT_BLOCK.search(path.read_bytes())
     return {"the script's inline metadata": block and block[1].split()}
@@ -115,7 +120,7 @@ def _of_compose_file(path: Path) -> Parts:
 
 
 def _of_version_file(path: Path) -> Parts:
-    return {"the Python": pinned_text(path.parent)}
+    return {"the Python": requirement_lines(read_text(path))}
 
 
 def _reader(name: Path) -> Callable[[Path], Parts] | None:
@@ -134,15 +139,35 @@ def _reader(name: Path) -> Callable[[Path], Parts] | None:
     return None
 
 
+def _scalars(held: object, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each value in a YAML document, with the nearest key above it."""
+    if isinstance(held, dict | list):
+        for inner, value in held.items() if isinstance(held, dict) else ((key, each) for each in held):
+            yield from _scalars(value, str(inner))
+    else:
+        yield key, str(held)
+
+
+def _installed_by(text: str, values: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """The arguments of each install command, again for each value that the file gives to one of their variables."""
+    for arguments in INSTALL_COMMAND.findall(text):
+        yield arguments
+        for found in REFERENCE.finditer(arguments):
+            yield from (arguments.replace(found[0], value) for name, value in values if name in found.groups())
+
+
 def _pins(path: Path, is_list: bool) -> set[tuple[str, str]]:
-    text = path.read_text(encoding="utf-8", errors="replace").replace("\\\n", " ")
+    text, values = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else "", []
     if re.search(r"(?m)^(import|from) nox\b", text):  # what a session installs may be in a variable
-        text = "\n".join(re.findall(r"""["']([\w.-]+[][\w,.*<>=~! +-]*)["';]""", re.sub("#.*", "", text)))
-    elif path.suffix == ".py":
+        return set(PIN.findall("\n".join(NOX_STRING.findall(re.sub("#.*", "", text)))))
+    if path.suffix == ".py":
         return set()
-    elif not is_list:
-        text = "\n".join(INSTALL_COMMAND.findall(text))
-    return set(PIN.findall(text))
+    if path.suffix in (".yml", ".yaml") and text and not is_list:
+        with suppress(BadInput):  # another tool's template
+            values = list(_scalars(read_yaml(path)))
+            text = "\n".join(value for _, value in values)
+    text = text.replace("\\\n", " ")
+    return set(PIN.findall(text if is_list else "\n".join(_installed_by(text, [*values, *ASSIGNMENT.findall(text)]))))
 
 
 def _differing_keys(before: object, after: object) -> Iterator[str]:
@@ -161,7 +186,7 @@ def _moved_by_settings(old: Path, new: Path) -> Iterator[str]:
     for part in (part for part in before.keys() & after.keys() if before[part] != after[part]):
         yield from _differing_keys(before[part], after[part])
         if part.startswith("[tool.uv]"):  # it may move whatever is not pinned
-            yield from ranges(declared(read_toml(new), ()))
+            yield from ranges(read_project(new.parent).dependencies)
 
 
 def moved_pins(old: Path, new: Path, name: str) -> set[str | None]:
@@ -170,6 +195,7 @@ def moved_pins(old: Path, new: Path, name: str) -> set[str | None]:
         return set()
     moved = list(_moved_by_settings(old / name, new / name))
     is_list = not name.endswith(".lock") and bool(unreadable([name], new, old))
+    is_list |= "/" in name and isinstance(format_by_name(name), Environments)  # only the project's own are measured
     if is_list or Path(name).suffix in (".py", *WITH_COMMANDS):
         moved += (package for package, _ in _pins(old / name, is_list) ^ _pins(new / name, is_list))
     return set(map(name_of, moved))
@@ -177,7 +203,7 @@ def moved_pins(old: Path, new: Path, name: str) -> set[str | None]:
 
 def unread_changes(old: Path, new: Path, changed: Sequence[str]) -> Iterator[str]:
     """Name each such part that differs between the folders. A new file or service is no bump."""
-    if VERSION_FILE in changed and bool(pinned_text(old)) != bool(pinned_text(new)):
+    if VERSION_FILE in changed and bool(named_python(old)[1]) != bool(named_python(new)[1]):
         yield f"the Python, which only one side pins in {VERSION_FILE}"
     for name in changed:
         read = _reader(Path(name))

@@ -14,7 +14,7 @@ from support.wheels import build_index
 
 from bumpbench.images.backends.interface import harness_folder
 
-pytest_plugins = ["support.github", "support.indexes", "support.large_report"]
+pytest_plugins = ["support.github", "support.indexes", "support.large_report", "support.project_tools"]
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -1,8 +1,9 @@
 """From a command's options to a checked matrix."""
 
+import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,17 +15,19 @@ from bumpbench.matrix.cuda.stack import check_has_cuda
 from bumpbench.matrix.dockerfiles import with_build_options
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.loader import command_benchmark, examples, file_benchmark
-from bumpbench.matrix.model import RUNNING_PYTHON, Benchmark, Matrix
+from bumpbench.matrix.model import RUNNING_PYTHON, Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import Wanted
 from bumpbench.matrix.selection import OWN_FILE, extra_packages, unchecked_matrix
 from bumpbench.matrix.sides import two_sides
 from bumpbench.matrix.text import missing, parse_duration
 from bumpbench.matrix.thresholds import parse_accepted, parse_thresholds
+from bumpbench.matrix.variables import give
 from bumpbench.options import BenchmarkOptions, MeasureOptions, ReportOptions
 from bumpbench.pulls.dependencies import read_file
+from bumpbench.pulls.formats.locks import is_universal
 from bumpbench.pulls.formats.pixi_lock import PixiLock
-from bumpbench.pulls.locks import is_universal
 from bumpbench.pulls.pythons import allowed_python
+from bumpbench.pulls.tools import Tools
 
 from .catalogue import check_benchmarks, with_numpy
 from .pytest_entries import named_tests, with_defaults_for_tests, with_pytest
@@ -98,17 +101,23 @@ def read_sides(old: str, new: str, subject: BenchmarkOptions, given: MeasureOpti
     return checked(two_sides(old, new, benchmarks, python, packages, given.image, _project_file))
 
 
+def project_tools() -> Tools:
+    from bumpbench.images.tools import project_tool
+
+    return Tools(project_tool)
+
+
 def _project_file(text: str) -> str | Wanted:
     """Read a side that names a pyproject.toml or a lock file. Any other text is returned as it is."""
     path = Path(text.strip())
     known = len(text) < 4096 and (path.name in PROJECT_FILES or is_universal(path) or _is_conda(path))
-    return read_file(path.absolute()) if known else text
+    return read_file(path.absolute(), project_tools()) if known else text
 
 
 def _is_conda(path: Path) -> bool:
     if path.suffix not in (".yml", ".yaml"):
         return PixiLock().can_read(path)
-    if not read_file(path.absolute()).conda:
+    if not read_file(path.absolute(), project_tools()).conda:
         raise BadInput(f"{path} lists no `dependencies`, so it is not a conda environment.")
     return True
 
@@ -147,6 +156,27 @@ def read_gate(given: ReportOptions) -> tuple[float | None, dict[str, float], dic
         return *parse_thresholds(given.threshold or ()), accept
 
 
+def given_variables(given: MeasureOptions) -> dict[str, str]:
+    """Those of --env. From now on, builds and a project's tools get them too."""
+    variables = {}
+    for written in given.env or ():
+        name, has_value, value = written.partition("=")
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise BadInput("--env: write it as NAME or NAME=VALUE, once for each variable.")
+        if not has_value and name not in os.environ:
+            raise BadInput(f"--env: {name} is not set. Set it, or write --env {name}=VALUE.")
+        variables[name] = value if has_value else os.environ[name]
+        give(name, variables[name])
+    return variables
+
+
+def _with_env(cell: Cell, variables: Mapping[str, str]) -> dict[str, str]:
+    """They overrule the matrix file's, but not an axis, whose label would then be false."""
+    labels = " ".join([*cell.axes, *cell.axes.values()])
+    own = {name: value for name, value in cell.env.items() if re.search(rf"\b{re.escape(name)}\b", labels)}
+    return {**cell.env, **variables, **own}
+
+
 def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
     """The matrix with the thresholds, budget and tolerance of the options, which override the file's."""
     threshold, thresholds, accept = read_gate(given)
@@ -154,6 +184,8 @@ def with_rules(matrix: Matrix, given: MeasureOptions) -> Matrix:
     matrix = with_defaults_for_tests(matrix, has_threshold=bool(threshold) or matrix.has_threshold)
     with at("--budget"):
         budget = matrix.budget if given.budget is None else parse_duration(given.budget)
+    if variables := given_variables(given):
+        matrix = replace(matrix, cells=tuple(replace(cell, env=_with_env(cell, variables)) for cell in matrix.cells))
     if given.setup:
         once = given.setup == "once"
         entries = (replace(each, setup_once=once and each.is_apart) for each in matrix.benchmarks)

@@ -42,6 +42,7 @@ class Keywords(TypedDict, total=False):
     build_arg: str | Iterable[str] | Mapping[str, str] | None  # "CUDA=12.4", or {"CUDA": "12.4"}
     context: PathName | None
     setup: str | None  # "each" or "once"
+    env: str | Iterable[str] | Mapping[str, str] | None  # "NAME", "NAME=VALUE", or {"NAME": "VALUE"}
 
 
 def text(value: object) -> str:
@@ -104,6 +105,7 @@ def measure_options(given: Keywords) -> MeasureOptions:
         build_arg=words(given.get("build_arg")),
         context=_path(given.get("context")),
         setup=one_of(Setup, "setup", setup) if (setup := given.get("setup")) else None,
+        env=words(given.get("env")),
     )
 
 

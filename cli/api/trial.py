@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.images.cache import cache_folder
+from bumpbench.matrix.pace import pace
 from bumpbench.matrix.selection import OWN_FILE, unchecked_matrix
 from bumpbench.options import BackendName, MeasureOptions
 from bumpbench.pulls.branch import project_extras
 from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.dependencies import read_recipe, usual_recipe
-from bumpbench.pulls.fitting import BUDGET_MINUTES, TRIAL_SECONDS, within_budget
+from bumpbench.pulls.fitting import BUDGET_MINUTES, within_budget
 from bumpbench.pulls.git import Base
 from bumpbench.study.progress import Progress
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
 from bumpbench.study.store import records
 from bumpbench.study.store.folder import RunFolder
 
-from .inputs import checked
+from .inputs import checked, project_tools
 from .measurement import measure, new_folder
 
 # Each of two sides has a first run, its rounds and a control.
@@ -51,10 +52,10 @@ def _seconds_for_an_answer(run: Path) -> dict[str, float]:
 def try_project(here: Path, backend: BackendName, progress: Progress) -> Trial:
     """Run the benchmarks in the environment that `pr` would build for the working tree."""
     matrix = unchecked_matrix(str(here / OWN_FILE), None, None, None)
-    wanted = read_recipe(here, usual_recipe(here), project_extras(matrix, here))
+    wanted = read_recipe(here, usual_recipe(here), project_extras(matrix, here), project_tools())
     cells = tuple(with_project(cell, wanted, Trees(here, here, here, here)) for cell in matrix.cells)
     out = new_folder(cache_folder() / "runs")
-    given = MeasureOptions(out=out, backend=backend, budget=f"{TRIAL_SECONDS}s")
+    given = MeasureOptions(out=out, backend=backend, budget=f"{pace().init_trials:g}s")
     found = measure(checked(replace(matrix, cells=cells)), given, "bumpbench run", progress, most_rounds=0).findings
     if found.interrupted:
         raise KeyboardInterrupt

@@ -33,7 +33,7 @@ from bumpbench.study.store.continuing import definition, fingerprints
 from bumpbench.study.watch.alerts import Tonight
 from bumpbench.study.watch.model import Finding
 
-from .inputs import checked, read_benchmarks
+from .inputs import checked, project_tools, read_benchmarks
 
 # A row's name, its pinned cell and its newest one.
 Pair = tuple[str, Cell, Cell]
@@ -41,9 +41,10 @@ Pair = tuple[str, Cell, Cell]
 
 def _locked_pair(matrix: Matrix, folder: Path, recipe: Sequence[str]) -> Pair:
     extras = project_extras(matrix, folder)
-    wanted = read_recipe(folder, tuple(recipe), extras)
+    tools = project_tools()
+    wanted = read_recipe(folder, tuple(recipe), extras, tools)
     cell = with_project(matrix.cells[0], wanted, Trees(folder, folder, folder, folder))
-    declared = read_recipe(folder, ("pyproject.toml",), extras).packages if projects.is_package(folder) else []
+    declared = read_recipe(folder, ("pyproject.toml",), extras, tools).packages if projects.is_package(folder) else []
     return "", *unpinned(cell, declared, recipe[0] if recipe else matrix.origin)
 
 

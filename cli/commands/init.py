@@ -29,19 +29,20 @@ def command(
     nightly: Annotated[bool, Option("--nightly", help="Also write the workflow that runs `watch`.")] = False,
 ) -> None:
     """Write a matrix file and Nox sessions for this repository, and try them."""
+    from bumpbench.api.inputs import project_tools
     from bumpbench.images.resolve.local_projects import source_files
     from bumpbench.pulls.init import NIGHTLY, WORKFLOWS, find_workload, workflow_action, write_files
 
     here, action = Path.cwd().resolve(), workflow_action(workflow or nightly, action)
     workflows = [*(WORKFLOWS if workflow or not nightly else ()), *([NIGHTLY] if nightly else [])]
-    workload = find_workload(here, source_files(here))
+    workload = find_workload(here, source_files(here), project_tools())
     written = write_files(here, workload, action, workflows)
     is_new = written[0].outcome == "created"
     if is_new:
         print(_found(workload))
     for file in written:
         print(MESSAGES[file.outcome].format(os.path.relpath(file.path, here)), flush=True)
-    if is_new and not workload.suites.paths:
+    if is_new and not workload.paths:
         print("Next: write a test, or a function named time_something, and add its [[benchmark]] to bumpbench.toml.")
         raise Exit(3 if trial else 0)
     if is_new and trial and not _passes_trial(written[0].path, backend):
@@ -52,14 +53,11 @@ def command(
 def _found(workload: "Workload") -> str:
     from bumpbench.reports.view.figures import listed
 
-    suites = workload.suites
-    if not suites.paths:
+    if not workload.paths:
         return "Found neither benchmarks nor tests, so there is nothing to measure yet."
-    what = "benchmarks" if workload.key == "file" else "no benchmarks, so the workload is the tests"
-    needs = [*(f"the extra {name}" for name in suites.extras), *suites.packages]
-    return f"Found {what} in {listed(list(map(str, suites.paths)))}." + (
-        f" For them it adds {listed(needs)}." if needs else ""
-    )
+    found = f"Found benchmarks in {listed(list(map(str, workload.paths)))}."
+    found = found if workload.key == "file" else "Found no benchmarks, so the workload is the tests."
+    return found + (f" Their packages come from {listed(list(workload.needs.lists))}." if workload.needs.lists else "")
 
 
 def _passes_trial(file: Path, backend: o.BackendName) -> bool:

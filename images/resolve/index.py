@@ -17,6 +17,7 @@ from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
 
 from bumpbench.images.errors import CellError
+from bumpbench.matrix.pace import pace
 from bumpbench.matrix.secrets import remember_indexes, restored
 
 from .uv_settings import config_folders, uv_settings
@@ -24,8 +25,6 @@ from .uv_settings import config_folders, uv_settings
 if TYPE_CHECKING:
     from unearth import Link, Package, PackageFinder
 
-# Seconds before each new try of a download.
-RETRY_PAUSES = (1, 5)
 UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
 
 
@@ -144,7 +143,7 @@ def refusal(url: str, status: int) -> str:
 
 def download(url: str, target: Path) -> None:
     secret = restored(url)
-    for pause in (*RETRY_PAUSES, 0):
+    for pause in (*pace().retry_pauses, 0):
         try:
             with target.open("wb") as file, connected(url) as search, search.session.get_stream(secret) as response:
                 response.raise_for_status()
@@ -158,6 +157,14 @@ def download(url: str, target: Path) -> None:
 
 def file_hashes(name: str) -> set[str]:
     return {value for package in _files(name) for value in (package.link.hash_option or {}).get("sha256", ())}
+
+
+def has_linux_wheels(name: str, version: str) -> bool:
+    """For some Python, on this processor."""
+    files = (
+        each.link for each in _files(name) if canonicalize_version(each.version or "") == canonicalize_version(version)
+    )
+    return any(link.is_wheel and "linux" in link.filename and platform.machine() in link.filename for link in files)
 
 
 def source_archive(name: str, version: str) -> "Link | None":

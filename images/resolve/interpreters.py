@@ -30,7 +30,12 @@ def version_of(interpreter: str) -> str:
 
 @cache
 def find_python(version: str) -> str | None:
-    """The running interpreter, one of pyenv's, one that uv finds, or one that uv downloads."""
+    return installed_python(version) or managed_python(version)
+
+
+@cache
+def installed_python(version: str) -> str | None:
+    """The running interpreter, one of pyenv's, or one that uv finds."""
     suffix = "t" if version.endswith("t") else ""
     if agree(version, platform.python_version()) and bool(suffix) == ("t" in sys.abiflags):
         # Not the virtualenv that bumpbench runs in: cached environments must outlive it.
@@ -42,7 +47,7 @@ def find_python(version: str) -> str | None:
         return str(max(found, key=lambda path: release(path.name.removesuffix("t"))) / "bin/python")
     with suppress(UvError):
         return uv("python", "find", "--system", "--no-project", version).strip()
-    return managed_python(version)
+    return None
 
 
 @cache

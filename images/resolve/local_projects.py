@@ -7,7 +7,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.images.cache import digest, file_sha256, make_once
+from bumpbench.images.scratch import Scratch
 from bumpbench.matrix.requirements import split_extras
+
+from .uv import UNBUILT, UvError, uv
 
 GENERATED_FOLDERS = ("__pycache__", "build", "dist", "node_modules", "bumpbench-runs")
 
@@ -67,3 +70,21 @@ def snapshot(requirement: str, benchmarks: Collection[Path]) -> str:
             (folder / ".git").write_text(f"gitdir: {root / '.git'}\n", encoding="utf-8")
 
     return f"{make_once('projects', digest(content), copy).as_uri()}{extras}"
+
+
+def build_failure(requirement: str, interpreter: str) -> str | None:
+    """Why a release or a folder does not build. uv keeps the wheel of one that does, so it is built only once."""
+    with Scratch() as folder:
+        try:
+            uv(
+                "pip",
+                "install",
+                "--no-deps",
+                "--no-sources",
+                f"--python={interpreter}",
+                f"--target={folder}",
+                requirement,
+            )
+        except UvError as error:
+            return error.reason if UNBUILT.search(error.log) and not (error.is_network or error.index_problem) else None
+    return None

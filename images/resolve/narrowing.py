@@ -1,8 +1,9 @@
 """Choices that are made before a cell's main solve, and reach it as constraints."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from packaging.version import Version
@@ -12,11 +13,12 @@ from bumpbench.images.lock import Package
 from bumpbench.matrix.index_options import ANY_PACKAGE, LINKS, MAIN_INDEX, NO_INDEX
 from bumpbench.matrix.model import Cell
 from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.secrets import URL, remember
 
 from .index import file_hashes, indexes, releases
 from .pylock import file_on_index, release_files
 from .solver_input import SolverInput
-from .uv import UvError, listed, uv
+from .uv import UvError, listed, overriding, uv
 
 
 def _lines_of(wanted: SolverInput, names: Sequence[str | None]) -> list[str]:
@@ -26,6 +28,13 @@ def _lines_of(wanted: SolverInput, names: Sequence[str | None]) -> list[str]:
     asked = [entry for entry in wanted.requirements if name_of(entry) in free]
     indirect = free - set(map(name_of, asked))
     return [*forced, *asked, *(entry for entry in wanted.constraints if name_of(entry) in indirect)]
+
+
+def lend_logins(packages: Iterable[Package], places: Collection[str]) -> None:
+    """As with pip, an index's login serves all files on its host. uv and the lock keep a file's URL without it."""
+    logins = {(url["host"], url["login"]) for place in places for url in URL.finditer(place) if url["login"]}
+    for package, (host, login) in product(packages, logins):
+        remember((package.url or "").replace(f"://{host}/", f"://{login}@{host}/"))
 
 
 def _is_mirrored(package: Package) -> bool:
@@ -55,6 +64,7 @@ def with_sources(cell: Cell, wanted: SolverInput, options: Sequence[str]) -> Sol
             bounds = listed("--constraints", wanted.constraints, Path(folder))
             package = file_on_index([listed("requirements", asked, Path(folder))[1], *bounds, *options], index)
         if package:
+            lend_logins([package], [index])
             files.append(f"{name}=={package.version}" if _is_mirrored(package) else f"{name} @ {package.url}")
     return replace(wanted, constraints=(*wanted.constraints, *files))
 
@@ -95,7 +105,7 @@ def with_extra_indexes(cell: Cell, wanted: SolverInput, options: Sequence[str], 
         arguments = [
             listed("requirements", [*lines, *wanted.requirements], folder)[1],
             *listed("--constraints", wanted.constraints, folder),
-            *listed("--overrides", wanted.overrides, folder),
+            *overriding(wanted.overrides, folder),
             *listed("--excludes", excluded, folder),
             *options,
         ]
@@ -105,6 +115,7 @@ def with_extra_indexes(cell: Cell, wanted: SolverInput, options: Sequence[str], 
         first = _first_indexes(cell)
         strategy = [] if first else ["--index-strategy=unsafe-best-match"]
         solved = uv("pip", "compile", *arguments, *strategy, "--format=pylock.toml", index=first)
+    lend_logins(release_files(solved), cell.sources.values())
     files = {package.name: tie for package in release_files(solved) if (tie := _tie(cell, package))}
     # An override stands in for every other requirement, so the file has to be named there.
     overrides = tuple(files.get(name_of(entry) or "", entry) for entry in wanted.overrides)

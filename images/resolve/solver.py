@@ -27,7 +27,7 @@ from .narrowing import extra_index_lines, with_extra_indexes, with_minimums, wit
 from .pylock import locked_packages
 from .pythons import from_one_builder
 from .solver_input import SolverInput, check_releases, longer_releases, solver_input
-from .uv import UvError, listed, uv
+from .uv import UvError, listed, overriding, uv
 
 PARALLEL_SOLVES = 6
 
@@ -127,7 +127,7 @@ class Solver:
                 listed("requirements", wanted.requirements, folder)[1],
                 *listed("--constraints", [*wanted.constraints, *fixed], folder),
                 *listed("--excludes", self.from_conda, folder),
-                *listed("--overrides", wanted.overrides, folder),
+                *overriding(wanted.overrides, folder),
                 *listed("--build-constraints", cell.build_constraints, folder),
                 *target_options(self.target),
                 *cell.options,

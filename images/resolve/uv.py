@@ -1,23 +1,29 @@
 """Running uv with the user's index settings."""
 
+import json
 import re
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bumpbench.images.cache import cached
 from bumpbench.images.scratch import Scratch
 from bumpbench.matrix.index_options import NO_INDEX
+from bumpbench.matrix.pace import pace
 from bumpbench.matrix.secrets import redacted, restored
 from bumpbench.matrix.variables import inherited
 
-from .index import RETRY_PAUSES, indexes, refusal
-from .uv_settings import UvIndex, uv_settings
+from .index import indexes, refusal
+from .uv_settings import UvIndex, toml, uv_settings
 
 NETWORK = re.compile(
     r"Request failed after|error (sending request|decoding response)|HTTP status server error|timed out"
 )
+UNBUILT = re.compile(r"Failed to (?:download and )?build `([^`]+)`")
+RAISED = re.compile(r"(?m)^\s*([\w.]*(?:Error|Exception): .*)")
+COMPILER_ERROR = re.compile(r"(?m):\d+: (?:fatal )?error: (.*)")
 
 
 class UvError(Exception):
@@ -27,7 +33,7 @@ class UvError(Exception):
 
     @property
     def no_solution(self) -> bool:
-        return "No solution found" in self.log and "Failed to build" not in self.log
+        return "No solution found" in self.log and not UNBUILT.search(self.log)
 
     @property
     def is_network(self) -> bool:
@@ -53,8 +59,19 @@ class UvError(Exception):
         text = self.log[max(0, self.log.find("error:")) :].split("\n\n")[0]
         text = re.sub(r"error: (No solution found when resolving[^\n]*)?|[×╰─▶├│]", "", text)
         text = " ".join(text.split()).removeprefix("cause: ").replace(" cause: ", ": ")
-        raised = re.findall(r"^\s*(\w*(?:Error|Exception): .*)", self.log, re.MULTILINE)
-        return f"{text} ({raised[-1]})" if raised else text
+        causes = COMPILER_ERROR.findall(self.log)[:1] or RAISED.findall(self.log)[-1:]
+        if failed := UNBUILT.search(text):
+            cause = causes[0] if causes else text[failed.end() :].strip(": ")
+            is_release = "==" in failed[1]
+            mend = (
+                "Install what it needs to compile, or give a --python that it has a wheel for"
+                if is_release
+                else "Mend its build"
+            )
+            return f"Failed to build `{failed[1]}` ({cause.rstrip('. ')}). {mend}"
+        if self.no_solution and (needed := re.search(r"(\S+) depends on Python(>=?[\d.]+)", text)):
+            return f"{needed[1]} needs Python {needed[2]}. Give --python. {text}"
+        return f"{text} ({causes[0]})" if causes else text
 
 
 def _environment(index: str | None) -> dict[str, str]:
@@ -119,7 +136,7 @@ def _succeeding(
         command.append("--no-python-downloads")
     if arguments[0] == "pip" and indexes().no_index and NO_INDEX not in command:
         command.append(NO_INDEX)
-    for pause in (*RETRY_PAUSES, 0):
+    for pause in (*pace().retry_pauses, 0):
         done = _run(command, index)
         # uv retries a request by itself, but not for long, and not a download that broke off.
         if downloads_python or not (done.returncode and pause and NETWORK.search(done.stderr)):
@@ -136,3 +153,32 @@ def listed(option: str, lines: Iterable[str], folder: Path) -> list[str]:
     path = folder / f"{option.strip('-')}.txt"
     path.write_text(restored(text), encoding="utf-8")
     return [option, str(path)] if text else []
+
+
+def overriding(entries: Sequence[str], folder: Path) -> list[str]:
+    """The arguments for `Cell.force`. uv takes an override of one package's dependencies only from a table."""
+    tables = [item for entry in entries if entry.startswith("{") for item in json.loads(entry).items()]
+    settings = (f"# {key} = {toml([each for own, each in tables if own == key])}" for key in dict(tables))
+    script = folder / "overrides.py"
+    script.write_text("\n".join(["# /// script", "# dependencies = []", "# [tool.uv]", *settings, "# ///"]), "utf-8")
+    lines = (entry for entry in entries if not entry.startswith("{"))
+    return [*([str(script)] if tables else []), *listed("--overrides", lines, folder)]
+
+
+@contextmanager
+def installer_variables() -> Iterator[dict[str, str]]:
+    """For a command of the user's that may run pip or uv. Both get the user's indexes from a file."""
+    settings = indexes()
+    pip = {
+        "index-url": settings.default,
+        "extra-index-url": " ".join(settings.extra),
+        "find-links": " ".join(settings.find_links),
+        "trusted-host": " ".join(settings.trusted_hosts),
+        "cert": settings.certificate,
+    }
+    with Scratch() as scratch:
+        files = {"UV_CONFIG_FILE": Path(scratch, "uv.toml"), "PIP_CONFIG_FILE": Path(scratch, "pip.conf")}
+        files["UV_CONFIG_FILE"].write_text(_settings_file(None), encoding="utf-8")
+        lines = (f"{key} = {value}" for key, value in pip.items() if value)
+        files["PIP_CONFIG_FILE"].write_text("\n".join(["[global]", *lines]), encoding="utf-8")
+        yield _environment(None) | {name: str(path) for name, path in files.items()}

@@ -63,7 +63,7 @@ class UvSettings:
         links = [_anchored(link, Path.cwd()) for link in dict.fromkeys(find_links)]
         places = {"index": list(tables.values()), "find-links": links}
         settings = {**self.others, **{key: value for key, value in places.items() if value}}
-        return "".join(f"{json.dumps(key)} = {_toml(value)}\n" for key, value in settings.items())
+        return "".join(f"{json.dumps(key)} = {toml(value)}\n" for key, value in settings.items())
 
 
 def config_folders() -> list[Path]:
@@ -120,11 +120,11 @@ def _all_settings() -> dict[str, Any]:
     return settings
 
 
-def _toml(value: object) -> str:
+def toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(toml, value))}]"
     return json.dumps(value, default=str, ensure_ascii=False)
 
 

@@ -1,7 +1,6 @@
 """conda's environment.yml, with its `pip:` part."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.text import read_text
 
-from .interface import Recipe
+from .interface import Ask, Recipe
 
 NAME = re.compile(r"(^|/)(([^/]*[._-])?(environment|env|conda)([._-][^/]*)?|(envs?|conda|environments)/[^/]+)\.ya?ml$")
 DEPENDENCIES = re.compile(r"^[\"']?dependencies[\"']?\s*:", re.MULTILINE)
@@ -59,7 +58,7 @@ class CondaEnvironment:
     def can_read(self, path: Path) -> bool:
         return path.suffix in self.suffixes
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         if not DEPENDENCIES.search(read_text(path)):  # other tools' settings have such names too
             return Wanted()
         document = read_yaml(path, NOT_FOR_LINUX)

@@ -1,7 +1,6 @@
 """conda-lock.yml: the conda and pip packages that it locks for this machine's platform."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.text import read_text
 
 from .conda_environment import read_yaml
-from .interface import Recipe
+from .interface import Ask, Recipe
 from .pixi_lock import PLATFORM
 
 NAME = re.compile(r"(^|/)([^/]*[._-])?conda-lock([._-][^/]*)?\.ya?ml$")
@@ -52,12 +51,12 @@ class CondaLock:
     def choices(self, path: Path) -> list[str]:
         return sorted({each.get("category", "main") for each in _packages(path)})
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         own = [each for each in _packages(path) if each["platform"] == PLATFORM]
         if not own:
             raise BadInput(f"{path} locks nothing for {PLATFORM}. Add that platform with `conda-lock -p {PLATFORM}`.")
         # `conda-lock install` takes the category dev too.
-        chosen = [each for each in own if each.get("category", "main") in ("main", "dev", *extras)]
+        chosen = [each for each in own if each.get("category", "main") in ("main", "dev", *ask.extras)]
         pip = dict.fromkeys(_requirement(each) for each in chosen if each["manager"] == "pip")
         wanted = read_requirements(pip, path.parent)
         wanted.conda = list(dict.fromkeys(_conda_url(each) for each in chosen if each["manager"] == "conda"))

@@ -1,12 +1,11 @@
 """pip's constraints files, which limit versions and install nothing."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.matrix.requirements import Wanted, read_requirements
 
-from .interface import Recipe
+from .interface import Ask, Recipe
 
 CONSTRAINTS = "constraints.txt"
 NAME = re.compile(r"(^|/)[^/]*constraints[^/]*\.(txt|in|pip)$")
@@ -25,5 +24,5 @@ class Constraints:
     def can_read(self, path: Path) -> bool:
         return "constraints" in path.name
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         return read_requirements([f"-c {path.name}"], path.parent)

@@ -1,32 +1,26 @@
 """What the files of tox and Hatch share: named environments, of which `--extra TOOL:NAME` chooses one."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.requirements import Wanted, read_requirements
-from bumpbench.pulls.projects import declared, read_toml
+from bumpbench.matrix.requirements import Wanted
+from bumpbench.pulls.tools import Tools
 
-from .interface import Recipe
+from .interface import Ask, Recipe
+from .locks import read_export
+from .pyproject import Pyproject
 
 
 @dataclass(frozen=True)
 class Environment:
     # As in a requirements file.
-    lines: frozenset[str] = frozenset()
+    lines: tuple[str, ...]
     # The project's own extras and groups.
-    extras: frozenset[str] = frozenset()
-    has_project: bool = True
-    # Settings that choose versions too, and that only the tool itself can apply.
-    unread: tuple[str, ...] = ()
-
-
-def installing(commands: Iterable[str]) -> list[str]:
-    """The commands that install some version of a package."""
-    return [each for each in commands if re.search(r"\b(install|add)\b.*[<>=~]= ?\d", each)]
+    extras: tuple[str, ...]
+    python: str = ""
 
 
 class Environments(ABC):
@@ -40,12 +34,12 @@ class Environments(ABC):
     usual = ()
 
     @abstractmethod
-    def names(self, path: Path) -> list[str]:
-        """The file's environments, the default one first. Empty if it has no settings for this tool."""
+    def has_settings(self, path: Path) -> bool:
+        """Whether the file defines environments. Only then is the tool fetched."""
 
     @abstractmethod
-    def environment(self, path: Path, name: str) -> Environment:
-        """An environment that the file does not define has what a new one would inherit."""
+    def listed(self, path: Path, tools: Tools) -> dict[str, Environment]:
+        """As the tool reports them, the default one first."""
 
     def matches_name(self, name: str) -> bool:
         return Path(name).name in self.suffixes
@@ -56,27 +50,26 @@ class Environments(ABC):
     def can_read(self, path: Path) -> bool:
         return self.matches_name(path.name)
 
-    def choices(self, path: Path) -> list[str]:
-        return [f"{self.tool}:{name}" for name in self.names(path)]
+    def settings_file(self, folder: Path) -> Path | None:
+        paths = (folder / name for name in self.files)
+        return next((path for path in paths if path.is_file() and self.has_settings(path)), None)
+
+    def in_folder(self, folder: Path, tools: Tools) -> dict[str, Environment]:
+        """By the name that --extra gives them."""
+        path = self.settings_file(folder)
+        return {f"{self.tool}:{name}": each for name, each in self.listed(path, tools).items()} if path else {}
 
     def chosen(self, extras: Collection[str]) -> str | None:
-        return next((each.partition(":")[2] for each in extras if each.startswith(f"{self.tool}:")), None)
+        return next((each for each in extras if each.startswith(f"{self.tool}:")), None)
 
-    def settings_file(self, folder: Path) -> Path | None:
-        return next((folder / name for name in self.files if self.names(folder / name)), None)
-
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        name = self.chosen(extras) or self.default
-        found = self.environment(path, name)
-        for line in sorted(found.lines):
-            if unknown := re.search(r"(?<!\$)\{.*\}", line):
-                raise BadInput(
-                    f"{path}: only {self.tool} can fill in {unknown[0]} for the environment {name}. "
-                    "Write the value out, or name a requirements file with --file."
-                )
-        project = read_toml(path.with_name("pyproject.toml"))
-        added = [each for each in declared(project, sorted(found.extras)) if each not in declared(project, ())]
+    def read(self, path: Path, ask: Ask) -> Wanted:
+        """An environment that the file does not have is taken for the default one."""
+        known, folder = self.in_folder(path.parent, ask.tools), path.parent
+        found = known.get(self.chosen(ask.extras) or "") or next(iter(known.values()), Environment((), ()))
         try:
-            return read_requirements([*sorted(found.lines), *added], path.parent)
+            wanted = read_export("\n".join(found.lines), folder)
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
+        if found.extras:
+            wanted.extend(Pyproject().read(folder / "pyproject.toml", replace(ask, extras=found.extras)))
+        return wanted

@@ -1,38 +1,27 @@
-"""Hatch's environments, in hatch.toml or under [tool.hatch.envs]."""
+"""Hatch's environments, which `hatch env show` reads from hatch.toml or [tool.hatch.envs]."""
 
-import re
+import json
 from pathlib import Path
 
-from bumpbench.pulls.projects import Table, read_toml
+from bumpbench.pulls.projects import Table, read_toml, tool_table
+from bumpbench.pulls.tools import Tools
 
-from .environments import Environment, Environments, installing
+from .environments import Environment, Environments
 
-# A folder of the project, as in `plugin @ {root:uri}/plugin`.
-IN_ROOT = re.compile(r"^(?:[\w.-]+(\[.*\])?\s*@\s*)?\{root(?::uri|:real)?\}(\S*)")
+HATCH = ("hatch>=1.16,<2",)
+# Hatch would first install the plugins that the project asks for, into its own virtualenv.
+MAIN = (
+    "import hatch.cli, hatch.cli.application as a;"
+    "a.Application.ensure_environment_plugin_dependencies = lambda self: None; hatch.cli.main()"
+)
+VARIABLES = dict.fromkeys(("HATCH_DATA_DIR", "HATCH_CACHE_DIR", "XDG_CONFIG_HOME"), "{tool}/data")
 
 
-def _tables(path: Path) -> Table:
-    table = read_toml(path)
-    tables: Table = (table.get("tool", {}).get("hatch", {}) if path.name == "pyproject.toml" else table).get("envs", {})
+def _own(path: Path) -> Table:
+    tables: Table = (tool_table(path.parent, "hatch") if path.name == "pyproject.toml" else read_toml(path)).get(
+        "envs", {}
+    )
     return tables
-
-
-def _inherited(tables: Table, name: str, within: tuple[str, ...] = ()) -> Table:
-    own = tables.get(name, {})
-    template = name if own.get("detached") else own.get("template", "default")
-    return own if template in (name, *within) else {**_inherited(tables, template, (*within, name)), **own}
-
-
-def _matrix(table: Table) -> list[str]:
-    """Its matrix and overrides, if they choose packages."""
-    overrides = str(table.get("overrides"))
-    if not (re.search("dependenc|features", overrides) or "{matrix:" in str(table)):
-        return []
-    rows = table.get("matrix", ())
-    return [
-        overrides,
-        *(f"{key}={values}" for row in rows for key, values in row.items() if key not in ("python", "py")),
-    ]
 
 
 class Hatch(Environments):
@@ -41,18 +30,20 @@ class Hatch(Environments):
     suffixes = ("hatch.toml",)
     files = ("hatch.toml", "pyproject.toml")
 
-    def names(self, path: Path) -> list[str]:
-        tables = _tables(path)
-        return list(dict.fromkeys([self.default, *tables])) if tables else []
+    def has_settings(self, path: Path) -> bool:
+        return bool(_own(path))
 
-    def environment(self, path: Path, name: str) -> Environment:
-        table = _inherited(_tables(path), name)
-        lines = (*table.get("dependencies", ()), *table.get("extra-dependencies", ()))
-        commands = (*table.get("pre-install-commands", ()), *table.get("post-install-commands", ()))
-        python = table.get("python", "") if name == self.default else ""
-        return Environment(
-            frozenset(IN_ROOT.sub(r".\2\1", line) for line in lines),
-            frozenset((*table.get("features", ()), *table.get("dependency-groups", ()))),
-            has_project=not (table.get("detached") or table.get("skip-install")),
-            unread=(python, *installing(commands), *_matrix(table)),
-        )
+    def listed(self, path: Path, tools: Tools) -> dict[str, Environment]:
+        """An environment with a matrix is listed as NAME.VALUE for each value, and as NAME for the first."""
+        found: dict[str, Environment] = {}
+        text = tools.ask(HATCH, ["-c", MAIN, "env", "show", "--json"], path, VARIABLES)
+        for name, table in json.loads(text).items():
+            stem = name.partition(".")[0]
+            if stem in _own(path) or not stem.startswith("hatch-"):  # it lists those that it has built in too
+                found[name] = Environment(
+                    (*table.get("dependencies", ()), *table.get("extra-dependencies", ())),
+                    (*table.get("features", ()), *table.get("dependency-groups", ())),
+                    table.get("python", ""),
+                )
+                found.setdefault(stem if stem in _own(path) else name, found[name])
+        return found

@@ -1,12 +1,32 @@
 """What bumpbench needs to know about one kind of dependency file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from packaging.utils import canonicalize_name
+
 from bumpbench.matrix.requirements import Wanted
+from bumpbench.pulls.tools import Tools
 
 Recipe = tuple[str, ...]  # files that are installed together, relative to the project
+
+
+@dataclass(frozen=True)
+class Ask:
+    """How a file is to be read."""
+
+    tools: Tools
+    # The folder in which the installer would run.
+    folder: Path
+    # The extras, groups and environments to add. A file ignores those that it does not have.
+    extras: Collection[str] = ()
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        """Those of a file's extras or groups that are asked for."""
+        asked = set(map(canonicalize_name, self.extras))
+        return [name for name in dict.fromkeys(names) if canonicalize_name(name) in asked]
 
 
 class Format(Protocol):
@@ -27,8 +47,8 @@ class Format(Protocol):
     def can_read(self, path: Path) -> bool:
         """Whether a file that is about to be read has this format. The user may have given it any name."""
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        """What the file asks for, with the named extras and groups. Raises BadInput if it is damaged."""
+    def read(self, path: Path, ask: Ask) -> Wanted:
+        """What the file asks for. Raises BadInput if it is damaged."""
 
 
 @runtime_checkable
@@ -37,11 +57,3 @@ class HasChoices(Protocol):
 
     def choices(self, path: Path) -> list[str]:
         """The names that --extra may give."""
-
-
-@runtime_checkable
-class FromWorkingFolder(Protocol):
-    """A format whose paths start at the folder in which the installer runs, wherever the file lies."""
-
-    def read_from(self, folder: Path, path: Path) -> Wanted:
-        """As `read`, in that folder."""

@@ -1,66 +1,51 @@
-"""pdm.lock, whose `metadata` table has a `lock_version`."""
+"""pdm.lock, which `pdm export` reads."""
 
-from collections.abc import Collection
-from functools import partial
+from fnmatch import fnmatch
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.markers import marker_of, with_marker
-from bumpbench.matrix.requirements import Wanted
-from bumpbench.pulls.locks import Locked, held_to_lock, is_universal, locked_packages, path_entry
-from bumpbench.pulls.projects import Table, python_marker, read_toml
+from bumpbench.matrix.requirements import Wanted, name_of
+from bumpbench.pulls.projects import Table, read_toml, tool_table
 
-from .interface import Recipe
+from .interface import Ask
+from .locks import Lock, every_release, locked, read_export
+from .pyproject import Pyproject
 
-
-def _package(sources: list[Table], package: Table) -> Locked:
-    name, version = canonicalize_name(package["name"]), package.get("version", "")
-    inside = f"#subdirectory={package['subdirectory']}" if package.get("subdirectory") else ""
-    if "git" in package:
-        entry = f"{name} @ git+{package['git']}@{package['revision']}{inside}"
-    elif "path" in package:
-        entry = path_entry(package["path"])
-    elif "url" in package:
-        entry = package["url"].replace("file:///${PROJECT_ROOT}", ".")
-        entry = f"{name} @ {entry}{inside}" if "://" in entry else entry
-    else:
-        entry = f"{name}=={version}"
-    requires = package.get("dependencies", ())
-    if extras := package.get("extras"):
-        condition = " or ".join(f"extra == '{extra}'" for extra in extras)
-        requires = [with_marker(each.partition(";")[0], marker_of(each), condition) for each in requires]
-    # The lock does not say which index a package is from. A build such as +cu121 is not from the usual one.
-    named = [each for each in sources if name in map(canonicalize_name, each.get("include_packages", ()))]
-    source = next(iter(named or [each for each in sources if "+" in version and each["name"] != "pypi"]), None)
-    return Locked(
-        name,
-        entry,
-        from_index=entry == f"{name}=={version}",
-        marker=package.get("marker") or python_marker(package.get("requires_python") or "*"),
-        version=version,
-        requires=tuple(requires),
-        index=f"{source['name']}={source['url']}" if source else None,
-        may_overlap=True,
-    )
+PDM = ("pdm[locked]>=2.25,<3",)
+VARIABLES = {"PDM_PYTHON": "{tool}/bin/python", "PDM_CHECK_UPDATE": "0"}
+VARIABLES |= dict.fromkeys(("PDM_CACHE_DIR", "PDM_LOG_DIR"), "{tool}/data")
 
 
-class PdmLock:
-    suffixes = (".lock",)
+class PdmLock(Lock):
     usual = ("pdm.lock",)
 
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name == "pdm.lock"
+    def has_written(self, document: Table) -> bool:
+        return "lock_version" in document.get("metadata", {})
 
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
+    def choices(self, path: Path) -> list[str]:
+        return [name for name in read_toml(path).get("metadata", {}).get("groups", ()) if name != "default"]
 
-    def can_read(self, path: Path) -> bool:
-        return path.name == "pdm.lock" or (is_universal(path) and "lock_version" in read_toml(path).get("metadata", {}))
+    def export(self, path: Path, ask: Ask) -> Wanted:
+        if "inherit_metadata" in read_toml(path)["metadata"].get("strategy", ()):
+            options = [f"--group={name}" for name in ask.among(self.choices(path))]
+            # Without --prod it adds every group for development, and with it none may be named.
+            others = [f"--without={name}" for name in self.choices(path) if f"--group={name}" not in options]
+            text = ask.tools.ask(PDM, ["-m", "pdm", "export", "--no-hashes", *options, *others], path, VARIABLES)
+            wanted = read_export(text, path.parent)
+        else:  # PDM exports no lock from before 2.11
+            wanted = Pyproject().read(path.with_name("pyproject.toml"), ask)
+            wanted.constraints += every_release(path)
+        overridden = set(map(name_of, tool_table(path.parent, "pdm").get("resolution", {}).get("overrides", ())))
+        pins = wanted.constraints or wanted.packages
+        wanted.force += [entry for entry in pins if name_of(entry) in overridden]
+        return wanted
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        if "metadata" not in read_toml(path):
-            raise BadInput(f"{path} is not a lock file of PDM's. Write it again with `pdm lock`.")
-        sources = read_toml(path.with_name("pyproject.toml")).get("tool", {}).get("pdm", {}).get("source", [])
-        return held_to_lock(locked_packages(path, partial(_package, sources)), path.parent, extras)
+    def sources(self, path: Path) -> dict[str, str]:
+        return {
+            canonicalize_name(package["name"]): f"{source['name']}={source['url']}"
+            for source in tool_table(path.parent, "pdm").get("source", ())
+            for pattern in source.get("include_packages", ())
+            for package in locked(path)
+            if fnmatch(canonicalize_name(package["name"]), canonicalize_name(pattern))
+        }

@@ -1,40 +1,24 @@
-"""Pipenv's Pipfile.lock, and its Pipfile. Both have a table of packages for each category."""
+"""Pipenv's Pipfile.lock and its Pipfile, which `pipenv requirements` reads."""
 
 import json
-from collections.abc import Collection
+import re
 from pathlib import Path
 
-from packaging.markers import default_environment
 from packaging.utils import canonicalize_name
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.markers import with_marker
-from bumpbench.matrix.requirements import Wanted, read_requirements
+from bumpbench.matrix.requirements import Wanted
 from bumpbench.matrix.text import read_text
-from bumpbench.pulls.locks import path_entry
 from bumpbench.pulls.projects import Table, read_toml
 
-from .interface import Recipe
+from .interface import Ask, Recipe
+from .locks import path_entry, read_export, under_name
 
-# A category's usual name -> its names in the two files.
-CATEGORIES = {"default": ("default", "packages"), "dev": ("develop", "dev-packages")}
+PIPENV = ("pipenv>=2026.1",)
+VARIABLES = {"PIPENV_DONT_LOAD_ENV": "1", "PIPENV_MAX_DEPTH": "1", "WORKON_HOME": "{tool}/data"}
 NOT_CATEGORIES = ("_meta", "source", "requires", "scripts", "pipenv")
-
-
-def _entry(name: str, detail: Table) -> str:
-    extras = f"[{','.join(detail['extras'])}]" if detail.get("extras") else ""
-    place = detail.get("path") or detail.get("file")
-    if "git" in detail:
-        ref = f"@{detail['ref']}" if "ref" in detail else ""
-        inside = f"#subdirectory={detail['subdirectory']}" if "subdirectory" in detail else ""
-        entry = f"{name}{extras} @ git+{detail['git'].removeprefix('git+')}{ref}{inside}"
-    elif place:
-        entry = f"{name}{extras} @ {place}" if "://" in place else path_entry(place) + extras
-    else:
-        version = detail.get("version", "*")
-        entry = name + extras + ("" if version == "*" else version)
-    conditions = [f"{key} {detail[key]}" for key in default_environment() if key in detail]
-    return with_marker(entry, detail.get("markers", ""), *conditions)
+# The two usual categories have other names in each file.
+USUAL_NAMES = {"default": "default", "packages": "default", "develop": "dev", "dev-packages": "dev"}
 
 
 def _document(path: Path) -> Table:
@@ -66,23 +50,27 @@ class Pipenv:
         return self.matches_name(path.name) or is_renamed_lock
 
     def choices(self, path: Path) -> list[str]:
-        return ["dev", *(name for name in _document(path) if name not in NOT_CATEGORIES)]
+        return ["dev", *(name for name in _document(path) if name not in (*NOT_CATEGORIES, *USUAL_NAMES))]
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        document = _document(path)
+    def read(self, path: Path, ask: Ask) -> Wanted:
+        document, asked = _document(path), [*ask.extras, "default"]
+        # Where two categories have a package, the last one counts.
+        keys = [key for name in asked for key in document if name in (key, USUAL_NAMES.get(key))]
+        if not keys:
+            return Wanted()
+        options = [f"--categories={' '.join(keys)}", *([] if path.suffix == ".lock" else ["--no-lock"])]
+        with under_name(path, self.usual[0]) as named:
+            text = ask.tools.ask(PIPENV, ["-m", "pipenv", "requirements", *options], named, VARIABLES)
+        details = {name: each for key in keys for name, each in document[key].items() if isinstance(each, dict)}
+        # It prints `path = "lib"` as it prints the package of that name, and leaves out which index a package is from.
+        for place in (each["path"] for each in details.values() if "path" in each):
+            text = re.sub(rf"(?m)^(-e )?{re.escape(place)}(?=$|[;[ ])", path_entry(place), text)
+        wanted = read_export(text, path.parent)
         sources = document.get("_meta", {}).get("sources") or document.get("source", [])
-        # The first source stands for the user's own index.
         indexes = {each["name"]: f"{each['name']}={each['url']}" for each in sources[1:]}
-        packages = {
-            name: detail if isinstance(detail, dict) else {"version": detail}
-            for category in (*extras, "default")
-            for key in CATEGORIES.get(category, (category,))
-            for name, detail in document.get(key, {}).items()
-        }
-        wanted = read_requirements([_entry(name, detail) for name, detail in packages.items()], path.parent)
         wanted.sources |= {
-            canonicalize_name(name): indexes[detail["index"]]
-            for name, detail in packages.items()
-            if detail.get("index") in indexes
+            canonicalize_name(name): indexes[each["index"]]
+            for name, each in details.items()
+            if each.get("index") in indexes
         }
         return wanted

@@ -1,16 +1,15 @@
 """pixi.lock: the conda and Python packages of one environment, for this machine's platform."""
 
 import platform
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.requirements import Wanted, read_requirements
-from bumpbench.pulls.locks import path_entry
 
 from .conda_environment import read_yaml
-from .interface import Recipe
+from .interface import Ask, Recipe
+from .locks import path_entry
 
 NAME = "pixi.lock"
 PLATFORM = f"linux-{platform.machine().replace('x86_64', '64')}"
@@ -51,12 +50,12 @@ class PixiLock:
     def choices(self, path: Path) -> list[str]:
         return list(environments(path.parent))
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         document = read_yaml(path)
         if "environments" not in document:
             raise BadInput(f"{path} has no environments, so it is damaged or very old. Run `pixi lock`.")
         known = document["environments"]
-        name = next((extra for extra in extras if extra in known), "default")
+        name = next((extra for extra in ask.extras if extra in known), "default")
         if name not in known:
             raise BadInput(f"{path} has no environment '{name}'. Choose one with --extra. {suggest(name, known)}")
         by_platform = known[name].get("packages") or {}

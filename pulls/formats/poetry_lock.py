@@ -1,68 +1,59 @@
-"""poetry.lock, which has a top-level `metadata` table where uv.lock has none."""
+"""poetry.lock, which `poetry export` reads."""
 
-import re
-from collections.abc import Collection
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.markers import applies
-from bumpbench.matrix.requirements import Wanted
-from bumpbench.pulls.locks import Locked, held_to_lock, is_universal, locked_packages, path_entry
-from bumpbench.pulls.projects import Table, poetry_requirements, python_marker, read_toml
+from bumpbench.matrix.markers import marker_of, with_marker
+from bumpbench.matrix.requirements import Wanted, requirement_lines
+from bumpbench.pulls.projects import Table, read_project, tool_table
 
-from .interface import Recipe
+from .interface import Ask
+from .locks import Lock, locked, read_export
 
-
-def _package(package: Table) -> Locked:
-    name, origin = canonicalize_name(package["name"]), package.get("source", {})
-    markers = package.get("markers") or python_marker(package.get("python-versions", "*"))
-    marker = " or ".join(f"({each})" for each in (markers.values() if isinstance(markers, dict) else [markers]) if each)
-    kind, version = origin.get("type"), package["version"]
-    if kind == "git":
-        inside = f"#subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else ""
-        url = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", origin["url"])
-        entry = f"{name} @ git+{url}@{origin['resolved_reference']}{inside}"
-    elif kind == "url":
-        entry = f"{name} @ {origin['url']}"
-    elif kind in ("directory", "file"):
-        entry = path_entry(origin["url"])
-    else:
-        entry = f"{name}=={version}"
-    return Locked(
-        name,
-        entry,
-        from_index=kind in (None, "legacy"),
-        marker=marker,
-        version=version,
-        requires=tuple(poetry_requirements(package.get("dependencies", {}))),
-        index=f"{origin['reference']}={origin['url']}" if kind == "legacy" else None,
-        # Poetry 1 writes no markers, and an extra's marker means nothing outside its project.
-        may_overlap="markers" not in package or "extra" in marker,
-    )
+POETRY = ("poetry>=2.2,<3", "poetry-plugin-export>=1.9,<2")
+# Poetry refuses a lock that is older than pyproject.toml, and nobody can lock the merge base again.
+MAIN = (
+    "import sys, poetry.console.application as a, poetry.packages.locker as l;"
+    "l.Locker.is_fresh = lambda self: True; sys.exit(a.main())"
+)
+VARIABLES = {"POETRY_VIRTUALENVS_CREATE": "false", "POETRY_KEYRING_ENABLED": "false", "POETRY_CACHE_DIR": "{tool}/data"}
 
 
-class PoetryLock:
-    suffixes = (".lock",)
+def _on_any_python(line: str, folder: Path) -> str:
+    """Poetry marks every package with the project's Pythons. On another, a side would install nothing."""
+    from poetry.core.constraints.version import parse_constraint
+    from poetry.core.version.markers import parse_marker
+
+    stated = tool_table(folder, "poetry").get("dependencies", {}).get("python")
+    allowed = parse_constraint(stated or read_project(folder).python or "*")
+    marker = parse_marker(marker_of(line)).reduce_by_python_constraint(allowed)
+    return with_marker(line.partition(" ;")[0], str(marker))
+
+
+class PoetryLock(Lock):
     usual = ("poetry.lock",)
 
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name == "poetry.lock"
+    def has_written(self, document: Table) -> bool:
+        return "metadata" in document and "lock_version" not in document["metadata"]
 
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
+    def choices(self, path: Path) -> list[str]:
+        return read_project(path.parent).choices
 
-    def can_read(self, path: Path) -> bool:
-        return path.name == "poetry.lock" or (is_universal(path) and "metadata" in read_toml(path))
+    def export(self, path: Path, ask: Ask) -> Wanted:
+        project = read_project(path.parent)
+        options = [f"--extras={name}" for name in ask.among(project.extras)]
+        options += [f"--with={name}" for name in ask.among(project.groups)]
+        text = ask.tools.ask(
+            POETRY, ["-c", MAIN, "export", "--without-hashes", "--without-urls", *options], path, VARIABLES
+        )
+        # Its warnings are sentences.
+        lines = (_on_any_python(line, path.parent) for line in requirement_lines(text) if not line.endswith("."))
+        return read_export("\n".join(lines), path.parent)
 
-    def packages(self, path: Path) -> list[Locked]:
-        return locked_packages(path, _package)
-
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        if "metadata" not in read_toml(path):
-            raise BadInput(f"{path} is not a lock file of Poetry's. Write it again with `poetry lock`.")
-        packages = [
-            each for each in self.packages(path) if applies(each.marker, extras=extras) or "extra" not in each.marker
-        ]
-        return held_to_lock(packages, path.parent, extras)
+    def sources(self, path: Path) -> dict[str, str]:
+        return {
+            f"{canonicalize_name(each['name'])}=={each['version']}": "{reference}={url}".format(**each["source"])
+            for each in locked(path)
+            if each.get("source", {}).get("type") == "legacy"
+        }

@@ -1,14 +1,13 @@
 """pylock.toml, the standard lock file."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.pulls.projects import read_toml
 
 from .constraints import CONSTRAINTS
-from .interface import Recipe
+from .interface import Ask, Recipe
 
 PYLOCK = re.compile(r"(^|/)pylock\.([^/.]+\.)?toml$")
 
@@ -30,6 +29,6 @@ class Pylock:
         document = read_toml(path)
         return [*document.get("extras", ()), *document.get("dependency-groups", ())]
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         # A matrix file can include a pylock.toml with -r too, so the parser is in matrix/pylock.py.
-        return read_requirements([f"-r {path.name}"], path.parent, extras)
+        return read_requirements([f"-r {path.name}"], path.parent, ask.extras)

@@ -1,15 +1,40 @@
 """A pyproject.toml without a lock file of its own."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
 from pathlib import Path
 
-from bumpbench.matrix.requirements import Wanted
-from bumpbench.pulls.projects import read_project
+from bumpbench.matrix.requirements import Wanted, name_of, read_requirements
+from bumpbench.pulls.projects import read_project, tool_table
 
 from .constraints import CONSTRAINTS
-from .interface import Recipe
-from .uv_lock import exported
+from .interface import Ask, Recipe
+from .uv_lock import UvLock
 from .uv_project import members, with_settings, workspace_root
+
+
+def _index_lines(folder: Path) -> Iterator[str]:
+    """The sources of Poetry and PDM that are searched for every package."""
+    for source in tool_table(folder, "poetry").get("source", ()):
+        if "url" in source and source.get("priority") != "explicit":
+            yield f"--extra-index-url {source['url']}"
+    for source in tool_table(folder, "pdm").get("source", ()):
+        option = "--index-url" if source["name"] == "pypi" else "--extra-index-url"
+        yield f"{'--find-links' if source.get('type') == 'find_links' else option} {source['url']}"
+
+
+def _tied(folder: Path) -> Iterator[tuple[str, str]]:
+    """The packages that name a source of Poetry's, or that one of PDM's names."""
+    poetry = tool_table(folder, "poetry")
+    urls = {each["name"]: each["url"] for each in poetry.get("source", ()) if "url" in each}
+    tables = [
+        poetry.get("dev-dependencies", {}),
+        *(t.get("dependencies", {}) for t in (poetry, *poetry.get("group", {}).values())),
+    ]
+    for name, detail in (item for table in tables for item in table.items()):
+        if isinstance(detail, dict) and detail.get("source") in urls:
+            yield name, f"{detail['source']}={urls[detail['source']]}"
+    for source in tool_table(folder, "pdm").get("source", ()):
+        yield from ((name, f"{source['name']}={source['url']}") for name in source.get("include_packages", ()))
 
 
 class Pyproject:
@@ -23,19 +48,21 @@ class Pyproject:
         return () if changed == self.usual[0] else (*usual, changed)
 
     def choices(self, path: Path) -> list[str]:
-        projects = (read_project(folder) for folder in (path.parent, *members(path.parent)))
-        return [name for project in projects if project for name in (*project.extras, *project.groups)]
+        return [name for folder in (path.parent, *members(path.parent)) for name in read_project(folder).choices]
 
     def can_read(self, path: Path) -> bool:
         return self.matches_name(path.name) and path.exists()
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        project = read_project(path.parent, extras)
-        if project is None:
-            return Wanted()
-        root = workspace_root(path.parent)
-        if root != path.parent and (root / "uv.lock").is_file():
-            return exported(root / "uv.lock", path.parent, extras)
-        wanted = with_settings(project.dependencies, path.parent, extras)
-        wanted.constraints += project.constraints
+    def read(self, path: Path, ask: Ask) -> Wanted:
+        folder = path.parent
+        lock = workspace_root(folder) / "uv.lock"
+        if lock.parent != folder and lock.is_file():
+            return UvLock().held(UvLock().export(lock, ask, folder), lock)
+        project = read_project(folder)
+        wanted = with_settings([*project.dependencies, *project.added_by(ask.extras)], folder, ask.extras)
+        for member in members(folder):  # at a workspace's root, a member's extras and groups count too
+            wanted.extend(with_settings(read_project(member).added_by(ask.extras), member, ask.extras))
+        wanted.extend(read_requirements(_index_lines(folder), folder))
+        wanted.sources |= {package: index for name, index in _tied(folder) if (package := name_of(name))}
+        wanted.constraints += tool_table(folder, "uv").get("constraint-dependencies", ())
         return wanted

@@ -1,12 +1,11 @@
 """.python-version. It asks for no package, and pulls/pythons.py reads its version."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.matrix.requirements import Wanted
 from bumpbench.pulls.pythons import VERSION_FILE
 
-from .interface import Recipe
+from .interface import Ask, Recipe
 
 
 class PythonVersion:
@@ -22,5 +21,5 @@ class PythonVersion:
     def can_read(self, path: Path) -> bool:
         return self.matches_name(path.name)
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         return Wanted()

@@ -1,9 +1,6 @@
 """The dependency formats that bumpbench reads."""
 
-from collections.abc import Iterator
 from pathlib import Path
-
-from bumpbench.pulls.locks import Locked
 
 from .conda_environment import CondaEnvironment
 from .conda_lock import CondaLock
@@ -53,9 +50,3 @@ def format_by_name(name: str) -> Format | None:
 def format_of(path: Path) -> Format:
     """A file that no format claims is read as a requirements file, since those can have any name."""
     return next((each for each in FORMATS if each.can_read(path)), Requirements())
-
-
-def read_lock(path: Path) -> Iterator[Locked]:
-    """Every package in a uv.lock or a poetry.lock."""
-    lock = PoetryLock() if PoetryLock().can_read(path) else UvLock()
-    yield from lock.packages(path)

@@ -1,13 +1,12 @@
 """pip's requirements files."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.matrix.requirements import Wanted, read_requirements
 
 from .constraints import CONSTRAINTS
-from .interface import Recipe
+from .interface import Ask, Recipe
 
 # It also fits constraints files, which are registered ahead of this format.
 REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/.*)\.(txt|in|pip|lock)$")
@@ -26,8 +25,5 @@ class Requirements:
     def can_read(self, path: Path) -> bool:
         return self.matches_name(path.name)
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
-        return self.read_from(path.parent, path)
-
-    def read_from(self, folder: Path, path: Path) -> Wanted:
-        return read_requirements([f"-r {path.absolute()}"], folder)
+    def read(self, path: Path, ask: Ask) -> Wanted:
+        return read_requirements([f"-r {path.absolute()}"], ask.folder)

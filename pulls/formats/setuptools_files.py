@@ -1,68 +1,51 @@
-"""setup.cfg and setup.py."""
+"""setup.cfg and setup.py, which setuptools reads."""
 
 import ast
-import configparser
 import json
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import marker_of, with_marker
-from bumpbench.matrix.requirements import Wanted, read_requirements
+from bumpbench.matrix.requirements import Wanted, read_requirements, requirement_lines
 from bumpbench.matrix.text import read_text
-from bumpbench.matrix.variables import inherited
+from bumpbench.pulls.tools import output_of
 
-from .interface import Recipe
+from .interface import Ask, Recipe
 
 KEYWORDS = ("install_requires", "extras_require")
-SECONDS_TO_RUN = 120
-# Runs setup.py as far as its call of setup(), and prints the two keywords.
+# Prints the two keywords, of setup.cfg or of the call of setup().
 CAPTURE = f"""
-import json, os, runpy, sys, setuptools
+import json, os, runpy, sys, setuptools, setuptools.config.setupcfg as config
 def setup(**given):
     print("\\n" + json.dumps({{key: given[key] for key in {KEYWORDS} if given.get(key)}}, default=list), flush=True)
     os._exit(0)
+if sys.argv[1] == "setup.cfg":
+    setup(**config.read_configuration("setup.cfg", ignore_option_errors=True)["options"])
 setuptools.setup, sys.argv = setup, ["setup.py", "egg_info"]
 runpy.run_path("setup.py", run_name="__main__")
 sys.exit("it never calls setuptools.setup()")
 """
 
-# Requirements by extra. Those that are always installed are under "".
-Declared = Mapping[str, Iterable[str]]
 
-
-def _lines(value: str | Iterable[str]) -> list[str]:
-    lines = value.splitlines() if isinstance(value, str) else value
-    return [line for each in lines if (line := re.sub(r"(^|\s)#.*", "", each).strip())]
-
-
-def _from_config(path: Path) -> Declared:
-    settings = configparser.RawConfigParser()
+def _captured(path: Path, folder: Path) -> Mapping[str, Any]:
+    text = output_of([sys.executable, "-c", CAPTURE, path.name], folder, {}, f"setuptools cannot read {path}")
     try:
-        settings.read_string(read_text(path))
-    except configparser.Error as error:
-        raise BadInput(f"{path} cannot be read: {error}") from None
-    values = {"": settings.get("options", "install_requires", fallback="")}
-    if settings.has_section("options.extras_require"):
-        values |= dict(settings.items("options.extras_require"))
-    declared = {}
-    for name, value in values.items():
-        if value.strip().startswith("file:"):
-            declared[name] = [f"-r {each.strip()}" for each in value.partition(":")[2].split(",")]
-        else:  # on one line, a semicolon separates requirements
-            declared[name] = _lines(value if "\n" in value else value.split(";"))
-    return declared
+        return dict(json.loads(text.splitlines()[-1]))
+    except (ValueError, TypeError, IndexError):
+        raise BadInput(f"{path} ends before it calls setuptools.setup(). Give --file or --install.") from None
 
 
-def _literal_keywords(path: Path) -> Mapping[str, object] | None:
-    """The two keywords of setup(), if they are written out in the call."""
+def _written_out(text: str) -> Mapping[str, Any] | None:
+    """The two keywords, if the call of setup() has them as literals. Then its imports need not be installed."""
     try:
-        calls = [node for node in ast.walk(ast.parse(read_text(path))) if isinstance(node, ast.Call)]
+        calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
         (call,) = [each for each in calls if ast.unparse(each.func).rpartition(".")[2] == "setup"]
         if any(keyword.arg is None for keyword in call.keywords):
             return None
@@ -71,43 +54,29 @@ def _literal_keywords(path: Path) -> Mapping[str, object] | None:
         return None
 
 
-def _keywords_by_running(path: Path) -> Mapping[str, object]:
-    """It runs in a copy, since many write a version file."""
+@cache
+def _keywords(path: Path, text: str) -> Mapping[str, Any]:
+    if path.suffix == ".cfg":
+        return _captured(path, path.parent) if "[options" in text else {}
+    if not re.search(r"setuptools|distutils|skbuild", text):  # a module of the project's own may have that name too
+        return {}
+    if (literal := _written_out(text)) is not None:
+        return literal
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if name == ".git" or Path(folder, name, "pyvenv.cfg").exists()]
 
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:
+    with tempfile.TemporaryDirectory(prefix="bumpbench-") as name:  # many write a version file
         copy = shutil.copytree(path.parent, Path(name, "project"), ignore=left_out, ignore_dangling_symlinks=True)
-        try:
-            done = subprocess.run(
-                [sys.executable, "-c", CAPTURE],
-                cwd=copy,
-                env=inherited(),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=SECONDS_TO_RUN,
-                check=True,
-            )
-            keywords: Mapping[str, object] = json.loads(done.stdout.splitlines()[-1])
-        except (subprocess.SubprocessError, ValueError, IndexError) as error:
-            cause = str(getattr(error, "stderr", "") or "it prints no dependencies").strip().splitlines()[-1]
-            raise BadInput(
-                f"{path} computes its dependencies, and does not run here ({cause}). "
-                "Name a requirements file with --file."
-            ) from None
-    return keywords
+        return _captured(path, copy)
 
 
-def _from_script(path: Path) -> Declared:
-    literal = _literal_keywords(path)
-    keywords = _keywords_by_running(path) if literal is None else literal
-    extras = keywords.get("extras_require") or {}
-    if not isinstance(extras, dict):
-        raise BadInput(f"{path}: extras_require is not a dictionary.")
-    return {name: _lines(value) for name, value in {**extras, "": keywords.get("install_requires") or ()}.items()}
+def _declared(path: Path) -> dict[str, list[str]]:
+    """Requirements by extra. Those that are always installed are under ""."""
+    keywords = _keywords(path, read_text(path))
+    lists: dict[str, str | Iterable[str]] = {**(keywords.get("extras_require") or {})}
+    lists[""] = keywords.get("install_requires") or ()
+    return {name: requirement_lines(each if isinstance(each, str) else "\n".join(each)) for name, each in lists.items()}
 
 
 class Setuptools:
@@ -124,19 +93,13 @@ class Setuptools:
     def can_read(self, path: Path) -> bool:
         return self.matches_name(path.name)
 
-    def _declared(self, path: Path) -> Declared:
-        if path.suffix == ".cfg":
-            return _from_config(path)
-        # A module of the project's own may have that name too.
-        return _from_script(path) if re.search(r"setuptools|distutils|skbuild", read_text(path)) else {}
-
     def choices(self, path: Path) -> list[str]:
-        return [name.partition(":")[0] for name in self._declared(path)]
+        return [extra for name in _declared(path) if (extra := name.partition(":")[0])]
 
-    def read(self, path: Path, extras: Collection[str]) -> Wanted:
+    def read(self, path: Path, ask: Ask) -> Wanted:
         entries = []
-        for key, lines in self._declared(path).items():
+        for key, lines in _declared(path).items():
             extra, _, marker = key.partition(":")  # as in "gpu:sys_platform == 'linux'"
-            if extra in ("", *extras):
+            if not extra or ask.among([extra]):
                 entries += [with_marker(e.partition(";")[0], marker_of(e), marker) if marker else e for e in lines]
         return read_requirements(entries, path.parent)

@@ -1,5 +1,6 @@
 """What `[tool.uv]` adds to a project: its workspace, indexes, sources and overrides."""
 
+import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -7,17 +8,16 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.markers import applies, marker_of, with_marker
+from bumpbench.matrix.markers import NOWHERE, applies, marker_of, with_marker
 from bumpbench.matrix.requirements import Wanted, name_of, read_requirements
-from bumpbench.pulls.projects import Table, read_toml
+from bumpbench.pulls.projects import Table, read_project, read_toml, tool_table
 
 # The sources have been applied here, so the solver must not apply those of the installed project again.
 NO_SOURCES = "--no-sources"
 
 
 def _settings(folder: Path) -> Table:
-    table: Table = read_toml(folder / "pyproject.toml").get("tool", {}).get("uv", {})
-    return {**table, **read_toml(folder / "uv.toml")}
+    return {**tool_table(folder, "uv"), **read_toml(folder / "uv.toml")}
 
 
 def members(root: Path) -> list[Path]:
@@ -44,9 +44,13 @@ def own_indexes(folder: Path) -> dict[str, str]:
 
 
 def overrides(folder: Path) -> list[str]:
+    """As entries of `Cell.force`. One that holds only for a single package's dependencies is a table, kept as JSON."""
     settings = _settings(workspace_root(folder))
-    excluded = [f"{name} ; sys_platform == 'never'" for name in settings.get("exclude-dependencies", ())]
-    return [*settings.get("override-dependencies", ()), *excluded]
+    return [
+        each + ending if isinstance(each, str) else json.dumps({key: each})
+        for key, ending in (("override-dependencies", ""), ("exclude-dependencies", f" ; {NOWHERE}"))
+        for each in settings.get(key, ())
+    ]
 
 
 def _sources(folder: Path, name: str, extras: Collection[str]) -> Iterator[tuple[Path, Table]]:
@@ -73,7 +77,7 @@ def _located(entry: str, place: Path, source: Table) -> str:
         return f"{place / source['path']}{extras}"
     root = workspace_root(place)
     for member in (root, *members(root)):
-        if name_of(read_toml(member / "pyproject.toml").get("project", {}).get("name", "")) == name_of(entry):
+        if read_project(member).name == name_of(entry):
             return f"{member}{extras}"
     raise BadInput(f"{place / 'pyproject.toml'}: the workspace has no member {need.name}. Check [tool.uv.sources].")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from bumpbench.images.backends.interface import Backend
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
+from bumpbench.images.resolve.narrowing import lend_logins
 from bumpbench.images.resolve.solver import resolve_all
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell, Matrix
@@ -39,7 +40,8 @@ def lock_cells(
         elif cell.id in kept:
             try:
                 backend.target(cell)
-                outcomes[cell.id] = kept[cell.id]
+                outcomes[cell.id] = lock = kept[cell.id]
+                lend_logins(lock.packages if isinstance(lock, Lock) else (), cell.sources.values())
             except CellError as error:
                 outcomes[cell.id] = error
     fresh = [cell for cell in matrix.cells if cell.id not in outcomes]

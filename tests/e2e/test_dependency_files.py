@@ -1,19 +1,17 @@
 """What `pr` installs for each kind of dependency file. Locks are written by their real tools."""
 
-import os
 import re
-import subprocess
 import sys
 from contextlib import closing
 
 import pytest
-from filelock import FileLock
 from support import TESTS
 from support.repository import APP, Repository
 from support.wheels import write_wheel
 from uv import find_uv_bin
 
 from bumpbench.api.branches import NoChange, branch_matrix
+from bumpbench.api.project_cells import Resolved
 from bumpbench.images.backends.venv import VenvBackend
 from bumpbench.images.lock import Lock
 from bumpbench.images.resolve.solver import resolve_all
@@ -45,25 +43,6 @@ def project(dependencies, name="app", python=">=3.11"):
 def repository(user, become):
     become(user)
     return Repository(user)
-
-
-@pytest.fixture(scope="session")
-def tool(tmp_path_factory):
-    """Installs a program from this machine's index, once for all workers."""
-    variables = dict(os.environ)
-
-    def tool(requirement):
-        name = re.match(r"\w+", requirement)[0]
-        folder = tmp_path_factory.getbasetemp().parent / "tools" / re.sub(r"\W", "_", requirement)
-        folder.mkdir(parents=True, exist_ok=True)
-        places = {"UV_TOOL_DIR": str(folder), "UV_TOOL_BIN_DIR": str(folder / "bin")}
-        with FileLock(folder / "lock"):
-            subprocess.run(
-                [UV, "tool", "install", "-q", "--system-certs", requirement], check=True, env=variables | places
-            )
-        return folder / "bin" / name
-
-    return tool
 
 
 def branch(**options):
@@ -106,7 +85,9 @@ def fork(repository, folder):
         ("sub/pyproject.toml", project(["gear==@"])),
     ],
 )
-def test_a_bump_in_a_file_that_people_edit_is_found(repository, monkeypatch, name, text):
+def test_a_bump_in_a_file_that_people_edit_is_found(repository, monkeypatch, tool, name, text):
+    if name == "Pipfile":
+        tool("pipenv")
     monkeypatch.setattr("bumpbench.pulls.change.is_package", lambda folder: False)  # the index has no setuptools
     repository.write(name, text.replace("@", "1.0.0"))
     repository.commit("bump")
@@ -120,7 +101,7 @@ def test_a_bump_in_a_file_that_people_edit_is_found(repository, monkeypatch, nam
         ("Cargo.lock", "version = 4", "cannot read it"),
         ("spack.yaml", "spack: {}", "cannot read it"),
         ("Pipfile.lock", "<<<<<<< HEAD", "not valid JSON"),
-        ("pdm.lock", "", "not a lock file of PDM's"),
+        ("pdm.lock", "", "not a lock file of pdm's"),
         ("uv.lock", "<<<<<<< HEAD", "not valid TOML"),
         ("setup.py", "import setuptools, absent\nsetuptools.setup(install_requires=absent.x)", "No module named"),
         (".python-version", "pypy3.10", "not a version of CPython"),
@@ -201,12 +182,13 @@ def test_a_lock_gives_its_versions_and_leaves_out_other_groups(repository, serve
         text = f'[[source]]\nname = "own"\nurl = "{served}"\n[packages]\ngear = "RANGE"\n'
         text += f'[dev-packages]\nfork = {{ git = "{address}" }}'
     elif kind.startswith("poetry"):
+        tool("poetry")
         name, command = "pyproject.toml", [tool(kind), "lock"]
         text = f'[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\nname = "own"\nurl = "{served}"\n'
         text += '[tool.poetry.dependencies]\npython = "^3.11"\ngear = "RANGE"\n'
         text += f'[tool.poetry.group.dev.dependencies]\nfork = {{ git = "{address[4:]}" }}'
     else:
-        name, command = "pyproject.toml", [UV, "lock"] if kind == "uv" else [tool("pdm[locked]"), "lock"]
+        name, command = "pyproject.toml", [UV, "lock"] if kind == "uv" else [tool("pdm"), "lock"]
         if kind == "pylock":  # PDM's has the marker `"default" in dependency_groups`
             variables["PDM_LOCK_FORMAT"] = "pylock"
         text = project(["gearRANGE"]) + f'[dependency-groups]\ndev = ["{name_in_group} @ {address}"]\n'
@@ -223,6 +205,7 @@ def test_a_lock_gives_its_versions_and_leaves_out_other_groups(repository, serve
 @pytest.mark.environments
 def test_a_poetry_1_lock_with_two_versions_gives_the_one_for_this_python(repository, served, tool, tmp_path_factory):
     text = f'[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\nname = "own"\nurl = "{served}"\n'
+    tool("poetry")
     text += '[tool.poetry.dependencies]\npython = "^3.8"\n'
     text += 'gear = [{ version = "@", python = ">=3.11" }, { version = "2.0.0", python = "<3.11" }]'
     scratch = str(tmp_path_factory.mktemp("scratch"))
@@ -238,7 +221,7 @@ def test_a_poetry_1_lock_with_two_versions_gives_the_one_for_this_python(reposit
 @pytest.fixture
 def unresolved(monkeypatch):
     """For tests of the cells alone, which need no other Python to be here."""
-    monkeypatch.setattr("bumpbench.api.branches._version_changes", lambda matrix, backend: [])
+    monkeypatch.setattr("bumpbench.api.branches.workable", lambda matrix, *others: Resolved(matrix, [None, None]))
 
 
 def test_each_side_has_the_python_that_it_pins(repository, unresolved):
@@ -321,7 +304,9 @@ def title(repository, files):
         ("requirements-lint.txt", "ruff==0.@", False),
     ],
 )
-def test_a_second_change_is_measured_if_the_benchmarks_run_it(repository, name, text, counts):
+def test_a_second_change_is_measured_if_the_benchmarks_run_it(repository, tool, name, text, counts):
+    if name == "tox.ini":
+        tool("tox")
     for version in ("1.0", "1.5"):
         write_wheel(repository.folder / "wheels", "other", version)
     found = title(repository, {"requirements.txt": "-f wheels\nmotor==1.0.0\nother==1.@", name: text})
@@ -340,7 +325,7 @@ def test_another_bump_does_not_hide_a_pin_that_cannot_be_measured(repository):
         ('[project.optional-dependencies]\nfast = ["gear==1.@.0"]', True),
         ('[tool.poetry.group.dev.dependencies]\ngear = "1.@.0"', True),
         ('[tool.pdm.dev-dependencies]\nbench = ["gear==1.@.0"]', True),
-        ('[dependency-groups]\ndev = ["motor", "absent==1.@"]', False),
+        ('[dependency-groups]\ndev = ["motor", "ruff==1.@"]', False),
     ],
 )
 def test_a_group_counts_if_it_moves_what_the_benchmarks_run(repository, text, counts):
@@ -358,6 +343,6 @@ def test_a_group_counts_if_only_its_lock_moves(repository, served):
         assert matrix.title == "motor 1.0.0 → 1.0.1"
 
 
-def test_any_package_may_hold_an_import_that_nothing_explains(repository):
+def test_a_lone_change_is_measured_although_nothing_seems_to_import_it(repository):
     files = {"app.py": "import zeta", "requirements.txt": "tool", "requirements/bench.txt": "gear==1.@.0"}
     assert title(repository, files) == "gear 1.0.0 → 1.5.0"

@@ -15,7 +15,9 @@ from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 
 
 @pytest.fixture
-def repository(user, become, url):
+def repository(user, become, url, tool):
+    tool("tox")
+    tool("hatch")
     become(user, PIP_INDEX_URL=url("plain"))
     return Repository(user)
 
@@ -255,8 +257,8 @@ def test_a_name_alone_is_no_dependency_change(repository, name, text):
         ("stack.yml", "services:\n  a:\n    build:\n      args: {CUDA: 12}", "services:\n  a:\n    build: ."),
         ("tox.ini", *(f"[testenv:a]\ncommands_pre = pip install b=={n}" for n in (1, 2))),
         ("mise.toml", *(f'[tools.python]\nversion = "3.1{n}"' for n in (1, 2))),
-        (".tool-versions", "python 3.12.1", "python 3.13.1"),
-        ("hatch.toml", *(f'[envs.a.overrides]\nmatrix.x.dependencies = ["b=={n}"]' for n in (1, 2))),
+        (".tool-versions", "cuda 12.4", "cuda 12.6"),
+        ("hatch.toml", *(f'[envs.default]\npython = "3.1{n}"' for n in (1, 2))),
     ],
 )
 def test_a_first_or_last_setting_that_is_not_measured_is_never_no_change(repository, name, old, new):
@@ -314,7 +316,13 @@ def test_options_choose_among_the_environments(repository, project):
     bump(repository, "tox.ini", text.format(4, 5), text.format(5, 6))
     assert versions(file=[repository.folder / "tox.ini"], **project) == ["2.4.0", "2.5.0", "2.5.0", "2.6.0"]
     assert versions(extra=["tox:b"], **project) == ["2.5.0", "2.6.0"]
-    assert "not what the benchmarks run on" in unchanged(extra=["tox:c"], **project)
+    assert unchanged(extra=["tox:c"], **project).startswith("No dependency change")
+
+
+def test_an_environment_that_is_renamed_for_its_version(repository, project):
+    text = '[envs.speed]\ndependencies = ["toytorch=={{matrix:release}}"]\nmatrix = [{{ release = ["2.{}.0"] }}]'
+    bump(repository, "hatch.toml", text.format(4), text.format(5))
+    assert versions(**project) == ["2.4.0", "2.5.0"]
 
 
 def test_a_renamed_file_is_no_bump(repository, project):

@@ -52,7 +52,7 @@ def test_the_gate_has_thresholds_for_single_benchmarks_and_accepts_known_slowdow
     repository.write("requirements.txt", "motor==2.0.0")
     repository.write("requirements-dev.txt", "tool")
     run = repository.pr("--accept", "time_app=50x")
-    assert "requirements-dev.txt changed too" in run.markdown
+    assert "also changes requirements-dev.txt, which is not measured" in run.markdown
     assert (run.status, run.report["culprits"], "slower (accepted)" in run.markdown) == (0, [], True)
     repository.write("bumpbench.toml", '[compare]\naccept = { "time_*" = "20%" }')
     assert repository.pr().status == 1
@@ -89,15 +89,9 @@ PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\nd
 @pytest.mark.parametrize(
     "kind", ["uv.lock", "pylock.toml", "requirements.txt", "poetry.lock", "pyproject.toml", "constraints.txt"]
 )
-def test_each_format_as_its_tool_writes_it(repository, served, cache, kind):
+def test_each_format_as_its_tool_writes_it(repository, served, cache, tool, kind):
     uv, project = find_uv_bin(), PROJECT.format("")
     poetry_source = f'[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\nname = "own"\nurl = "{served}"'
-    if kind == "poetry.lock":
-        subprocess.run(
-            [uv, "tool", "install", "-q", "--system-certs", "poetry"],
-            check=True,
-            env={**os.environ, "UV_TOOL_DIR": str(cache / "tools"), "UV_TOOL_BIN_DIR": str(cache / "bin")},
-        )
 
     def lock(motor):
         repository.write(
@@ -107,7 +101,7 @@ def test_each_format_as_its_tool_writes_it(repository, served, cache, kind):
             repository.tool(uv, "lock", UV_DEFAULT_INDEX=served)
         elif kind == "poetry.lock":
             repository.tool(
-                cache / "bin/poetry", "lock", POETRY_VIRTUALENVS_CREATE="false", POETRY_CACHE_DIR=str(cache / "poetry")
+                tool("poetry"), "lock", POETRY_VIRTUALENVS_CREATE="false", POETRY_CACHE_DIR=str(cache / "poetry")
             )
         elif kind != "pyproject.toml":
             repository.tool(

@@ -9,5 +9,4 @@ os.environ["BUMPBENCH_PACE"] = "hurried"
 # Collecting garbage during the imports and at exit takes a large part of a short command's processor time.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
-importlib.import_module("bumpbench.pulls.fitting").TRIAL_SECONDS = 20
 importlib.import_module("bumpbench.main").main()

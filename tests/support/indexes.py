@@ -60,8 +60,7 @@ def become(monkeypatch):
             function.cache_clear()
 
     def become(user, **variables):
-        monkeypatch.setattr(os, "environ", user.variables | variables)
-        monkeypatch.setattr("bumpbench.images.resolve.uv.RETRY_PAUSES", ())
+        monkeypatch.setattr(os, "environ", user.variables | {"BUMPBENCH_PACE": "hurried"} | variables)
         monkeypatch.chdir(user.folder)
         forget()
 

@@ -1,6 +1,7 @@
 """environment.yml, pixi.lock, and which changed files reach an image."""
 
 import pytest
+from support.project_tools import NO_TOOLS
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Dockerfile
@@ -40,7 +41,7 @@ packages:
 
 def read(folder, name, text, extras=()):
     (folder / name).write_text(text)
-    return read_file(folder / name, extras)
+    return read_file(folder / name, NO_TOOLS, extras)
 
 
 def test_an_environment(tmp_path):

@@ -1,6 +1,9 @@
 from pathlib import Path
 
-from bumpbench.pulls.discovery import Suites, find_suites
+from support.project_tools import NO_TOOLS
+
+from bumpbench.pulls.code import Code
+from bumpbench.pulls.discovery import find_benchmarks
 
 PROJECT = """
 [build-system]
@@ -18,7 +21,7 @@ def test_suites_get_the_extras_and_declared_packages_that_they_import(tmp_path):
     files = {
         "pyproject.toml": PROJECT,
         "tests/conftest.py": "import jsonschema",
-        "tests/test_plain.py": "import sphinx",
+        "tests/test_plain.py": "import scipy",
         "tests/benchmarks/test_a.py": "import attr, os\nimport undeclared\ndef test_a(benchmark): pass",
         "tests/benchmarks/__init__.py": "def time_of_day(): pass",
         "asv/bench_b.py": "from numpy.linalg import norm\ndef time_b(): pass",
@@ -26,8 +29,6 @@ def test_suites_get_the_extras_and_declared_packages_that_they_import(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert find_suites(tmp_path, [tmp_path / name for name in files]) == Suites(
-        paths=(Path("asv/bench_b.py"), Path("tests/benchmarks")),
-        extras=("fast",),
-        packages=("pytest", 'pytest-codspeed ; os_name == "posix"', "jsonschema"),
-    )
+    paths, needs = find_benchmarks(Code(tmp_path, list(map(Path, files))), NO_TOOLS)
+    assert (paths, needs.lists) == ([Path("asv/bench_b.py"), Path("tests/benchmarks")], ("test", "docs", "fast"))
+    assert needs.added - needs.spare == {"pytest", "pytest-codspeed", "jsonschema", "numpy"}

@@ -1,8 +1,8 @@
 import pytest
+from support.project_tools import NO_TOOLS
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.pulls.dependencies import is_dependency_file, read_file, recipes
-from bumpbench.pulls.formats.registry import read_lock
 from bumpbench.pulls.suspects import unreadable
 
 UV = '[[package]]\nname = "a"\nversion = "1.0"\nsource = { registry = "https://index.example/simple" }\n'
@@ -25,24 +25,20 @@ PROJECT = '[project]\nname = "p"\ndependencies = ["a>=1"]\n[project.optional-dep
 )
 def test_each_format_is_read(tmp_path, name, text, packages, constraints):
     (tmp_path / name).write_text(text, encoding="utf-8")
-    wanted = read_file(tmp_path / name)
-    assert (wanted.packages, wanted.constraints) == (packages, constraints)
+    wanted = read_file(tmp_path / name, NO_TOOLS)
+    assert (wanted.packages, set(wanted.constraints)) == (packages, set(constraints))
 
 
-@pytest.mark.parametrize("text", [UV, POETRY])
-def test_a_lock_bounds_what_its_project_asks_for(tmp_path, text):
-    (tmp_path / "any.lock").write_text(text)
-    (tmp_path / "pyproject.toml").write_text(PROJECT)
-    wanted = read_file(tmp_path / "any.lock", ["more"])
-    assert (wanted.packages, wanted.constraints) == (["a>=1", "b"], ["a==1.0"])
-    assert [each.entry for each in read_lock(tmp_path / "any.lock")] == ["a==1.0"]
+def test_a_lock_without_its_project_is_refused_where_only_its_tool_can_choose(tmp_path):
+    (tmp_path / "poetry.lock").write_text('[[package]]\nname = "a"\nversion = "2.0"\n' + POETRY)
+    with pytest.raises(BadInput, match=r"which a it installs.*--install"):
+        read_file(tmp_path / "poetry.lock", NO_TOOLS)
 
 
-def test_a_damaged_project_is_named_when_its_lock_is_read(tmp_path):
-    (tmp_path / "uv.lock").write_text(UV)
+def test_a_damaged_project_is_named(tmp_path):
     (tmp_path / "pyproject.toml").write_text("project = 3\n")
     with pytest.raises(BadInput, match=r"pyproject\.toml cannot be read"):
-        read_file(tmp_path / "uv.lock")
+        read_file(tmp_path / "pyproject.toml", NO_TOOLS)
 
 
 def test_the_most_exact_recipe_comes_first_and_changed_files_follow(tmp_path):

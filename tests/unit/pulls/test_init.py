@@ -1,6 +1,7 @@
 """What `init` writes, without its trial."""
 
 import pytest
+from support.project_tools import NO_TOOLS
 
 from bumpbench.matrix.selection import unchecked_matrix
 from bumpbench.matrix.thresholds import is_skipped
@@ -22,7 +23,7 @@ def written(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    write_files(folder, find_workload(folder, [folder / name for name in files]), None)
+    write_files(folder, find_workload(folder, [folder / name for name in files], NO_TOOLS), None)
     return read(folder)
 
 
@@ -38,10 +39,18 @@ def test_benchmarks_come_before_tests_and_get_no_linters(tmp_path):
 
 
 def test_a_password_in_a_url_is_not_copied(tmp_path):
-    pipfile = '[packages]\nfoo = { file = "https://bob:Hunter2Secret@example.org/foo-1.0-py3-none-any.whl" }'
-    matrix = written(tmp_path, {"pyproject.toml": "", "Pipfile": pipfile})
+    project = '[project]\ndependencies = ["foo @ https://bob:Hunter2Secret@example.org/foo-1.0-py3-none-any.whl"]'
+    matrix = written(tmp_path, {"pyproject.toml": project})
     assert "Hunter2Secret" not in (tmp_path / "bumpbench.toml").read_text()
     assert matrix.cells[0].packages == ("foo @ https://example.org/foo-1.0-py3-none-any.whl",)
+
+
+def test_a_package_that_is_tied_to_a_source_is_never_written_by_its_bare_name(tmp_path):
+    (tmp_path / "local").mkdir()
+    sources = '[tool.uv.sources]\nfreezegun = { path = "local" }\npytest = { index = "own" }\n'
+    index = '[[tool.uv.index]]\nname = "own"\nurl = "https://index.example/simple"'
+    matrix = written(tmp_path, {"pyproject.toml": PROJECT + sources + index, "test_a.py": "def test_a(): pass"})
+    assert set(matrix.cells[0].packages) == {str(tmp_path), "pytest-benchmark", str(tmp_path / "local")}
 
 
 def test_no_built_in_stands_in_for_a_project(tmp_path):

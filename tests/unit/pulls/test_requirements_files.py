@@ -1,6 +1,7 @@
 """A requirements file means what it means to pip and uv."""
 
 import pytest
+from support.project_tools import NO_TOOLS
 from unearth import PackageFinder
 
 from bumpbench.matrix.model import Cell
@@ -18,7 +19,7 @@ def read(tmp_path):
 
     def read(text):
         (tmp_path / "requirements/dev.txt").write_text(text)
-        return read_recipe(tmp_path, ("requirements/dev.txt",), ())
+        return read_recipe(tmp_path, ("requirements/dev.txt",), (), NO_TOOLS)
 
     return read
 
