@@ -9,10 +9,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TextIO
 
 from bumpbench.images.errors import CellError, EngineError
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.secrets import redacted
+from bumpbench.matrix.values import without_values
 
 FULL = (
     "Free some room, for instance with `bumpbench clean`. The same command with the same --out then continues the run."
@@ -24,6 +26,20 @@ def _descendants(pid: int) -> Iterator[int]:
         with suppress(OSError):
             for child in map(int, listing.read_text(encoding="utf-8").split()):
                 yield from (child, *_descendants(child))
+
+
+class _Masking:
+    """Standard output or error. All that is printed goes through it, a traceback of our own too."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        self.stream.write(without_values(text) if isinstance(text, str) else text)
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
 
 
 def _failure(error: Exception) -> tuple[str, int]:
@@ -42,6 +58,7 @@ def ending() -> Iterator[None]:
         sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
     ):  # under nohup it is ignored, and stays so
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    sys.stdout, sys.stderr = _Masking(sys.stdout), _Masking(sys.stderr)
     status = 0
     try:
         yield

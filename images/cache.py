@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,12 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from bumpbench.matrix.salt import cache_folder as cache_folder
+
 MARK = ".bumpbench"
-
-
-def cache_folder() -> Path:
-    named = os.environ.get("BUMPBENCH_CACHE")
-    return Path(named or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "bumpbench")).expanduser().absolute()
 
 
 def cached(kind: str) -> Path:

@@ -5,11 +5,12 @@ import os
 
 from bumpbench.matrix.model import Status
 from bumpbench.matrix.secrets import redacted as redacted
+from bumpbench.matrix.secrets import redacted_message
 
 
 class CellError(Exception):
     def __init__(self, status: Status, reason: str, log: str = "") -> None:
-        self.status, self.reason, self.log = status, redacted(reason), redacted(log)
+        self.status, self.reason, self.log = status, redacted_message(reason), redacted_message(log)
         super().__init__(self.reason)
         if "no space left on device" in f"{reason} {log[-2000:]}".lower() and type(self) is CellError:
             # A full disk is not this cell's fault, so it ends the whole run.

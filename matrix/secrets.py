@@ -1,9 +1,10 @@
-"""Passwords and tokens in URLs: keeping them out of every file, and putting them back for a download.
+"""Keeping secrets out of all that a run writes or prints, and putting those of a URL back for a download.
 
 An address that is downloaded is `redacted`: it loses its secrets, so a lock stays the same when a token is renewed. The
 same URL with them is remembered in this process alone, from the matrix that the user gave.
 
-Any other text is `masked`: each secret becomes a hash, so two names or outputs that differ still do.
+Any other text is `masked`: each secret in a URL becomes a salted hash, so two names or outputs that differ still do,
+and a variable's value becomes its name. What a cell or a tool said is a `masked_message`; values.py has the difference.
 """
 
 import hashlib
@@ -12,6 +13,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
+
+from .salt import salted
+from .values import without_values
+from .variables import is_credential
 
 _HOST = r"(?=(?:[\w-]+(?:\.[\w-]+)*\.[a-zA-Z]{2,}|localhost|\d+(?:\.\d+){3})(?![\w.@-]))"
 _LOGIN = r"[^/\s\"\\]*"
@@ -25,11 +30,12 @@ URL = re.compile(
     r"(?P<host>(?:(?!://)[^/\s\"'\\?#<>])*)(?P<path>(?:(?!://)[^\s\"'\\?#<>])*)"
     r"(?P<query>\?(?:(?!://)[^\s\"'\\#<>])*)?(?P<fragment>#(?:(?!://)[^\s\"'\\<>])*)?"
 )
-SECRET_NAME = re.compile(r"token|secret|passw|credential|signature|(^|[-_])(sig|key|apikey|auth|pat|pass|jwt)$", re.I)
-# Parameters that are secrets on some servers, and name the file on others.
-DOUBTFUL_NAME = re.compile(
-    r"key(_?id)?$|code$|pwd?$|^auth(?!ors?$)|sess|^sid$|ticket|bearer|hmac|^otp$|assertion|verifier|passphrase", re.I
+# Of the parameters in a URL.
+SECRET_NAME = re.compile(
+    r"token|secret|passw|passphrase|pwd?$|credential|signature|(^|[-_])(sig|key|apikey|auth|pat|pass|jwt|otp)$", re.I
 )
+# Parameters that are secrets on some servers, and name the file on others.
+DOUBTFUL_NAME = re.compile(r"key(_?id)?$|code$|^auth(?!ors?$)|sess|^sid$|ticket|bearer|hmac|assertion|verifier", re.I)
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 HIDDEN = re.compile(r"hidden-[0-9a-f]{6,10}|TOKEN|\$\{\w+\}")
 # `git` is for ssh, where it is no secret.
@@ -44,6 +50,7 @@ INDEX_WORDS = re.compile(
 )
 INDEX_VARIABLE = re.compile(r"(PIP|UV)_\w*(INDEX|INDEX_URL|FIND_LINKS)")
 SHORTEST_SECRET = 8
+MESSAGE_KEYS = frozenset(("reason", "log", "why", "error", "message", "exact", "statement", "unloaded"))
 # The digits of a hash: in an address, as locks have them, and in other text.
 IN_ADDRESS, IN_TEXT = 6, 10
 
@@ -87,10 +94,11 @@ def restored(text: str) -> str:
 
 
 def _hidden(secret: str, digits: int = IN_ADDRESS) -> str:
-    """Two URLs that differ only here must stay different."""
+    """Two URLs that differ only here must stay different. An address holds no password, and is the same anywhere."""
     if HIDDEN.fullmatch(secret):
         return secret
-    return f"hidden-{hashlib.sha256(secret.encode(errors='backslashreplace')).hexdigest()[:digits]}"
+    plain = hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
+    return f"hidden-{(salted(secret) if digits == IN_TEXT else plain)[:digits]}"
 
 
 def _without_secret_values(text: str, keep_apart: bool) -> str:
@@ -110,9 +118,26 @@ def redacted(text: str) -> str:
     return _cleaned(text, keep_apart=False)
 
 
+def redacted_message(text: str) -> str:
+    return without_values(redacted(text), in_message=True)
+
+
 def masked(text: str) -> str:
-    """The text with a hash for each password and token in its URLs. Masking or redacting it again changes nothing."""
-    return _cleaned(text, keep_apart=True)
+    """Masking or redacting it again changes nothing."""
+    return _cleaned(without_values(text), keep_apart=True)
+
+
+def masked_message(text: str) -> str:
+    return _cleaned(without_values(text, in_message=True), keep_apart=True)
+
+
+def masked_reply(data: Any, is_message: bool = False) -> Any:
+    """What a cell sent, with its messages masked before anything cuts or quotes them. Names and paths must go back."""
+    if isinstance(data, dict):
+        return {key: masked_reply(value, is_message or key in MESSAGE_KEYS) for key, value in data.items()}
+    if isinstance(data, list):
+        return [masked_reply(each, is_message) for each in data]
+    return masked_message(data) if is_message and isinstance(data, str) else data
 
 
 def masked_json(data: Any) -> Any:
@@ -131,7 +156,7 @@ def _cleaned(text: str, keep_apart: bool) -> str:
     secrets = {
         spelling: f"${{{name}}}"
         for name, value in sorted(os.environ.items())
-        if name in _variables or (SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET)
+        if name in _variables or (is_credential(name, value) and len(value) >= SHORTEST_SECRET)
         for spelling in (value, quote(value, safe=""))
         if value
     }

@@ -1,6 +1,6 @@
 """The one rule for which of the user's variables reach other people's code: a cell, a build, an exporter, a setup.py.
 
-They get all but credentials. Whatever they get, `secrets.py` keeps its value out of what a run writes.
+They get all but credentials. Whatever they get, `values.py` keeps its value out of what a run writes.
 """
 
 import os
@@ -20,7 +20,8 @@ CREDENTIAL_VALUE = re.compile(
 INDEX_NAME = re.compile(r"(PIP|UV)_(\w+_)?(INDEX|INDEX_URL)|(UV_INDEX|POETRY_HTTP_BASIC)_\w+_USERNAME")
 LINKS_NAME = re.compile(r"(PIP|UV)_FIND_LINKS")
 
-_given: dict[str, str] = {}
+# Marks the variables of --env among our own, where the jobs that we start find them without a file.
+GIVEN = "BUMPBENCH_GIVEN_"
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -31,18 +32,19 @@ def is_credential(name: str, value: str) -> bool:
 
 def give(name: str, value: str) -> None:
     """Hand on a variable that the user asked for by name, credential or not. Its value is hidden like any other."""
-    _given[name] = value
+    os.environ[GIVEN + name] = value
 
 
 def given() -> dict[str, str]:
-    return dict(_given)
+    return {name.removeprefix(GIVEN): value for name, value in os.environ.items() if name.startswith(GIVEN)}
 
 
 def inherited() -> dict[str, str]:
     """The environment for a process that runs other people's code."""
-    return {name: value for name, value in os.environ.items() if not is_credential(name, value)} | _given
+    own = {name: value for name, value in os.environ.items() if not name.startswith(GIVEN)}
+    return {name: value for name, value in own.items() if not is_credential(name, value)} | given()
 
 
 def withheld() -> list[str]:
     """The names of the user's variables that `inherited` leaves out."""
-    return sorted(os.environ.keys() - inherited().keys())
+    return sorted(name for name in os.environ.keys() - inherited().keys() if not name.startswith(GIVEN))

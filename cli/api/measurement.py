@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bumpbench.images.backends.interface import Backend
 from bumpbench.images.backends.registry import choose_backend
+from bumpbench.images.scratch import remove_abandoned
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
 from bumpbench.options import ExecutorOptions, MeasureOptions
@@ -29,6 +30,7 @@ RUNS = Path("bumpbench-runs")
 def open_backend(name: str, matrix: Matrix, progress: Progress) -> Iterator[Backend]:
     if sys.platform != "linux":
         raise BadInput("bumpbench measures on Linux only. `plan` and `report` work here.")
+    remove_abandoned()
     backend, why = choose_backend(name, matrix)
     with closing(backend):
         progress.say(why)

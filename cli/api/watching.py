@@ -18,6 +18,7 @@ from bumpbench.options import BenchmarkOptions, MeasureOptions, WatchOptions
 from bumpbench.reports.history import write_history_reports
 from bumpbench.study.progress import Progress
 from bumpbench.study.search.blame import blame as blame_packages
+from bumpbench.study.store.own_code import own_code
 from bumpbench.study.watch.alerts import Outcome, Watcher
 from bumpbench.study.watch.folder import HistoryFolder
 from bumpbench.study.watch.model import Night, is_intact
@@ -81,7 +82,7 @@ def watch(
         with open_backend(given.backend, matrix, Progress()) as backend:
             found = resolve(with_rules(matrix, given), backend, day, given.only or (), progress)
         folders = [*map(Path, benchmark_folders(matrix)), *([Path(file).parent] if Path(file).is_file() else [])]
-        key = digest(found.key, given.check_memory, own_files_key(folders))
+        key = digest(found.key, given.check_memory, own_files_key(folders), own_code(matrix))
         night = Night(day, now.isoformat(timespec="seconds"), matrix.title, key, found.edition, notes=found.notes)
         last = earlier[-1] if earlier and is_intact(earlier) else None
         if last and last.key == key and last.settled and (last.ruled_out or not given.strict):

@@ -44,10 +44,15 @@ class Names:
         return 0 if is_within(path, self.contents.focus) else path.count(os.sep)
 
 
+def _is_shared(folder: str) -> bool:
+    """Such a folder is no project. All in it but the benchmark counts as a neighbour."""
+    return folder in (os.path.realpath(os.path.expanduser("~")), os.sep, "/tmp", "/var/tmp")
+
+
 def _project(folder: str, imports: Optional[str]) -> str:
     """The repository that the folder is in, or else the folder from which it imports."""
     for each in (folder, *above(folder)):
-        if os.path.exists(os.path.join(each, ".git")) and each != os.path.expanduser("~"):
+        if os.path.exists(os.path.join(each, ".git")) and not _is_shared(each):
             folder = each
             break
     return imports if imports and is_within(folder, imports) else folder
@@ -72,8 +77,12 @@ def _add_small(contents: Contents, paths: List[str]) -> None:
 def contents_of(folder: str, focus: str, imports: Optional[str], scratch: str, *limits: int) -> Contents:
     """All of the folder, and its neighbours. Raises TooLarge beyond the `limits` of `Contents`."""
     contents = Contents(folder, focus, scratch, *limits)
-    contents.linked.update(*map(linked_in, above(folder)))
-    contents.add(folder)
+    contents.linked.update(*map(linked_in, (folder, *above(folder))))
+    contents.folders.append(folder)
+    if not _is_shared(folder):
+        contents.add(folder)
+    elif focus != folder:
+        contents.add(focus)
     _add_neighbours(contents, imports)
     return contents
 
@@ -82,15 +91,18 @@ def _add_neighbours(contents: Contents, imports: Optional[str]) -> None:
     folder, project = contents.folder, _project(contents.folder, imports)
     if imports and not is_within(folder, imports):
         contents.add(imports)
-    entries = [os.path.join(each, name) for each in above(folder)[:-1] for name in listed(each)]
-    entries = [path for path in entries if not is_within(folder, path)]
+    entries = [os.path.join(each, name) for each in [folder, *above(folder)[:-1]] for name in listed(each)]
+    entries = [path for path in entries if not is_within(folder, path) and path not in contents.seen]
     inside = [path for path in entries if is_within(path, project)]
     outside = [path for path in entries if not is_within(path, project)]
     for path in sorted(contents.linked):
         contents.add(path)
     beside = [path for path in outside if os.path.dirname(path) == os.path.dirname(project)]
     shown = [path for path in beside if not os.path.basename(path).startswith(".")]
-    _add_small(contents, [*sorted(inside, key=os.path.isdir), *sorted(shown, key=os.path.isdir)])
+    near = inside
+    if _is_shared(folder):
+        near, shown = [path for path in inside if not os.path.basename(path).startswith(".")], []
+    _add_small(contents, [*sorted(near, key=os.path.isdir), *sorted(shown, key=os.path.isdir)])
     names, count = Names(contents), 0
     while count != len(contents.seen) and not contents.seen.issuperset(entries):
         count = len(contents.seen)

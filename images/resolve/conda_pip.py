@@ -1,13 +1,13 @@
 """pip's part of a conda environment, which leaves alone what conda has installed."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from bumpbench.images.lock import CondaPackage
+from bumpbench.images.scratch import Scratch
 
 from . import conda
 from .uv import listed, uv_log
@@ -25,7 +25,7 @@ def left_to_conda(
     folder = conda.prefix(natives)
     infos = folder.glob("lib/python*/site-packages/*.*-info")
     provided = {canonicalize_name(info.stem.partition("-")[0]) for info in infos}
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+    with Scratch() as scratch:
         plan = uv_log(
             *("pip", "install", "--dry-run", f"--python={folder}/bin/python"),
             *listed("--requirements", requirements, Path(scratch)),

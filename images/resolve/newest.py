@@ -1,11 +1,11 @@
 """The newest releases, whether or not they can be installed. A solver would fall back on an older one in silence."""
 
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Target
+from bumpbench.images.scratch import Scratch
 from bumpbench.matrix.model import Cell
 from bumpbench.matrix.requirements import exact_version, name_of
 
@@ -15,7 +15,7 @@ from .uv import UvError, listed, uv
 
 def _compiled(lines: Collection[str], cell: Cell, target: Target, *options: str) -> str:
     dated = [f"--exclude-newer={cell.as_of}T23:59:59Z"] if cell.as_of else []
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as scratch:
+    with Scratch() as scratch:
         arguments = [listed("requirements", lines, Path(scratch))[1], *target_options(target), *cell.options, *dated]
         return uv("pip", "compile", *arguments, "--no-header", "--no-annotate", *options)
 

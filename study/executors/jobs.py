@@ -15,12 +15,14 @@ from bumpbench.images.errors import CellError, EngineError
 from bumpbench.images.lock import Lock
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Cell
+from bumpbench.matrix.variables import given
 from bumpbench.study.measure.experiment import Experiment, Request
 from bumpbench.study.measure.machine import describe_machine
 from bumpbench.study.progress import Progress
 from bumpbench.study.stats.error_budget import job_share
-from bumpbench.study.store.continuing import Changed
+from bumpbench.study.store.continuing import Changed, edited_code
 from bumpbench.study.store.folder import RunFolder
+from bumpbench.study.store.own_code import own_code
 from bumpbench.study.store.records import JobDone, JobStart, JobStopped, Session
 
 # What two nodes must share for their rounds to count for one comparison.
@@ -47,12 +49,18 @@ class Job:
             folder.drop_torn_line()
             try:
                 with closing(choose_backend(self.backend, self.request.matrix)[0]) as backend:
-                    notes = self._measure(Experiment(self.request, backend, Progress()))
+                    notes = self._measure(Experiment(self._with_given(), backend, Progress()))
                 folder.append(JobDone(self.name, self.session.batch, tuple(notes)))
             except KeyboardInterrupt:
                 os._exit(1)  # a normal exit would wait for threads, and those wait for workers that outlive them
             except (BadInput, CellError, Changed, EngineError) as error:
                 folder.append(JobStopped(self.name, str(error)))
+
+    def _with_given(self) -> Request:
+        """A job is kept in a file of the run folder, so the values of --env reach it as variables."""
+        matrix = self.request.matrix
+        cells = tuple(replace(cell, env=given() | dict(cell.env)) for cell in matrix.cells)
+        return replace(self.request, matrix=replace(matrix, cells=cells))
 
     def checkpoint(self) -> object:
         """submitit asks for this at a pre-emption or at the time limit. All that the job needs is in its file."""
@@ -65,6 +73,9 @@ class Job:
         machine, earlier = describe_machine(gpus), state.ledger.jobs.get(self.name)
         if state.watch.fingerprints != session.fingerprints:
             raise BadInput("a benchmark has changed since the job was submitted")
+        code = own_code(state.matrix)
+        if earlier and state.ledger.rounds and (edited := edited_code(earlier.code, code)):
+            raise BadInput(f"{edited[0]} since its first rounds")
         for key in HARDWARE:
             if earlier and (first := earlier.machine.get(key)) != machine.get(key):
                 raise BadInput(f"its first node had the {key} {first}, and this one has {machine.get(key)}")
@@ -73,7 +84,7 @@ class Job:
         on_slurm = session.executor == "slurm"
         node = os.environ.get("SLURMD_NODENAME") or platform.node()
         state.place = node if on_slurm else ", ".join(f"GPU {gpu.index}" for gpu in gpus)
-        state.record(JobStart(self.name, machine))
+        state.record(JobStart(self.name, machine, code))
         cells = state.matrix.cells
         experiment.preparation.prepare(cells, {cell.id: self._lock(cell) for cell in cells})
         return experiment.measure(claim=not on_slurm)  # Slurm has given the job its cores and GPUs
@@ -87,7 +98,7 @@ class Job:
 def jobs_of(experiment: Experiment, built: Mapping[str, object]) -> Iterator[Job]:
     """One for each group that has a built cell."""
     request, matrix, session = experiment.request, experiment.matrix, experiment.ledger.session
-    cells = {cell.id: cell for cell in matrix.cells}
+    cells = {cell.id: replace(cell, env=dict(cell.env.items() - given().items())) for cell in matrix.cells}
     groups: Sequence[Sequence[str]] = [[cell for cell in group if cell in built] for group in matrix.groups()]
     pairs = sum(len(group) - 1 for group in groups if group)
     for whole, group in zip(matrix.groups(), groups, strict=True):

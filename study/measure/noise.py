@@ -1,10 +1,10 @@
 """How small a change this machine can resolve, found by comparing a benchmark with itself."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from bumpbench.images.backends.venv import CurrentBackend
+from bumpbench.images.scratch import Scratch
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.study.progress import Progress
 from bumpbench.study.stats.error_budget import MIN_ROUNDS
@@ -28,7 +28,7 @@ def measure_noise(seconds: float, progress: Progress) -> Noise:
     benchmarks = (Benchmark("builtin", BENCHMARK, BENCHMARK),)
     # No interval fits within this threshold, so the comparison stays open until the budget ends it.
     matrix = Matrix("doctor", "doctor", {"side": ("old", "new")}, cells, benchmarks, "side", 1e-9, budget=seconds)
-    with tempfile.TemporaryDirectory(prefix="bumpbench-") as folder:
+    with Scratch() as folder:
         experiment = Experiment(Request(matrix, RunFolder(Path(folder)), ""), CurrentBackend(matrix.access), progress)
         experiment.run()
     pairing = experiment.state.judge.pairing("old", "new", BENCHMARK)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from bumpbench.images.backends.interface import Backend
 from bumpbench.images.cache import digest
 from bumpbench.study.store.fingerprints import entry_name
+from bumpbench.study.store.own_code import own_code
 from bumpbench.study.store.records import METHOD, ExecutorName, Session
 
 from .machine import describe_machine
@@ -57,6 +58,7 @@ def describe_session(
         budget=matrix.budget and float(matrix.budget),
         skip=matrix.skip,
         fingerprints=fingerprints,
+        code=own_code(matrix),
         notes=matrix.notes,
         has_search=has_search,
     )

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from bumpbench.images.errors import CellError
 from bumpbench.matrix.model import Matrix
+from bumpbench.matrix.values import keep_labels
 from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.progress import Progress
 from bumpbench.study.store.continuing import Watch
@@ -22,6 +23,7 @@ from .workers import BuiltCell, WorkerError
 class RunState:
     def __init__(self, matrix: Matrix, folder: RunFolder, ledger: Ledger, progress: Progress) -> None:
         self.matrix, self.folder, self.ledger, self.progress = matrix, folder, ledger, progress
+        keep_labels(label for cell in matrix.cells for label in (cell.id, *cell.axes.values()))
         self.watch, self.judge = Watch(matrix), Judge(ledger)
         # The cells that are built and verified, by id.
         self.built: dict[str, BuiltCell] = {}

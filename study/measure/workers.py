@@ -13,6 +13,7 @@ from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
 from bumpbench.matrix.model import Cell, Status
 from bumpbench.matrix.schema import as_text
+from bumpbench.matrix.secrets import masked_reply
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Worker:
             line = self.process.receive()
         if not line:
             raise WorkerError(self.cell, "failed", "the harness ended without an answer", self.close())
-        reply = decode(line)
+        reply: Message = masked_reply(decode(line))
         self.pending, self.status = False, reply["status"]
         if self.status == "ok":
             return reply

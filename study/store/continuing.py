@@ -2,18 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
 from bumpbench.images.cache import digest, file_sha256
-from bumpbench.images.errors import CellError, redacted
+from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
 from bumpbench.images.resolve.local_projects import snapshot
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import DEFINING, RUN_TIME
 from bumpbench.matrix.model import Cell, Matrix
 from bumpbench.matrix.pins import LocalPath, Url, requirement_pin
+from bumpbench.matrix.salt import salted
+from bumpbench.matrix.secrets import masked_json, masked_message, redacted
+from bumpbench.matrix.variables import given, is_credential
 from bumpbench.study.model import differing
 
 from .fingerprints import entry_name, files_of, fingerprint
@@ -23,6 +26,13 @@ from .records import Definition, Session, parse_as
 
 # How an earlier release described a lazy result that it had not finished.
 LAZY = re.compile(r'"type": "(\w*(generator|iterator|coroutine)|map|filter|zip|chain|islice|enumerate)", "opaque"')
+
+
+def _unguessable(variables: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    def is_secret(name: str, value: str) -> bool:
+        return name in given() or is_credential(name, value) or masked_message(value) != value
+
+    return [(name, salted(value) if is_secret(name, value) else value) for name, value in variables]
 
 
 def definition(cell: Cell, matrix: Matrix) -> Definition:
@@ -36,15 +46,15 @@ def definition(cell: Cell, matrix: Matrix) -> Definition:
         return digest(redacted(entry)) if isinstance(pin, Url) else entry
 
     fields = {name: value for name, value in asdict(cell).items() if name in DEFINING}
-    fields |= {"env": digest(cell.env), "packages": list(map(content, cell.packages))}
-    fields["sources"] = {name: digest(index) for name, index in cell.sources.items()}
+    fields |= {"env": digest(dict(_unguessable(cell.env.items()))), "packages": list(map(content, cell.packages))}
+    fields["sources"] = {name: digest(redacted(index)) for name, index in cell.sources.items()}
     # A rebuilt wheel has the same path.
     fields["pins"] = {name: content(pin) if pin.startswith("/") else pin for name, pin in cell.pins.items()}
     fields["archives"] = [archive.sha256 for archive in cell.archives]
     if file := cell.dockerfile:  # the lock has the image's id, which stands for the files that it copies
-        fields["dockerfile"] = digest(file.text, file.target, file.args, file.donor, file.taken)
+        fields["dockerfile"] = digest(file.text, file.target, _unguessable(file.args), file.donor, file.taken)
     fields["conda"], fields["channels"] = list(map(redacted, cell.conda)), list(map(redacted, cell.channels))
-    return parse_as(Definition, json.loads(redacted(json.dumps(fields))))
+    return parse_as(Definition, masked_json(json.loads(redacted(json.dumps(fields)))))
 
 
 def fingerprints(matrix: Matrix) -> dict[str, str]:
@@ -90,6 +100,10 @@ def _changed_keys(old: Mapping[str, object], new: Mapping[str, object]) -> list[
     return [key for key in differing(old, new) if key in old and key in new]
 
 
+def edited_code(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return [f"the code in {name} has changed" for name in _changed_keys(old, new)]
+
+
 def _changes(ledger: Ledger, session: Session, definitions: Mapping[str, Definition]) -> Iterator[str]:
     before = ledger.session
     if before.executor != session.executor:
@@ -102,8 +116,10 @@ def _changes(ledger: Ledger, session: Session, definitions: Mapping[str, Definit
         yield f"the backend was {before.backend} and is {session.backend}"
     if before.fingerprints.keys() - session.fingerprints.keys():
         yield f"the benchmarks were {', '.join(before.fingerprints)}"
-    for name in _changed_keys(before.fingerprints, session.fingerprints):
-        yield f"the benchmark {name} has changed"
+    benchmarks = _changed_keys(before.fingerprints, session.fingerprints)
+    yield from (f"the benchmark {name} has changed" for name in benchmarks)
+    if not benchmarks:
+        yield from edited_code(before.code, session.code)
     for name, checks in ledger.checks.items() if before.method < 3 else ():
         if any(LAZY.search(json.dumps(trial.outputs)) for trial in ledger.trials(checks, name).values()):
             yield f"{name} returns an iterator, which its rounds so far did not run to its end, and new ones would"

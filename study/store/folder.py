@@ -4,14 +4,14 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from bumpbench.images.cache import digest
 from bumpbench.images.lock import Lock, requirements_text
 from bumpbench.matrix.errors import BadInput
-from bumpbench.matrix.secrets import masked, masked_json
+from bumpbench.matrix.secrets import masked, masked_json, masked_message, redacted
 from bumpbench.matrix.text import missing
 
 from .ownership import check_earlier_run, check_new_run
@@ -24,12 +24,12 @@ SAMPLES, PARTS = "samples.jsonl", "samples"
 DRAFT_SECONDS = 60
 
 
-def write_whole(path: Path, text: str) -> None:
-    """A reader, or a crash, finds the old file or the new one and never half of either. No token in a URL is kept."""
+def write_whole(path: Path, text: str, hide: Callable[[str], str] = masked) -> None:
+    """A reader, or a crash, finds the old file or the new one and never half of either. No secret is kept."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        draft.write_text(masked(text), encoding="utf-8", errors="backslashreplace")
+        draft.write_text(hide(text), encoding="utf-8", errors="backslashreplace")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -54,10 +54,15 @@ def _line(data: object) -> str:
     return json.dumps(data, separators=(",", ":")) + "\n"
 
 
+def _masked_line(text: str) -> str:
+    return _line(masked_json(json.loads(text))) if "://" in text or masked(text) != text else text
+
+
 def as_stored(record: Record) -> Record:
     """The record as the folder gives it back, so that a run judges and shows what a later report will."""
     text = _line(as_json(record))
-    return (parse_record(masked_json(json.loads(text))) if "://" in text else None) or record
+    stored = _masked_line(text)
+    return record if stored == text else parse_record(json.loads(stored)) or record
 
 
 class RunFolder:
@@ -134,8 +139,7 @@ class RunFolder:
                 file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
     def append(self, record: Record) -> None:
-        text = _line(as_json(record))
-        line = memoryview((_line(masked_json(json.loads(text))) if "://" in text else text).encode())
+        line = memoryview(_masked_line(_line(as_json(record))).encode())
         with self.samples.open("ab", buffering=0) as file:
             end = file.tell()
             try:
@@ -146,8 +150,10 @@ class RunFolder:
                 raise
 
     def write_lock(self, cell: str, lock: Lock) -> None:
-        write_whole(self.path / "locks" / f"{cell}.json", json.dumps(lock.as_json(), indent=1) + "\n")
-        write_whole(self.path / "locks" / f"{cell}.txt", f"# Python {lock.python}\n{requirements_text(lock.packages)}")
+        """A lock is installed from, so a commit or a hash in it stays even if a variable holds the same."""
+        pins = f"# Python {lock.python}\n{requirements_text(lock.packages)}"
+        write_whole(self.path / "locks" / f"{cell}.json", json.dumps(lock.as_json(), indent=1) + "\n", redacted)
+        write_whole(self.path / "locks" / f"{cell}.txt", pins, redacted)
 
     def read_lock(self, cell: str) -> Lock | None:
         path = self.path / "locks" / f"{cell}.json"
@@ -161,5 +167,5 @@ class RunFolder:
         if not text.strip():
             return None
         name = f"logs/{cell}.{safe_name(topic)}.log"
-        write_whole(self.path / name, text)
+        write_whole(self.path / name, text, masked_message)
         return name

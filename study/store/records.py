@@ -63,6 +63,8 @@ class Session(Stored):
     tolerances: dict[StrictStr, Seconds | None]
     entry_thresholds: dict[StrictStr, Positive] = stored({}, "source_thresholds")
     fingerprints: Texts
+    # Hashes of the code that the benchmarks may import.
+    code: Texts = stored({}, optional=True)
     # By a benchmark's name or a glob.
     thresholds: dict[StrictStr, Positive] = stored({})
     accept: dict[StrictStr, Annotated[float, Field(strict=True, gt=0)]] = stored({})
@@ -305,6 +307,7 @@ class JobStart(Stored):
     kind = "job"
     job: StrictStr
     machine: Machine
+    code: Texts = stored({}, optional=True)
 
 
 @dataclass(frozen=True)

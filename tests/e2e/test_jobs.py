@@ -135,7 +135,8 @@ def test_a_detached_run_survives_a_requeue_and_is_collected_later(submitter):
     requeued = next(iter(json.loads(jobs).values()))
     submitter.slurm("scontrol", "requeue", requeued)  # which is what pre-emption does
     wait_for(lambda: submitter.slurm("squeue", "-h", "-j", requeued, "-o", "%t") == ["PD"])
-    submitter.slurm("scontrol", "update", f"job={requeued}", "StartTime=now")  # or it would wait two minutes
+    # It would wait two minutes. Within the second in which its credential was revoked, Slurm would kill it for good.
+    submitter.slurm("scontrol", "update", f"job={requeued}", "StartTime=now+3")
     assert submitter("report", "out").report["interrupted"]
     (submitter.folder / ".shared/stall").unlink()
     wait_for(lambda: not submitter.slurm("squeue", "-h"))

@@ -17,6 +17,7 @@ from bumpbench.images.backends.interface import harness_folder
 from bumpbench.images.cache import cached, digest, make_once
 from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Image, Lock
+from bumpbench.images.scratch import Scratch
 from bumpbench.matrix.dockerfiles import ignored_patterns, instructions, sources, up_to
 from bumpbench.matrix.model import Dockerfile
 
@@ -57,7 +58,7 @@ def write_context(file: Dockerfile, output: IO[bytes]) -> None:
     # buildx looks only at the first header, and takes a PAX one for the text of a Dockerfile.
     with (
         tarfile.open(fileobj=output, mode="w", format=tarfile.GNU_FORMAT) as tar,
-        tempfile.TemporaryDirectory() as folder,
+        Scratch() as folder,
     ):
         # The engine leaves out what .dockerignore names, so this keeps the two files out of a `COPY . .`.
         for name, text in ((SENT_AS, file.text), (".dockerignore", f"{SENT_AS}\n.dockerignore\n")):

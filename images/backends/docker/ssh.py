@@ -3,13 +3,13 @@
 import shutil
 import socket
 import subprocess
-import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlparse
 
 from bumpbench.images.errors import EngineError
+from bumpbench.images.scratch import Scratch
 
 
 def ssh_command(url: str) -> list[str]:
@@ -35,7 +35,8 @@ class Tunnel:
         if not shutil.which("ssh"):
             raise EngineError(f"{url} needs `ssh`, which is not on the PATH")
         self.command = ssh_command(url)
-        self.folder = Path(tempfile.mkdtemp(prefix="bumpbench-"))
+        self.scratch = Scratch()
+        self.folder = Path(self.scratch.name)
         self.address = f"unix://{self.folder}/socket"
         self.processes: list[subprocess.Popen[bytes]] = []
         self.listener = socket.socket(socket.AF_UNIX)
@@ -70,4 +71,4 @@ class Tunnel:
         for process in self.processes:
             process.terminate()
             process.wait()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self.scratch.cleanup()

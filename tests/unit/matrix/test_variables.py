@@ -24,7 +24,7 @@ def test_a_token_is_known_by_its_value(monkeypatch):
 
 
 def test_a_credential_that_the_user_names_is_given(monkeypatch):
-    monkeypatch.setattr(variables, "_given", {})
+    monkeypatch.setenv(f"{variables.GIVEN}DB_PASS", "")  # so that it is removed afterwards
     monkeypatch.setenv("DB_PASS", "opensesame")
     variables.give("DB_PASS", "opensesame")
     assert variables.inherited()["DB_PASS"] == "opensesame"

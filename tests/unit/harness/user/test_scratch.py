@@ -129,3 +129,10 @@ def test_too_much_is_refused_with_its_name_and_can_be_linked(project, monkeypatc
     before = originals(project)
     assert (copy(project) / "images/a").samefile(project / "images/a")
     assert originals(project) == before
+
+
+def test_of_the_home_folder_only_what_is_small_or_named_is_copied(project):
+    os.environ["HOME"] = str(project)
+    write(project, 'open("named")', "bench.py")
+    write(project, LARGE, "named")
+    assert sorted(os.listdir(copy(project))) == ["bench.py", "inner", "named"]
