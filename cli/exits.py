@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from bumpbench.images.errors import CellError, EngineError
+from bumpbench.images.scratch import hold_temporary_files
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.values import without_values
@@ -61,6 +62,8 @@ def ending() -> Iterator[None]:
     sys.stdout, sys.stderr = _Masking(sys.stdout), _Masking(sys.stderr)
     status = 0
     try:
+        if sys.platform == "linux":
+            hold_temporary_files()
         yield
     except (BadInput, CellError, EngineError, OSError) as error:
         message, status = _failure(error)

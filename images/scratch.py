@@ -1,5 +1,6 @@
 """Temporary folders that the next run, or `clean`, removes if the process that made them was killed."""
 
+import atexit
 import os
 import shutil
 import tempfile
@@ -28,6 +29,8 @@ def remove_tree(folder: Path) -> None:
 def _parent() -> Path:
     """The temporary folder, unless no program may run from it. Copies of the user's programs and libraries must."""
     usual = Path(tempfile.gettempdir())
+    if (usual.parent / MARK).exists():  # see `hold_temporary_files`
+        usual = usual.parent.parent
     return cached("scratch") if os.statvfs(usual).f_flag & os.ST_NOEXEC else usual
 
 
@@ -53,6 +56,13 @@ class Scratch:
 
     def __exit__(self, *exception: object) -> None:
         self.cleanup()
+
+
+def hold_temporary_files() -> None:
+    """From now on, this process's temporary files lie in a scratch folder too."""
+    scratch = Scratch()
+    tempfile.tempdir = scratch.name
+    atexit.register(scratch.__exit__)
 
 
 def abandoned() -> Iterator[Path]:

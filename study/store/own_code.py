@@ -1,7 +1,6 @@
 """The user's code that a benchmark may import or run. Rounds from before and after an edit must not be pooled."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -35,7 +34,7 @@ def _entries(folder: Path, only_modules: bool) -> Iterator[Path]:
 
 def _around(folder: Path) -> list[Path]:
     """The entries of its repository. Without one, its own and the modules beside it."""
-    shared = (Path.home(), Path(tempfile.gettempdir()), Path(folder.root))
+    shared = (Path.home(), Path("/tmp"), Path("/var/tmp"), Path(folder.root))
     for each in (folder, *folder.parents):
         if each not in shared and (each / ".git").exists():
             return [*_entries(each, only_modules=False), *_entries(folder, only_modules=True)]

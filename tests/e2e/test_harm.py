@@ -121,7 +121,7 @@ def test_watch_measures_again_when_an_editable_project_changes(user):
     user.write("backend.py", BACKEND.format(seen="/dev/null", wheel=str(wheel)))
     system = 'requires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
     user.write("pyproject.toml", f'[project]\nname = "own"\nversion = "1.0"\n[build-system]\n{system}')
-    user.write("requirements/base.txt", "-e .\ngear==1.0.0")
+    user.write("requirements/base.txt", "-e ..\ngear==1.0.0")
     user.write("benchmarks/bench.py", "import gear, own\ndef time_it(): pass")
     user.write("src/own/__init__.py", "SIZE = 1")
 
