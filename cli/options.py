@@ -45,9 +45,9 @@ Accept = Annotated[
     list[str] | None, Option(metavar="NAME[=LIMIT]", help="A known slowdown, up to 20% or 3x, that passes --check.")
 ]
 Template = Annotated[Path | None, Option(metavar="FILE", help="Your own Jinja2 template for the Markdown.")]
-Check = Annotated[bool, Option("--check", help="Exit with 1 if something is slower or its output differs.")]
-Strict = Annotated[bool, Option("--strict", help="As --check, and exit with 3 unless every slowdown is ruled out.")]
-CheckMemory = Annotated[bool, Option("--check-memory", help="As --check, and more memory counts too.")]
+Check = Annotated[bool, Option("--check", help="Exit with 1 if something got worse, and 3 if it cannot tell.")]
+Strict = Annotated[bool, Option("--strict", help="As --check, and each part must rule out its own threshold.")]
+CheckMemory = Annotated[bool, Option("--check-memory", help="As --check, and any rise in memory counts.")]
 Backend = Annotated[BackendName, Option(help="Where cells run. auto takes Docker if it can, otherwise virtualenvs.")]
 Image = Annotated[str | None, Option(metavar="NAME", help="The base image.")]
 Python = Annotated[str | None, Option(metavar="VERSION", help="The Python of every cell.")]

@@ -87,4 +87,4 @@ def slower_overall(layout: Layout, found: Answer) -> Iterator[str]:
     for whole in sorted(found.subjects(Overall, Kind.SLOWER), key=lambda each: -each.cost_ratio)[:1]:
         place = layout.place(layout.cells[whole.candidate])
         together = f"{whole.benchmarks} benchmarks{f' ({place})' if place else ''}"
-        yield f"The {together} are slower together: {percent(whole.cost_ratio)} in their geometric mean."
+        yield f"{together} are slower together: {percent(whole.cost_ratio)} in their geometric mean."

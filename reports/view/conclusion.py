@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bumpbench.study.model import Comparison
+from bumpbench.study.results.advice import OPEN
 from bumpbench.study.results.answer import Answer, Word, answer
 from bumpbench.study.results.gate import speed_comparisons
 from bumpbench.study.results.outcomes import Kind
@@ -39,8 +40,10 @@ def _opening(layout: Layout, found: Answer, speeds: Sequence[Comparison]) -> lis
     """The answer, and the largest slowdown if that is not the answer."""
     worst, word = changes.worst_slowdown(layout, speeds), found.word
     if word in ("slower", "differs"):
+        # A search that was cut short may have found it between other cells than the matrix's own.
+        slowest = changes.worst_slowdown(layout, found.subjects(Comparison, Kind.SLOWER))
         together = [*answers.slower_overall(layout, found)]
-        return [*worst, *together] if found.subjects(Comparison, Kind.SLOWER) else [*together, *worst]
+        return [*(worst or slowest), *together] if slowest else [*together, *worst]
     if word == "breaks_tests":
         return [*answers.broken_tests(layout.findings), *worst]
     if word == "leaks":
@@ -51,6 +54,8 @@ def _opening(layout: Layout, found: Answer, speeds: Sequence[Comparison]) -> lis
         return [answers.not_exercised(layout), *worst]
     if word == "no_slowdown":
         bounds = [*worst, *answers.no_slowdown(layout, found)]
+        if not bounds and any(each.accepted for each in speeds):
+            return ["No slowdown beyond what is accepted."]
         return bounds or [*changes.more_memory(layout, layout.findings.comparisons)] or ["Only memory was compared."]
     if layout.only_single_figures and (largest := changes.other_changes(layout, speeds)):
         return [f"{largest[0]} {SINGLE_FIGURES}"]
@@ -61,9 +66,11 @@ def _findings(layout: Layout, found: Answer) -> Iterator[str]:
     """The weightiest first, since the first two make the first line. A changed output comes before any speed."""
     findings, speeds, causes = layout.findings, speed_comparisons(layout.findings), cause_sentences(layout)
     if findings.histories:
-        yield from causes or _opening(layout, found, speeds)
+        if not causes or any(kind in OPEN for kind in found.obstacles[:1]):
+            yield from _opening(layout, found, speeds)
+        yield from causes
     else:
-        yield from changes.other_output(layout, speeds)
+        yield from changes.other_output(layout, found.subjects(Comparison, Kind.DIFFERS))
         # What `blame` says of a slowdown names that slowdown too.
         is_blamed = bool(findings.blames) and found.word in ("slower", "differs")
         yield from causes[:1] if is_blamed else _opening(layout, found, speeds)

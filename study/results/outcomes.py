@@ -77,7 +77,7 @@ FAILURES = ("failed", "mismatch")
 
 
 def _regressions(each: Comparison, findings: Findings) -> Iterator[Kind]:
-    if each.output == "differs" and not each.part:
+    if each.output == "differs" and each.decisive:
         yield Kind.DIFFERS
     if each.growth and each.growth.metric == "memory" and not each.growth.accepted:
         yield Kind.MAY_LEAK if each.growth.may_be_cache else Kind.LEAKS
