@@ -1,11 +1,12 @@
 """The notes under a table, and the caveats that stand once for several tables."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bumpbench.study.model import MEMORY, Comparison
 
-from .figures import counted, duration, listed
+from .figures import counted, duration, listed, size
 from .growth import growth_words
 from .rows import is_count
 
@@ -45,6 +46,10 @@ def comparison_notes(comparison: Comparison) -> Iterator[str]:
             yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
     elif comparison.estimator == "mean":
         yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
+    high, ceiling = comparison.high or math.inf, comparison.ceiling or 0
+    if comparison.word == "inconclusive" and can_be_settled and high <= 1 + (comparison.threshold or 0) < ceiling:
+        # The first line gives this bound, which the table's interval would seem to contradict.
+        yield f"By the other estimator or the control, it may still be up to {size(ceiling)}."
     if comparison.growth:
         yield f"On the new side, it {growth_words(comparison.growth)}."
     if comparison.nodes:

@@ -56,6 +56,13 @@ def test_a_long_table_is_cut_to_its_largest_changes_and_an_overall_row():
     assert all(text.count(f"| b{n} |") == 1 for n in range(40))
 
 
+def test_a_bound_beyond_the_interval_is_explained():
+    found = alike(1)
+    doubted = replace(found.comparisons[0], verdict="inconclusive", threshold=0.02, ceiling=1.19)
+    assert "may still be up to 19% slower" in markdown(Layout(replace(found, comparisons=(doubted,))))
+    assert "may still be" not in markdown(Layout(replace(found, comparisons=(replace(doubted, ceiling=None),))))
+
+
 def test_each_benchmark_of_a_small_matrix_has_a_table_of_its_own():
     text = markdown(api.load(GOLDEN / "format-1-jobs").layout).partition("<details>")[0]
     assert "## time_work\n" in text and "| env.ROW | motor 2.0.0 | motor 1.0.0 | difference |" in text
