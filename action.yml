@@ -5,11 +5,23 @@ inputs:
   arguments:
     description: More arguments for `bumpbench pr`, such as `-b bench.py`. A project with tests or a bumpbench.toml needs none. For `watch`, FILE too.
     default: ""
+  install:
+    description: How the project installs itself, such as `make install`. Most projects need none.
+    default: ""
+  prepare:
+    description: Runs in each side's copy before its tests, such as `alembic upgrade head`.
+    default: ""
+  test-command:
+    description: How the project runs its tests, where that is not found.
+    default: ""
+  env:
+    description: The names of variables that look like credentials and that the tests need, such as `SECRET_KEY DB_PASSWORD`.
+    default: ""
   base:
-    description: What the pull request goes into.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: What the pull request or the merge queue's group goes into.
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
   check:
-    description: Fail if something is slower, or its output differs.
+    description: Fail unless the run is green. Then nothing is slower, broken or leaking, and a slowdown is ruled out.
     default: "true"
   strict:
     description: Also fail unless every comparison rules out a slowdown beyond its threshold.
@@ -39,7 +51,11 @@ runs:
     - name: Install bumpbench
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/bumpbench-tool"
+        # The job may have put the project's own, older Python first.
+        for python in python3 /usr/bin/python3 "$RUNNER_TOOL_CACHE"/Python/3.*/*/bin/python3; do
+          "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
+        done
+        "$python" -m venv "$RUNNER_TEMP/bumpbench-tool"
         "$RUNNER_TEMP/bumpbench-tool/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[conda]"
 
     - name: Measure
@@ -52,6 +68,10 @@ runs:
         CHECK: ${{ inputs.check == 'true' && '--check' || '' }}
         STRICT: ${{ inputs.strict == 'true' && '--strict' || '' }}
         HISTORY: ${{ inputs.history }}
+        BUMPBENCH_INSTALL: ${{ inputs.install }}
+        BUMPBENCH_PREPARE: ${{ inputs.prepare }}
+        BUMPBENCH_TEST_COMMAND: ${{ inputs.test-command }}
+        BUMPBENCH_ENV: ${{ inputs.env }}
         OUT: ${{ inputs.out }}
         PULL_BASE: ${{ github.event.pull_request.base.sha }}
         PULL_HEAD: ${{ github.event.pull_request.head.sha }}
@@ -62,10 +82,16 @@ runs:
         fi
         # xargs splits the arguments as a shell would, and runs nothing that is in them.
         mapfile -d '' words < <(printf '%s' "$ARGUMENTS" | xargs --no-run-if-empty printf '%s\0')
+        words=(${BUMPBENCH_PREPARE:+"--prepare=$BUMPBENCH_PREPARE"} ${BUMPBENCH_TEST_COMMAND:+"--test-command=$BUMPBENCH_TEST_COMMAND"} "${words[@]}")
+        for name in ${BUMPBENCH_ENV//,/ }; do
+          words=("--env=$name" "${words[@]}")
+        done
+        # The tests get the job's variables, and none of this step's.
+        export -n ARGUMENTS BASE CHECK STRICT HISTORY OUT PULL_BASE PULL_HEAD BUMPBENCH_{INSTALL,PREPARE,TEST_COMMAND,ENV}
         if [ -n "$HISTORY" ]; then
           exec "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" watch --history "$HISTORY" --out "$OUT" ${CHECK:+"$CHECK"} ${STRICT:+"$STRICT"} "${words[@]}"
         fi
-        "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" pr --base "$BASE" --out "$OUT" ${CHECK:+"$CHECK"} ${STRICT:+"$STRICT"} "${words[@]}"
+        "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" pr ${BASE:+"--base=$BASE"} ${BUMPBENCH_INSTALL:+"--install=$BUMPBENCH_INSTALL"} --out "$OUT" ${CHECK:+"$CHECK"} ${STRICT:+"$STRICT"} "${words[@]}"
         if [ ! -f "$OUT/report.json" ]; then
           mkdir -p "$OUT"
           echo "No dependency change." > "$OUT/no-change.txt"
@@ -84,6 +110,8 @@ runs:
           if [ -f "$HISTORY/history.json" ]; then
             "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$HISTORY"
           fi
+        elif [ "$GITHUB_EVENT_NAME" = merge_group ] || [ "$GITHUB_EVENT_NAME" = push ]; then
+          echo "This event has no pull request to comment on. The report is in the job's summary."
         elif [ -f "$OUT/report.json" ]; then
           "$RUNNER_TEMP/bumpbench-tool/bin/bumpbench" comment "$OUT"
         elif [ -f "$OUT/no-change.txt" ]; then

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,10 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
 from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.selection import OWN_FILE
+from bumpbench.matrix.variables import is_credential
 
 from . import projects
+from .ci_job import CiJob, find_ci_job
 from .code import Code
 from .dependencies import read_recipe, usual_recipe, without_version
 from .discovery import find_benchmarks
@@ -173,18 +176,50 @@ def _add_sessions(noxfile: Path) -> Written:
     return Written(noxfile, "extended")
 
 
-def _workflow(path: Path, action: str, project: Path) -> Written:
-    """`project` is the folder to measure, within the repository."""
-    text = (Path(__file__).parent / "workflows" / path.name).read_text(encoding="utf-8")
+def _indented(settings: Mapping[str, object], depth: int) -> str:
+    import yaml
+
+    given = {key: value for key, value in settings.items() if value}
+    return (
+        textwrap.indent(yaml.safe_dump(given, sort_keys=False, width=1000, allow_unicode=True), " " * depth)
+        if given
+        else ""
+    )
+
+
+def _install_command(here: Path) -> str:
+    """Only for a project that has no file from which it can be installed."""
+    has_target = (here / "Makefile").is_file() and re.search(rb"(?m)^install *:", (here / "Makefile").read_bytes())
+    return "make install" if has_target and not (usual_recipe(here) or projects.is_package(here)) else ""
+
+
+def _workflow(path: Path, action: str, here: Path, root: Path, job: CiJob) -> Written:
+    """`here` is the folder to measure, in the repository `root`."""
+    text, project = (
+        (Path(__file__).parent / "workflows" / path.name).read_text(encoding="utf-8"),
+        here.relative_to(root),
+    )
     if action == LOCAL_ACTION and "actions/checkout" not in text:
         text = text.replace("    steps:\n", f"    steps:\n{CHECKOUT}").replace(
             "permissions:\n", "permissions:\n  contents: read\n"
         )
     measuring = '          comment: "false"\n'
-    if project.parts and measuring in text:
-        if path.exists() and str(project) not in path.read_text(encoding="utf-8", errors="replace"):
+    if measuring in text:
+        if project.parts and path.exists() and os.fsencode(project) not in path.read_bytes():
             return Written(path, "elsewhere")
-        text = text.replace(measuring, f"{measuring}          working-directory: {_quoted(str(project))}\n")
+        inputs = {
+            "working-directory": project.parts and str(project),
+            "install": path.name != NIGHTLY and _install_command(here),
+            "prepare": job.prepare,
+            "env": " ".join(name for name, value in job.variables.items() if is_credential(name, str(value))),
+        }
+        before, _, after = text.partition(measuring)
+        start, steps, own = before.rpartition("    steps:\n")
+        text = f"{start}{_indented({'services': job.services}, 4)}{steps}{own}{measuring}{_indented(inputs, 10)}"
+        # After the step's other inputs.
+        others = re.match(r"( {10}.*\n)*", after)
+        assert others
+        text += others[0] + _indented({"env": job.variables}, 8) + after[others.end() :]
     return _create(path, text.replace(PLACEHOLDER, action))
 
 
@@ -195,7 +230,8 @@ def write_files(
     written = [_create(here / OWN_FILE, _matrix_text(here, workload)), _add_sessions(here / "noxfile.py")]
     root = repository_root(here) or here  # GitHub reads only the .github at the root
     if action:
-        written += [_workflow(root / ".github/workflows" / name, action, here.relative_to(root)) for name in workflows]
+        job = find_ci_job(root) if workload.key == "tests" else CiJob()
+        written += [_workflow(root / ".github/workflows" / name, action, here, root, job) for name in workflows]
     if action == LOCAL_ACTION and any(each.outcome == "created" for each in written[-len(workflows) :]):
         is_there = (root / action).exists()
         if not is_there:

@@ -54,7 +54,11 @@ def pinned_python(folder: Path) -> str | None:
 
 
 def _required(folder: Path) -> SpecifierSet:
-    texts = (read_text(folder / name) for name in ("setup.cfg", "setup.py") if (folder / name).is_file())
+    texts = (
+        path.read_text(encoding="utf-8", errors="replace")
+        for path in map(folder.joinpath, ("setup.cfg", "setup.py"))
+        if path.is_file()
+    )
     written = read_project(folder).python or next((m[1] for text in texts if (m := REQUIRED_IN_SETUP.search(text))), "")
     try:
         return SpecifierSet(written)

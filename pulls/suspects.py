@@ -47,7 +47,10 @@ def _has_dependencies(path: Path) -> bool:
 
 
 def _lines(path: Path) -> list[str]:
-    return requirement_lines(read_text(path)) if path.is_file() else []
+    try:
+        return requirement_lines(read_text(path)) if path.is_file() else []
+    except BadInput:  # too large, or in another encoding, which matters only once it is installed from
+        return requirement_lines(path.read_text(encoding="utf-8", errors="replace"))
 
 
 def _is_prose(path: Path) -> bool:
@@ -61,13 +64,6 @@ def only_named_so(name: str, folders: Sequence[Path]) -> bool:
     return bool(REQUIREMENTS.search(name) and format_by_name(name) and paths) and all(map(_is_prose, paths))
 
 
-def _says_the_same(old: Path, new: Path) -> bool:
-    try:
-        return _lines(old) == _lines(new)
-    except BadInput:  # too large to compare
-        return False
-
-
 def unreadable(changed: Sequence[str], folder: Path, earlier: Path | None = None) -> list[str]:
     """The files that look like dependency files, and that no format reads. `earlier` is the folder in the base."""
     folders = [folder, earlier] if earlier else [folder]
@@ -77,7 +73,7 @@ def unreadable(changed: Sequence[str], folder: Path, earlier: Path | None = None
         if (LOOKS_LIKE.search(name) or any(_has_dependencies(each / name) for each in folders))
         and Path(name).name not in OTHER_LANGUAGES
         and not is_dependency_file(name)
-        and not (earlier and _says_the_same(earlier / name, folder / name))
+        and not (earlier and _lines(earlier / name) == _lines(folder / name))
     ]
     # A lock beside pixi.toml or uv.toml holds what they ask for.
     return [name for name in suspects if not (name.endswith(".toml") and (folder / name).with_suffix(".lock").exists())]

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from bumpbench.matrix.text import read_text
 from bumpbench.pulls.projects import Table, tool_table
 from bumpbench.pulls.tools import Tools
 
@@ -35,7 +34,7 @@ class Tox(Environments):
     def has_settings(self, path: Path) -> bool:
         if path.name == "pyproject.toml":
             return bool(tool_table(path.parent, "tox"))
-        return path.suffix == ".toml" or "[testenv" in read_text(path)
+        return path.suffix == ".toml" or b"[testenv" in path.read_bytes()
 
     def listed(self, path: Path, tools: Tools) -> dict[str, Environment]:
         def tables(names: str) -> Table:

@@ -1,6 +1,6 @@
 # Runs the pull request's code, with a read-only token. bumpbench-comment.yml posts the result.
 name: bumpbench measure
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read

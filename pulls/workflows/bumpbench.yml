@@ -1,6 +1,6 @@
 # Measures and comments in one job. That serves branches of this repository, Dependabot's too, but not forks.
 name: bumpbench
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read

@@ -56,6 +56,40 @@ def test_a_bump_on_main_is_not_the_branchs_and_an_earlier_comment_is_updated(use
     assert ["no longer changes the dependencies" in each["body"] for each in server.comments] == [True]
 
 
+def test_in_a_merge_queue_it_takes_the_groups_base_and_posts_nothing(user, step):
+    inputs = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]
+    assert "github.event.merge_group.base_sha" in inputs["base"]["default"]
+    repository = Repository(user)
+    repository.write("requirements.txt", "motor==1.0.0")
+    repository.commit("gh-readonly-queue/main/pr-7")
+    repository.write("requirements.txt", "motor==1.0.1")
+    repository.commit()
+    repository.commit()  # of a later pull request in the group
+    base = repository.git("rev-parse", "main").decode().strip()
+    queue = {"GITHUB_EVENT_NAME": "merge_group", "BUMPBENCH_PACE": "hurried"}
+    assert "motor" in step("Measure", BASE=base, ARGUMENTS="-b benchmarks --backend venv --threshold 60%", **queue)
+    assert "no pull request" in step("Comment", **queue)
+
+
+def test_its_commands_reach_bumpbench_as_they_are_written(user, step, tmp_path_factory):
+    runner = tmp_path_factory.mktemp("runner")
+    program = runner / "bumpbench-tool/bin/bumpbench"
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\nprintf "%s\\0" "$@" "$BUMPBENCH_INSTALL"')
+    program.chmod(0o755)
+    commands = {
+        "INSTALL": "make 'a b'\nmake $C",
+        "PREPARE": "seed *",
+        "TEST_COMMAND": "pytest -k 'x'",
+        "ENV": "A_KEY, B",
+    }
+    said = step("Measure", RUNNER_TEMP=str(runner), **{f"BUMPBENCH_{name}": each for name, each in commands.items()})
+    assert [word for word in said.split("\0") if not word.startswith("/")] == [
+        *("pr", "--install=make 'a b'\nmake $C", "--out", "--env=B", "--env=A_KEY"),
+        *("--prepare=seed *", "--test-command=pytest -k 'x'", "", ""),
+    ]
+
+
 def test_init_writes_workflows_whose_action_is_there(user):
     assert user("init", "--workflow", "--no-trial").status == 0
     for path in (user.folder / ".github/workflows").iterdir():

@@ -1,6 +1,7 @@
 """What `init` writes, without its trial."""
 
 import pytest
+import yaml
 from support.project_tools import NO_TOOLS
 
 from bumpbench.matrix.selection import unchecked_matrix
@@ -51,6 +52,36 @@ def test_a_package_that_is_tied_to_a_source_is_never_written_by_its_bare_name(tm
     index = '[[tool.uv.index]]\nname = "own"\nurl = "https://index.example/simple"'
     matrix = written(tmp_path, {"pyproject.toml": PROJECT + sources + index, "test_a.py": "def test_a(): pass"})
     assert set(matrix.cells[0].packages) == {str(tmp_path), "pytest-benchmark", str(tmp_path / "local")}
+
+
+CI = """
+on: push
+env: { CI_MODE: strict }
+jobs:
+  lint:
+    steps: [{ run: pip install pytest ruff }]
+  test:
+    strategy: { matrix: { postgres: [16, 15] } }
+    services:
+      db: { image: "postgres:${{ matrix.postgres }}", ports: ["5432:5432"] }
+    steps:
+      - run: poetry run alembic upgrade head
+      - run: poetry run pytest
+        env: { SECRET_KEY: testing, DEPLOY_TOKEN: "${{ secrets.DEPLOY }}" }
+"""
+
+
+@pytest.mark.parametrize("name", ["bumpbench-measure.yml", "bumpbench-nightly.yml"])
+def test_a_workflow_gets_the_services_and_variables_of_the_projects_own_job(tmp_path, name):
+    (tmp_path / ".github/workflows").mkdir(parents=True)
+    (tmp_path / ".github/workflows/ci.yml").write_text(CI)
+    (tmp_path / "test_a.py").write_text("def test_a(): pass")
+    write_files(tmp_path, find_workload(tmp_path, [tmp_path / "test_a.py"], NO_TOOLS), "o/r@v1", [name])
+    job = yaml.safe_load((tmp_path / ".github/workflows" / name).read_text())["jobs"]["measure"]
+    (step,) = [each for each in job["steps"] if each.get("uses") == "o/r@v1"]
+    assert job["services"] == {"db": {"image": "postgres:16", "ports": ["5432:5432"]}}
+    assert step["env"] == {"CI_MODE": "strict", "SECRET_KEY": "testing"}
+    assert (step["with"]["prepare"], step["with"]["env"]) == ("alembic upgrade head", "SECRET_KEY")
 
 
 def test_no_built_in_stands_in_for_a_project(tmp_path):
