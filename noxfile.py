@@ -94,6 +94,13 @@ def harmless(session):
 
 
 @nox.session(reuse_venv=True)
+def applications(session):
+    """Replay real bumps of applications with plain `pr --check`: -- --help"""
+    install(session)
+    session.run("python", "benchmarks/applications.py", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
 def cleared(session):
     """Clear comparisons by their code across real releases, and then time them at length: -- --help"""
     install(session)
