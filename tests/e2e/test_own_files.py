@@ -71,3 +71,18 @@ def test_a_benchmark_that_writes_everywhere_changes_nothing(user, how):
     assert state(home) == before
     mounted = {each["value"] for each in run.report["results"] if each["benchmark"] == "track_overlays"}
     assert mounted == {2 if how == "overlay" else 1}
+
+
+@pytest.mark.engine
+def test_a_container_changes_nothing_in_the_folder_that_it_mounts(user, engine):
+    user.backend = "docker"
+    user.write("project/large", "1" * 3_000_000)
+    user.write("project/.state/notes.txt", "mine")
+    (user.folder / "project/link").symlink_to(".state/notes.txt")
+    user.write(
+        "project/bench.py", "def time_write():\n    for name in 'large', 'link':\n        open(name, 'r+').write('!')"
+    )
+    before = state(user.folder / "project")
+    run = user("run", user.write("m.toml", 'benchmark.file = "project/bench.py"'))
+    assert run.status == 0, run.stdout + run.stderr
+    assert state(user.folder / "project") == before
