@@ -55,7 +55,10 @@ def _lines(path: str) -> List[str]:
 
 
 def linked_in(folder: str) -> Set[str]:
-    paths = (os.path.normpath(os.path.join(folder, line)) for line in _lines(os.path.join(folder, LINKED)))
+    lines = _lines(os.path.join(folder, LINKED))
+    if "\0" in "".join(lines):
+        raise Refusal("{} is not UTF-8 text. Save it as that".format(LINKED))
+    paths = (os.path.normpath(os.path.join(folder, os.path.expanduser(line))) for line in lines)
     real = (os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in paths)
     return {path for path in real if not is_within(folder, path)}
 

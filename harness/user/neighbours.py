@@ -5,6 +5,7 @@ import os
 import re
 from typing import List, Optional, Set
 
+from ..protocol import Refusal
 from .copying import Contents, TooLarge, above, is_within, linked_in, listed
 
 # For one entry that nothing names, and for all of them.
@@ -65,7 +66,7 @@ def _add_small(contents: Contents, paths: List[str]) -> None:
         trial = Contents(contents.folder, contents.focus, contents.scratch, *room)
         try:
             trial.add(path)
-        except TooLarge:
+        except (TooLarge, Refusal):
             pass
         else:
             contents.add(path)

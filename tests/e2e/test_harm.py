@@ -69,8 +69,8 @@ def test_no_value_of_any_variable_is_in_anything_that_a_run_wrote(user, seed):
     user.write("test_it.py", TESTS)
     user.write("bench.py", BENCH)
     user.write("m.toml", SIDES + 'benchmark = [{ file = "bench.py" }, { tests = "test_it.py" }]')
-    user.backend, given = "current", {"BUMPBENCH_GIVEN_DB_PASS": "correcthorse", "BUMPBENCH_GIVEN_GH_PAT": "hunter2"}
-    run = user("run", "m.toml", "--budget=30s", **given, **variables)
+    user.backend, given = "current", ("--env=DB_PASS", "--env", "GH_PAT=hunter2")
+    run = user("run", "m.toml", "--budget=30s", *given, DB_PASS="correcthorse", **variables)
     written = everything_written(run)
     assert "no login with ${" in written["report.json"], run.stdout + run.stderr
     assert all(f"${{{name}}}" in written["report.json"] for name in (*names, "DB_PASS", "GH_PAT"))

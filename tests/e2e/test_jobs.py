@@ -154,6 +154,15 @@ def test_jobs_submitted_from_an_allocation_do_not_inherit_it(submitter):
 
 
 @pytest.mark.slurm
+def test_a_given_variable_reaches_a_job_and_no_file(submitter):
+    submitter.write("bench.py", "import os\ndef time_look():\n    raise ValueError(os.environ['GH_PAT'])")
+    submitter.write("m.toml", 'benchmark.file = "bench.py"\n[slurm]\npartition = "both"')
+    run = submitter(*ON_SLURM, "--env", "GH_PAT=hunter2")
+    assert "ValueError: ${GH_PAT}" in run.stdout
+    assert [path for path in run.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
+
+
+@pytest.mark.slurm
 def test_cancelling_the_run_cancels_its_jobs(submitter):
     submitter.write(".shared/stall", "")
     with submitter.start(*ON_SLURM) as process:

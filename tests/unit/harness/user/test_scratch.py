@@ -136,3 +136,9 @@ def test_of_the_home_folder_only_what_is_small_or_named_is_copied(project):
     write(project, 'open("named")', "bench.py")
     write(project, LARGE, "named")
     assert sorted(os.listdir(copy(project))) == ["bench.py", "inner", "named"]
+
+
+def test_a_list_of_links_in_utf_16_is_refused(project):
+    (project / ".bumpbench-linked").write_text("large", encoding="utf-16")
+    with pytest.raises(Refusal, match="not UTF-8"):
+        copy(project)
