@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bumpbench.images.backends.interface import Backend
-from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Matrix
+from bumpbench.matrix.secrets import redacted_command
 from bumpbench.study.measure.experiment import Search
 from bumpbench.study.progress import Progress
 from bumpbench.study.results import advice
@@ -34,7 +34,7 @@ def repeat_command(chosen_file: str | None = None) -> str:
         for before, word in zip(["", *words], words, strict=False)
         if "--out" not in (before, word.partition("=")[0])
     ]
-    return redacted(shlex.join(["bumpbench", *kept[:1], *filter(None, [chosen_file]), *kept[1:], *sys.argv[end:]]))
+    return redacted_command(["bumpbench", *kept[:1], *filter(None, [chosen_file]), *kept[1:], *sys.argv[end:]])
 
 
 def refuse_stray_arguments(subject: BenchmarkOptions) -> None:

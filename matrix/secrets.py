@@ -10,12 +10,13 @@ and a variable's value becomes its name. What a cell or a tool said is a `masked
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from .salt import salted
-from .values import without_values
+from .values import SHORTEST_PASSWORD, without_values
 from .variables import is_credential
 
 _HOST = r"(?=(?:[\w-]+(?:\.[\w-]+)*\.[a-zA-Z]{2,}|localhost|\d+(?:\.\d+){3})(?![\w.@-]))"
@@ -120,6 +121,19 @@ def redacted(text: str) -> str:
 
 def redacted_message(text: str) -> str:
     return without_values(redacted(text), in_message=True)
+
+
+def redacted_command(words: Sequence[str]) -> str:
+    """The command line that repeats a run. `--env NAME` takes the value from whoever repeats it."""
+    credentials = [value for name, value in os.environ.items() if is_credential(name, value)]
+    end = words.index("--") if "--" in words else len(words)  # what follows is the user's own command
+    kept = list(words)
+    for place, word in enumerate(words):
+        if 0 < place < end and (words[place - 1] == "--env" or word.startswith("--env=")):
+            kept[place] = "=".join(word.split("=")[: 2 if word.startswith("--env=") else 1])
+        elif any(value in word for value in credentials if len(value) >= SHORTEST_PASSWORD):
+            kept[place] = redacted_message(word)
+    return redacted(shlex.join(kept))
 
 
 def masked(text: str) -> str:

@@ -1,7 +1,6 @@
 """From the API's keywords to the options that the command line would have given."""
 
 import os
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from decimal import Decimal
@@ -9,8 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TypedDict, TypeVar
 
-from bumpbench.images.errors import redacted
 from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.secrets import redacted_command
 from bumpbench.options import BackendName, Basis, BenchmarkOptions, ExecutorOptions, MeasureOptions, Setup
 
 PathName = str | os.PathLike[str]
@@ -125,4 +124,4 @@ def command_line(start: Sequence[str], *groups: MeasureOptions | BenchmarkOption
             else:
                 for word in words(value) or ():
                     line += [flag, word]
-    return redacted(shlex.join([*line, *end]))
+    return redacted_command([*line, *end])

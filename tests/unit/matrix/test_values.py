@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from bumpbench.matrix import values
-from bumpbench.matrix.secrets import masked, masked_json, masked_message, masked_reply, redacted
+from bumpbench.matrix.secrets import masked, masked_json, masked_message, masked_reply, redacted, redacted_command
 
 SPELLINGS = [str, repr, json.dumps, quote, lambda text: repr(text.encode())]
 
@@ -84,3 +84,9 @@ def test_a_masked_password_cannot_be_guessed_without_the_users_cache(url, monkey
     (tmp_path / "mine").rename(tmp_path / "later")
     monkeypatch.setenv("BUMPBENCH_CACHE", str(tmp_path / "later"))
     assert masked(url) == mine
+
+
+def test_the_command_that_repeats_a_run_holds_no_value(monkeypatch):
+    monkeypatch.setenv("DB_PASS", "hunter2")
+    words = ["pr", "--env", "A=b=c", "--env=D=e", "--prepare=login hunter2", "--", "tool", "--env", "F=g"]
+    assert redacted_command(words) == "pr --env A --env=D '--prepare=login ${DB_PASS}' -- tool --env F=g"
