@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from typing import Dict, Iterator, List, Set
 
 GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/render")
@@ -43,9 +44,16 @@ def open_files(process: str) -> Dict[str, str]:
     return found
 
 
-def _uses_gpu(process: str) -> bool:
+def uses_gpu(process: str) -> bool:
     opened = any(path.startswith(GPU_DEVICES) for path in open_files(process).values())
     return opened or b"/libcuda.so" in read(process + "/maps")
+
+
+def describe_end(status: int) -> str:
+    if not os.WIFSIGNALED(status):
+        return "the process exited with status {}".format(os.WEXITSTATUS(status))
+    name = signal.Signals(os.WTERMSIG(status)).name
+    return "the process was killed by {}{}".format(name, ", probably for lack of memory" if name == "SIGKILL" else "")
 
 
 class Activity:
@@ -79,7 +87,7 @@ class Activity:
     def add(self, running: int, find_gpu: bool) -> None:
         self.looks, self.idle, self.running = self.looks + 1, self.idle + (not running), self.running + running
         if find_gpu and not self.gpu and self.looks % LOOKS_TO_A_GPU_CHECK == 5:
-            self.gpu = any(map(_uses_gpu, {thread.partition("/task")[0] for thread in self._threads()}))
+            self.gpu = any(map(uses_gpu, {thread.partition("/task")[0] for thread in self._threads()}))
 
     def summary(self) -> Dict[str, int]:
         return {"looks": self.looks, "idle": self.idle, "running": self.running, "gpu": self.gpu}

@@ -12,7 +12,7 @@ import signal
 import time
 from typing import Container, Iterable, List, Optional
 
-from .activity import Activity
+from .activity import Activity, describe_end
 from .protocol import CLOSE, DEFAULT_TIMEOUT, Message, decode, encode
 
 LOG_BYTES = 64 * 1024
@@ -194,13 +194,6 @@ class Keeper:
 def ended(status: int) -> Failure:
     """SIGKILL is no crash: it mostly means that the machine's memory ran out."""
     return Failure(describe_end(status), crashed=os.WIFSIGNALED(status) and os.WTERMSIG(status) != signal.SIGKILL)
-
-
-def describe_end(status: int) -> str:
-    if not os.WIFSIGNALED(status):
-        return "the process exited with status {}".format(os.WEXITSTATUS(status))
-    name = signal.Signals(os.WTERMSIG(status)).name
-    return "the process was killed by {}{}".format(name, ", probably for lack of memory" if name == "SIGKILL" else "")
 
 
 def next_request() -> bytes:

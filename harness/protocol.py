@@ -8,7 +8,7 @@ A request names its verb in ``do``, may set a ``timeout`` and the budget's ``tim
     sources       give the text of some functions
     preload       import what a benchmark needs, and say whether the process can now be forked
     leave         tear down what the benchmarks of this process have shared
-    watch_test    run one of a project's ordinary tests once, and say what came of it
+    prepare_tests, start_tests, run_tests, finish_tests   a project's test command; see suite/command.py
     fork          let a child serve all requests up to ``end``
     open          set up one benchmark. The verbs below are for that benchmark
     first         make the first call, and describe the benchmark
@@ -31,16 +31,13 @@ A failure is the last reply of the process that gave it. An empty line, or the e
 """
 
 import json
+import re
 from typing import Any, Dict
 
 Message = Dict[str, Any]
 
 DEFAULT_TIMEOUT = 600.0
 CLOSE = b"\n"
-# The start of the reason of a test that has passed before, and fails while it is timed.
-FAILS_SOMETIMES = "it passes only sometimes: "
-# The name of the benchmark that starts pytest and collects a project's tests.
-COLLECTING = "import and collection"
 
 
 class Skip(Exception):
@@ -49,6 +46,21 @@ class Skip(Exception):
 
 class Refusal(Exception):
     """The benchmark failed for a reason that the message explains, so no traceback is printed."""
+
+
+def with_package_hint(reason: str) -> str:
+    if "No module named" in reason or re.match(r"fixture '\w+' not found", reason):
+        return reason + ". Add its package with `packages` or --with"
+    return reason
+
+
+def error_in(output: str) -> str:
+    """The last exception in a program's output, with the start of its message; or else the last line."""
+    lines = [re.sub(r"^E +", "", line).strip() for line in output.splitlines() if line.strip()]
+    raised = re.compile(r"(\w+\.)*[A-Z]\w*(Error|Exception|Exit|Configured|Exist|Found)\b(:|$)|.*\berror: ")
+    last = max((place for place, line in enumerate(lines) if raised.match(line)), default=len(lines) - 1)
+    has_more = last >= 0 and re.search(r"validation errors? for|:$", lines[last])
+    return with_package_hint(" ".join(lines[last : last + (3 if has_more else 1)])[:400])
 
 
 def encode(message: Message) -> bytes:

@@ -60,13 +60,25 @@ class Server:
         seen = dict(packages.survey(), changelogs=packages.changelogs())
         return dict(seen, libraries=native.mapped(), errors=errors, gpus=devices.count_gpus())
 
-    def discover(
-        self, path: str, imports: Optional[str] = None, cell: Optional[str] = None, tests: bool = False
-    ) -> Message:
-        return {"benchmarks": loaders.discover(path, imports, cell, tests)}
+    def discover(self, path: str, imports: Optional[str] = None, cell: Optional[str] = None) -> Message:
+        return {"benchmarks": loaders.discover(path, imports, cell)}
 
-    def watch_test(self, name: str, traced: bool, in_order: bool, whole: bool) -> Message:
-        return loaders.watch_test(name, traced, in_order, whole)
+    def prepare_tests(self, suite: Dict[str, Any], line: str) -> Message:
+        from .suite.command import prepare
+
+        return prepare(suite, line)
+
+    def start_tests(self, suite: Dict[str, Any], core: Optional[int], seed: int, limit: float) -> Message:
+        from .suite.command import TestCommand
+
+        self.tests = TestCommand(suite, core, seed)
+        return self.tests.order(None, limit)
+
+    def run_tests(self, order: Message, limit: float, waiting_limit: Optional[float]) -> Message:
+        return self.tests.order(order, limit, waiting_limit)
+
+    def finish_tests(self, surveys: bool, limit: float) -> Message:
+        return self.tests.finish(surveys, limit)
 
     def requirements(self) -> Message:
         from .probes import packages

@@ -196,8 +196,10 @@ def _benchmark(table: BenchmarkTable, folder: Path, where: str) -> Benchmark:
         if not path.exists():
             raise BadInput(f"{where}.{'file' if table.file else 'tests'}: {missing(path)}")
         benchmark = replace(file_benchmark(path, table.name), tests=bool(table.tests))
-        if table.test_command or table.prepare:
-            benchmark = replace(benchmark, test_command=table.test_command, prepare=table.prepare, folder=str(folder))
+        if table.test_command or table.prepare or (table.tests and path == folder.resolve()):
+            benchmark = replace(
+                benchmark, test_command=table.test_command, prepare=table.prepare, folder=str(folder.resolve())
+            )
     if table.flush_l2 and table.tests:
         raise BadInput(f"{where}.flush_l2: tests run as pytest runs them, with no flush. Remove the key.")
     if table.flush_l2 and table.command:

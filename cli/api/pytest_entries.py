@@ -8,11 +8,13 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.loader import file_benchmark
 from bumpbench.matrix.model import Benchmark, Cell, Matrix
 from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.runners import usual_command
 from bumpbench.matrix.text import missing
 from bumpbench.options import BenchmarkOptions
+from bumpbench.study.store.records import TESTS_THRESHOLDS
 
-# Tests are noisier than benchmarks, and a suite may take any time.
-TESTS_THRESHOLD, TESTS_BUDGET = 0.10, 300.0
+# A suite may take any time.
+TESTS_BUDGET = 300.0
 
 
 def named_tests(subject: BenchmarkOptions) -> list[Benchmark]:
@@ -23,8 +25,10 @@ def named_tests(subject: BenchmarkOptions) -> list[Benchmark]:
         if not path.exists():
             raise BadInput(f"--tests: {missing(path)}")
         entry = replace(file_benchmark(path.resolve()), tests=True)
-        if is_own:
-            entry = replace(entry, test_command=subject.test_command, prepare=subject.prepare, folder=str(Path.cwd()))
+        if is_own or path.resolve() == Path.cwd().resolve():
+            entry = replace(
+                entry, test_command=subject.test_command, prepare=subject.prepare, folder=str(Path.cwd().resolve())
+            )
         entries.append(entry)
     return entries
 
@@ -32,13 +36,9 @@ def named_tests(subject: BenchmarkOptions) -> list[Benchmark]:
 def with_defaults_for_tests(matrix: Matrix, has_threshold: bool) -> Matrix:
     if not any(each.tests for each in matrix.benchmarks):
         return matrix
-    matrix = replace(matrix, budget=matrix.budget or TESTS_BUDGET)
-    if has_threshold:
-        return matrix
-    if all(each.tests for each in matrix.benchmarks):
-        return replace(matrix, threshold=TESTS_THRESHOLD)
-    entries = (replace(e, threshold=e.threshold or TESTS_THRESHOLD) if e.tests else e for e in matrix.benchmarks)
-    return replace(matrix, benchmarks=tuple(entries))
+    matrix = replace(matrix, budget=matrix.budget or TESTS_BUDGET, has_threshold=has_threshold)
+    is_all_tests = all(each.tests for each in matrix.benchmarks)
+    return replace(matrix, threshold=TESTS_THRESHOLDS[1]) if is_all_tests and not has_threshold else matrix
 
 
 def _with_package(cell: Cell) -> Cell:
@@ -47,13 +47,25 @@ def _with_package(cell: Cell) -> Cell:
     return replace(cell, packages=(*cell.packages, "pytest")) if is_built and lacks else cell
 
 
+def _with_folder(entry: Benchmark) -> Benchmark:
+    """Tests that come with a command of their own, or are a whole project, have their folder already."""
+    if entry.tests and (entry.test_command or entry.prepare or entry.folder == entry.target):
+        return entry
+    return replace(entry, folder=pytest_files.project_folder(entry.target))
+
+
+def _needs_pytest(entry: Benchmark) -> bool:
+    if not entry.tests:
+        return True
+    return "pytest" in (entry.test_command or usual_command(Path(entry.folder or entry.target), [Path(entry.target)]))
+
+
 def with_pytest(matrix: Matrix) -> Matrix:
-    folders = {
-        each.target: pytest_files.project_folder(each.target)
-        for each in matrix.benchmarks
+    entries = {
+        place: _with_folder(each)
+        for place, each in enumerate(matrix.benchmarks)
         if each.tests or (each.kind == "file" and pytest_files.test_files(each.target))
     }
-    if not folders:
-        return matrix
-    benchmarks = tuple(replace(each, folder=folders.get(each.target, each.folder)) for each in matrix.benchmarks)
-    return replace(matrix, benchmarks=benchmarks, cells=tuple(map(_with_package, matrix.cells)))
+    cells = tuple(map(_with_package, matrix.cells)) if any(map(_needs_pytest, entries.values())) else matrix.cells
+    benchmarks = tuple(entries.get(place, each) for place, each in enumerate(matrix.benchmarks))
+    return replace(matrix, benchmarks=benchmarks, cells=cells)

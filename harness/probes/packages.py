@@ -110,6 +110,19 @@ def _is_imported(distribution: Distribution) -> bool:
     return any((_origin(module) or "").startswith(root) for module in _modules(distribution))
 
 
+def loaded(modules: Set[str]) -> Set[str]:
+    """The packages that hold one of these modules or a library that is mapped. One with no modules may be in use."""
+    mapped = read("/proc/self/maps")
+    folders = {line.split("-packages/", 1)[1] for line in mapped.splitlines() if "-packages/" in line}
+    return {
+        each.name
+        for each in distributions()
+        if not _modules(each)
+        or not _modules(each).isdisjoint(modules)
+        or not folders.isdisjoint(re.findall(r"^([^,\n]+\.so[.\d]*),", read(os.path.join(each.info, "RECORD")), re.M))
+    }
+
+
 def survey() -> Dict[str, Any]:
     """``packages`` maps names to versions; ``shadowed`` gives the file of each that was imported from elsewhere."""
     found: Dict[str, Distribution] = {}

@@ -49,7 +49,9 @@ def project_folder(path: str) -> str:
         for name, section in INI_FILES.items()
         if _has(folder, name) and section in _text(os.path.join(folder, name))
     ]
-    projects = [folder for folder in folders if _has(folder, "pyproject.toml") or _has(folder, "setup.py")]
+    projects = [
+        folder for folder in folders if any(_has(folder, name) for name in ("pyproject.toml", "setup.py", "manage.py"))
+    ]
     with_conftest = [folder for folder in reversed(folders) if _has(folder, "conftest.py") and folder != path]
     found = (*configured, *projects, *with_conftest, os.path.dirname(path))[0]
     return next((folder for folder in upwards(found) if not _has(folder, "__init__.py")), found)

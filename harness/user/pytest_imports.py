@@ -1,6 +1,7 @@
 """Keeping a project's checkout, which pytest puts first on the path, from hiding the version that is being compared."""
 
 import contextlib
+import filecmp
 import hashlib
 import marshal
 import os
@@ -46,6 +47,26 @@ def keep_rewritten_modules() -> None:
 
     if sys.dont_write_bytecode and os.environ.get("BUMPBENCH_SCRATCH"):
         rewrite._rewrite_test = cached  # type: ignore[assignment]
+
+
+def _is_copy(installed: str, own: str) -> bool:
+    if not os.path.isdir(installed):
+        return os.path.isfile(own) and filecmp.cmp(installed, own, shallow=False)
+    names = (name for name in os.listdir(installed) if name != "__pycache__")
+    return all(_is_copy(os.path.join(installed, name), os.path.join(own, name)) for name in names)
+
+
+def hides_installed_code(folders: Sequence[str]) -> bool:
+    """Whether a module in these folders is also installed, with a file that is not the same here."""
+    for folder in filter(os.path.isdir, folders):
+        for name in os.listdir(folder):
+            module = name[:-3] if name.endswith(".py") else name
+            found = PathFinder.find_spec(module) if module.isidentifier() and not TESTS.match(module) else None
+            if found and found.has_location and found.origin and PathFinder.find_spec(module, [folder]):
+                installed = os.path.dirname(found.origin) if found.submodule_search_locations else found.origin
+                if not _is_copy(installed, os.path.join(folder, name)):
+                    return True
+    return False
 
 
 class InstalledFirst:

@@ -109,8 +109,8 @@ def _hide_rival_fixtures(session: Any) -> None:
 
 
 class Options:
-    def __init__(self, paths: List[str], wants_benchmarks: bool) -> None:
-        self.paths, self.wants_benchmarks = paths, wants_benchmarks
+    def __init__(self, paths: List[str]) -> None:
+        self.paths = paths
 
     def pytest_addhooks(self, pluginmanager: Any) -> None:
         """A `-p NAME` in the ini file would load a plugin although it is blocked."""
@@ -139,7 +139,7 @@ class Options:
         usual = [path for pattern in config.getini("testpaths") for path in sorted(glob.glob(pattern, recursive=True))]
         config.args[:] = usual if usual and self.paths == [os.getcwd()] else self.paths
         for flag, value in FLAGS.items():
-            setattr(config.option, flag[2:].replace("-", "_"), value and self.wants_benchmarks)
+            setattr(config.option, flag[2:].replace("-", "_"), value)
         config.option.usepdb = config.option.showlocals = False
         config.option.maxfail = 0
         for marker in MARKERS:

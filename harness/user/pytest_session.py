@@ -20,10 +20,10 @@ from . import lazy, pytest_options
 from .pytest_files import FIXTURES
 from .pytest_fixture import BenchmarkFixture, stand_in_for_plugins
 from .pytest_imports import InstalledFirst, keep_rewritten_modules
+from .pytest_reports import EXPECTED_FAILURE, file_of, why_failed, why_skipped
 
 Measure = Callable[[Workload], Any]
 Wrapper = Generator[None, Any, None]
-EXPECTED_FAILURE = "it is expected to fail"
 # From pytest 7 on, fixtures of a class, a module or the session can be set up apart from a test.
 KEEPS_FIXTURES = hasattr(pytest, "version_tuple")
 
@@ -34,26 +34,6 @@ def _takes_fixture(item: Any) -> bool:
 
 def _is_benchmark(item: Any) -> bool:
     return _takes_fixture(item) or any(map(item.get_closest_marker, ("benchmark", "codspeed_benchmark")))
-
-
-def file_of(node: Any) -> str:
-    return str(getattr(node, "path", None) or node.fspath)
-
-
-def _why_skipped(report: Any) -> str:
-    if hasattr(report, "wasxfail"):
-        return ": ".join(filter(None, (EXPECTED_FAILURE, re.sub(r"^reason: ", "", report.wasxfail))))
-    return re.sub(r"^Skipped:? ?", "", report.longrepr[2]) or "pytest skipped it"
-
-
-def why_failed(report: Any) -> str:
-    text = str(report.longrepr)
-    marked = re.findall(r"^E +(.*)", text, re.M)
-    errors = [line for line in marked if re.match(r"[\w.]*(Error|Exception|Failed)\b", line)]
-    reason = str((errors[-1:] or marked or text.strip().splitlines()[-1:])[0])[:500]
-    if "No module named" in reason or re.match(r"fixture '\w+' not found", reason):
-        return reason + ". Add its package with `packages` or --with"
-    return reason
 
 
 def _get_shared_fixtures(item: Any) -> None:
@@ -133,7 +113,7 @@ class Test:
         if isinstance(error, (Skip, Refusal)):
             self.problems.append(error)
         elif report.skipped:
-            self.problems.append(Skip(_why_skipped(report)))
+            self.problems.append(Skip(why_skipped(report)))
         elif report.failed:
             print(report.longrepr, file=sys.stderr)
             self.problems.append(Refusal(why_failed(report)))
@@ -163,11 +143,8 @@ class Test:
 class Session:
     """A plugin that takes the place of both benchmarking plugins, and of pytest's loop over the tests."""
 
-    wants_benchmarks = True
-
     def __init__(self, target: str, files: List[str], checkouts: List[str]) -> None:
         self.target, self.paths = target, files
-        self.plugins: List[Any] = [self]
         self.imports = InstalledFirst(checkouts, files)
         self.collected: Dict[str, Any] = {}
         self.selected: List[str] = []
@@ -188,8 +165,8 @@ class Session:
         arguments = pytest_options.arguments(self.paths)
         if self.imports.lies_in_installed_package:  # the mode `importlib` would load the package by its path
             arguments.append("--import-mode=prepend")
-        options = pytest_options.Options(self.paths, self.wants_benchmarks)
-        status = pytest.main(arguments, plugins=[options, *self.plugins])
+        options = pytest_options.Options(self.paths)
+        status = pytest.main(arguments, plugins=[options, self])
         if self.error:
             raise self.error
         if not self.has_collected:
@@ -225,7 +202,7 @@ class Session:
         outcome = yield
         report = outcome.get_result()
         if not report.passed:
-            status, why = ("skipped", _why_skipped) if report.skipped else ("failed", why_failed)
+            status, why = ("skipped", why_skipped) if report.skipped else ("failed", why_failed)
             name = self._name(collector) if isinstance(collector, pytest.Class) else None
             name = name or self._module_name(file_of(collector))
             self.problems.append({"name": name, "status": status, "error": why(report), "log": str(report.longrepr)})

@@ -28,6 +28,8 @@ from .prepare import Locks, Preparation
 from .scheduler import Scheduler
 from .session import describe_session
 from .state import RunState
+from .suite.contest import SuiteContest
+from .suite.suites import Suite, suites_of
 from .tasks import Reader, Task
 from .workers import BuiltCell
 
@@ -72,6 +74,8 @@ class Experiment:
         self.state = RunState(self.matrix, self.folder, earlier if self.continues else Ledger(), progress)
         self.state.has_gpu = bool(backend.gpus())
         self.preparation = Preparation(self.state, backend, request.only, request.reader)
+        self.suites = suites_of(self.matrix, request.only)
+        self._contests: dict[tuple[str, str, str], SuiteContest] = {}
 
     @property
     def ledger(self) -> Ledger:
@@ -88,13 +92,15 @@ class Experiment:
             self.backend,
             command=request.command,
             only=request.only,
+            suites=[each.name for each in self.suites],
             executor=request.executor.name if request.executor else None,
             has_search=request.inquiry is not None,
         )
         kept: Locks = {}
         if self.continues:
             continuing.check_continues(self.ledger, session, self.preparation.definitions, self.folder.path)
-            self.progress.say(f"Continuing {self.folder.path}, which has {len(self.ledger.rounds)} rounds.")
+            rounds = len(self.ledger.rounds) + sum(map(len, self.ledger.passes.values()))
+            self.progress.say(f"Continuing {self.folder.path}, which has {rounds} rounds.")
             kept = continuing.own_locks(self.folder, self.ledger, self.matrix)
         elif request.locks_from:
             kept = continuing.locks_of_run(request.locks_from, self.matrix)
@@ -137,14 +143,19 @@ class Experiment:
 
     def measure(self, claim: bool = True) -> list[str]:
         """Returns notes for the report."""
+        built = self.state.built
+        # A run that has nothing to compare does not wait for the machine.
+        claim = claim and any(
+            sum(cell in built for cell in group) >= min(2, len(group)) for group in self.matrix.groups()
+        )
         with (
             claimed(self.backend.gpus(), self.progress, self.folder.path, self.matrix.budget)
             if claim
             else nullcontext()
         ):
-            self.preparation.choose_tests()
             search = self.request.inquiry
-            cut_short = self.measure_matrix(OPENING_SHARE if search else 1)
+            # A suite stops by itself once something is slower, and its passes are too long for a part of the budget.
+            cut_short = self.measure_matrix(OPENING_SHARE if search and self.tasks else 1)
             if search:
                 search(self)
             if search and cut_short:  # what the search has left of the budget goes back to the matrix
@@ -158,6 +169,11 @@ class Experiment:
         self._scheduler.deadline = time.monotonic() + self.state.seconds_left * share
         return self._scheduler.run(self.matrix.groups(), self.state.tasks)
 
+    def contest(self, suite: Suite, old: str, new: str) -> SuiteContest:
+        return self._contests.setdefault((suite.name, old, new), SuiteContest(self.state, suite, old, new))
+
     @cached_property
     def _scheduler(self) -> Scheduler:
-        return Scheduler(self.state, self.state.deadline, self.request.most_rounds)
+        pairs = [(group[0], cell) for group in self.matrix.groups() for cell in group[1:] or group]
+        suites = [self.contest(suite, *pair) for suite in self.suites for pair in pairs]
+        return Scheduler(self.state, self.state.deadline, self.request.most_rounds, suites)

@@ -21,7 +21,6 @@ from bumpbench.study.store.records import CellRecord, MoreCells
 
 from .environments import build_cells, lock_cells, with_locks
 from .state import RunState
-from .suite.stage import choose_tests, only_chosen
 from .tasks import Found, Reader, Task, discover, file_tasks, named_apart, select
 from .verify import Verified, verify
 from .workers import BuiltCell, WorkerError
@@ -37,7 +36,6 @@ class Preparation:
         self.definitions = {cell.id: continuing.definition(cell, state.matrix) for cell in state.matrix.cells}
         # For each [[benchmark]] entry, by cell: what its file holds.
         self._found: list[dict[str, list[Found] | WorkerError]] = [{} for _ in state.matrix.benchmarks]
-        self._has_chosen = False
 
     def prepare(self, cells: Sequence[Cell], locks: Locks) -> None:
         outcomes, progress = self._build(cells, locks), self.state.progress
@@ -51,22 +49,11 @@ class Preparation:
                 found = probes[cell.id].result() if isinstance(outcome, BuiltCell) else Verified(error=outcome)
                 self._record_cell(cell, locks[cell.id], outcome, found)
             progress.show("Verifying", len(ready), len(ready))
-            tasks = select(named_apart(self._find_tasks(pool)), self.only)
+            has_tests = any(each.tests for each in self.state.matrix.benchmarks)
+            tasks = select(named_apart(self._find_tasks(pool)), self.only, has_tests)
         self.state.tasks = [task for task in tasks if not is_skipped(task.name, self.state.matrix.skip)]
-        if tasks and not self.state.tasks:
+        if tasks and not (self.state.tasks or has_tests):
             raise BadInput(f"`skip` in {self.state.matrix.origin} leaves nothing to measure. Take a name out of it.")
-        if self._has_chosen:
-            self._keep_chosen()
-
-    def choose_tests(self) -> None:
-        """Of a project's tests, keep those that are to be timed. This takes from the budget."""
-        choose_tests(self.state)
-        self._has_chosen = True
-        self._keep_chosen()
-
-    def _keep_chosen(self) -> None:
-        state = self.state
-        state.tasks = only_chosen(state.tasks, list(state.ledger.suites.values()), state.built)
 
     def build_for_jobs(self, locks: Locks) -> dict[str, BuiltCell]:
         """Build the matrix's cells. Each job verifies its own, and its records replace the ones written here."""
@@ -104,14 +91,12 @@ class Preparation:
     def _find_tasks(self, pool: Executor) -> list[Task]:
         tasks = []
         for entry, found in zip(self.state.matrix.benchmarks, self._found, strict=True):
-            if entry.kind == "file":
+            if entry.is_apart:
                 new = {cell: built for cell, built in self.state.built.items() if cell not in found}
-                if entry.tests and self._has_chosen:  # a search's cells only run the chosen ones
-                    new = {}
                 searches = {cell: pool.submit(discover, built, entry) for cell, built in new.items()}
                 found |= {cell: search.result() for cell, search in searches.items()}
                 tasks += file_tasks(entry, found)
-            else:
+            elif not entry.tests:
                 tasks.append(Task(entry.name, entry, entry.timeout, entry.warmup, reader=self.reader))
         return tasks
 

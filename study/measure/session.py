@@ -19,6 +19,7 @@ def describe_session(
     *,
     command: str,
     only: Sequence[str],
+    suites: Sequence[str],
     executor: ExecutorName | None,
     has_search: bool,
 ) -> Session:
@@ -59,6 +60,8 @@ def describe_session(
         skip=matrix.skip,
         fingerprints=fingerprints,
         code=own_code(matrix),
+        suites=tuple(suites),
+        has_default_threshold=bool(suites) and not matrix.has_threshold,
         notes=matrix.notes,
         has_search=has_search,
     )

@@ -15,6 +15,7 @@ from bumpbench.study.store.continuing import Watch
 from bumpbench.study.store.folder import RunFolder, as_stored
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import CellRecord, Check, Record, Round
+from bumpbench.study.store.suite_records import SuitePass
 
 from .tasks import Task
 from .workers import BuiltCell, WorkerError
@@ -28,6 +29,8 @@ class RunState:
         # The cells that are built and verified, by id.
         self.built: dict[str, BuiltCell] = {}
         self.tasks: list[Task] = []
+        # The suites and cells whose tests have been prepared.
+        self.prepared: set[tuple[str, str]] = set()
         # The node or GPU, in a run that has several.
         self.place: str | None = None
         # Stands for the pass under way: the count of rounds before it.
@@ -79,8 +82,9 @@ class RunState:
 
     def record(self, record: Record, final: bool = True) -> None:
         """After a check that is not `final`, the benchmark may be tried again in that cell."""
-        if isinstance(record, Round):
+        if isinstance(record, Round | SuitePass):
             self.watch.check()
+        if isinstance(record, Round):
             record = replace(record, place=self.place, pass_number=self.pass_number)
         if isinstance(record, Check) and final:
             self._tried.add((record.benchmark, record.cell))

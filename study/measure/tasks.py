@@ -57,20 +57,15 @@ class Task:
     fresh: bool = False
     # An asv benchmark's setup is not run again before each call.
     setup_once: bool = False
-    # How a file's benchmark is written: "asv", "pytest" or "test". "collection" is the import of a suite's tests.
+    # How a file's benchmark is written: "asv" or "pytest".
     style: str = "asv"
     # Names another scratch folder than the cell's usual one.
     scratch: str = ""
 
     @property
-    def source(self) -> Benchmark:
-        """The released name of `entry`."""
-        return self.entry
-
-    @property
     def is_command(self) -> bool:
         """Whether each call is a whole process."""
-        return self.entry.kind == "command" or self.style == "collection"
+        return self.entry.kind == "command"
 
     @property
     def imports_key(self) -> Hashable:
@@ -120,7 +115,7 @@ def discover(built: BuiltCell, benchmark: Benchmark) -> list[Found] | WorkerErro
             place = built.environment.path
             imports = benchmark.imports and place(benchmark.imports)
             path, cell = place(benchmark.target), built.cell.id
-            found = worker.ask("discover", path=path, imports=imports, cell=cell, tests=benchmark.tests)
+            found = worker.ask("discover", path=path, imports=imports, cell=cell)
             return [parse_as(Found, each) for each in found["benchmarks"]]
     except WorkerError as error:
         return error
@@ -157,8 +152,6 @@ def file_tasks(benchmark: Benchmark, found: Mapping[str, list[Found] | WorkerErr
         hidden = [task for name, task in tasks.items() if f"{name.partition('(')[0]}.".startswith(prefix)]
         for task in hidden or [tasks.setdefault(stand_in, Task(stand_in, benchmark))]:
             task.errors[cell] = error
-    if found and not tasks and benchmark.tests:
-        raise BadInput(f"pytest finds no test in {benchmark.target}. Name the tests' folder with --tests or `tests`.")
     if found and not tasks:
         raise BadInput(
             f"{benchmark.target} holds no benchmark. Name a function or method time_something, "
@@ -183,19 +176,20 @@ def named_apart(tasks: Sequence[Task]) -> list[Task]:
     return renamed
 
 
-def select(tasks: Sequence[Task], patterns: Iterable[str]) -> list[Task]:
-    """Those whose name holds a pattern, as plain text, a glob or a regex."""
+def matches(name: str, pattern: str) -> bool:
+    """Whether the name holds the pattern, as plain text, a glob or a regex."""
+    with suppress(re.error):
+        if re.search(pattern, name):
+            return True
+    return pattern in name or fnmatch.fnmatchcase(name, pattern)
 
-    def matches(name: str, pattern: str) -> bool:
-        with suppress(re.error):
-            if re.search(pattern, name):
-                return True
-        return pattern in name or fnmatch.fnmatchcase(name, pattern)
 
+def select(tasks: Sequence[Task], patterns: Iterable[str], has_tests: bool = False) -> list[Task]:
+    """With `has_tests`, a pattern that matches none of these may be meant for a test."""
     patterns = list(map(masked, patterns))
     # A file that did not load hides its names, so its failure is always shown.
     unread = [task for task in tasks if task.errors and not task.addresses]
     for pattern in patterns:
-        if tasks and not unread and not any(matches(task.name, pattern) for task in tasks):
+        if tasks and not (unread or has_tests) and not any(matches(task.name, pattern) for task in tasks):
             raise BadInput(f"--only: no benchmark matches '{pattern}'. {suggest(pattern, (t.name for t in tasks))}")
     return [t for t in tasks if not patterns or t in unread or any(matches(t.name, pattern) for pattern in patterns)]

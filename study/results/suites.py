@@ -1,72 +1,133 @@
 """What a project's tests add to a run's findings."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bumpbench.harness.protocol import COLLECTING, FAILS_SOMETIMES
-from bumpbench.study.model import Findings, SuiteCount
+from bumpbench.study.judge.code import changed_packages
+from bumpbench.study.model import COUNTS, MEMORY, TIME, Comparison, Findings, Result, SuiteCount
 from bumpbench.study.store.ledger import Ledger
+from bumpbench.study.suites.comparisons import Judged
+from bumpbench.study.suites.history import COLLIDE, Fate, History
+from bumpbench.study.suites.names import ALL_TESTS
+
+from .chosen_tests import with_chosen_tests
+
+UNITS = {TIME.name: TIME.unit, MEMORY[0]: "B"} | {name: name for name in COUNTS}
 
 
-def is_collecting(benchmark: str) -> bool:
-    """Where a run has several suites, each one's name stands before it."""
-    return benchmark.endswith(COLLECTING)
+def _commonest(reasons: Sequence[str]) -> str:
+    """One that names a withheld variable comes first, since it holds the mend."""
+    return Counter([why for why in reasons if "--env " in why] or reasons).most_common(1)[0][0].rstrip(".")
 
 
-def _unsteady(ledger: Ledger) -> dict[str, str]:
-    """The tests that passed in the survey, and failed while they were timed."""
-    own = {cell for group in ledger.session.groups for cell in group}
-    checks = (check for cells in ledger.checks.values() for check in cells.values() if check.cell in own)
-    return {check.benchmark: check.reason for check in checks if check.reason and FAILS_SOMETIMES in check.reason}
+def _left_out(history: History) -> dict[str, str]:
+    stories = {history.name(test): history.stories[test] for test in history.tests(Fate.FAILING)}
+    files = {history.prefix + file: why for file, why in history.unloaded.items()}
+    return files | {name: story.why_old or story.why_new or "" for name, story in stories.items()}
 
 
-def _notes(broken: Mapping[str, str], failing: Mapping[str, str]) -> Iterator[str]:
-    for name, why in list(broken.items())[:1]:
-        yield f"The first broken test, {name}, fails with: {why}"
-    for name, why in list(failing.items())[:1]:
+def _obstacle(history: History) -> str | None:
+    left_out, timed = _left_out(history), len(history.tests(Fate.TIMED))
+    if not history.passes:
+        return "the budget ended before the tests could start. Raise --budget"
+    if why := history.why_stopped:
+        mend = "" if "--" in why else ". --test-command, --prepare and --with change how they are run"
+        return f"the tests do not start with the old versions: {why.rstrip('.')}{mend}"
+    if history.tests(Fate.BROKEN):
+        return None
+    if unchecked := history.tests(Fate.UNCHECKED):
+        return f"{history.name(unchecked[0])} failed on the new side, with no time to run it alone. Raise --budget"
+    if len(left_out) > timed:
+        count = "no test passes" if not timed else f"{len(left_out):,} of {len(left_out) + timed:,} tests fail"
+        return f"{count} with the old versions: {_commonest(list(left_out.values()))}"
+    if not history.listed:
+        return "the test command finds no test. Name the tests with --tests, or give --test-command"
+    return "every test is skipped" if len(history.tests(Fate.SKIPPED)) == len(history.listed) else None
+
+
+def _notes(judged: Judged) -> Iterator[str]:
+    history, left_out = judged.history, _left_out(judged.history)
+    for test in history.tests(Fate.BROKEN)[:1]:
+        yield f"The first broken test, {history.name(test)}, fails with: {history.stories[test].why_new}"
+    for name, why in list(left_out.items())[:1]:
         yield f"The first test that is left out, {name}, fails with: {why}"
+    for test in history.tests(Fate.UNFINISHED):
+        story = history.stories[test]
+        yield f"{history.name(test)} did not end: {story.why_unfinished or story.why_cut_short}."
+    colliding = [test for test, story in history.stories.items() if story.collides and story.clashes > 1]
+    if colliding and not history.why_apart:
+        names = history.name(colliding[0]) + (f" and {len(colliding) - 1} more" if len(colliding) > 1 else "")
+        yield f"For {names} the sides ran one after the other, outside `{ALL_TESTS}`: {COLLIDE}."
+    for test, growth in list(judged.growths.items())[:1]:
+        yield f"The {growth.metric} grows while {history.name(test)} is repeated."
 
 
-def _exercised(found: Findings, ledger: Ledger) -> Mapping[str, tuple[str, ...]] | None:
-    """For tests the survey speaks, since most of them are never timed."""
-    suites = list(ledger.suites.values())
-    if any(suite.exercised is None for suite in suites):
+def _count(histories: Sequence[History]) -> SuiteCount:
+    """A test is as well off as in its worst pair of cells."""
+
+    def names(*fates: Fate) -> dict[str, None]:
+        return {history.name(test): None for history in histories for test in history.tests(*fates)}
+
+    broken, unloaded = names(Fate.BROKEN), {each.prefix + file for each in histories for file in each.unloaded}
+    collected = len(names(*Fate)) + len(unloaded)
+    return SuiteCount(
+        collected=collected,
+        reached=collected - len(names(Fate.UNSEEN)),
+        exposed=0,
+        broken=tuple(broken),
+        failing=tuple({name: None for each in histories for name in _left_out(each) if name not in broken}),
+        unfinished=tuple(names(Fate.UNFINISHED)),
+        timed=len(names(Fate.TIMED)),
+        obstacle=next(filter(None, map(_obstacle, histories)), None),
+        why_apart=next(filter(None, (each.why_apart for each in histories)), None),
+    )
+
+
+def _exercised(found: Findings, ledger: Ledger, suites: Sequence[Judged]) -> Mapping[str, tuple[str, ...]] | None:
+    """A package that was loaded has run. Where other programs ran too, so may any."""
+    if found.exercised is None and ledger.benchmarks:
         return None
-    timed = {name for suite in suites for name in suite.timed}
-    if found.exercised is None and set(ledger.benchmarks) - timed:
-        return None
-    merged = {package: [n for n in names if n not in timed] for package, names in (found.exercised or {}).items()}
+    merged = dict(found.exercised or {})
     for suite in suites:
-        for package, names in (suite.exercised or {}).items():
-            merged.setdefault(package, []).extend(names)
-    return {package: tuple(dict.fromkeys(names)) for package, names in merged.items()}
+        if (changed := changed_packages(ledger, suite.old, suite.new)) is None:
+            return None
+        used, whole = suite.history.used, suite.history.prefix + ALL_TESTS
+        for package in sorted(changed):
+            ran = [whole] if used is None or package in used else []
+            merged[package] = tuple(dict.fromkeys([*merged.get(package, ()), *ran]))
+    return merged or None
+
+
+def _results(comparisons: Sequence[Comparison], suites: Sequence[Judged]) -> list[Result]:
+    figures: dict[tuple[str, str, str], float] = {}
+    for each in comparisons:
+        figures.setdefault((each.baseline, each.benchmark, each.metric), each.baseline_value)
+        figures.setdefault((each.candidate, each.benchmark, each.metric), each.candidate_value)
+    for lone in (each for each in suites if each.old == each.new and each.timed):
+        seconds = sum(lone.history.stories[test].pairs[-1].old.seconds for test in lone.timed)
+        figures[lone.old, lone.history.prefix + ALL_TESTS, TIME.name] = seconds
+    return [Result(*key, "ok", value=value, unit=UNITS[key[2]]) for key, value in figures.items()]
 
 
 def with_tests(found: Findings, ledger: Ledger) -> Findings:
-    if not (suites := list(ledger.suites.values())):
+    if ledger.suites:
+        return with_chosen_tests(found, ledger)
+    built = {cell for cell, record in ledger.cells.items() if record.status == "ok"}
+    pairs = [(group[0], cell) for group in ledger.session.groups for cell in group[1:] or group]
+    suites = [Judged(ledger, entry, *pair) for entry in ledger.session.suites for pair in pairs if built >= set(pair)]
+    if not suites:
         return found
-    unsteady, entries = _unsteady(ledger), {suite.entry for suite in suites}
-    broken = {name: why for suite in suites for name, why in suite.broken.items()}
-    failing = {name: why for suite in suites for name, why in suite.failing.items() if name not in broken} | unsteady
-    by_entry = [[suite for suite in suites if suite.entry == entry] for entry in entries]
-    exposed = sum(max(suite.exposed for suite in pairs) for pairs in by_entry)
-    timed = {name for suite in suites for name in suite.timed if not (name in failing or is_collecting(name))}
-    suspects = (name for suite in suites for name in suite.suspects if not (name in timed or name in broken))
-    tests = SuiteCount(
-        collected=sum(max(suite.collected for suite in pairs) for pairs in by_entry),
-        reached=sum(min(suite.reached for suite in pairs) for pairs in by_entry),
-        exposed=exposed,
-        broken=tuple(broken),
-        failing=tuple(failing),
-        untimed=max(0, exposed - len(timed)),
-        glaring=tuple(name for suite in suites for name in suite.glaring if name not in timed),
-        unseen=tuple(name for suite in suites for name in suite.unseen),
-        untimed_suspects=tuple(dict.fromkeys(suspects)),
-    )
+    comparisons = [each for suite in suites for each in suite.comparisons]
+    tests, exercised = _count([each.history for each in suites]), _exercised(found, ledger, suites)
+    is_exposed = exercised is None or any(exercised.values())
+    used = {cell: suite.history.used or () for suite in suites for cell in (suite.old, suite.new)}
     return replace(
         found,
-        results=tuple(each for each in found.results if each.benchmark not in unsteady),
-        notes=(*found.notes, *_notes(broken, failing)),
-        exercised=_exercised(found, ledger),
-        tests=tests,
+        cells=tuple(replace(each, used=tuple(sorted({*each.used, *used.get(each.id, ())}))) for each in found.cells),
+        results=(*_results(comparisons, suites), *found.results),
+        comparisons=(*comparisons, *found.comparisons),
+        notes=(*found.notes, *dict.fromkeys(note for each in suites for note in _notes(each))),
+        exercised=exercised,
+        tests=replace(tests, exposed=(tests.timed or 0) * is_exposed),
     )

@@ -92,7 +92,12 @@ class Watch:
 
 def has_work_to_keep(ledger: Ledger) -> bool:
     """Whether the folder has rounds, or jobs that may be measuring. If not, a run may start afresh in it."""
-    return bool(ledger.rounds) or (ledger.has_session and ledger.session.executor == "slurm" and not ledger.end)
+    has_timed_tests = any(side.passed for passes in ledger.passes.values() for each in passes for side in each.sides)
+    return (
+        bool(ledger.rounds)
+        or has_timed_tests
+        or (ledger.has_session and ledger.session.executor == "slurm" and not ledger.end)
+    )
 
 
 def _changed_keys(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
@@ -106,6 +111,8 @@ def edited_code(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 def _changes(ledger: Ledger, session: Session, definitions: Mapping[str, Definition]) -> Iterator[str]:
     before = ledger.session
+    if ledger.suites:
+        yield "an earlier release timed its tests in another way"
     if before.executor != session.executor:
         names = {None: "one after another", "gpus": "side by side on the GPUs", "slurm": "on Slurm"}
         yield f"its groups ran {names[before.executor]}, and these would run {names[session.executor]}"

@@ -18,7 +18,7 @@ from .ownership import check_earlier_run, check_new_run
 from .records import Record, as_json, parse_record
 
 # Of the folder, and of its report.json.
-FORMAT, REPORT_FORMAT = 3, 1
+FORMAT, REPORT_FORMAT = 4, 1
 MARKER = "run.json"
 SAMPLES, PARTS = "samples.jsonl", "samples"
 DRAFT_SECONDS = 60

@@ -31,6 +31,7 @@ from .records import (
     Trial,
 )
 from .samples import RoundSummary, course_of, series_of
+from .suite_records import SuitePass
 
 
 class Inconsistent(ValueError):
@@ -46,6 +47,7 @@ class Ledger:
         # Benchmark -> cell -> its latest check.
         self.checks: dict[str, dict[str, Check]] = {}
         # By the name of the [[benchmark]] entry, and the two cells.
+        self.passes: dict[tuple[str, str, str], list[SuitePass]] = {}
         self.suites: dict[tuple[str, str, str], SuiteRecord] = {}
         self.rounds: list[RoundSummary] = []
         # (cell, benchmark, metric) -> round -> sample
@@ -100,9 +102,12 @@ class Ledger:
             case Session():
                 self.session, self.end, self.asked, self.answers, self.job_names = record, None, {}, [], None
                 if record.fresh:
-                    self.cells, self.checks, self.suites = {}, {}, {}
+                    self.cells, self.checks, self.passes, self.suites = {}, {}, {}, {}
             case End():
                 self.end = record
+            case SuitePass():
+                self.passes.setdefault((record.entry, record.old, record.new), []).append(record)
+                self.measuring_seconds += record.elapsed
             case SuiteRecord():
                 self.suites[record.entry, record.old, record.new] = record
                 self.measuring_seconds += record.elapsed
@@ -298,6 +303,7 @@ def read_ledger(
         raise BadInput(f"{folder.path} holds no records. Run the command that made it again.")
     session = replace(ledger.session, thresholds={**ledger.session.thresholds, **(thresholds or {})})
     if threshold:
-        session = replace(session, threshold=threshold, command=f"{session.command} --threshold {100 * threshold:g}%")
+        command = f"{session.command} --threshold {100 * threshold:g}%"
+        session = replace(session, threshold=threshold, has_default_threshold=False, command=command)
     ledger.session = session
     return ledger

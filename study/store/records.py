@@ -15,6 +15,7 @@ from bumpbench.study.model import Description, Machine, Metric
 from .stored import Stored, stored
 from .stored import as_json as as_json
 from .stored import parse_as as parse_as
+from .suite_records import SuitePass
 from .traces import Trace
 
 Positive = Annotated[float, Field(strict=True, gt=1e-100, lt=1e100)]
@@ -25,6 +26,8 @@ Settings = dict[StrictStr, object]
 ExecutorName = Literal["gpus", "slurm"]
 # Of new runs.
 METHOD: Final = 4
+# Where the user gives none: the threshold of a suite of tests, and that of each of its parts.
+TESTS_THRESHOLDS = (0.05, 0.10)
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -73,6 +76,9 @@ class Session(Stored):
     # The seconds that this start may measure for, and the names that `skip` leaves out.
     budget: Positive | None = stored(None, optional=True)
     skip: tuple[StrictStr, ...] = stored((), optional=True)
+    # The names of its suites of tests, and whether the user left their thresholds to us.
+    suites: tuple[StrictStr, ...] = stored((), optional=True)
+    has_default_threshold: StrictBool = stored(False, optional=True)
     notes: tuple[StrictStr, ...]
     has_search: StrictBool = stored(False, "inquiry")
 
@@ -255,7 +261,7 @@ class Control(Round):
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteRecord(Stored):
-    """What came of running a project's tests once in two cells. `SuiteCount` explains the counts."""
+    """Only in format 3: the survey that chose which tests to time. `SuiteCount` explains the counts."""
 
     kind = "suite"
     entry: StrictStr
@@ -337,11 +343,11 @@ class End(Stored):
 
 Answer = History | Blame | Explanation
 JobRecord = JobList | JobStart | JobDone | JobStopped
-Record = Session | CellRecord | Check | Round | SuiteRecord | MoreCells | Pair | JobRecord | End | Answer
+Record = Session | CellRecord | Check | Round | SuitePass | SuiteRecord | MoreCells | Pair | JobRecord | End | Answer
 KINDS: dict[str, type[Record]] = {
     each.kind: each
     for each in (
-        *(Session, CellRecord, Check, Round, Control, SuiteRecord, MoreCells, Pair, End),
+        *(Session, CellRecord, Check, Round, Control, SuitePass, SuiteRecord, MoreCells, Pair, End),
         *(JobList, JobStart, JobDone, JobStopped, History, Blame, Explanation),
     )
 }

@@ -1,1 +1,1 @@
-"""From a project's ordinary tests to the few that are timed. docs/tests.md describes the steps."""
+"""Timing a project's tests with its own command, both sides in step."""

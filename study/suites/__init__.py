@@ -1,0 +1,1 @@
+"""From the passes over a project's tests to their comparisons. Nothing here measures."""

@@ -1,0 +1,223 @@
+"""The comparisons of a suite in one pair of cells: the whole, start-up, each file and each test."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from bumpbench.matrix.thresholds import rule_for
+from bumpbench.study.model import COUNTS, MEMORY, TIME, Comparison, Scope
+from bumpbench.study.stats.error_budget import FALSE_ALARMS, FIRST_LOOK
+from bumpbench.study.stats.growth import Growth, find_growth
+from bumpbench.study.stats.sequential import Judgement
+from bumpbench.study.store.ledger import Ledger
+from bumpbench.study.store.records import TESTS_THRESHOLDS
+from bumpbench.study.store.suite_records import PassSide, SuitePass
+
+from . import counts, estimates
+from .estimates import Run
+from .history import Fate, History
+from .names import ALL_TESTS, STARTUP, file_of
+
+# A test or a file that takes less is too short to time alone. It counts with its file, or with the whole.
+SHORT_SECONDS = 0.005
+# Such a part is still compared if it gains this much. Tests that take less than SHORT_SUITE count with start-up.
+LEAST_GAIN, SHORT_SUITE = 0.0002, 0.02
+# A run of a part that takes this many times its shortest has paid for a fixture that it shares with others.
+DILUTED = 5
+# How the false alarms are divided. The parts share theirs.
+ALARMS = {"suite": 0.3, "startup": 0.15, "parts": 0.45, "memory": 0.1}
+
+
+def _undiluted(runs: Sequence[Run]) -> list[Run]:
+    shortest = min(min(run.old, run.new) for run in runs)
+    return [run for run in runs if min(run.old, run.new) <= DILUTED * shortest + SHORT_SECONDS]
+
+
+def _runs(passes: Mapping[int, SuitePass], figure: Callable[[PassSide], float | None]) -> list[Run]:
+    """Of the passes in which both sides have the figure."""
+    both = ((number, figure(each.sides[0]), figure(each.sides[1])) for number, each in passes.items())
+    return [Run(number, old, new) for number, old, new in both if old and new]
+
+
+def _fixtures(test: str, side: PassSide) -> float | None:
+    return side.fixtures.get(test)
+
+
+def _changes(runs: Sequence[Run]) -> list[float]:
+    return [math.log(run.new / run.old) for run in runs]
+
+
+class Judged:
+    """`tests_of` says which tests stand behind each comparison of a file or a test."""
+
+    def __init__(self, ledger: Ledger, entry: str, old: str, new: str) -> None:
+        self.session, self.entry, self.old, self.new = ledger.session, entry, old, new
+        self.history = History(ledger.passes.get((entry, old, new), ()))
+        suites = len({each for each, _, _ in ledger.passes}) + bool(ledger.checks)
+        self.alpha = FALSE_ALARMS / max(1, suites * sum(len(group) - 1 for group in ledger.session.groups))
+        self.timed = self.history.tests(Fate.TIMED)
+        self.files = defaultdict[str, list[str]](list)
+        for test in self.timed:
+            self.files[file_of(test)].append(test)
+        self.tests_of: dict[str, list[str]] = {}
+
+    def threshold(self, name: str, scope: Scope, metric: str = TIME.name) -> float:
+        session = self.session
+        if metric in MEMORY:
+            return rule_for(name, session.thresholds, metric, is_main=False) or session.memory_threshold
+        usual = TESTS_THRESHOLDS[scope != "suite"] if session.has_default_threshold else session.threshold
+        return rule_for(name, session.thresholds, metric) or session.entry_thresholds.get(self.entry) or usual
+
+    @cached_property
+    def pass_seconds(self) -> float:
+        return statistics.fmean([each.elapsed for each in self.history.samples.values()] or [0.0])
+
+    def _comparison(
+        self, name: str, scope: Scope, found: Judgement, old_value: float, is_apart: bool, metric: str = TIME.name
+    ) -> Comparison:
+        return Comparison(
+            *(name, metric, self.old, self.new, found.ratio, found.low, found.high, found.rounds, found.verdict),
+            output="unchecked",
+            baseline_value=old_value,
+            candidate_value=old_value * found.ratio,
+            estimator=found.estimator,
+            schedule="processes" if is_apart else "turns",
+            seconds_to_settle=found.rounds_needed and (found.rounds_needed - found.rounds) * self.pass_seconds,
+            threshold=self.threshold(name, scope, metric),
+            not_slower=found.not_slower,
+            scope=scope,
+        )
+
+    def _startups(self, passes: Mapping[int, SuitePass]) -> list[Run]:
+        """The first pass compiles and caches what later ones only read."""
+        runs = _runs(passes, lambda side: side.startup)
+        return runs[1:] if len(runs) > FIRST_LOOK else runs
+
+    def _whole(self) -> Iterator[Comparison]:
+        history, samples = self.history, self.history.samples
+        files = defaultdict[str, list[list[Run]]](list)
+        for test, story in history.stories.items():
+            pairs = (each for each in (*story.in_step, *story.apart) if each.number in samples)
+            runs = [Run(n, old.seconds + old.shared, new.seconds + new.shared) for n, old, new in pairs]
+            if story.fate in (Fate.SKIPPED, Fate.FAILING):  # it may have set up a fixture for the others
+                runs = _runs(samples, partial(_fixtures, test))
+            if runs:
+                files[file_of(test)].append(runs)
+        if not (files and self.timed):
+            return
+        share = 1 - len(history.tests(Fate.UNSEEN)) / len(history.stories)
+        name, is_apart, notes = history.prefix + ALL_TESTS, history.why_apart is not None, tuple[str, ...]()
+        found, seconds = estimates.of_whole(files.values(), share, not is_apart)
+        if seconds * max(1, math.exp(found.change)) < SHORT_SUITE and (startups := self._startups(samples)):
+            kept = {run.number for run in startups}
+            tests = [[run for run in runs if run.number in kept] for file in files.values() for runs in file]
+            found, seconds = estimates.of_whole([[startups, *filter(None, tests)]], 1, not is_apart)
+            notes = ("The tests are too short to time alone, so this includes start-up.",)
+        verdict = estimates.judged(found, self.threshold(name, "suite"), self.alpha * ALARMS["suite"], is_whole=True)
+        yield replace(self._comparison(name, "suite", verdict, seconds, is_apart), notes=notes, growth=self.growth)
+
+    def _of_process(self, name: str, scope: Scope, metric: str, runs: Sequence[Run], share: float) -> Comparison:
+        is_apart = self.history.why_apart is not None
+        spread = None if is_apart and metric == TIME.name else estimates.LEAST_SPREAD
+        found = estimates.of_part(_changes(runs), spread)
+        verdict = estimates.judged(found, self.threshold(name, scope, metric), self.alpha * share)
+        return self._comparison(name, scope, verdict, statistics.median(run.old for run in runs), is_apart, metric)
+
+    def _process(self) -> Iterator[Comparison]:
+        history, is_apart = self.history, self.history.why_apart is not None
+        alike = {
+            number: each
+            for number, each in enumerate(history.passes)
+            if each.purpose in ("sample", "open") and bool(each.why_apart) == is_apart
+        }
+        if runs := self._startups(alike):
+            yield self._of_process(history.prefix + STARTUP, "startup", TIME.name, runs, ALARMS["startup"])
+        if runs := _runs(alike, lambda side: side.peak_memory):
+            yield self._of_process(history.prefix + ALL_TESTS, "suite", MEMORY[0], runs, ALARMS["memory"])
+
+    def _part_runs(self, is_apart: bool) -> dict[tuple[str, Scope], list[Run]]:
+        """Of the tests that ran in step, or of those that ran only apart; and of their files."""
+        parts: dict[tuple[str, Scope], list[Run]] = {}
+        for file, all_tests in self.files.items():
+            tests = [test for test in all_tests if is_apart != bool(self.history.stories[test].in_step)]
+            sums = defaultdict[int, list[float]](lambda: [0.0, 0.0])
+            for test in tests:
+                runs = [Run(n, old.seconds, new.seconds) for n, old, new in self.history.stories[test].pairs]
+                name = self.history.name(test)
+                parts[name, "test"], self.tests_of[name] = _undiluted(runs), [test]
+                for run in parts[name, "test"]:
+                    sums[run.number][0] += run.old
+                    sums[run.number][1] += run.new
+            name = self.history.prefix + file
+            if len(tests) > 1 and name not in self.tests_of:
+                parts[name, "file"], self.tests_of[name] = [Run(n, *both) for n, both in sums.items()], tests
+        return parts
+
+    def _parts(self) -> Iterator[Comparison]:
+        alpha = self.alpha * ALARMS["parts"] / max(1, len(self.timed) + len(self.files))
+        for is_apart in False, True:
+            parts = {
+                key: (statistics.median(run.old for run in runs), _changes(runs))
+                for key, runs in self._part_runs(is_apart).items()
+            }
+            # Apart, all tests of a pass meet the same noise, so their neighbours say nothing of it.
+            spreads = {} if is_apart else estimates.neighbours_spreads(parts)
+            for (name, scope), (seconds, changes) in parts.items():
+                threshold = self.threshold(name, scope)
+                found = estimates.of_part(
+                    changes, None if is_apart else spreads.get((name, scope), estimates.USUAL_SPREAD)
+                )
+                gain = seconds * math.expm1(found.change)
+                if seconds + max(0.0, gain) >= SHORT_SECONDS:
+                    yield self._comparison(name, scope, estimates.judged(found, threshold, alpha), seconds, is_apart)
+                elif (
+                    gain > LEAST_GAIN
+                    and ((verdict := estimates.judged(found, threshold, alpha)).low or 0) > 1 + threshold
+                ):
+                    yield self._comparison(name, scope, verdict, seconds, is_apart)
+
+    def _count(self, name: str, scope: Scope, metric: str, count: counts.Counted, tests: Sequence[str]) -> Comparison:
+        verdict = counts.judged(count, self.threshold(name, scope, metric))
+        found = self._comparison(name, scope, verdict, count.old, False, metric)
+        notes = tuple(counts.notes(self.history, tests, metric)) if count.steady > 0 else ()
+        return replace(found, candidate_value=count.new, notes=notes)
+
+    def _counts(self) -> Iterator[Comparison]:
+        """Of a test, only where its count changed."""
+        for metric in COUNTS if self.timed else ():
+            by_test = {test: counts.of_test(self.history, test, metric) for test in self.timed}
+            risen = [test for test, count in by_test.items() if count.steady > 0]
+            whole = counts.total(list(by_test.values()))
+            yield self._count(self.history.prefix + ALL_TESTS, "suite", metric, whole, risen)
+            for test in (test for test, count in by_test.items() if count.steady):
+                self.tests_of[self.history.name(test)] = [test]
+                yield self._count(self.history.name(test), "test", metric, by_test[test], [test])
+
+    @cached_property
+    def growths(self) -> dict[str, Growth]:
+        """By test: what grows while it is repeated."""
+        repeats = [each.sides for each in self.history.passes if each.purpose == "repeat"]
+        found = {}
+        for test in dict.fromkeys(test for _, new in repeats for test in new.repeated):
+            both = [
+                (old.repeated[test], new.repeated[test])
+                for old, new in repeats
+                if test in old.repeated.keys() & new.repeated.keys()
+            ]
+            if both and (growth := find_growth(*zip(*both, strict=True))):
+                found[test] = growth
+        return found
+
+    @property
+    def growth(self) -> Growth | None:
+        leaks = (each for each in self.growths.values() if each.metric == "memory")
+        return max(leaks, key=lambda each: (not each.may_be_cache, each.rate), default=None)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        if self.old == self.new:
+            return []
+        return [*self._whole(), *self._process(), *self._parts(), *self._counts()]

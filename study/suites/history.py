@@ -1,0 +1,187 @@
+"""What became of each test in the passes of one pair of cells."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from bumpbench.study.store.suite_records import SuitePass, Timing
+
+from .names import name_of
+
+# A test is taken for broken after two runs, and runs this often if there is time.
+CONFIRMING_RUNS = 3
+# Chance puts this many failures of a flaky test on the new side alone in one case of 64.
+ONE_SIDED_FAILURES = 6
+# Beyond this share of tests that fail only beside the other side, the whole suite runs one side at a time.
+MOST_COLLIDING = 0.1
+COLLIDE = "they collide, as on a port or a database"
+
+
+class Fate(Enum):
+    UNSEEN = auto()
+    TIMED = auto()
+    SKIPPED = auto()  # with the old versions
+    FAILING = auto()  # with the old versions too, or only sometimes
+    UNCHECKED = auto()  # it failed on the new side, and has not yet run there alone
+    BROKEN = auto()
+    UNFINISHED = auto()
+
+
+class Paired(NamedTuple):
+    """A test that passed on both sides of the pass with that number."""
+
+    number: int
+    old: Timing
+    new: Timing
+
+
+@dataclass
+class Story:
+    """One test."""
+
+    in_step: list[Paired] = field(default_factory=list)
+    apart: list[Paired] = field(default_factory=list)
+    samples: int = 0
+    # Passes in step in which a side failed, and passes in which each side ran it alone.
+    clashes: int = 0
+    runs_alone: int = 0
+    old_passes: int = 0
+    # In a check it may fail for want of the files before it, so those failures are not counted.
+    old_failures: int = 0
+    new_passes: int = 0
+    new_failures: int = 0
+    fails_alone: bool = False
+    was_blocked: bool = False
+    # Why it failed or was skipped on the old side, on the new side, and why it did not end.
+    why_old: str | None = None
+    why_new: str | None = None
+    why_unfinished: str | None = None
+    why_cut_short: str | None = None
+    is_skipped: bool = False
+
+    @property
+    def pairs(self) -> list[Paired]:
+        return self.in_step or self.apart
+
+    @property
+    def collides(self) -> bool:
+        return bool(self.clashes and self.apart and not self.in_step)
+
+    @property
+    def needs_check(self) -> bool:
+        if self.fate == Fate.BROKEN:
+            return self.new_failures < CONFIRMING_RUNS
+        is_open = self.fate == Fate.UNCHECKED or (self.clashes and not self.runs_alone and not self.pairs)
+        return bool(is_open and not self.why_unfinished)
+
+    @property
+    def fate(self) -> Fate:
+        is_one_sided = not self.old_failures and (not self.new_passes or self.new_failures >= ONE_SIDED_FAILURES)
+        if self.new_failures and self.old_passes and is_one_sided:
+            if self.fails_alone and self.old_passes > 1:
+                return Fate.BROKEN
+            if not self.pairs and self.runs_alone < CONFIRMING_RUNS and not self.why_unfinished:
+                return Fate.UNCHECKED
+        if self.why_unfinished or (self.why_cut_short and not self.pairs):
+            return Fate.UNFINISHED
+        if self.pairs:
+            return Fate.TIMED
+        return Fate.SKIPPED if self.is_skipped else Fate.FAILING if self.why_old or self.why_new else Fate.UNSEEN
+
+
+def _add(story: Story, test: str, number: int, one: SuitePass) -> None:
+    (old, new), alone = one.sides, one.why_apart is not None
+    before, after = old.passed.get(test), new.passed.get(test)
+    story.samples += one.purpose == "sample"
+    if before and after:
+        (story.apart if alone else story.in_step).append(Paired(number, before, after))
+    why_old, why_new = old.failed.get(test), new.failed.get(test) or (new.skipped.get(test) if before else None)
+    for side in one.sides:
+        how, why = side.unfinished.get(test, (None, None))
+        if how == "crashed" and side is new and before:
+            why_new = why
+        elif how == "late" or (how == "crashed" and alone):
+            story.why_unfinished = why
+        elif how:
+            story.why_cut_short, story.was_blocked = why, story.was_blocked or how == "blocked"
+            story.clashes += how != "budget"
+    story.clashes += bool(why_old or why_new) and not alone
+    story.runs_alone += alone and not any(side.unfinished.get(test, ("",))[0] == "budget" for side in one.sides)
+    story.old_passes += bool(before)
+    story.old_failures += bool(why_old) and alone and one.purpose != "check"
+    story.new_passes += bool(after)
+    story.new_failures += bool(why_new)
+    story.fails_alone |= bool(why_new) and alone
+    story.why_old, story.why_new = why_old or story.why_old, why_new or story.why_new
+    story.is_skipped |= test in old.skipped
+    if why_old and story.new_passes + story.old_passes > bool(after):  # it has passed before, so it is flaky
+        story.old_failures += one.purpose != "check"
+
+
+class History:
+    def __init__(self, passes: Sequence[SuitePass]) -> None:
+        self.passes = list(passes)
+        listing = next((each for each in reversed(passes) if each.listed is not None), None)
+        self.listed: Sequence[str] = (listing.listed or ()) if listing else ()
+        self.base, self.unloaded = (listing.base, listing.unloaded) if listing else ("", {})
+        self.prefix = passes[-1].prefix if passes else ""
+        stories = defaultdict[str, Story](Story)
+        for number, one in enumerate(passes):
+            if one.purpose not in ("quick", "repeat"):
+                ran = (
+                    test for s in one.sides for kind in (s.passed, s.failed, s.skipped, s.unfinished) for test in kind
+                )
+                for test in dict.fromkeys(ran):
+                    _add(stories[test], test, number, one)
+        self.stories = {test: stories[test] for test in self.listed}
+
+    def name(self, test: str) -> str:
+        return self.prefix + name_of(test, self.base)
+
+    @cached_property
+    def _by_fate(self) -> dict[Fate, list[str]]:
+        found: dict[Fate, list[str]] = {fate: [] for fate in Fate}
+        for test, story in self.stories.items():
+            found[story.fate].append(test)
+        return found
+
+    def tests(self, *fates: Fate) -> list[str]:
+        return [test for fate in fates for test in self._by_fate[fate]]
+
+    @cached_property
+    def collides(self) -> bool:
+        """Whether the sides cannot run in step."""
+        started = {(each.why_apart is not None, all(side.startup for side in each.sides)) for each in self.passes}
+        if (True, True) in started and (False, False) in started and (False, True) not in started:
+            return True
+        colliding = [story for story in self.stories.values() if story.collides]
+        tried = sum(bool(story.in_step or story.clashes) for story in self.stories.values())
+        # A flaky test may clash once by chance, and in a small suite it alone is a large share.
+        sure = sum(story.clashes for story in colliding) > 1
+        return any(story.was_blocked for story in colliding) or (sure and len(colliding) > MOST_COLLIDING * tried)
+
+    @cached_property
+    def samples(self) -> dict[int, SuitePass]:
+        """By number, the passes that count for the whole: those that ran in the same way as the latest."""
+        fair = {n: each for n, each in enumerate(self.passes) if each.purpose == "sample"}
+        is_apart = self.collides or any(each.why_apart for each in list(fair.values())[-1:])
+        return {n: each for n, each in fair.items() if bool(each.why_apart) == is_apart}
+
+    @property
+    def why_apart(self) -> str | None:
+        return next((each.why_apart for each in self.samples.values()), COLLIDE if self.collides else None)
+
+    @property
+    def why_stopped(self) -> str | None:
+        """Why the old side cannot start its tests, even alone."""
+        latest = self.passes[-1] if self.passes else None
+        return latest.sides[0].stopped if latest and not self.listed else None
+
+    @property
+    def used(self) -> frozenset[str] | None:
+        """The packages that either side loaded. None where that is not known."""
+        lists = [side.used for each in self.passes for side in each.sides]
+        return None if None in lists else frozenset(name for names in lists for name in names or ())
