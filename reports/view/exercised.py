@@ -65,8 +65,8 @@ def suite_sentences(findings: Findings) -> Iterator[str]:
         return
     whole = counted(tests.collected, "test")
     ran = f"The budget reached {tests.reached} of {whole}" if tests.reached < tests.collected else f"Ran {whole}"
-    is_known = tests.exposed or tests.timed is None
-    yield f"{ran}, of which {tests.exposed or 'none'} ran changed code." if is_known else f"{ran}."
+    # Only a run folder of format 3 knows of each test whether it ran changed code.
+    yield f"{ran}, of which {tests.exposed or 'none'} ran changed code." if tests.timed is None else f"{ran}."
     if count := len(tests.untimed_suspects):
         yield f"Not timed: {counted(count, 'test')} with more calls than before, such as {tests.untimed_suspects[0]}."
     if count := len(tests.failing):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bumpbench.study.model import MEMORY, Comparison
 
-from .figures import counted, duration, listed, size
+from .figures import counted, listed, size
 from .growth import growth_words
 from .rows import is_count
 
@@ -40,10 +40,8 @@ def comparison_notes(comparison: Comparison) -> Iterator[str]:
         opening = f"Open after {counted(comparison.rounds, 'round')}"
         if not comparison.seconds_to_settle:
             yield f"{opening}, and too near the threshold for more time to help. Try another --threshold."
-        elif comparison.low is None:
-            yield f"{opening}; an interval needs at least {duration(comparison.seconds_to_settle)} more."
         else:
-            yield f"{opening}; about {duration(comparison.seconds_to_settle)} more should settle it."
+            yield f"{opening}."
     elif comparison.estimator == "mean":
         yield "The figures are means, which decided this verdict: they count the occasional slow call in full."
     high, ceiling = comparison.high or math.inf, comparison.ceiling or 0

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from bumpbench.study.model import Comparison, Findings, Overall
+from bumpbench.study.model import COUNTS, MEMORY, Comparison, Findings, Overall
 from bumpbench.study.stats.sequential import LOOSE
 
 from .answer import Answer
@@ -41,12 +41,14 @@ def budget(findings: Findings, found: Answer) -> int | None:
     """
     still_open = found.measured(*(OPEN if found.obstacles else [Kind.LOOSELY_BOUNDED]))
     is_short = found.has([Kind.TOO_LITTLE_MEASURED, Kind.MAY_LEAK, Kind.TESTS_UNFINISHED, Kind.TESTS_NOT_TIMED])
-    is_hopeless = any(each.high and not each.seconds_to_settle for each in still_open)
+    # Counts and memory have no forecast: they settle within a few passes.
+    of_speed = [each for each in still_open if isinstance(each, Overall) or each.metric not in (*COUNTS, *MEMORY)]
+    is_hopeless = any(each.high and not each.seconds_to_settle for each in of_speed)
     if findings.backend == "imported" or (not is_short and (is_hopeless or not still_open)):
         return None
     had = max(findings.budget or 0, findings.measuring_seconds, 1)
-    more = max(_forecast(still_open), had * (1 / _share_done(findings) - 1) if is_short else 0)
-    return math.ceil(max(2 * had, had + MORE_TIME * more) / 60)
+    for_first_rounds = had / _share_done(findings) if is_short else 0
+    return math.ceil(max(2 * had, had + MORE_TIME * _forecast(still_open), 1.5 * for_first_rounds) / 60)
 
 
 def _needed(each: Comparison | Overall, kind: Kind) -> float:
@@ -65,7 +67,7 @@ def thresholds(findings: Findings, found: Answer) -> dict[str, float]:
         for each in found.measured(kind):
             name = ""
             if isinstance(each, Comparison):
-                if not (each.confirmed and each.high and each.decisive) or each.growth:
+                if not (each.confirmed and each.high and each.decisive) or each.growth or each.metric in COUNTS:
                     return {}
                 name = "" if each.threshold in (None, findings.threshold) else each.benchmark
             elif not math.isclose(each.threshold, findings.threshold, abs_tol=1e-6):

@@ -40,8 +40,10 @@ def doubt(comparison: Comparison, threshold: float = 0.0) -> Doubt | None:
     `threshold` is for a comparison that has none of its own.
     """
     threshold, is_whole = comparison.threshold or threshold, comparison.scope == "suite"
-    if comparison.verdict != "inconclusive" or comparison.accepted or comparison.metric in COUNTS:
+    if comparison.verdict != "inconclusive" or comparison.accepted:
         return None
+    if comparison.metric in COUNTS:  # only a steady count has an interval
+        return Doubt.LOOKS_SLOWER if (comparison.low or 0) > 1 + threshold else None
     if not comparison.decisive:
         return Doubt.LOOKS_SLOWER if needs_much_more_memory(comparison, threshold) else None
     if comparison.confirmed and rules_out_slowdown(comparison, threshold):

@@ -91,13 +91,15 @@ def _regressions(each: Comparison, findings: Findings) -> Iterator[Kind]:
 
 def _bound(each: Comparison, findings: Findings, is_idle: bool) -> Kind | None:
     """How far one of the matrix's own comparisons got. `is_idle` is for a change that is not exercised."""
-    if each.part or each.metric in COUNTS or (each.verdict == "slower" and not each.accepted):
+    if each.part or (each.verdict == "slower" and not each.accepted):
         return None
     threshold = findings.threshold if each.decisive else findings.memory_threshold
     if found := doubt(each, threshold):
         # A whole suite that never runs the change needs no bound from the clock.
         is_needless = is_idle and each.scope != "benchmark" and found != Doubt.LOOKS_SLOWER
         return None if is_needless else DOUBTS[found]
+    if each.metric in COUNTS:
+        return None
     if not each.decisive:
         return None if rules_out_slowdown(each, threshold) else Kind.MEMORY_NOT_BOUNDED
     return Kind.RULED_OUT if rules_out_slowdown(each, threshold) else Kind.LOOSELY_BOUNDED

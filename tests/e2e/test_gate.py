@@ -5,6 +5,7 @@ import http.server
 import threading
 
 import pytest
+from support.wheels import write_wheel
 
 TWO_SIDES = '[matrix]\nenv.X = ["old", "new"]\n[[benchmark]]\nfile = "bench.py"\n'
 WORK = "def time_work(): return sum(range(1000))"
@@ -77,3 +78,18 @@ def test_a_token_is_in_no_file_and_the_run_goes_on_without_its_cache(user, guard
     assert "Continuing" in run.stderr and "never loaded" not in run.markdown
     assert [path for path in run.folder.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()] == []
     assert [path.name for path in scratch.iterdir() if not path.name.startswith("uv-")] == []
+
+
+@pytest.mark.long
+def test_a_leak_in_the_tests_is_red_until_it_is_accepted(online):
+    user = online
+    for version, code in ("1.0", "pass"), ("2.0", "KEPT.append(b'x' * 64_000 + b'y' * len(KEPT[:1]))"):
+        write_wheel(user.folder / "wheels", "drip", version, f"KEPT = []\ndef serve():\n    {code}")
+    tests = (f"def test_{n}():\n    drip.serve()\n    sum(range(50_000))\n" for n in range(60))
+    user.write("tests/test_app.py", "\n".join(["import drip", *tests]))
+    words = "compare", "drip==1.0", "drip==2.0", "--tests=tests", "--with=pytest", "--threshold=50%", "--budget=60s"
+    run = user(*words, "--check", PIP_FIND_LINKS=str(user.folder / "wheels"))
+    assert (run.status, run.report["answer"]) == (1, "leaks"), run.stdout + run.stderr
+    assert "all tests leaks about 6" in run.report["first_line"]
+    accepted = "--accept=all tests:leak", "--accept=all tests:peak_memory"
+    assert user("report", "out", "--check", *accepted, out="again").status != 1

@@ -241,7 +241,8 @@ def test_rounds_use_fresh_processes_and_a_waiting_worker_is_stopped(user):
     seen = (user.folder / ".shared/seen").read_text().splitlines()
     states, pids, cores = map(set, zip(*map(str.split, seen), strict=True))
     assert states == {"T"}
-    assert len(pids) == 2 * run.measurements >= 12
+    # A control may follow a round in a process that cannot be forked.
+    assert 2 * run.measurements >= len(pids) >= 2 * len(run.records("round")) >= 12
     assert cores == {str(len(os.sched_getaffinity(0)))}  # it has a second thread, so it is not pinned
 
 

@@ -71,6 +71,7 @@ def said(found):
         (part(1.0, 0.3, 4.0, "same", basis="code"), None),
         (part(2.0, 1.9, 2.1, "slower"), None),
         (part(1.0, None, None, metric="queries"), None),
+        (part(2.0, 2.0, 2.0, metric="queries"), Doubt.LOOKS_SLOWER),
         (whole(1.4, None, None, metric="peak_memory"), None),
         (whole(1.6, None, None, metric="peak_memory"), Doubt.LOOKS_SLOWER),
     ],
@@ -114,6 +115,10 @@ CASES = {
         (1, "slower", "2 queries in place of 1."),
     ),
     "unsteady queries": (suite(whole(), part(2.0, None, None, metric="queries")), (0, "no_slowdown", "beyond 5%")),
+    "more queries, in too few passes": (
+        suite(whole(), part(2.0, 2.0, 2.0, metric="queries")),
+        (3, "cannot_tell", "but has no verdict yet. --budget 3m should settle it."),
+    ),
     "a broken test": (suite(whole(), broken=("x",)), (1, "breaks_tests", "The upgrade breaks 1 test.")),
     "a hang": (suite(whole(), unfinished=("test_x",)), (3, "cannot_tell", "test_x began and did not end")),
     "an obstacle": (
