@@ -89,7 +89,11 @@ class Choosing:
         asked = (sides.asked - self.own.asked) | {each for each in sides.asked if each[0] in more}
         made = {(m.package, version) for each in self.measured for m in each.moves for version in (m.old, m.new, None)}
         made |= {(package, version.split()[0]) for package, version in made if version}  # without a file's hash
-        return {name for name, entry in asked if (name, exact_version(entry.partition(";")[0])) not in made}
+        return {
+            name
+            for name, entry in asked - sides.held_by(self.own)
+            if (name, exact_version(entry.partition(";")[0])) not in made
+        }
 
 
 def _pairs(compared: Compared) -> list[Pair]:

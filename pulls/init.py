@@ -12,6 +12,7 @@ from typing import Literal
 from bumpbench.matrix.cuda.stack import family
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of
+from bumpbench.matrix.runners import usual_command
 from bumpbench.matrix.secrets import redacted
 from bumpbench.matrix.selection import OWN_FILE
 from bumpbench.matrix.variables import is_credential
@@ -115,8 +116,9 @@ def find_workload(here: Path, sources: Sequence[Path], tools: Tools) -> Workload
 
 def _entries(here: Path, workload: Workload) -> Iterator[str]:
     imports = "" if projects.is_package(here) else f"\nimports = {_quoted('src' if (here / 'src').is_dir() else '.')}"
+    command = f"\ntest_command = {_quoted(usual_command(here))}" if workload.key == "tests" else ""
     for path in workload.paths:
-        yield f"[[benchmark]]\n{workload.key} = {_quoted(str(path))}{imports}"
+        yield f"[[benchmark]]\n{workload.key} = {_quoted(str(path))}{imports}{command}"
     if not workload.paths:
         yield '# [[benchmark]]\n# file = "bench.py"  # a file of time_* functions; or tests = "tests"'
         if built_in := next((use for name, use in BUILT_IN_FOR.items() if name in workload.dependencies), None):
@@ -142,6 +144,12 @@ def _matrix_text(here: Path, workload: Workload) -> str:
             "",
         ]
     )
+
+
+def set_python(file: Path, python: str) -> None:
+    """In the matrix file that `write_files` has just created."""
+    text = file.read_text(encoding="utf-8")
+    file.write_text(re.sub(r"(?m)^python = .*", f'python = "{python}"', text), encoding="utf-8")
 
 
 def add_skip(file: Path, by_reason: Mapping[str, Sequence[str]]) -> None:

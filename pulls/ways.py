@@ -9,11 +9,11 @@ from bumpbench.matrix.requirements import Wanted, exact_version, name_of
 
 from .change import Trees
 from .code import ASIDE, Code
-from .dependencies import is_dependency_file, known_choices, read_recipe, recipes, usual_recipe
+from .dependencies import is_dependency_file, known_choices, recipes, usual_recipe
 from .formats.interface import Recipe
 from .formats.locks import is_universal, locked
 from .formats.registry import ENVIRONMENTS
-from .minimums import moved_minimums, ranges
+from .minimums import ranges
 from .needs import Needs, read_with
 from .projects import read_project
 from .tools import Tools
@@ -45,8 +45,21 @@ class Sides:
 
     @property
     def pinned(self) -> set[str]:
-        entries = (*self.new.packages, *self.new.constraints)
-        return {name_of(each) or "" for each in entries if exact_version(each.partition(";")[0])}
+        return set(_pins(self.new))
+
+    def held_by(self, own: "Sides") -> Asked:
+        """The ranges that the project's own pins meet on their side. Such a change installs nothing else."""
+        return {
+            (name, entry)
+            for side, pins in ((self.old, _pins(own.old)), (self.new, _pins(own.new)))
+            for name, entry in _entries(side)
+            if name in pins and any(each.contains(pins[name], prereleases=True) for each in ranges([entry]).values())
+        }
+
+
+def _pins(wanted: Wanted) -> dict[str, str]:
+    entries = (each.partition(";")[0] for each in (*wanted.constraints, *wanted.packages))
+    return {name_of(each) or "": version for each in entries if (version := exact_version(each))}
 
 
 def _entries(wanted: Wanted) -> Asked:
@@ -64,17 +77,7 @@ def read_sides(trees: Trees, way: Way, needs: Needs, tools: Tools) -> Sides:
     had_it = not way.recipe or any((trees.old / name).exists() for name in way.recipe)
     extras = way.extras if way.old_extras is None else way.old_extras
     old = read_with(trees.old, way.recipe if had_it else usual_recipe(trees.old), extras, needs, tools)
-    sides = Sides(trees.in_present(old), read_with(trees.new, way.recipe, way.extras, needs, tools))
-    # A minimum that the project's lock meets on both sides changes nothing that is installed.
-    entries = [[*side.packages, *side.constraints] for side in (sides.old, sides.new)]
-    if raised := moved_minimums(entries[0], entries[1]):
-        usual = read_recipe(trees.new, usual_recipe(trees.new), way.extras, tools)
-        for entry in (*usual.packages, *usual.constraints):
-            name, version = name_of(entry), exact_version(entry.partition(";")[0])
-            if name in raised and version and all(ranges(each)[name].contains(version, True) for each in entries):
-                sides.old.constraints.append(entry)
-                sides.new.constraints.append(entry)
-    return sides
+    return Sides(trees.in_present(old), read_with(trees.new, way.recipe, way.extras, needs, tools))
 
 
 def _names_any(text: str, changed: Collection[str]) -> bool:

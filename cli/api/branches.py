@@ -1,12 +1,13 @@
 """What `pr` measures: the dependency change between a branch and its base."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from bumpbench.images.errors import CellError
 from bumpbench.images.lock import Lock
 from bumpbench.images.resolve.local_projects import source_files
 from bumpbench.images.scratch import Scratch
@@ -57,6 +58,18 @@ def _moves(found: Resolved) -> list[Move] | None:
     return list(moves) if differ else None
 
 
+def _with_mend(found: Resolved, changed: Sequence[str]) -> Matrix:
+    """For an image that no engine is there to build. `changed` are the project's files, if they have changed too."""
+    mend = f", or leave the image out with --file {changed[0]}" if changed else ""
+    reason = f"the branch changes an image, which only the docker backend builds. Start a Docker engine{mend}"
+    lacking = [isinstance(lock, CellError) and lock.status == "skipped" for lock in found.locks]
+    cells = (
+        replace(cell, status="skipped", reason=reason) if cell.dockerfile and lacks else cell
+        for cell, lacks in zip(found.matrix.cells, lacking, strict=True)
+    )
+    return replace(found.matrix, cells=tuple(cells))
+
+
 class PullRequest:
     """The project's own way of being installed is compared first. `Choosing` adds the branch's other changes."""
 
@@ -73,9 +86,7 @@ class PullRequest:
         targets = [path for each in self.benchmarks if (path := Path(each.target)).is_relative_to(here)]
         self.code = Code(here, *([path.relative_to(here) for path in each] for each in (source_files(here), targets)))
         if not self.benchmarks and self.code.tests:  # the project's runner finds them
-            self.benchmarks = [
-                replace(each, folder=str(here)) for each in read_benchmarks(replace(subject, tests=[here]))
-            ]
+            self.benchmarks = read_benchmarks(replace(subject, tests=[here]))
         files = [path.resolve() for path in asked.file or ()]
         dockerfiles = [path for path in files if is_dockerfile(path.name)]
         self.images = Choice(dockerfiles, len(files) > len(dockerfiles), given.target, given.context)
@@ -127,7 +138,8 @@ class PullRequest:
             matrix = with_build_options(matrix, given.target, given.build_arg or (), given.context)
         read_benchmarks(self.subject, required=not self.benchmarks)
         found = self._resolved(matrix, sides)
-        return None if (moves := _moves(found)) is None else Compared(found.matrix, names, moves)
+        matrix = _with_mend(found, self.own.recipe if way is self.own and sides.asked else ())
+        return None if (moves := _moves(found)) is None else Compared(matrix, names, moves)
 
     def _own_names(self) -> str:
         if self.asked.install:

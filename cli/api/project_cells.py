@@ -116,50 +116,58 @@ def _with_sources(old: Cell, new: Cell, matrix: Matrix, resolve: Resolve) -> Cel
     return replace(old, constraints=(*old.constraints, *tied))
 
 
-def _unbuilt(found: Resolved, optional: Collection[str], compile_them: bool) -> Iterator[tuple[str, str]]:
-    """Each of those packages that fails to build, with the reason."""
+def _unbuilt(found: Resolved, optional: Collection[str], compiling: bool) -> Iterator[tuple[str, str]]:
+    """Each of those packages that fails to build, with the reason. Without `compiling`, as far as the solver saw."""
     for error in found.errors:
         if (failed := UNBUILT.search(error.reason)) and (name := name_of(failed[1])) in optional:
             yield str(name), error.reason
-    for release, python in found.compiled.items() if compile_them else ():
+    for release, python in found.compiled.items() if compiling else ():
         interpreter = name_of(release) in optional and installed_python(python)
         if reason := interpreter and build_failure(release, interpreter):
             yield str(name_of(release)), reason
 
 
-def _resolved(matrix: Matrix, resolve: Resolve, optional: Collection[str]) -> Resolved:
+def _resolved(matrix: Matrix, resolve: Resolve) -> Resolved:
     pairs = zip(matrix.cells[::2], matrix.cells[1::2], strict=False)
     tied = {old.id: _with_sources(old, new, matrix, resolve) for old, new in pairs}
     whole = replace(matrix, cells=tuple(tied.get(cell.id, cell) for cell in matrix.cells))
-    found = Resolved(whole, resolve(whole))
-    for name, reason in _unbuilt(found, optional, compile_them=resolve is not _on_paper):
+    return Resolved(whole, resolve(whole))
+
+
+def _built(matrix: Matrix, found: Resolved, resolve: Resolve, optional: set[str], compiling: bool) -> Resolved:
+    """`found` is what `matrix` resolves to. An `optional` package that does not build is left out."""
+    for name, reason in _unbuilt(found, optional, compiling):
         note = f"{name} is left out, since only a list for development asks for it. {reason}."
-        return _resolved(leaving_out(matrix, [name], note=note), resolve, set(optional) - {name})
+        fewer = leaving_out(matrix, [name], note=note)
+        return _built(fewer, _resolved(fewer, resolve), resolve, optional - {name}, compiling)
     return found
+
+
+def _better_python(matrix: Matrix, first: Resolved, others: Sequence[str], optional: set[str]) -> str | None:
+    """The one on which the fewest releases must be compiled. One that is installed comes before one to fetch."""
+    best, fewest = None, (True, 0) if first.errors else first.faults
+    usable = [each for each in others if each in FETCHED or installed_python(each)] if fewest > (False, 0) else []
+    for python in sorted(usable, key=lambda each: not installed_python(each)):
+        other = on_python(matrix, python)
+        if (faults := _built(other, _resolved(other, _on_paper), _on_paper, optional, False).faults) < fewest:
+            best, fewest = python, faults
+        if fewest == (False, 0):
+            break
+    return best
 
 
 def workable(
     matrix: Matrix, pythons: Sequence[str], is_named: bool, optional: Collection[str], backend: str
 ) -> Resolved:
-    """On the first of `pythons`, which is the matrix's, or else on the one that has the most wheels.
-
-    A Python that the project names is given up only if it fails. An `optional` package that does not build is left out.
-    """
-    first = _resolved(matrix, on_backend(backend), optional)
+    """The first of `pythons` is the matrix's. If the project names it, it is given up only when it fails."""
+    resolve, optional = on_backend(backend), set(optional)
+    found = _resolved(matrix, resolve)
+    first = _built(matrix, found, resolve, optional, compiling=False)
     is_hopeless = any(error.status == "failed" and not UNBUILT.search(error.reason) for error in first.errors)
-    if len(pythons) < 2 or is_hopeless or (is_named and not first.errors) or first.faults == (False, 0):
-        return first
-    others = [each for each in pythons[1:] if each in FETCHED or installed_python(each)]
-    best, fewest = None, first.faults if not first.errors else (True, 0)
-    for python in sorted(others, key=lambda each: not installed_python(each)):
-        faults = _resolved(on_python(matrix, python), _on_paper, optional).faults
-        if faults < fewest:
-            best, fewest = python, faults
-        if fewest == (False, 0):
-            break
-    if best is None:
-        return first
-    matrix = on_python(matrix, best)
-    why = "does not resolve" if first.errors else "would have to compile packages"
-    note = f"The Python is {best}, since the project {why} on {pythons[0]}. --python chooses another."
-    return _resolved(replace(matrix, notes=(*matrix.notes, note)), on_backend(backend), optional)
+    is_settled = len(pythons) < 2 or is_hopeless or (is_named and not first.errors)
+    if not is_settled and (best := _better_python(matrix, first, pythons[1:], optional)):
+        why = "does not resolve" if first.errors else "would have to compile packages"
+        note = f"The Python is {best}, since the project {why} on {pythons[0]}. --python chooses another."
+        matrix = on_python(replace(matrix, notes=(*matrix.notes, note)), best)
+        found = _resolved(matrix, resolve)
+    return _built(matrix, found, resolve, optional, compiling=True)

@@ -45,7 +45,7 @@ def command(
     if is_new and not workload.paths:
         print("Next: write a test, or a function named time_something, and add its [[benchmark]] to bumpbench.toml.")
         raise Exit(3 if trial else 0)
-    if is_new and trial and not _passes_trial(written[0].path, backend):
+    if is_new and trial and not _passes_trial(written[0].path, workload, backend):
         raise Exit(3)
     print("Next: `bumpbench pr --base main --check` on a branch that changes dependencies.")
 
@@ -60,14 +60,21 @@ def _found(workload: "Workload") -> str:
     return found + (f" Their packages come from {listed(list(workload.needs.lists))}." if workload.needs.lists else "")
 
 
-def _passes_trial(file: Path, backend: o.BackendName) -> bool:
+def _passes_trial(file: Path, workload: "Workload", backend: o.BackendName) -> bool:
     from bumpbench.api.trial import absent_submodules, try_project
     from bumpbench.display import TerminalProgress
     from bumpbench.pulls.fitting import shortest_names
     from bumpbench.pulls.init import add_skip
+    from bumpbench.pulls.needs import Needs
 
     with closing(TerminalProgress()) as progress:
-        trial = try_project(file.parent, backend, progress)
+        trial = try_project(file.parent, workload.needs if workload.key == "tests" else Needs(), backend, progress)
+    if tests := trial.tests:
+        rest = f", {tests.collected - tests.reached} were not reached" if tests.reached < tests.collected else ""
+        print(f"Trial: {tests.timed} tests passed, {len(tests.failing)} failed{rest}. See {trial.folder / 'report.md'}")
+        if tests.obstacle:
+            print(f"A pull request would get no answer, because {tests.obstacle}.")
+        return not tests.obstacle
     slow = f", {len(trial.too_slow)} more would not fit the budget" if trial.too_slow else ""
     print(f"Trial: {len(trial.chosen)} ran, {len(trial.problems)} failed{slow}.")
     for name, cause in list(trial.problems.items())[:PROBLEMS_SHOWN]:

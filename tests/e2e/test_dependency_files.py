@@ -333,6 +333,15 @@ def test_a_group_counts_if_it_moves_what_the_benchmarks_run(repository, text, co
     assert found == ("gear 1.0.0 → 1.5.0" if counts else None)
 
 
+def test_ranges_that_move_with_the_lock_are_no_second_comparison(repository, served):
+    for asked in (["motor==1.0.0", "gear>=1"], ["motor==1.0.1", "gear>=1.5"]):
+        repository.commit("bump" if "gear>=1.5" in asked else None)
+        repository.write("pyproject.toml", project(asked))
+        repository.tool(UV, "lock", UV_DEFAULT_INDEX=served)
+    with branch() as matrix:
+        assert (matrix.title, len(matrix.cells)) == ("motor 1.0.0 → 1.0.1", 2)
+
+
 def test_a_group_counts_if_only_its_lock_moves(repository, served):
     repository.write("pyproject.toml", project([]) + '[dependency-groups]\nbench = ["motor"]\nlint = ["tool"]')
     repository.tool(UV, "lock", "-P", "motor==1.0.0", UV_DEFAULT_INDEX=served)
