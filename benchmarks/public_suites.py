@@ -23,9 +23,9 @@ def unpacked(name: str, version: str) -> Iterator[Path]:
         yield Path(scratch, f"{name}-{version}")
 
 
-def bumpbench(folder: Path, *words: str) -> dict:
-    """Its report, with the exit `status` and the command's `seconds`."""
-    out, start = Path(tempfile.mkdtemp(dir=folder.parent)), time.monotonic()
+def bumpbench(folder: Path, *words: str, out: Path | None = None) -> dict:
+    """Its report, with the exit `status` and the command's `seconds`. The run folder goes into `out`."""
+    out, start = Path(tempfile.mkdtemp(dir=out or folder.parent)), time.monotonic()
     command = [sys.executable, "-P", "-m", "bumpbench", *words, "--backend=venv", f"--out={out}"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert (out / "report.json").exists(), done.stderr

@@ -28,22 +28,31 @@ def run(
     *,
     executor: str = "local",
     detach: bool = False,
+    tests: OneOrMore | None = None,
+    test_command: str | None = None,
+    prepare: str | None = None,
     progress: Progress | None = None,
     repeat: str | None = None,
     **options: Unpack[Keywords],
 ) -> Report:
     """Measure a matrix file or an example, as `bumpbench run` does. Raises BadInput.
 
+    `tests`, `test_command` and `prepare` are as for `compare`, and take the place of the file's benchmarks.
     `progress` is told how the work goes. `repeat` replaces the command line that the report shows. Ctrl-C while
     measuring gives a report of what was measured, with the exit status 3.
     """
-    from .inputs import read_matrix
+    from .inputs import read_benchmarks, read_matrix
     from .measurement import measure
 
     given = measure_options(options)
     placement = ExecutorOptions(one_of(ExecutorName, "executor", executor), detach)
-    matrix = read_matrix(text(file), given.python, given.packages, given.image)
-    repeat = repeat or command_line(["run", text(file)], given, placement)
+    subject = BenchmarkOptions(
+        tests=list(map(Path, words(tests) or ())) or None, test_command=test_command, prepare=prepare
+    )
+    matrix = read_matrix(
+        text(file), given.python, given.packages, given.image, read_benchmarks(subject, required=False)
+    )
+    repeat = repeat or command_line(["run", text(file)], subject, given, placement)
     return measure(matrix, given, repeat, progress or Progress(), placement=placement)
 
 

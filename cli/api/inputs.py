@@ -59,8 +59,12 @@ def default_file(doing: str = "running") -> tuple[str, str]:
     return CPU_EXAMPLE, f"{opening}, but no example's CUDA runs on it, so {doing} the example {CPU_EXAMPLE}."
 
 
-def read_matrix(file: str, python: str | None, packages: Sequence[str] | None, image: str | None) -> Matrix:
-    return checked(unchecked_matrix(file, python, packages, image))
+def read_matrix(
+    file: str, python: str | None, packages: Sequence[str] | None, image: str | None, instead: Sequence[Benchmark] = ()
+) -> Matrix:
+    """`instead` takes the place of the file's benchmarks."""
+    matrix = unchecked_matrix(file, python, packages, image)
+    return checked(replace(matrix, benchmarks=tuple(instead) or matrix.benchmarks))
 
 
 def read_benchmarks(subject: BenchmarkOptions, required: bool = True) -> list[Benchmark]:

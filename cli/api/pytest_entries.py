@@ -51,7 +51,9 @@ def _with_folder(entry: Benchmark) -> Benchmark:
     """Tests that come with a command of their own, or are a whole project, have their folder already."""
     if entry.tests and (entry.test_command or entry.prepare or entry.folder == entry.target):
         return entry
-    return replace(entry, folder=pytest_files.project_folder(entry.target))
+    folder, here = Path(pytest_files.project_folder(entry.target)), Path.cwd().resolve()
+    is_marked = any((folder / name).exists() for name in (*pytest_files.INI_FILES, "setup.py", "manage.py"))
+    return replace(entry, folder=str(here if entry.tests and here in folder.parents and not is_marked else folder))
 
 
 def _needs_pytest(entry: Benchmark) -> bool:

@@ -2,9 +2,10 @@
 
 import sys
 from contextlib import closing
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from bumpbench import options as o
 
@@ -14,6 +15,11 @@ def command(
     given: o.MeasureOptions,
     placement: o.ExecutorOptions,
     file: Annotated[str | None, Argument(metavar="[FILE]", help="A matrix file, or the name of an example.")] = None,
+    tests: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Tests, in place of the file's benchmarks.")
+    ] = None,
+    test_command: Annotated[str | None, Option(metavar="CMD", help="How the project runs its tests.")] = None,
+    prepare: Annotated[str | None, Option(metavar="CMD", help="Runs in each side's copy before its tests.")] = None,
 ) -> None:
     """Build every cell of a matrix, measure, and report."""
     from bumpbench import api
@@ -27,5 +33,6 @@ def command(
         repeat = repeat_command(file)
         print(why, file=sys.stderr)
     with closing(TerminalProgress()) as progress:
-        report = api.run(file, progress=progress, repeat=repeat, **vars(placement), **vars(given))
+        suite: dict[str, Any] = {"tests": tests, "test_command": test_command, "prepare": prepare}
+        report = api.run(file, progress=progress, repeat=repeat, **suite, **vars(placement), **vars(given))
     raise Exit(show(report, report.folder))

@@ -1,8 +1,12 @@
-"""A project's ordinary tests as the workload."""
+"""A project's ordinary tests as the workload: what is timed, and what the answer is."""
+
+import signal
+import socket
 
 import pytest
 from support.repository import Repository
-from support.wheels import write_wheel
+from support.suites import LITTLE, MUCH, WIDE, WORK, compare, ran, slower
+from support.waiting import wait_for
 
 APP = "from markupsafe import Markup\ndef summary(page):\n    return Markup(page).striptags()"
 TESTS = """
@@ -10,6 +14,12 @@ import app
 def test_long(): assert "<" not in app.summary("<p>some <b>text</b></p>" * 2000)
 def test_bystander(): assert sum(range(5000))
 """
+CASE = "import os, socket, subprocess, sys, time, unittest\nclass T(unittest.TestCase):\n"
+
+
+def case(*tests):
+    """unittest starts sooner than pytest, and needs no index."""
+    return CASE + "".join(f"    def {each}\n" for each in tests)
 
 
 def bump(user, old, new, files):
@@ -23,160 +33,191 @@ def bump(user, old, new, files):
     return repository
 
 
+@pytest.mark.core
 def test_a_slow_bump_is_named_with_no_benchmark_and_no_configuration(online):
     repository = bump(online, "markupsafe==2.1.3", "markupsafe==2.1.4", {"app.py": APP, "tests/test_app.py": TESTS})
     done = online("pr", "--check")
     assert (done.status, done.report["answer"]) == (1, "slower"), done.stderr
-    assert done.report["first_line"].startswith("test_app.test_long is ")
-    assert "because of markupsafe 2.1.3 → 2.1.4" in done.report["first_line"]
-    assert done.report["exercised"] == {"markupsafe": ["test_app.test_long"]}
-    assert set(done.comparisons()) == {"test_app.test_long", "import and collection"}
-    assert "The threshold is 10%." in done.markdown
+    assert "markupsafe 2.1.3 → 2.1.4" in done.report["conclusion"]
+    assert {"all tests", "test_app.test_long"} <= slower(done)
+    assert done.comparisons()["all tests"]["threshold"] == 0.05
+    assert done.comparisons()["test_app.test_long"]["threshold"] == 0.10
+    for row in "import and collection", "all tests: queries", "all tests: connections", "all tests: peak memory":
+        assert row in done.stdout
     assert repository.git("status", "--porcelain", "--ignored") == b"!! out/\n"
 
 
-def test_a_bump_that_no_test_runs_is_not_exercised(online):
-    files = {"app.py": APP, "tests/test_app.py": TESTS}
-    bump(online, "markupsafe==2.1.3\nsix==1.15.0", "markupsafe==2.1.3\nsix==1.16.0", files)
-    done = online("pr", "--check", "--threshold=50%")
-    assert (done.status, done.report["answer"]) == (0, "not_exercised"), done.stderr
-    assert done.report["first_line"] == "The change is not exercised: no test runs six."
-    assert online("report", "out", "--strict", out="strict").status == 3
-
-
-AWKWARD = """
-import asyncio, pathlib, time, unittest
-import pytest, quiet
-
-seen, order = set(), []
-
-@pytest.fixture
-def rows():
-    time.sleep(0.02)
-    return [1, 2, 3]
-
-def test_changes_its_fixture(rows):
-    assert rows.pop() == 3 and quiet.work()
-
-def test_works_once():
-    assert "it" not in seen and quiet.work()
-    seen.add("it")
-
-def test_writes(tmp_path):
-    (tmp_path / "new").mkdir()
-    pathlib.Path("litter.txt").write_text(str(quiet.work()))
-
-def test_first():
-    order.append(1)
-
-def test_needs_the_first():
-    assert order and quiet.work()
-
-class Plain(unittest.TestCase):
-    def setUp(self):
-        time.sleep(0.02)
-        self.rows = [1]
-
-    def test_it(self):
-        assert self.rows.pop() and quiet.work()
-
-class Waiting(unittest.IsolatedAsyncioTestCase):
-    async def test_it(self):
-        await asyncio.sleep(0)
-        assert quiet.work()
-
-def test_never_passes():
-    assert not quiet.work()
-"""
-TIMED = ["test_changes_its_fixture", "test_works_once", "test_writes", "test_needs_the_first"]
-TIMED += ["Plain.test_it", "Waiting.test_it"]
-
-
-def compare(user, releases, tests, *options):
-    for version, text in releases.items():
-        write_wheel(user.folder / "wheels", "quiet", version, text)
-    user.write("tests/test_it.py", tests)
-    wheels = [f"./wheels/quiet-{version}-py3-none-any.whl" for version in releases]
-    user.write("m.toml", f'[matrix]\nquiet = {wheels}\n[[benchmark]]\ntests = "tests"\n')
-    return user("run", "m.toml", "--check", *options)
-
-
-def test_tests_that_are_no_benchmarks_are_timed_without_their_fixtures(online):
-    work = "def work(): return sum(range({}))"
-    online.write("conftest.py", "")  # pytest then puts the checkout, with its stale metadata, first on the path
-    online.write("quiet.egg-info/PKG-INFO", "Name: quiet\nVersion: 0.1")
-    online.write("quiet.egg-info/top_level.txt", "quiet")
-    done = compare(online, {"1.0": work.format(20_000), "2.0": work.format(200_000)}, AWKWARD, "--threshold=50%")
-    found = done.comparisons()
-    assert done.status == 1, done.stderr
-    assert {name for name in found if found[name]["verdict"] == "slower"} == {f"test_it.{name}" for name in TIMED}
-    assert "test_it.test_never_passes" in done.markdown.split("Tests that are left out: 1")[1]
-    assert not list(online.folder.rglob("litter.txt"))
-
-
-@pytest.mark.parametrize("fault", ["def work(): return 0", "raise ModuleNotFoundError('gone')"])
-def test_a_test_that_passes_only_on_the_old_side_is_broken_by_the_upgrade(online, fault):
-    tests = "import pytest\ndef test_it(): assert pytest.importorskip('quiet').work()\ndef test_other(): pass"
-    done = compare(online, {"1.0": "def work(): return 1", "2.0": fault}, tests, "--threshold=50%")
-    assert (done.status, done.report["answer"]) == (3, "cannot_tell"), done.stderr
-    assert "test_it.test_it" in done.markdown
-    assert "breaks 1 test" in done.report["first_line"]
-
-
-FIXTURES = """
-import pytest, quiet, time, unittest.mock
-
-@pytest.fixture
-def made(): return quiet.work()
-def test_made(made): pass
-
-@pytest.fixture
-def frozen(monkeypatch): monkeypatch.setattr(time, "perf_counter", lambda: 0.0)
-def test_frozen(frozen): quiet.work()
-
-@pytest.fixture
-def no_files(monkeypatch): monkeypatch.setattr("builtins.open", unittest.mock.mock_open())
-def test_mocked(no_files): quiet.work()
-"""
-
-
-def test_fixtures_that_run_the_change_or_hinder_timing_are_timed_with_their_test(online):
-    work = "def work(): return sum(range({}))"
-    done = compare(online, {"1.0": work.format(20_000), "2.0": work.format(1_000_000)}, FIXTURES, "--threshold=50%")
-    slower = {name for name, each in done.comparisons().items() if each["verdict"] == "slower"}
-    assert slower == {"test_it.test_made", "test_it.test_frozen", "test_it.test_mocked"}, done.stdout
+@pytest.mark.parametrize(
+    ("body", "is_exercised"),
+    [
+        pytest.param("pass", False, id="nowhere"),
+        pytest.param("import quiet; del sys.modules['quiet']", True, id="imported and forgotten"),
+        pytest.param("subprocess.run([sys.executable, '-Ic', 'import quiet'])", True, id="in a child"),
+    ],
+)
+def test_not_exercised_is_true(user, body, is_exercised):
+    done = compare(user, LITTLE, LITTLE, case(f"test_it(self): {body}"))
+    assert (done.status, done.report["answer"]) == (0, "no_slowdown" if is_exercised else "not_exercised"), done.stdout
 
 
 SHARED_FIXTURE = """
 import pytest, quiet
-@pytest.fixture(scope="module")
-def made(): return quiet.work(0)
+@pytest.fixture(scope="session")
+def made(): return quiet.work()
+def test_fails_anyway(made): assert not made
 def test_it(made): pass
+def test_too(made): pass
 """
-TOO_LATE = "import quiet\ndef test_it(): quiet.work(1)\ndef test_quick(): quiet.work(0)"
+
+
+def test_a_shared_fixture_counts_even_where_its_first_test_fails(online):
+    done = compare(online, LITTLE, WORK.format(10_000_000), SHARED_FIXTURE)
+    assert (done.status, slower(done)) == (1, {"all tests"}), done.stdout
+    assert done.report["tests"]["failing"] == ["test_it.test_fails_anyway"]
+
+
+def test_one_short_test_among_300_is_found(user):
+    tests = case(*(f"test_{n}(self): sum(range(20_000))" for n in range(299)), "test_one(self): quiet.work()")
+    done = compare(user, WORK.format(5_000), WORK.format(100_000), "import quiet\n" + tests)
+    assert (done.status, slower(done)) == (1, {"test_it.T.test_one"}), done.stdout
 
 
 @pytest.mark.parametrize(
-    ("tests", "words"),
+    ("new", "files", "name"),
     [
-        pytest.param(SHARED_FIXTURE, "may run the change", id="a shared fixture"),
-        pytest.param("import absent, quiet", "may run the change, but fails", id="a module that does not load"),
-        pytest.param(TOO_LATE, "test_it.test_it looks much slower", id="too late", marks=pytest.mark.long),
+        pytest.param(
+            "import time; time.sleep(0.5)",
+            "import quiet\n" + case("test_it(self): pass"),
+            "import and collection",
+            id="import",
+        ),
+        pytest.param(
+            "import time; time.sleep(0.5)",
+            case("test_it(self): import quiet"),
+            "import and collection",
+            id="late import",
+        ),
+        pytest.param(
+            "import time\ndef work(): time.sleep(0.1)",
+            case("test_it(self): import quiet; quiet.work()"),
+            "test_it.T.test_it",
+            id="sleep",
+        ),
+        pytest.param(
+            WORK.format(10_000_000),
+            case("test_it(self): subprocess.run([sys.executable, '-c', 'import quiet; quiet.work()'])"),
+            "test_it.T.test_it",
+            id="child",
+        ),
     ],
 )
-def test_what_may_hide_a_slowdown_and_is_not_timed_does_not_pass(online, tests, words):
-    online.write("tests/test_other.py", "def test_bystander(): pass")
-    work = "import time\ndef work(n): time.sleep(n * {})"
-    done = compare(online, {"1.0": work.format(0.5), "2.0": work.format(7)}, tests, "--threshold=50%", "--budget=40s")
-    assert (done.status, done.report["answer"]) == (3, "cannot_tell"), done.stderr
+def test_imports_waiting_and_children_count(user, new, files, name):
+    done = compare(user, LITTLE, new, files)
+    assert done.status == 1, done.stdout
+    assert name in slower(done)
+
+
+@pytest.mark.parametrize(
+    ("new", "files", "broken"),
+    [
+        pytest.param("def work(): return 0", {}, ["test_it.test_it"], id="fails"),
+        pytest.param(
+            "raise ModuleNotFoundError('gone')", {}, ["test_it.test_it"], id="is skipped", marks=pytest.mark.long
+        ),
+        pytest.param("import os\ndef work(): os.abort()", {}, ["test_it.test_it"], id="crashes"),
+        pytest.param(
+            "", {"conftest.py": "from quiet import work"}, ["test_it.test_it", "test_it.test_other"], id="conftest"
+        ),
+    ],
+)
+def test_a_test_that_passes_only_on_the_old_side_is_broken_by_the_upgrade(online, new, files, broken):
+    tests = "import pytest\ndef test_it(): assert pytest.importorskip('quiet').work()\ndef test_other(): pass"
+    done = compare(online, LITTLE, new, {"tests/test_it.py": tests, **files})
+    assert (done.status, done.report["answer"]) == (1, "breaks_tests"), done.stdout
+    assert done.report["tests"]["broken"] == broken
+    assert ("cannot import name 'work'" in done.markdown) == bool(files)
+    assert done.report["tests"]["timed"] == 2 - len(broken)
+
+
+def test_a_test_that_hangs_is_named_and_the_rest_go_on(user):
+    tests = "import quiet\n" + case("test_a(self): pass", "test_hangs(self): quiet.work()", "test_z(self): pass")
+    done = compare(user, LITTLE, "def work():\n    while True: pass", tests, keys="timeout = 2")
+    assert (done.status, done.report["tests"]["unfinished"]) == (3, ["test_it.T.test_hangs"]), done.stdout
+    assert "test_hangs" in done.report["first_line"]
+    assert done.report["tests"]["timed"] == 2
+
+
+def test_sides_that_collide_on_a_port_run_one_after_the_other(user):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    tests = "import quiet\n" + case("test_a(self): quiet.work()", "test_b(self): quiet.work()")
+    tests += f"def setUpModule():\n    T.server = socket.create_server(('127.0.0.1', {port}))"
+    done = compare(user, LITTLE, MUCH, tests)
+    assert (done.status, done.report["answer"], done.report["tests"]["broken"]) == (1, "slower", []), done.stdout
+    assert "collide" in done.report["tests"]["why_apart"]
+    assert "one after the other" in done.markdown
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        pytest.param("import absent\n" + case("test_it(self): pass"), "No module named 'absent'", id="no module"),
+        pytest.param(case("test_it(self): os.environ['SHOP_TOKEN']"), "--env SHOP_TOKEN", id="withheld variable"),
+    ],
+)
+def test_tests_that_cannot_run_give_their_cause_in_the_first_line(user, files, words):
+    done = compare(user, LITTLE, LITTLE, files, SHOP_TOKEN="a-made-up-value")
+    assert done.status == 3, done.stdout
     assert words in done.report["first_line"]
+
+
+def test_a_leak_is_red(user):
+    tests = "import quiet\n" + case("test_it(self): quiet.work()")
+    new = "kept = []\ndef work(): kept.extend(str(n) * 9 for n in range(300))"
+    done = compare(user, new.replace("kept.extend", "list"), new, tests)
+    assert (done.status, done.report["answer"]) == (1, "leaks"), done.stdout
 
 
 @pytest.mark.long
 def test_the_warnings_that_pytest_keeps_are_no_leak(online):
     work = "import warnings\ndef work():\n    for n in range(50): {}"
-    releases = {"1.0": work.format("pass"), "2.0": work.format("warnings.warn(f'old {n}', DeprecationWarning)")}
-    online.take_time()
-    done = compare(online, releases, "import quiet\ndef test_it(): quiet.work()", "--threshold=50%")
-    found = done.comparisons()["test_it.test_it"]
-    assert (found["verdict"], found.get("growth")) == ("slower", None)
+    old, new = work.format("pass"), work.format("warnings.warn(f'old {n}', DeprecationWarning)")
+    done = compare(online, old, new, "import quiet\ndef test_it(): quiet.work()", "--accept=*", "--budget=60s")
+    assert "repeat" in [each["purpose"] for each in done.records("pass")]
+    assert done.comparisons()["all tests"].get("growth") is None
+
+
+def test_a_suite_longer_than_the_budget_is_sampled(user):
+    files = {f"tests/test_{n}.py": "import quiet\n" + case("test_it(self): time.sleep(0.05)") for n in range(200)}
+    done = compare(user, LITTLE, LITTLE, files, "--budget=10s")
+    tests = done.report["tests"]
+    assert 0 < tests["timed"] < tests["collected"] == 200, done.stdout
+    timed = sorted(int(test[11:-14]) for each in done.records("pass") for test in each["sides"][0]["passed"])
+    assert timed[0] < 60 < 140 < timed[-1]
+    assert f"{tests['timed']} of 200" in done.report["first_line"] or done.status == 3
+
+
+def test_an_interrupted_run_continues(user):
+    tests = "import quiet\n" + case("test_it(self): time.sleep(0.3)")
+    compare(user, LITTLE, LITTLE, tests, "--budget=0.1s", out="first")
+    running = user.start("run", "m.toml", WIDE)
+    samples = user.folder / "out/samples.jsonl"
+    wait_for(lambda: samples.exists() and '"kind":"pass"' in samples.read_text())
+    running.send_signal(signal.SIGINT)
+    assert running.wait() == 3
+    before = samples.read_text()
+    done = user("run", "m.toml", WIDE, "--check")
+    assert done.status == 0, done.stdout
+    assert samples.read_text().startswith(before)
+    assert done.comparisons()["all tests"]["rounds"] == len(done.records("pass"))
+
+
+def test_only_and_tests_choose_in_a_matrix_run_too(user):
+    files = {
+        f"tests/test_{name}.py": "import quiet\n" + case("test_a(self): pass", "test_b(self): pass") for name in "xy"
+    }
+    done = compare(user, LITTLE, LITTLE, files, "--tests=tests/test_y.py", "--only=T.test_b")
+    assert list(ran(done)) == ["tests/test_y.py::T.test_b"], done.stderr
+    done = user("run", "m.toml", "--only=test_c", out="other")
+    assert (done.status, "no test matches 'test_c'" in done.stderr) == (2, True)

@@ -1,0 +1,103 @@
+"""The project's own runner, with its plugins and options."""
+
+import pytest
+from support.suites import LITTLE, MUCH, compare, ran, slower
+
+PLUGINS = ["pytest-xdist", "pytest-cov", "pyfakefs", "freezegun", "hypothesis", "pytest-randomly"]
+WITH_PLUGINS = """
+import asyncio, os, pathlib, time, unittest, unittest.mock
+import pytest, quiet
+from freezegun import freeze_time
+from hypothesis import given, settings, strategies
+
+def test_worker(worker_id): assert worker_id == "master" and quiet.work()
+def test_no_cover(no_cover): quiet.work()
+def test_fake_files(fs): fs.create_file("/proc/self/made-up"); quiet.work()
+def test_no_clock(monkeypatch): monkeypatch.setattr(time, "clock_gettime", None); quiet.work()
+def test_litter(): pathlib.Path("litter.txt").write_text(str(quiet.work()))
+
+@freeze_time("2020-01-01")
+def test_frozen(): pass
+
+@settings(max_examples=5, deadline=None)
+@given(strategies.integers(0, 1_000_000))
+def test_examples(n): sum(range(n))
+
+@pytest.mark.parametrize("name", [os.urandom(4).hex()])
+def test_other_name_each_time(name): quiet.work()
+
+class Waiting(unittest.IsolatedAsyncioTestCase):
+    async def test_it(self):
+        await asyncio.sleep(0)
+        quiet.work()
+"""
+MANY_MODULES = "\nimport sys, types\nfor n in range(3000): sys.modules[f'made{n}'] = types.ModuleType('made')"
+
+
+def test_pytest_runs_serially_with_its_plugins(online):
+    files = {"tests/test_it.py": WITH_PLUGINS, "pytest.ini": "[pytest]\naddopts = -n 2 --cov=. -x --reruns 2"}
+    done = compare(online, LITTLE, MUCH + MANY_MODULES, files, packages=PLUGINS)
+    assert (done.status, done.report["tests"]["timed"], done.report["tests"]["failing"]) == (1, 9, []), done.stdout
+    assert slower(done).isdisjoint({"test_it.test_frozen", "test_it.test_examples"})
+    assert done.comparisons()["test_it.test_fake_files"]["cost_ratio"] > 1
+    assert not list(online.folder.rglob("litter.txt"))
+
+
+@pytest.mark.long
+def test_a_slowdown_in_pytest_itself_counts(online):
+    """pytest 8.2.0 sets a package's parametrized fixture up again for each file."""
+    fixture = "import pytest, time\n@pytest.fixture(scope='package', params=[1, 2])\ndef rig(): time.sleep(0.1)"
+    files = {f"tests/test_{name}.py": "def test_it(rig): pass" for name in "abcdef"}
+    for name, text in (files | {"conftest.py": fixture, "tests/__init__.py": "", "pytest.ini": ""}).items():
+        online.write(name, text)
+    done = online("compare", "pytest==7.4.4", "pytest==8.2.0", "--tests=tests", "--check")
+    assert (done.status, "all tests" in slower(done)) == (1, True), done.stdout
+
+
+PLAIN = """
+import pathlib, unittest, quiet
+class T(unittest.TestCase):
+    def test_seeded(self): self.assertTrue(pathlib.Path("seed").is_dir() and quiet.work())
+    def test_runs_another(self): unittest.TestSuite([T("test_seeded")]).run(unittest.TestResult())
+    @unittest.skip("not today")
+    def test_skipped(self): pass
+    def test_parts(self):
+        with self.subTest(): self.fail("one part")
+class NoClass(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError("no server")
+    def test_it(self): pass
+"""
+
+
+def test_any_command_that_ends_in_unittest_is_followed(anywhere):
+    files = {"checks/plain.py": PLAIN, "test.sh": "cd . && python -m unittest -f checks.plain"}
+    done = compare(anywhere, LITTLE, MUCH, files, keys='test_command = "sh test.sh"\nprepare = "mkdir seed"')
+    assert done.status == 1, done.stdout
+    assert sorted(ran(done)) == ["checks/plain.py::T.test_runs_another", "checks/plain.py::T.test_seeded"]
+    assert sorted(done.report["tests"]["failing"]) == ["plain.NoClass.test_it", "plain.T.test_parts"]
+    assert not (anywhere.folder / "seed").exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('test_command = "true"', "it ran no test with pytest or unittest"),
+        ('test_command = "python -m unittest plain; python -m unittest plain"', "more than one run of tests"),
+        ('prepare = "echo no such table; exit 1"', "no such table"),
+    ],
+)
+def test_a_command_that_cannot_be_followed_is_not_green(user, keys, words):
+    done = compare(user, LITTLE, LITTLE, {"plain.py": PLAIN}, keys=keys)
+    assert done.status == 3, done.stdout
+    assert words in done.report["first_line"]
+
+
+def test_the_installed_release_is_tested_and_not_the_checkout_of_it(online):
+    files = {
+        "quiet/__init__.py": LITTLE,
+        "conftest.py": "",
+        "tests/test_it.py": "import quiet\ndef test_it(): quiet.work()",
+    }
+    done = compare(online, LITTLE, MUCH, files)
+    assert (done.status, "all tests" in slower(done)) == (1, True), done.stdout

@@ -1,0 +1,182 @@
+"""A suite's policy and verdicts, on simulated passes."""
+
+import math
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from bumpbench.harness.suite.databases import without_values
+from bumpbench.matrix.runners import usual_command
+from bumpbench.study.measure.suite import plan
+from bumpbench.study.measure.suite.contest import ON_GPU, SuiteContest
+from bumpbench.study.results.doubts import doubt
+from bumpbench.study.store.suite_records import PassSide, SuitePass, Timing
+from bumpbench.study.suites.comparisons import Judged
+from bumpbench.study.suites.history import Fate
+
+TESTS = [f"tests/test_{file}.py::test_{n}" for file in range(20) for n in range(6)]
+
+
+class Simulated:
+    """Tests of 1 to 60 ms. Each run has 8% of noise and now and then a stall, and each process an offset of 1%."""
+
+    def __init__(self, seed, slowdown=lambda test: 1, queries=lambda test, side: 5, fails=lambda *_: False):
+        self.chance, self.slowdown, self.queries, self.fails = random.Random(seed), slowdown, queries, fails
+        self.seconds = {test: math.exp(self.chance.uniform(-7, -2.8)) for test in TESTS}
+        session = SimpleNamespace(
+            groups=[("old", "new")],
+            thresholds={},
+            entry_thresholds={},
+            has_default_threshold=True,
+            memory_threshold=0.1,
+        )
+        self.passes = []
+        self.ledger = SimpleNamespace(session=session, passes={("t", "old", "new"): self.passes}, checks={})
+
+    def side(self, tests, side, job):
+        chance, offset = self.chance, self.chance.gauss(1, 0.01)
+        failed = {test: "it failed" for test in tests if self.fails(test, side, bool(job.why_apart))}
+        passed = {}
+        for test in (test for test in tests if test not in failed):
+            seconds = (
+                self.seconds[test] * offset * chance.lognormvariate(0, 0.08) * (self.slowdown(test) if side else 1)
+            )
+            passed[test] = Timing(seconds + 0.01 * (chance.random() < 0.005), 0, self.queries(test, side), 0, 0)
+        return PassSide(startup=chance.gauss(1, 0.02), passed=passed, failed=failed, peak_memory=10**8, used=())
+
+    def run(self, budget=300):
+        while job := plan.next_job(self.judged, self.judged.comparisons, budget, None):
+            samples = {test: story.samples for test, story in self.judged.history.stories.items()}
+            wanted = plan.batches([t for t in TESTS if job.tests is None or t in job.tests], samples, 100, self.chance)
+            count = max(1, plan.fitting(wanted, {test: 2 * each for test, each in self.seconds.items()}, job.seconds))
+            tests = [test for batch in wanted[:count] for test in batch]
+            sides = self.side(tests, 0, job), self.side(tests, 1, job)
+            elapsed = 2 + sum(each.seconds for side in sides for each in side.passed.values())
+            known = {"entry": "t", "old": "old", "new": "new", "base": "tests", "listed": tuple(TESTS)}
+            self.passes.append(
+                SuitePass(**known, purpose=job.purpose, why_apart=job.why_apart, elapsed=elapsed, sides=sides)
+            )
+            self._judged, budget = None, budget - elapsed
+        self.seconds_left = budget
+        return self
+
+    _judged = None
+
+    @property
+    def judged(self):
+        self._judged = self._judged or Judged(self.ledger, "t", "old", "new")
+        return self._judged
+
+    @property
+    def slower(self):
+        return {(each.benchmark, each.metric) for each in self.judged.comparisons if each.verdict == "slower"}
+
+    @property
+    def is_green(self):
+        return bool(self.judged.comparisons) and not self.slower and not any(map(doubt, self.judged.comparisons))
+
+
+def test_identical_sides_are_green_and_the_run_stops_early():
+    runs = [Simulated(seed).run() for seed in range(40)]
+    assert sum(bool(run.slower) for run in runs) <= 1
+    assert sum(run.is_green and run.seconds_left > 100 for run in runs) >= 38
+
+
+@pytest.mark.parametrize("budget", [10, 30, 300])
+def test_a_thin_slowdown_is_never_green(budget):
+    runs = [Simulated(seed, lambda test: 1.1).run(budget) for seed in range(15)]
+    assert not any(run.is_green for run in runs)
+    assert budget < 300 or all(("all tests", "time") in run.slower for run in runs)
+
+
+def test_one_test_that_takes_twice_as_long_is_found_by_passes_over_what_is_open():
+    runs = [Simulated(seed, lambda test: 2 if test == TESTS[50] else 1).run() for seed in range(15)]
+    assert all(("test_8.test_2", "time") in run.slower for run in runs)
+
+
+def test_a_steady_rise_in_queries_is_slower_and_a_random_count_is_not():
+    run = Simulated(1, queries=lambda test, side: 5 + (side and test == TESTS[7])).run()
+    assert run.slower == {("test_1.test_1", "queries")}
+    chance = random.Random(1)
+    runs = [
+        Simulated(seed, queries=lambda test, side: chance.randint(1, 3) if test in TESTS[:5] else 2)
+        for seed in range(20)
+    ]
+    assert sum(bool(run.run().slower) for run in runs) <= 1
+
+
+@pytest.mark.parametrize(
+    ("fails", "fate", "is_apart"),
+    [
+        pytest.param(lambda test, side, alone: test == TESTS[3] and side, Fate.BROKEN, False, id="broken"),
+        pytest.param(lambda test, side, alone: test == TESTS[3], Fate.FAILING, False, id="on both sides"),
+        pytest.param(
+            lambda test, side, alone: test == TESTS[3] and side and not alone, Fate.TIMED, False, id="one collides"
+        ),
+        pytest.param(lambda test, side, alone: side and not alone, Fate.TIMED, True, id="all collide"),
+    ],
+)
+def test_a_failure_is_the_upgrades_only_if_it_happens_alone(fails, fate, is_apart):
+    history = Simulated(2, fails=fails).run().judged.history
+    assert (history.stories[TESTS[3]].fate, history.collides) == (fate, is_apart)
+    assert len(history.tests(Fate.TIMED)) == len(TESTS) - (fate != Fate.TIMED)
+
+
+def test_a_flaky_test_is_seldom_taken_for_broken():
+    chance = random.Random(3)
+    runs = [
+        Simulated(seed, fails=lambda test, *_: test == TESTS[3] and chance.random() < 0.3).run() for seed in range(40)
+    ]
+    assert sum(bool(run.judged.history.tests(Fate.BROKEN)) for run in runs) <= 1
+    assert not any(run.judged.history.collides for run in runs)
+
+
+@pytest.mark.parametrize(("uses_gpu", "why"), [(True, ON_GPU), (False, None)])
+def test_beside_a_gpu_the_sides_run_in_step_only_once_the_tests_have_left_it_alone(uses_gpu, why):
+    run = Simulated(4)
+    run.ledger.session.accept = {}
+    state = SimpleNamespace(ledger=run.ledger, has_gpu=True, matrix=SimpleNamespace(schedule="auto"))
+    contest = SuiteContest(state, SimpleNamespace(name="t"), "old", "new")
+    assert contest.why_apart == ON_GPU
+    side = PassSide(startup=1.0, passed=dict.fromkeys(TESTS, Timing(0.01, 0, 0, 0, 0)), gpu=uses_gpu)
+    cells = {"entry": "t", "old": "old", "new": "new", "listed": tuple(TESTS)}
+    run.passes.append(SuitePass(**cells, purpose="sample", why_apart=ON_GPU, elapsed=5, sides=(side, side)))
+    assert contest.why_apart == why
+
+
+@pytest.mark.parametrize(
+    ("statement", "shown"),
+    [
+        ("SELECT a FROM t1 WHERE b = 'it''s' AND c IN (1, 2.5, %s)", "SELECT a FROM t1 WHERE b = ? AND c IN (?)"),
+        ("INSERT INTO \"t\" VALUES ($1, $$x$$), ($2, E'\\'y') -- by me", 'INSERT INTO "t" VALUES (?) ?'),
+        ('RELEASE SAVEPOINT "s140_x7"', "RELEASE SAVEPOINT ?"),
+        ('SELECT 1 FROM a WHERE "a"."x" = "b"."y" OR z = "text"', 'SELECT ? FROM a WHERE "a"."x" = "b"."y" OR z = ?'),
+    ],
+)
+def test_a_statement_is_shown_without_its_values(statement, shown):
+    assert without_values(statement) == shown
+
+
+CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass"
+MANAGE = {"manage.py": "import django", "shop/tests.py": CASE}
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        (MANAGE, "python manage.py test"),
+        (MANAGE | {"pyproject.toml": "[tool.pytest.ini_options]"}, "python manage.py test"),
+        (MANAGE | {"tox.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = s"}, "python -m pytest"),
+        ({"my site/manage.py": "import django"}, "cd 'my site' && exec python manage.py test"),
+        ({"tests/test_a.py": CASE}, "python -m unittest discover -s tests -t tests"),
+        ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, "python -m unittest discover -s tests -t ."),
+        ({"tests/test_a.py": CASE, "tests/deep/test_b.py": CASE}, "python -m pytest"),
+        ({"tests/test_a.py": CASE, "tests/test_b.py": "def test_it(): pass"}, "python -m pytest"),
+    ],
+)
+def test_the_usual_runner_is_found(tmp_path, files, command):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert usual_command(tmp_path) == command
