@@ -39,10 +39,16 @@ KINDS = {
     "gc_tuples": ("explain python==3.13 python==3.14.0", r"garbage collection is \d+% of the slowdown"),
     "attrs_frozen": ("explain attrs==21.4.0 attrs==22.1.0", "the __init__ that attrs generates"),
     "sequali_flags": ("explain sequali==0.12.0 sequali==1.0.0", "likely built without optimisation"),
+    "wrapt_leak": ("explain wrapt==1.10.11 wrapt==1.11.0 --python 3.7", r"leaks about .* 200 Child, 200 bytearray"),
+    "spyne_collects": (
+        "explain spyne==2.11.0 spyne==2.12.11 --python 3.6 --with werkzeug==0.16.1 --with lxml",
+        r"MethodContext\.close \S+ now calls gc\.collect",
+    ),
+    "pyfakefs_import": ("explain pyfakefs==4.0.2 pyfakefs==4.1.0 --python 3.8 --with pandas", "now imports pandas"),
     "ujson_leak": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "kept alive by ujson: dumps"),
     "ujson_leak_time": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "leaks about .* a call.*ujson: dumps"),
 }
-LEAST_RIGHT, LEAST_RIGHT_KINDS, DEEP_SECONDS = 7, 6, 300
+LEAST_RIGHT, LEAST_RIGHT_KINDS, DEEP_SECONDS = 7, 9, 300
 BUDGET, OVERRUN = 30, 1.25
 
 

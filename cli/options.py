@@ -56,7 +56,7 @@ Only = Annotated[list[str] | None, Option(metavar="PATTERN", help="Run only the 
 Budget = Annotated[str | None, Option(metavar="TIME", help="Measuring time, without building, such as 10m.")]
 Tolerance = Annotated[float | None, Option(min=0, help="Relative tolerance for comparing outputs.")]
 Locks = Annotated[Path | None, Option(metavar="RUN", help="Take the locks of that run folder, and resolve nothing.")]
-Deep = Annotated[bool, Option("--deep", help="Go on from the package and its release to the commit and the function.")]
+Deep = Annotated[bool, Option("--deep", help="Find all of the cause: function, package, release and commit.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Cells = Annotated[
     list[str] | None, Option("--cell", metavar="ID", help="Only this cell: its id, or its place in the plan.")

@@ -8,6 +8,8 @@ from bumpbench.study.stats.growth import Growth
 
 # A name's two values; None where a side does not have it.
 Change = tuple[str | None, str | None]
+# Time that belongs to no package.
+WAITING, COLLECTOR = "(waiting)", "(collector)"
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ class Fix:
     low: float | None
     high: float | None
     verdict: str
+    # Other packages that had to go back with the pins.
+    followers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -208,6 +212,12 @@ class Site:
     line: int = 0
     native: bool = False
 
+    @property
+    def module(self) -> str | None:
+        """If it is the code that runs when that module is imported."""
+        is_module = self.name.endswith(": <module>") and self.file.endswith(".py")
+        return self.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".") if is_module else None
+
 
 @dataclass(frozen=True)
 class Cause:
@@ -227,6 +237,35 @@ class Cause:
     diffs: Mapping[str, str] = field(default_factory=dict)
     # For a new function: the names of all the Python functions through which it is reached most, outermost first.
     path: tuple[str, ...] = ()
+    # The user's own function below it that has most of the gain because it runs more often, with its calls.
+    repeats: tuple[Site, float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Spent:
+    """The seconds in one package, old and new."""
+
+    # As a site's package, or WAITING or COLLECTOR.
+    owner: str
+    seconds: tuple[float, float]
+    changed: bool = False
+    # Those that gained most, each with its own seconds gained.
+    functions: tuple[tuple[Site, float], ...] = ()
+
+    @property
+    def gain(self) -> float:
+        return self.seconds[1] - self.seconds[0]
+
+
+@dataclass(frozen=True)
+class Imports:
+    """Top-level modules that only the new side imports, the slowest first."""
+
+    modules: tuple[str, ...]
+    # The nearest caller in a changed package.
+    by: Site
+    seconds: float
+    share: float
 
 
 @dataclass(frozen=True)
@@ -263,6 +302,8 @@ class Accumulation:
     containers: tuple[tuple[str, str], ...] = ()
     # The function of a changed package that makes what is left behind.
     site: Site | None = None
+    # The types of the objects that stay behind, each with how many a call adds.
+    kept: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -274,6 +315,8 @@ class Collector:
     collections: tuple[float, float]
     # Those that changed.
     settings: Mapping[str, Change] = field(default_factory=dict)
+    # Where `gc.collect` is called more often than before.
+    caller: Site | None = None
 
 
 @dataclass(frozen=True)
@@ -343,12 +386,26 @@ class Explanation:
     builds: Builds | None = None
     # The kinds of cause for which the budget left no time.
     unasked: tuple[str, ...] = ()
+    spent: tuple[Spent, ...] = ()
+    imports: Imports | None = None
+    # It was made on the way to a culprit, and has no reproducer of its own.
+    is_searched: bool = False
+    # How many of a project's tests were profiled for it.
+    tests: int = 0
+
+    @property
+    def suspects(self) -> set[str]:
+        """The packages that it points at."""
+        sites = [self.cause and self.cause.site, self.wait and self.wait.site, self.imports and self.imports.by]
+        named = {site.package for site in (*sites, self.collector and self.collector.caller) if site and site.package}
+        return named or {each.owner for each in self.spent[:1] if each.changed}
 
     @property
     def has_other_cause(self) -> bool:
         """Whether something that is no function accounts for most of the slowdown."""
         return bool(
             self.wait
+            or (self.imports and self.imports.share >= 0.5)
             or (self.accumulation and self.accumulation.growth.metric == "time")
             or (self.collector and self.collector.share >= 0.5)
             or (self.builds and self.builds.unoptimised)

@@ -23,8 +23,8 @@ from bumpbench.study.results.findings import findings
 from bumpbench.study.search.bisect import bisect as bisect_releases
 from bumpbench.study.search.blame import blame
 from bumpbench.study.search.commits import bisect_commits
-from bumpbench.study.search.deep import blame_deeply
 from bumpbench.study.search.explain import explain as explain_functions
+from bumpbench.study.search.slowdowns import find_causes
 
 from .inputs import check_installs, checked
 
@@ -120,8 +120,9 @@ def commit_bisection(
     )
 
 
-def blame_search(deep: bool) -> Search:
-    return blame_deeply if deep else blame
+def blame_search(deep: bool, to_releases: bool = False) -> Search:
+    """`pr` stops at the function and the package, and `blame` gives the package and its release. `deep` gives all."""
+    return blame if to_releases and not deep else partial(find_causes, deep=deep)
 
 
 def explain_with_reproducers(experiment: Experiment) -> None:

@@ -26,4 +26,4 @@ def blame(matrix: "Matrix", given: o.MeasureOptions, deep: bool = False) -> int:
     from bumpbench.terminal import measure_and_show
 
     check_installs(given, "blame")
-    return measure_and_show(matrix, given, blame_search(deep))
+    return measure_and_show(matrix, given, blame_search(deep, to_releases=True))

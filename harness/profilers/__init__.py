@@ -9,11 +9,13 @@ from .clocks import Clocks
 from .interface import Profiler
 from .leftovers import Leftovers
 from .native_threads import NativeThreads
+from .samples import Samples
 from .stacks import Stacks
 from .waits import Waits
 
 REGISTRY: Dict[str, Type[Profiler]] = {
     "cProfile": Calls,
+    "samples": Samples,
     "py-spy": Stacks,
     "perf": NativeThreads,
     "memray": Allocations,

@@ -6,6 +6,7 @@ import signal
 import sys
 from typing import Any, Callable, List
 
+from ..owners import PYTHON, is_harness, package_of
 from . import frames
 from .frames import Raw
 from .interface import Profiler, Recording, Unavailable
@@ -64,10 +65,10 @@ class FirstAllocations(Allocations):
 def _below_harness(trace: List[List[str]]) -> List[Raw]:
     """Outermost first, and without the interpreter's own C functions."""
     stack = [(file, int(line), name) for name, file, line in reversed(trace)]
-    start = max((depth for depth, raw in enumerate(stack) if frames.is_harness(raw[0])), default=0)
+    start = max((depth for depth, raw in enumerate(stack) if is_harness(raw[0])), default=0)
     return [raw for raw in stack[start:] if frames.is_python(raw[0]) or not _is_interpreter(raw[0])]
 
 
 def _is_interpreter(file: str) -> bool:
     folders = set(file.split("/")[-3:-1])
-    return frames.package_of(file) == "python" or bool(folders & {"Objects", "Python", "Include", "Modules"})
+    return package_of(file) == PYTHON or bool(folders & {"Objects", "Python", "Include", "Modules"})

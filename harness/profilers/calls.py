@@ -1,10 +1,8 @@
 """cProfile, which counts every call and needs no permission. It sees no frames inside native code."""
 
-import cProfile
-import sys
-import threading
-from typing import Any, Callable, Dict, List
+from typing import Any, Dict, List
 
+from ..counting import Counter
 from . import frames
 from .interface import Profiler, Recording
 
@@ -19,37 +17,19 @@ class Calls(Profiler):
     passed_on = True
 
     def start(self) -> None:
-        self.profilers = [cProfile.Profile()]
-        if sys.version_info < (3, 12):  # later, one profiler sees all threads
-            threading.setprofile(self._in_new_thread)
-
-    def _in_new_thread(self, *event: Any) -> None:
-        profiler = cProfile.Profile()
-        self.profilers.append(profiler)
-        profiler.enable()
-
-    def call(self, work: Callable[[], Any]) -> Any:
-        self.profilers[0].enable()
-        result = work()
-        self.profilers[0].disable()
-        return result
-
-    def whole_process(self) -> None:
-        self.profilers[0].enable()
+        self.counter = Counter(builtins=True, threads=True)
+        # A method of ours in between would be counted too.
+        vars(self).update(resume=self.counter.start, pause=self.counter.stop)
 
     def stop(self, seconds: float) -> Recording:
-        threading.setprofile(None)
-        for profiler in self.profilers:
-            profiler.disable()
         totals: Dict[Any, List[float]] = {}
         callees: Dict[Any, Dict[Any, float]] = {}
-        for entry in (entry for profiler in self.profilers for entry in profiler.getstats()):
-            if "_lsprof" not in str(entry.code):
-                figures = zip(totals.get(entry.code, (0, 0, 0)), (entry.callcount, entry.inlinetime, entry.totaltime))
-                totals[entry.code] = [earlier + more for earlier, more in figures]
-                spent = callees.setdefault(entry.code, {})
-                for sub in entry.calls or ():
-                    spent[sub.code] = spent.get(sub.code, 0.0) + sub.totaltime
+        for entry in self.counter.entries():
+            figures = zip(totals.get(entry.code, (0, 0, 0)), (entry.callcount, entry.inlinetime, entry.totaltime))
+            totals[entry.code] = [earlier + more for earlier, more in figures]
+            spent = callees.setdefault(entry.code, {})
+            for sub in entry.calls or ():
+                spent[sub.code] = spent.get(sub.code, 0.0) + sub.totaltime
         numbers = {code: number for number, code in enumerate(totals)}
         functions = [
             dict(

@@ -5,7 +5,7 @@ import gc
 import mmap
 import time
 from array import array
-from typing import Any, Callable, Dict
+from typing import Dict
 
 from .interface import Profiler, Recording
 
@@ -30,6 +30,14 @@ def _idle() -> float:
     return time.perf_counter() - time.process_time() - _queued()
 
 
+def collector_settings() -> Dict[str, str]:
+    return {
+        "state": "on" if gc.isenabled() else "off",
+        "thresholds": "/".join(map(str, gc.get_threshold())),
+        "frozen objects": "some" if getattr(gc, "get_freeze_count", int)() else "none",
+    }
+
+
 class Clocks(Profiler):
     """Its recording has a `series` of calls so far, seconds a call and bytes, and totals over all the calls."""
 
@@ -47,11 +55,11 @@ class Clocks(Profiler):
             self.collecting += time.perf_counter() - self.since
             self.collections += 1
 
-    def call(self, work: Callable[[], Any]) -> Any:
+    def resume(self) -> None:
         self.is_calling = True
-        result = work()
+
+    def pause(self) -> None:
         self.is_calling = False
-        return result
 
     def after_call(self, seconds: float) -> None:
         self.calls, self.batch = self.calls + 1, self.batch + seconds
@@ -71,9 +79,5 @@ class Clocks(Profiler):
             "idle": idle,
             "collecting": self.collecting,
             "collections": self.collections,
-            "collector": {
-                "state": "on" if gc.isenabled() else "off",
-                "thresholds": "/".join(map(str, gc.get_threshold())),
-                "frozen objects": "some" if getattr(gc, "get_freeze_count", int)() else "none",
-            },
+            "collector": collector_settings(),
         }

@@ -44,6 +44,7 @@ def in_child(name: str, tool: Optional[str], folder: str) -> None:
 
     def finish() -> None:
         if os.getpid() == pid:  # not in a forked child
+            profiler.pause()
             seconds = time.perf_counter() - started
             try:
                 recording = profiler.stop(seconds)
@@ -58,4 +59,4 @@ def in_child(name: str, tool: Optional[str], folder: str) -> None:
         return
     atexit.register(finish)
     started = time.perf_counter()
-    profiler.whole_process()
+    profiler.resume()

@@ -11,11 +11,9 @@ import types
 from importlib.machinery import SourceFileLoader
 from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 
-from ..probes import packages
+from ..owners import OWN, PYTHON, is_harness, package_of
 from .generated import generator_of
 
-HARNESS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-STANDARD = os.path.dirname(os.__file__)
 # A profiler's frame: the file, a line within the function, and the function's plain name.
 Raw = Tuple[str, int, str]
 WAITING: Raw = ("", 0, "(waiting)")
@@ -49,33 +47,9 @@ def is_python(file: str) -> bool:
     return file.endswith(".py") or (file.startswith("<") and file != "<unknown>")
 
 
-def is_harness(file: str) -> bool:
-    return file.startswith(HARNESS + os.sep)
-
-
-def package_of(file: str) -> Optional[str]:
-    """A package, "python", a library's name, or "" for the user's own code. None if the file does not tell."""
-    owners = packages.owners()
-    owner = owners.get(os.path.normpath(file))
-    if owner:
-        return owner
-    if file.startswith("<frozen ") or (file.startswith(STANDARD + os.sep) and "-packages" not in file):
-        return "python"
-    if file.endswith(".py"):
-        top = (_relative(file) or "").split(os.sep)[0]
-        return owners.get(re.sub(r"\.py$", "", top), "") if "-packages" in file else ""
-    library = re.fullmatch(r"(.+?)(-[\d.]+)?\.so[.\d]*", os.path.basename(file))
-    if library:
-        return "python" if library.group(1).startswith("libpython") else library.group(1).split(".")[0]
-    if "/include/python" in file:  # inlined into an extension
-        return "python"
-    # Debugging information gives the path of a source file on the machine that compiled it.
-    return next((owners[part] for part in reversed(file.split("/")[:-1]) if part in owners), None)
-
-
 def has_own_code(stack: Sequence[Raw]) -> bool:
     """A pool's idle threads have none. Their waiting says nothing about where the time goes."""
-    return any(package_of(file) == "" and not is_harness(file) for file, _, _ in stack)
+    return any(package_of(file) == OWN and not is_harness(file) for file, _, _ in stack)
 
 
 def at_line(file: str, line: int) -> Raw:
@@ -94,7 +68,7 @@ def describe(file: str, line: int, name: str) -> Dict[str, Any]:
         return {"place": ["", name, name], "package": package, "file": shown, "line": line, "native": True}
     path = os.path.abspath(file) if os.path.exists(file) else file
     name = name.rpartition(".")[2]  # py-spy qualifies it where Python does
-    generator = generator_of(file, name) if package is None else None
+    generator = generator_of(file, name) if file.startswith("<") and package != PYTHON else None
     if generator:  # its made-up file name may differ between versions and processes
         name += " (generated)"
         return {"place": [generator, name, name], "package": generator, "file": file, "line": 0, "native": False}

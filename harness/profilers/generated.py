@@ -7,6 +7,7 @@ import sys
 import types
 from typing import Any, List, Optional
 
+from ..owners import OWN, PYTHON, package_of
 from ..probes import packages
 
 
@@ -17,15 +18,15 @@ def _functions_of(file: str) -> List[Any]:
 
 
 def _owner(module: Any) -> Optional[str]:
-    return packages.owners().get(getattr(sys.modules.get(str(module)), "__file__", None) or "")
+    package = package_of(getattr(sys.modules.get(str(module)), "__file__", None) or "")
+    return None if package in (OWN, PYTHON) else package
 
 
 def generator_of(file: str, name: str) -> Optional[str]:
     """The package that its made-up file name starts with, or else the only one whose names it runs among."""
     word = re.split(r"[^\w]", file[1:])[0]
-    owners = packages.owners()
-    if word in owners or word in owners.values():
-        return owners.get(word, word)
+    if package_of(file) or word in packages.owners().values():
+        return package_of(file) or word
     modules = set()
     for function in _functions_of(file):
         code, names = function.__code__, function.__globals__

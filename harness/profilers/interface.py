@@ -24,15 +24,22 @@ class Profiler:
     def start(self) -> None:
         """Raises Unavailable."""
 
+    def resume(self) -> None:
+        """What runs from now until `pause` counts. The rest is left out where the profiler can do that."""
+
+    def pause(self) -> None:
+        pass
+
     def call(self, work: Callable[[], Any]) -> Any:
-        """One call of the benchmark. What runs between these calls is left out where the profiler can do that."""
-        return work()
+        """One call of the benchmark."""
+        self.resume()
+        try:
+            return work()
+        finally:
+            self.pause()
 
     def after_call(self, seconds: float) -> None:
         """A call has ended, with its device's work, and took that long."""
-
-    def whole_process(self) -> None:
-        """In place of `call`: everything from now until `stop` counts."""
 
     def stop(self, seconds: float) -> Recording:
         """`seconds` is how long the calls took. Raises Unavailable."""

@@ -1,23 +1,27 @@
-"""What the calls leave behind: the container that grew most, and where Python allocated what is still alive."""
+"""What the calls leave behind: the containers that grew, the kinds of object, and where Python allocated them."""
 
 import gc
+import pickle
 import sys
 import tracemalloc
 import types
-from collections import OrderedDict, defaultdict, deque
-from typing import Any, Dict, Iterator, List, Optional
+from collections import Counter, OrderedDict, defaultdict, deque
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from . import frames
 from .interface import Profiler, Recording
 
-DEPTH = 25
+DEPTH, KINDS_KEPT = 25, 12
 CONTAINERS = {list, dict, set, deque, defaultdict, OrderedDict}
 
 
-def _containers() -> List[Any]:
-    """A dictionary of plain values is unknown to the collector, and is found through its holder."""
+def _objects() -> List[Any]:
+    """A buffer, or a dictionary of plain values, is unknown to the collector, and is found through its holder."""
+    gc.collect()
     tracked = gc.get_objects()
-    return [each for each in tracked + gc.get_referents(*tracked) if type(each) in CONTAINERS]
+    held = gc.get_referents(*tracked)
+    plain = gc.get_referents(*(each for each in held if type(each) is dict and not gc.is_tracked(each)))
+    return list({id(each): each for each in tracked + held + plain}.values())
 
 
 def _name(container: Any) -> Optional[str]:
@@ -33,9 +37,16 @@ def _name(container: Any) -> Optional[str]:
     return None
 
 
+def _stacks(snapshot: tracemalloc.Snapshot) -> Iterator[Tuple[List[frames.Raw], float]]:
+    order = 1 if sys.version_info >= (3, 7) else -1
+    for each in snapshot.statistics("traceback"):
+        yield [frames.at_line(frame.filename, frame.lineno) for frame in list(each.traceback)[::order]], each.size
+
+
 class Leftovers(Profiler):
     def start(self) -> None:
-        self.lengths = {id(each): (each, len(each)) for each in _containers()}
+        self.lengths = {id(each): (each, len(each)) for each in _objects() if type(each) in CONTAINERS}
+        self.kinds = Counter(map(type, _objects()))
         tracemalloc.start(DEPTH)
 
     def _grown(self) -> Iterator[Dict[str, Any]]:
@@ -52,9 +63,8 @@ class Leftovers(Profiler):
         gc.collect()
         snapshot = tracemalloc.take_snapshot()
         tracemalloc.stop()
-        order = 1 if sys.version_info >= (3, 7) else -1
-        stacks = [
-            ([frames.at_line(frame.filename, frame.lineno) for frame in list(each.traceback)[::order]], each.size)
-            for each in snapshot.statistics("traceback")
-        ]
-        return dict(frames.recording(stacks), containers=list(self._grown()))
+        packed = pickle.dumps(snapshot)  # or its many objects would be counted
+        del snapshot
+        kinds, grown = (Counter(map(type, _objects())) - self.kinds).most_common(KINDS_KEPT), list(self._grown())
+        kept = [[kind.__name__, kind.__module__ == "builtins", count] for kind, count in kinds]
+        return dict(frames.recording(_stacks(pickle.loads(packed))), containers=grown, kept=kept)

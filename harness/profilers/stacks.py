@@ -6,8 +6,9 @@ import os
 import re
 import signal
 import subprocess
-from typing import Any, Dict, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Tuple
 
+from ..owners import is_harness
 from . import frames
 from .frames import WAITING, Raw
 from .interface import Profiler, Recording, Unavailable
@@ -37,6 +38,11 @@ def _with_waiting(stack: List[Raw]) -> List[Raw]:
     return stack
 
 
+def _is_aside(ours: Raw) -> bool:
+    """Whether a frame of the harness starts or stops the profiler, or waits for a test's turn."""
+    return os.path.dirname(ours[0]) == os.path.dirname(__file__) or ours[2] == "_await_turn"
+
+
 class Stacks(Profiler):
     def start(self) -> None:
         if not self.tool:
@@ -64,7 +70,11 @@ class Stacks(Profiler):
         self.process.communicate()
         raise Unavailable(" ".join(said.decode(errors="replace").split())[:200] or "it ended at once")
 
-    def whole_process(self) -> None:
+    def call(self, work: Callable[[], Any]) -> Any:
+        """Its frame marks the samples that count."""
+        return work()
+
+    def resume(self) -> None:
         self.is_whole = True
 
     def stop(self, seconds: float) -> Recording:
@@ -89,10 +99,10 @@ class Stacks(Profiler):
             is_busy = thread not in self.earlier_threads or len(places) > 1
             for numbers in profile["samples"]:
                 stack = _with_waiting([raws[n] for n in numbers if not raws[n][2].startswith("process ")])
-                ours = [depth for depth, raw in enumerate(stack) if frames.is_harness(raw[0])]
-                calls = [depth for depth in ours if stack[depth][0].endswith("interface.py")]
+                ours = [depth for depth, raw in enumerate(stack) if is_harness(raw[0])]
+                calls = [depth for depth in ours if stack[depth][2] == "call" and stack[depth][0] == __file__]
                 if thread == os.getpid():
-                    if not ours if self.is_whole else calls:
+                    if not any(_is_aside(stack[depth]) for depth in ours) if self.is_whole else calls:
                         yield stack[calls[-1] if calls else 0 :], True
                 elif stack and (stack[-1] != WAITING or (is_busy and frames.has_own_code(stack))):
                     yield stack[calls[-1] if calls else 0 :], False

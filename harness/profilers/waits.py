@@ -8,8 +8,9 @@ import sys
 import threading
 import time
 from types import FrameType
-from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
+from ..owners import PYTHON, STANDARD, package_of
 from . import frames
 from .frames import Raw
 from .interface import Profiler, Recording
@@ -50,7 +51,7 @@ def _raw(frame: FrameType) -> Raw:
     return frame.f_code.co_filename, frame.f_lineno or 0, frame.f_code.co_name
 
 
-def _stacks() -> Iterator[Tuple[int, Stack]]:
+def stacks() -> Iterator[Tuple[int, Stack]]:
     """Of every other thread. An event loop that is idle gives those of its tasks."""
     for thread, frame in sys._current_frames().items():
         stack = list(_outwards(frame))
@@ -65,41 +66,44 @@ def _stacks() -> Iterator[Tuple[int, Stack]]:
 
 @functools.lru_cache(maxsize=None)
 def waited_for(stack: Stack) -> Optional[str]:
-    outside = [depth for depth, raw in enumerate(stack) if frames.package_of(raw[0]) != "python"]
+    outside = [depth for depth, raw in enumerate(stack) if package_of(raw[0]) != PYTHON]
     if not outside:
         return None
     # A time limit is not what is waited for.
     inside = [raw for raw in stack[outside[-1] + 1 :] if raw[2] != "wait_for"]
     if inside:
-        text = "{}:{}".format(os.path.relpath(inside[0][0], frames.STANDARD), inside[0][2])
+        text = "{}:{}".format(os.path.relpath(inside[0][0], STANDARD), inside[0][2])
     else:
         text = linecache.getline(*stack[outside[-1]][:2]).strip()
     return next((kind for kind, pattern in KINDS if re.search(pattern, text, re.I)), None)
 
 
-class Waits(Profiler):
-    """Each stack of its recording ends in a frame that names what is waited for."""
+def recording(weighted: Iterable[Tuple[Stack, float]]) -> Recording:
+    """Each stack ends in a frame that names what is waited for."""
+    known = ((stack, spent) for stack, spent in weighted if waited_for(stack))
+    return frames.recording(([*stack, ("", 0, waited_for(stack) or "")], spent) for stack, spent in known)
 
+
+class Waits(Profiler):
     def start(self) -> None:
         self.samples: List[Tuple[float, Dict[int, Stack]]] = []
         self.is_calling, self.is_done = False, False
         self.sampler = threading.Thread(target=self._sample, daemon=True)
         self.sampler.start()
 
-    def call(self, work: Callable[[], Any]) -> Any:
+    def resume(self) -> None:
         self.is_calling = True
-        try:
-            return work()
-        finally:
-            self.is_calling = False
+
+    def pause(self) -> None:
+        self.is_calling = False
 
     def _sample(self) -> None:
         while not self.is_done:
             before = time.perf_counter()
             time.sleep(INTERVAL)
             if self.is_calling:
-                stacks = dict(_stacks())
-                self.samples.append((time.perf_counter() - before, stacks))
+                found = dict(stacks())
+                self.samples.append((time.perf_counter() - before, found))
 
     def _bystanders(self) -> Set[int]:
         """The threads and tasks that stood in one place throughout, and not in the user's code."""
@@ -107,15 +111,14 @@ class Waits(Profiler):
         return {
             who
             for who, stack in first.items()
-            if all(stacks.get(who) == stack for _, stacks in self.samples) and not frames.has_own_code(stack)
+            if all(found.get(who) == stack for _, found in self.samples) and not frames.has_own_code(stack)
         }
 
     def stop(self, seconds: float) -> Recording:
         """Each that waits counts in full. So a wait that only no longer overlaps with others has not grown."""
         self.is_done = True
         self.sampler.join()
-        bystanders, weighted = self._bystanders(), []
-        for spent, stacks in self.samples:
-            waiting = [stack for who, stack in stacks.items() if who not in bystanders and waited_for(stack)]
-            weighted += [([*stack, ("", 0, waited_for(stack) or "")], spent) for stack in waiting]
-        return frames.recording(weighted)
+        bystanders = self._bystanders()
+        return recording(
+            (stack, spent) for spent, found in self.samples for who, stack in found.items() if who not in bystanders
+        )

@@ -10,12 +10,12 @@ import types
 from typing import Any, Dict, Iterable, List
 
 from ..children import HARNESS
+from ..owners import OWN, is_harness, package_of
 from ..probes import packages
 
-# Owners that are no installed package: the user's code and code without a file; the standard library; and this folder.
-OWN, PYTHON, OURS = "", "python", "(harness)"
+# The owner of this folder's code.
+OURS = "(harness)"
 BUILT_IN_BENCHMARKS = tuple(os.path.join(HARNESS, name) for name in ("workloads", "frameworks"))
-INSTALLED = re.compile(r"/(?:site|dist)-packages/([^/.]+)")
 # Files of a package that are code, or that no program reads.
 NO_DATA = re.compile(r"^\.\./|\.dist-info/|(^|/)tests?/|\.(py[cix]?|px[di]|so[.\d]*|[ch](pp)?|typed|md|rst)$")
 
@@ -24,20 +24,9 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode("utf-8", "backslashreplace")).hexdigest()[:12]
 
 
-@functools.lru_cache(maxsize=None)
 def owner(file: str) -> str:
-    owners = packages.owners()
-    if file.startswith("<"):  # generators often put their name first, as in "<attrs generated init>"
-        word = re.split(r"\W", file[1:])[0]
-        return PYTHON if word == "frozen" else owners.get(word, OWN)
-    path = os.path.abspath(file)
-    if path.startswith(HARNESS + os.sep):
-        return OWN if path.startswith(BUILT_IN_BENCHMARKS) else OURS
-    installed = INSTALLED.search(path)
-    if path in owners or installed:
-        module = installed.group(1) if installed else ""
-        return owners.get(path) or owners.get(module) or re.sub(r"[-_.]+", "-", module).lower()
-    return PYTHON if path.startswith(os.path.dirname(os.__file__) + os.sep) else OWN
+    """The built-in benchmarks count as the user's code, and so does code that has no file."""
+    return OURS if is_harness(file) and not file.startswith(BUILT_IN_BENCHMARKS) else package_of(file) or OWN
 
 
 def without_place(text: str) -> str:

@@ -9,7 +9,7 @@ import sys
 from typing import List, NamedTuple, Set
 
 from ..activity import read
-from . import identity
+from ..owners import INSTALLED
 
 # In the top byte of a page's entry in /proc/self/pagemap.
 PRESENT, SWAPPED, OF_A_FILE = 0x80, 0x40, 0x20
@@ -28,7 +28,7 @@ def _mappings(modules: int) -> List[Mapping]:
     found = []
     for line in read("/proc/self/maps").decode("utf-8", "replace").splitlines():
         fields = line.split(None, 5)
-        if len(fields) == 6 and fields[1] == "r-xp" and identity.INSTALLED.search(fields[5]):
+        if len(fields) == 6 and fields[1] == "r-xp" and INSTALLED.search(fields[5]):
             start, end = (int(address, 16) for address in fields[0].split("-"))
             found.append(Mapping(start, end - start, fields[5]))
     return found

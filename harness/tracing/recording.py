@@ -7,7 +7,6 @@ import gc
 import glob
 import json
 import os
-import sys
 import tempfile
 import threading
 import time
@@ -15,8 +14,9 @@ import types
 from typing import Any, DefaultDict, Dict, List, Optional, Set
 
 from .. import children, forking, timing
+from ..counting import IS_PER_THREAD, Counter
+from ..owners import OWN, PYTHON
 from . import identity, native, state
-from .counting import Counter
 from .setup import Setup
 from .values import Values
 
@@ -65,7 +65,7 @@ class Recording:
 
     def __init__(self, values: bool = True, setup: Optional[Setup] = None) -> None:
         self.values, self.setup = values, setup
-        self.counters, self.tally = [Counter(builtins=True)], Tally()
+        self.counter, self.tally = Counter(builtins=True, threads=True), Tally()
         self.libraries: List[str] = []
         self.has_children = self.unseen = False
 
@@ -73,9 +73,8 @@ class Recording:
         self._stack = contextlib.ExitStack()
         self.folder = self._stack.enter_context(tempfile.TemporaryDirectory())
         self._stack.enter_context(children.starting_with(self.folder, "tracing.recording", self.folder))
-        self._had_threads = sys.version_info < (3, 12) and threading.active_count() > 1
+        self._had_threads = IS_PER_THREAD and threading.active_count() > 1
         self._children_cpu, self._others_cpu = timing.children_cpu(), _others_cpu()
-        self._thread_hook = vars(threading).get("_profile_hook")
         self._collections = _full_collections()
         native.forget()
         self._start()
@@ -83,28 +82,19 @@ class Recording:
 
     def _start(self) -> None:
         _active.append(self)
-        if sys.version_info < (3, 12):  # later, one profiler sees all threads
-            threading.setprofile(self._in_new_thread)
-        self.counters[0].start()
-
-    def _in_new_thread(self, *event: Any) -> None:
-        counter = Counter(builtins=True)
-        self.counters.append(counter)
-        counter.start()
+        self.counter.start()
 
     def _stop(self) -> None:
-        self.counters[0].stop()
+        self.counter.stop()
         self.libraries = native.used()
         _active.remove(self)
-        for counter in self.counters:
-            self.tally.add_entries(counter.entries())
+        self.tally.add_entries(self.counter.entries())
         for path in self.libraries:
             self.tally.add(identity.owner(path), {identity.library(path): 1}, 0.0)
 
     def __exit__(self, *error: Any) -> None:
         self._stop()
         self._collections = _full_collections() - self._collections
-        threading.setprofile(self._thread_hook)
         with self._stack:
             reports = glob.glob(os.path.join(glob.escape(self.folder), "*.json"))
             for path in reports:
@@ -115,7 +105,7 @@ class Recording:
         self.has_children = are_alive or timing.children_cpu() != self._children_cpu
         # A thread or a process that was there before cannot be joined by a profiler. Nor can another program.
         threads_worked = self._had_threads and _others_cpu() - self._others_cpu > IDLE_SECONDS
-        self.unseen = threads_worked or are_alive or (self.has_children and not reports) or self.counters[0].displaced
+        self.unseen = threads_worked or are_alive or (self.has_children and not reports) or self.counter.displaced
 
     def report_to_parent(self) -> None:
         if self in _active:
@@ -138,11 +128,11 @@ class Recording:
         if not (self.values and self.setup) or self.setup.displaced:
             return found
         for file in {code.co_filename for code in self.tally.functions}:
-            if identity.owner(file) not in (identity.PYTHON, identity.OWN):
+            if identity.owner(file) not in (PYTHON, OWN):
                 packages[identity.owner(file)].setdefault("files", []).append(os.path.basename(file))
         made: DefaultDict[str, Set[str]] = collections.defaultdict(set)
         for function in self.setup.functions:
-            if identity.owner(function.co_filename) != identity.PYTHON:
+            if identity.owner(function.co_filename) != PYTHON:
                 made[identity.owner(function.co_filename)].add(identity.function(function))
         for path in self.setup.libraries:
             made[identity.owner(path)].add(identity.library(path))
@@ -151,7 +141,7 @@ class Recording:
         for owner in list(packages):
             packages[owner]["data"] = identity.data_files(owner)
         ran = self.tally.functions | self.setup.functions
-        ran = {code for code in ran if identity.owner(code.co_filename) != identity.PYTHON}
+        ran = {code for code in ran if identity.owner(code.co_filename) != PYTHON}
         for (owner, kind), digest in Values(ran).digests().items():
             packages[owner][kind] = digest
         return dict(found, state=state.describe(), objects=len(gc.get_objects()) if self._collections else 0)
@@ -168,8 +158,7 @@ def _in_forked_child() -> None:
     """Such a child usually ends with `os._exit`, which runs no handlers."""
     if _active:
         recording, leave = _active[-1], os._exit
-        for counter in recording.counters:
-            counter.profiler.clear()
+        recording.counter.clear()
 
         def reporting(status: int) -> Any:
             recording.report_to_parent()

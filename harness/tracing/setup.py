@@ -3,8 +3,9 @@
 import types
 from typing import Any, Dict, Optional, Set
 
+from ..counting import Counter
+from ..owners import OWN
 from . import identity, native, state
-from .counting import Counter
 
 # What these call is not the user's doing. Nor is what a module does while it is imported, unless it is the user's.
 RUNNERS = ("pytest", "pluggy", identity.OURS)
@@ -60,4 +61,4 @@ class Setup:
 
 
 def _is_users(file: str) -> bool:
-    return not file.startswith("<") and identity.owner(file) == identity.OWN
+    return not file.startswith("<") and identity.owner(file) == OWN

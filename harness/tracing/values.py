@@ -10,6 +10,7 @@ import sys
 import types
 from typing import Any, DefaultDict, Dict, List, Set, Tuple
 
+from ..owners import PYTHON
 from . import identity
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
@@ -78,14 +79,14 @@ class Values:
     def _module(self, module: Any) -> None:
         names = _attributes(module)
         owner = identity.owner(names.get("__file__") or "<frozen")
-        if owner not in (identity.PYTHON, identity.OURS) and self._is_new(module):
+        if owner not in (PYTHON, identity.OURS) and self._is_new(module):
             self._namespace(owner, names)
 
     def _class(self, kind: type) -> None:
         for each in filter(self._is_new, kind.__mro__):
             module = _attributes(sys.modules.get(str(vars(each).get("__module__"))))
             owner = identity.owner(module.get("__file__") or "<frozen")
-            if owner not in (identity.PYTHON, identity.OURS):
+            if owner not in (PYTHON, identity.OURS):
                 self._namespace(owner, dict(vars(each)))
 
     def _has_run(self, value: Any) -> bool:

@@ -5,12 +5,14 @@ import inspect
 import itertools
 import os
 import re
+import sys
 import traceback
 import types
 from collections import Counter
 from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
 
 from ..devices import lacks_gpu
+from ..owners import OWN, package_of
 from .importing import import_benchmarks, module_names
 
 MAX_COMBINATIONS = 100000
@@ -84,12 +86,18 @@ def _is_benchmark(name: str, value: Any) -> bool:
     return bool(named) and not getattr(value, "skip_benchmark", False)
 
 
+def _file_of(value: Any) -> str:
+    return getattr(sys.modules.get(str(getattr(value, "__module__", ""))), "__file__", None) or ""
+
+
 def _members(module: Any) -> Iterator[Tuple[str, str]]:
+    """A class that the module imports from another package holds no benchmarks, whatever its methods are called."""
+    own_package = package_of(getattr(module, "__file__", None) or "")
     for name, value in list(vars(module).items()):
         if name.startswith("_") or inspect.isbuiltin(value):  # not `from time import time_ns`
             continue
         if inspect.isclass(value):
-            if inspect.isabstract(value):
+            if inspect.isabstract(value) or package_of(_file_of(value)) not in (OWN, own_package, None):
                 continue
             for method in dir(value):
                 member = getattr(value, method, None)

@@ -1,8 +1,10 @@
 """The answer of `blame`, in words and tables."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 
-from bumpbench.study.answers import Blame, Culprit, Origin
+from bumpbench.study.answers import Blame, Culprit, Fix, Origin
 from bumpbench.study.model import Findings
 
 from .blocks import Block, Part, Table
@@ -26,6 +28,7 @@ def _fix_words(blame: Blame) -> Iterator[str]:
     if not (fix := blame.fix):
         return
     pins = listed(fix.pins, len(fix.pins))
+    pins += f" (and {listed(fix.followers)} as in OLD, or as those require)" if fix.followers else ""
     if fix.low is None:
         yield f"With {pins}, NEW is OLD again: nothing else changed."
     else:
@@ -34,6 +37,16 @@ def _fix_words(blame: Blame) -> Iterator[str]:
             f"({interval(fix.low, fix.high)}, {fix.verdict}). "
             f"That leaves {blame.unexplained:.0%} of the slowdown unexplained."
         )
+
+
+def _advice(blame: Blame, fix: Fix) -> str:
+    removed = {name for each in blame.culprits for name, (_, new) in each.changes.items() if new is None}
+    by_verb = defaultdict(list)
+    for pin in fix.pins:
+        verb = "leave out" if pin.startswith("no ") else "put back" if re.split("[= ]", pin)[0] in removed else "pin"
+        by_verb[verb].append(pin.removeprefix("no "))
+    words = ", and ".join(f"{verb} {listed(pins)}" for verb, pins in by_verb.items())
+    return words[:1].upper() + words[1:]
 
 
 def _origin_sentence(origin: Origin, threshold: float) -> str:
@@ -76,7 +89,7 @@ def blame_block(blame: Blame, findings: Findings) -> Block:
     sentence += "".join(f" {_origin_sentence(origin, findings.threshold)}" for origin in blame.origins)
     if blame.fix:
         left = f", which leaves {percent(blame.fix.cost_ratio)}" if blame.fix.verdict == "slower" else ""
-        sentence += f" Pin {listed(blame.fix.pins)}{left}."
+        sentence += f" {_advice(blame, blame.fix)}{left}."
     rows = [
         [
             _moves(each) + (f", for which {listed(each.brings)} had to move too" if each.brings else ""),

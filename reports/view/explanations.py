@@ -11,7 +11,8 @@ from .blocks import Block, Listing, Part, Picture, Table
 from .charts import flame_graph
 from .figures import ABSENT, Scale, listed, scale_for, with_unit
 from .kernels import kernel_parts, kernel_sentence, short_name
-from .kinds import accumulation_sentence, build_parts, place, slowdown_sentences
+from .kinds import accumulation_sentence, build_parts, place, slowdown_sentences, subject
+from .spent import functions_of, name_of, spent_parts
 
 GAINERS, LOSERS, RECOUNTED = 8, 3, 6
 LONGEST_DIFF = 80
@@ -72,11 +73,12 @@ def _what_changed(cause: Cause) -> str:
 
 
 def _via(cause: Cause) -> str:
-    """The last Python function on the way there, and the native one that it enters."""
+    """The last edited Python function on the way there, or else the last; and the native one that it enters."""
     if cause.path and not cause.site.native:
         names = [short_name(name) for name in cause.path]
         return f", reached through {' → '.join(names if len(names) < 5 else [names[0], '…', *names[-3:]])},"
-    python = [each for each in cause.callers if not each.native][-1:]
+    python = [each for each in cause.callers if not each.native]
+    python = ([each for each in python if each.name in cause.diffs] or python)[-1:]
     native = [each for each in cause.callers if each.native and each.package == cause.site.package][-1:]
     return f", below {listed([short_name(each.name) for each in (*python, *native)])}," if python or native else ""
 
@@ -90,7 +92,10 @@ def _starts_words(starts: Starts) -> str:
 def _time_sentences(explanation: Explanation) -> Iterator[str]:
     if (cause := explanation.cause) and cause.changed:
         found = f"{place(cause.site)}{_via(cause)} {_what_changed(cause)}"
-        yield f"In {explanation.benchmark}, {found}; that is {cause.share:.0%} of the slowdown."
+        yield f"In {subject(explanation)}, {found}; that is {cause.share:.0%} of the slowdown."
+        if cause.repeats:
+            site, old, new = cause.repeats
+            yield f"So your {place(site)} runs {_count(new)} times in place of {_count(old)}."
     yield from slowdown_sentences(explanation)
     yield from map(_starts_words, explanation.starts)
 
@@ -122,15 +127,20 @@ def _unasked(explanation: Explanation) -> str:
 
 
 def _unexplained(explanation: Explanation) -> str:
-    lead = explanation.cause
+    lead, top = explanation.cause, next((each for each in explanation.spent[:1] if each.gain > 0), None)
+    opening = f"No one function of a changed package explains the slowdown of {subject(explanation)}."
+    if top and (top.changed or not lead):
+        rise = f"{opening} The largest rise, {with_unit(top.gain, 's', 2)}, is in {name_of(top)}"
+        return f"{rise}: {functions_of(top)}." if top.functions else f"{rise}."
     hint = f" {place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
-    return f"No function of a changed package explains the slowdown of {explanation.benchmark}.{hint}"
+    return opening + hint
 
 
 def cause_parts(explanation: Explanation) -> Iterator[Part]:
     allocations = explanation.allocations
     if sentence := cause_sentence(explanation):
         yield sentence
+    yield from spent_parts(explanation.spent)
     yield from build_parts(explanation.builds)
     for cause in filter(None, (explanation.cause, allocations.cause if allocations else None)):
         rows = [[short_name(each.name), each.file, str(each.line or "")] for each in (*cause.callers, cause.site)]
@@ -183,14 +193,15 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
     elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):
         sentences.append(_unasked(explanation) or _unexplained(explanation))
     more = [each for each in findings.comparisons if (each.benchmark, each.metric) == (name, "peak_memory")]
-    has_grown = explanation.accumulation or any(each.verdict == "slower" for each in more)
-    if memory and has_grown and not (memory.cause or memory.holders):
+    grown = explanation.accumulation
+    has_grown = grown or any(each.verdict == "slower" for each in more)
+    if memory and has_grown and not (memory.cause or memory.holders or (grown and (grown.kept or grown.containers))):
         sentences.append(f"The added memory of {name} has no site: {memory.problem or 'memray does not explain it'}.")
     return " ".join(filter(None, sentences))
 
 
 def explanation_block(explanation: Explanation, findings: Findings) -> Block:
-    name, is_searched = explanation.benchmark, bool(findings.blames)
+    name, is_searched = explanation.benchmark, explanation.is_searched or bool(findings.blames)
     if explanation.problem:
         return Block(f"{name}: functions", f"{name} has no profile: {explanation.problem}.", [])
     folder = f"explain/{safe_name(name)}" + (f"/{safe_name(explanation.candidate)}" if is_searched else "")

@@ -1,18 +1,26 @@
-"""The causes that are no function, in words: growth, the collector, waiting and the build."""
+"""The causes that are no function, in words: growth, the collector, waiting, imports and the build."""
 
 from collections.abc import Iterator
 
-from bumpbench.study.answers import Accumulation, Build, Builds, Collector, Explanation, Site, Wait
+from bumpbench.study.answers import Accumulation, Build, Builds, Collector, Explanation, Imports, Site, Wait
 
 from .blocks import Part, Table
 from .figures import ABSENT, listed, with_unit
 from .growth import growth_words
 from .kernels import short_name
 
+KINDS_NAMED = 3
+
+
+def subject(explanation: Explanation) -> str:
+    return f"{explanation.tests:,} profiled tests" if explanation.tests > 1 else explanation.benchmark
+
 
 def place(site: Site) -> str:
     where = f"{site.file}:{site.line}" if site.line else site.file
     name = short_name(site.name)
+    if site.module:
+        return f"the import of {site.module} ({site.file})"
     if name.endswith(" (generated)"):
         return f"the {name.rpartition(': ')[2].removesuffix(' (generated)')} that {site.package} generates"
     return name if where in ("", "<unknown>") else f"{name} ({where})"
@@ -22,6 +30,9 @@ def accumulation_sentence(name: str, found: Accumulation) -> str:
     sentences = [f"On the new side, {name} {growth_words(found.growth)}."]
     if found.containers:
         sentences.append(f"The calls keep adding {listed([f'{of} to {name}' for name, of in found.containers], 3)}.")
+    if found.kept:
+        kinds = [f"{count:,.0f} {name}" for name, count in found.kept[:KINDS_NAMED]]
+        sentences.append(f"Among the objects that it leaves behind each time are {listed(kinds)}.")
     if found.site:
         sentences.append(f"What stays behind is made in {place(found.site)}.")
     return " ".join(sentences)
@@ -31,8 +42,17 @@ def _collector_sentence(name: str, found: Collector) -> str:
     old, new = (with_unit(seconds, "s", 2) if seconds else "no time" for seconds in found.seconds)
     changes = [f"{key} {new} in place of {old}" for key, (old, new) in found.settings.items()]
     return (
-        f"In {name}, garbage collection is {found.share:.0%} of the slowdown: it takes {new} of a call in place of "
-        f"{old}." + (f" The collector's settings changed: {listed(changes)}." if changes else "")
+        f"In {name}, garbage collection is {found.share:.0%} of the slowdown: it takes {new} in place of {old}"
+        + (f", because {place(found.caller)} now calls gc.collect." if found.caller else ".")
+        + (f" The collector's settings changed: {listed(changes)}." if changes else "")
+    )
+
+
+def _import_sentence(name: str, found: Imports) -> str:
+    by = f"{found.by.module} ({found.by.file})" if found.by.module else place(found.by)
+    return (
+        f"In {name}, {by} now imports {listed(found.modules, 3)}, which takes {with_unit(found.seconds, 's', 2)}; "
+        f"that is {found.share:.0%} of the slowdown."
     )
 
 
@@ -65,7 +85,9 @@ def _build_sentence(name: str, builds: Builds) -> str:
 
 
 def slowdown_sentences(explanation: Explanation) -> Iterator[str]:
-    name = explanation.benchmark
+    name = subject(explanation)
+    if explanation.imports:
+        yield _import_sentence(name, explanation.imports)
     if explanation.collector:
         yield _collector_sentence(name, explanation.collector)
     if explanation.wait:

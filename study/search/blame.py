@@ -1,7 +1,7 @@
 """`blame`: the smallest sets of package changes that bring a slowdown, and the pins that take it away."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,7 @@ from bumpbench.images.resolve.releases import between
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import STACK, Cell
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.answers import Blame, Culprit, Fix, Step
+from bumpbench.study.answers import Blame, Culprit, Explanation, Fix, Step
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import BuiltCell, OutOfTime, workers
 from bumpbench.study.model import differing
@@ -31,7 +31,15 @@ GoOn = Callable[[LiveSampler, "Case"], None]
 class Case:
     """One slowdown. `answer` is as much of the answer as there is."""
 
-    def __init__(self, sampler: Sampler, difference: Difference, ratio: float) -> None:
+    def __init__(
+        self,
+        sampler: Sampler,
+        difference: Difference,
+        ratio: float,
+        explanation: Explanation | None = None,
+        to_releases: bool = True,
+    ) -> None:
+        self.explanation, self.to_releases = explanation, to_releases
         self.sampler, self.difference, self.old = sampler, difference, difference.old.cell.id
         self.cut = sampler.cut(self.old)
         self.answer = Blame(
@@ -40,6 +48,8 @@ class Case:
         # The cell that showed each culprit to be slow, by its packages, and the two cells of each step.
         self.slow_mixes: dict[tuple[str, ...], str] = {}
         self.step_cells: dict[Step, tuple[Cell, Cell]] = {}
+        # The changes whose code ran; failing traces, those that were loaded.
+        self.active: set[str] = set()
 
     def _runs(self, cell: Cell) -> bool:
         return self.sampler.working([cell])[0]
@@ -66,13 +76,15 @@ class Case:
         sampler, difference = self.sampler, self.difference
         loaded = {"python", "cuda", *sampler.used(difference.old.cell.id), *sampler.used(difference.new.cell.id)}
         ran = sampler.ran(difference.old.cell.id, difference.new.cell.id)
+        self.active = difference.suspects({*ran} or loaded)
+        pointed_at = difference.suspects(self.explanation.suspects) if self.explanation else ()
         search = CulpritSearch(self, difference.needs, self.cut)
         try:
-            search.run(frozenset(difference.suspects({*ran} or loaded)))
+            search.run(frozenset(pointed_at), frozenset(self.active))
         finally:
             self.answer = replace(self.answer, culprits=tuple(self._culprit(search, each) for each in search.culprits))
         self.answer = replace(self.answer, suspects=())
-        for index, units in enumerate(search.culprits):
+        for index, units in enumerate(search.culprits if self.to_releases else ()):
             culprits = list(self.answer.culprits)
             narrowed = (self._narrowed(search, units, unit, culprits[index].cost_ratio) for unit in units)
             culprits[index] = replace(culprits[index], steps=tuple(step for steps in narrowed for step in steps))
@@ -97,11 +109,16 @@ class Case:
             brings=tuple(sorted(moved - set(names))),
         )
 
+    def _at_work(self, names: Iterable[str]) -> list[str]:
+        """Those that ran or were loaded. If none is known to have, any may have mattered by being there."""
+        names = list(names)
+        return [name for name in names if name in self.active] or names
+
     def _leader(self, unit: Names) -> str | None:
         """The member whose releases can be listed, and that requires the others."""
         difference = self.difference
         listed = filter(difference.has_releases, sorted(unit))
-        return max(listed, key=lambda name: len(difference.new.requires.get(name, ())), default=None)
+        return max(self._at_work(listed), key=lambda name: len(difference.new.requires.get(name, ())), default=None)
 
     def _at(self, moved: Names, name: str, release: str) -> Cell:
         """A mix with one release, which chooses the versions of whatever it is tied to."""
@@ -150,19 +167,22 @@ class Case:
         for pins, free in ((good, tied), ({}, set())):
             cell = difference.mix(rest, pins, free)
             if cell.id == self.old:  # everything is held back, so there is nothing to compare
-                self.answer = replace(
-                    self.answer, fix=Fix(self._pins(held), 1.0, None, None, "is OLD"), unexplained=0.0
-                )
+                self.answer = replace(self.answer, fix=self._fix(search, held), unexplained=0.0)
                 return
             if self._runs(cell):
                 found = self.sampler.compare(self.old, cell.id)
                 versions = held | pins | {name: self.sampler.packages(cell.id).get(name) for name in free}
-                fix = Fix(self._pins(versions), found.ratio, found.low, found.high, found.verdict)
+                fix = replace(self._fix(search, versions), cost_ratio=found.ratio, verdict=found.verdict)
+                fix = replace(fix, low=found.low, high=found.high)
                 self.answer = replace(self.answer, fix=fix, unexplained=self._share(found.ratio))
                 return
 
-    def _pins(self, versions: dict[str, str | None]) -> tuple[str, ...]:
-        return tuple(self.difference.pin(name, value) for name, value in versions.items())
+    def _fix(self, search: CulpritSearch, versions: Mapping[str, str | None]) -> Fix:
+        """Only what ran, and what both sides have, is pinned. The rest follows, unless a culprit has nothing else."""
+        kept = {name for name in versions if all(self.difference.changes[name])}
+        own = kept & self.active | {name for unit in search.held for name in self._at_work(unit & kept or unit)}
+        pins = tuple(self.difference.pin(name, value) for name, value in versions.items() if name in own)
+        return Fix(pins, 1.0, None, None, "is OLD", tuple(sorted(versions.keys() - own)))
 
 
 def _with_requirements(built: BuiltCell) -> tuple[BuiltCell, dict[str, list[str]]]:
@@ -182,15 +202,10 @@ def _difference(old: BuiltCell, new: BuiltCell) -> Difference | None:
     return Difference(Side(*before), Side(*after))
 
 
-def solve(
-    sampler: Sampler,
-    difference: Difference,
-    ratio: float,
-    keep: Callable[[Blame], None],
-    go_on: Callable[[Case], None] | None = None,
-) -> None:
+def solve(fresh: Callable[[], Case], keep: Callable[[Blame], None], go_on: Callable[[Case], None] | None) -> None:
     """Blame one slowdown. `keep` gets as much of the answer as there is, however the search ends."""
-    case, problem = Case(sampler, difference, ratio), UNFINISHED
+    case, problem = fresh(), UNFINISHED
+    sampler, difference = case.sampler, case.difference
     try:
         while difference.changes and not any(
             sampler.trouble(side.cell.id) for side in (difference.old, difference.new)
@@ -202,7 +217,7 @@ def solve(
                 problem = case.answer.problem or ""
                 break
             except Lost:  # start again without that mix; nothing is measured twice
-                case = Case(sampler, difference, ratio)
+                case = fresh()
         else:
             problem = "a side failed during the search" if difference.changes else "the sides have the same packages"
     except OutOfTime:
@@ -211,24 +226,30 @@ def solve(
         keep(replace(case.answer, problem=problem or None))
 
 
-def blame(experiment: Experiment, go_on: GoOn | None = None) -> None:
+def blame(experiment: Experiment, go_on: GoOn | None = None, to_releases: bool = True) -> None:
     """Blame each slowdown that the experiment found between the two cells of a group."""
     for old, new in experiment.matrix.groups():
         if {old, new} <= experiment.state.built.keys():
-            _blame_pair(experiment, old, new, go_on)
+            _blame_pair(experiment, old, new, go_on, to_releases)
 
 
-def _blame_pair(experiment: Experiment, old: str, new: str, go_on: GoOn | None) -> None:
-    difference = None
+def _slowdowns(experiment: Experiment, old: str, new: str) -> Iterator[tuple[LiveSampler, float]]:
     for sampler in samplers(experiment, new):
         found = sampler.judgement(old, new)
         accepted = rule_for(sampler.benchmark, experiment.matrix.accept, sampler.metric.name) or 0
         if found and found.verdict == "slower" and found.ratio > accepted:
-            sides = [experiment.state.built[cell] for cell in (old, new)]
-            difference = difference or _difference(*sides)
-            if difference:
-                solve(sampler, difference, found.ratio, experiment.state.record, go_on and partial(go_on, sampler))
-            else:
-                changed = tuple(differing(*(side.lock.all_versions for side in sides)))
-                answer = Blame(sampler.benchmark, sampler.metric.name, found.ratio, changed, new, problem=UNLIKE)
-                experiment.state.record(answer)
+            yield sampler, found.ratio
+
+
+def _blame_pair(experiment: Experiment, old: str, new: str, go_on: GoOn | None, to_releases: bool) -> None:
+    """The largest slowdown comes first."""
+    difference, sides = None, [experiment.state.built[cell] for cell in (old, new)]
+    profiles = [each for each in experiment.ledger.answers if isinstance(each, Explanation) and each.candidate == new]
+    for sampler, ratio in sorted(_slowdowns(experiment, old, new), key=lambda item: -item[1]):
+        if difference := difference or _difference(*sides):
+            profile = next((each for each in profiles if each.benchmark == sampler.benchmark), None)
+            fresh = partial(Case, sampler, difference, ratio, profile, to_releases)
+            solve(fresh, experiment.state.record, go_on and partial(go_on, sampler))
+        else:
+            changed = tuple(differing(*(side.lock.all_versions for side in sides)))
+            experiment.state.record(Blame(sampler.benchmark, sampler.metric.name, ratio, changed, new, problem=UNLIKE))

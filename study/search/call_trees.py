@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NotRequired, TypedDict
 
-from bumpbench.study.answers import Site
+from bumpbench.study.answers import WAITING, Site
 
 from .profiles import Frame, Profile, names_of, paired_stacks
 
-WAITING = "(waiting)"
 NO_SYMBOL = "(no symbol)"
 # Of the whole. Thinner stacks are stored as their caller's own.
 THINNEST = 0.002

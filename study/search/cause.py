@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bumpbench.study.answers import Cause, Function, Site, Starts
+from bumpbench.study.answers import WAITING, Cause, Function, Site, Starts
 
-from .call_trees import WAITING, Stacks, Trees
+from .call_trees import Stacks, Trees
 from .profiles import Profile, names_of
 
 # A function is followed while it keeps this share of what the outermost one gained.
@@ -101,6 +101,11 @@ class _Search:
         stack = max((each for each in self.trees.new if name in each), key=self.trees.new.__getitem__)
         return tuple(each for each in stack[: stack.index(name)] if not self.trees.sites[each].native)
 
+    def _repeated(self, cause: Site) -> tuple[Site, float, float] | None:
+        own = (site for site in self.path(lambda site: not site.package) if self.how(site) == "called_more")
+        site = next((each for each in own if self._depth(each.name) > self._depth(cause.name)), None)
+        return (site, *self.calls[site.name]) if site else None
+
     def cause(self, path: Sequence[Site], differ: Differ, changed: bool) -> Cause:
         diffs = differ([site for site in path if not site.native]) if changed else {}
         end = next((place for place, site in enumerate(path) if self.how(site) != "slower"), None)
@@ -119,6 +124,7 @@ class _Search:
             waits=waited > MOST * gain,
             diffs={name: diffs[name] for name in (site.name, *edited_callers[-1:]) if name in diffs},
             path=self._way_to(site.name) if self.how(site) == "new" else (),
+            repeats=self._repeated(site),
         )
 
 
@@ -194,20 +200,22 @@ def more_starts(
     changed: Collection[str],
 ) -> Iterator[Starts]:
     """The threads and processes that only the new side starts."""
-    names, profile = names_of(sides), sides[1][0]
-    callers = defaultdict(list)
-    for entry in profile:
-        for number, _ in entry["callees"]:
-            callers[names[tuple(profile[number]["place"])]].append(names[tuple(entry["place"])])
     for what, starters in STARTERS.items():
         old, new = (sum(each.calls[side] for each in functions if each.name in starters) for side in (0, 1))
         if new >= old + 1:
-            yield Starts(what, (old, new), *_nearest_changed(starters, callers, sites, changed))
+            yield Starts(what, (old, new), *nearest_changed(starters, sides, sites, changed))
 
 
-def _nearest_changed(
-    names: Sequence[str], callers: Mapping[str, Sequence[str]], sites: Mapping[str, Site], changed: Collection[str]
+def nearest_changed(
+    names: Sequence[str], sides: Sequence[Sequence[Profile]], sites: Mapping[str, Site], changed: Collection[str]
 ) -> tuple[Site | None, str | None]:
+    """On the new side: the nearest caller of these functions in a changed package, and what it calls for that."""
+    named, profile, calls = names_of(sides), sides[1][0], []
+    for entry in profile:
+        calls += [(seconds, profile[number]["place"], entry["place"]) for number, seconds in entry["callees"]]
+    callers = defaultdict(list)
+    for _, callee, by in sorted(calls, key=lambda call: -call[0]):
+        callers[named[tuple(callee)]].append(named[tuple(by)])
     waiting = list(names)
     for name in waiting:
         for caller in callers.get(name, ()):

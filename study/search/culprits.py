@@ -41,15 +41,15 @@ class CulpritSearch:
         """What NEW can keep while a part of each culprit is held back."""
         return frozenset(name for name, needs in self.needs.items() if not any(unit & needs for unit in self.held))
 
-    def run(self, suspects: Names) -> None:
-        """The suspects are tried first."""
+    def run(self, *suspects: Names) -> None:
+        """The sets of suspects are tried first, in their order."""
         while rest := self.rest():
             whole = self.sampler.change(rest, self.cut)
             if whole is None or whole < self.cut:
                 return
             cut = min(max(self.cut, min(SHARE * whole, LARGE)), MOST * whole)
-            likely = self.closed([suspects & rest])
-            found = self._smallest(likely if likely and self._slow(likely, cut) else rest, cut)
+            likely = (self.closed([each & rest]) for each in suspects)
+            found = self._smallest(next((each for each in likely if each and self._slow(each, cut)), rest), cut)
             # Two culprits that are each too small for this cut are not yet slow only together.
             alone = [unit for unit in found if len(found) > 1 and self._guilty([unit], self.cut)]
             if alone:

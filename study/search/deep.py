@@ -11,10 +11,9 @@ from bumpbench.matrix.pins import CommitPin
 from bumpbench.matrix.selection import with_commit
 from bumpbench.matrix.sides import AXIS
 from bumpbench.study.answers import Explanation, History, Origin, Step
-from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import OutOfTime, workers
 
-from .blame import Case, blame
+from .blame import Case
 from .commits import CommitRange, follow_commits
 from .explain import explanation
 from .live import LiveSampler
@@ -40,22 +39,25 @@ class _Descent:
         self.explanations: dict[str, Explanation] = {}  # by their candidate
 
     def run(self) -> None:
-        """The functions come first: they are cheap, and worth having if the budget ends among the commits."""
-        case = self.case
-        for step in (step for culprit in case.answer.culprits for step in culprit.steps):
-            new = case.step_cells[step][1].id
-            self.origins[step] = Origin(step, self.sampler.recipe(new, step.package), None, OUT_OF_TIME, new)
+        """A step is profiled only if the profile of the two ends does not speak for it."""
+        case, ends = self.case, self.case.explanation
         for culprit in case.answer.culprits:
+            is_explained = ends and len(culprit.steps) < 2 and not ends.suspects.isdisjoint(culprit.packages)
+            for step in culprit.steps:
+                new = case.step_cells[step][1].id
+                profiled = case.answer.candidate if is_explained else new
+                self.origins[step] = Origin(step, self.sampler.recipe(new, step.package), None, OUT_OF_TIME, profiled)
             pairs = [[cell.id for cell in case.step_cells[step]] for step in culprit.steps]
-            for pair in pairs or [[case.old, case.slow_mixes[culprit.packages]]]:
+            for pair in () if is_explained else pairs or [[case.old, case.slow_mixes[culprit.packages]]]:
                 self._profile(*pair)
         for step in self.origins:
             self._search_commits(step, case.step_cells[step][1])
 
     def _profile(self, old: str, new: str) -> None:
-        with self.state.measuring():
-            found = explanation(self.sampler.experiment, self.sampler.task, old, new, self.state.deadline)
-        self.explanations[new] = found
+        ends = self.case.explanation
+        if self.state.seconds_left > 0 and not (ends and (old, new) == (ends.baseline, ends.candidate)):
+            blank = Explanation(self.sampler.benchmark, baseline=old, candidate=new, is_searched=True)
+            self.explanations[new] = explanation(self.sampler.experiment, blank, self.state.deadline)
 
     def _repository(self, package: str, cell: Cell) -> Repository:
         if package in ("python", *STACK):
@@ -91,16 +93,17 @@ class _Descent:
         paying = _PayingSampler(sampler.experiment, sampler.benchmark, sampler.metric)
         commits = CommitRange(paying, package, address, repository, (first, last), cell_of, self.case.cut)
         follow_commits(commits, keep)
-        history, earlier = self.origins[step].commits, self.explanations[base.id]
-        if history and history.steps and not (earlier.cause or earlier.allocations):
+        history, earlier = self.origins[step].commits, self.explanations.get(base.id)
+        if history and history.steps and earlier and not (earlier.cause or earlier.allocations):
             # Two commits differ in less than two releases do, so their profiles may tell more.
             old, new = (commits.tried[end] for end in (history.steps[0].before, history.steps[0].after))
             self._profile(old, new)
-            del self.explanations[base.id]
-            self.origins[step] = replace(self.origins[step], profiled=new)
+            if new in self.explanations:
+                del self.explanations[base.id]
+                self.origins[step] = replace(self.origins[step], profiled=new)
 
 
-def _go_deep(sampler: LiveSampler, case: Case) -> None:
+def go_deep(sampler: LiveSampler, case: Case) -> None:
     descent = _Descent(sampler, case)
     try:
         descent.run()
@@ -111,7 +114,3 @@ def _go_deep(sampler: LiveSampler, case: Case) -> None:
         case.answer = replace(case.answer, origins=tuple(descent.origins.values()))
         for each in descent.explanations.values():
             descent.state.record(each)
-
-
-def blame_deeply(experiment: Experiment) -> None:
-    blame(experiment, _go_deep)

@@ -1,12 +1,10 @@
 """`explain`: what the profiles of two sides say about their difference. Each kind of cause is asked in turn."""
 
-import math
 import time
 from dataclasses import replace
 
 from bumpbench.study.answers import Explanation
 from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.workers import OutOfTime, WorkerError
 from bumpbench.study.model import NO_TIME, TIME
 
@@ -15,7 +13,7 @@ from .cause import more_starts
 from .kernels import compare_traces
 from .kinds import KINDS
 from .kinds.interface import Inquiry
-from .profiling import Profilers
+from .profiling import BenchmarkProfilers, Profilers
 
 # The functions that gained and lost most are kept, and as many of those whose calls changed.
 KEPT = 50
@@ -31,7 +29,7 @@ def _counted(inquiry: Inquiry, blank: Explanation) -> Explanation:
         blank,
         profilers=("cProfile",),
         functions=tuple(function for function in functions if function in kept),
-        stacks=counted_trees(sides, [trial.seconds for trial in inquiry.profilers.trials.values()]).stored(),
+        stacks=counted_trees(sides, inquiry.times or [sum(each["own"] for each in side[0]) for side in sides]).stored(),
         settings={key: (old.get(key), new.get(key)) for key in old | new},
         gpu_work=compare_traces(*([each.trace for each in side if each.trace] for side in inquiry.counted)),
         starts=tuple(more_starts(sides, functions, counted_sites(sides), inquiry.changed)),
@@ -41,7 +39,7 @@ def _counted(inquiry: Inquiry, blank: Explanation) -> Explanation:
 def without_bystander(answer: Explanation) -> Explanation:
     """Whatever the cause is, its time passes in some function. Beside another cause, that needs evidence of its own."""
     cause = answer.cause
-    if cause and answer.has_other_cause and (cause.site.native or cause.how == "slower"):
+    if cause and answer.has_other_cause and (cause.site.native or cause.site.module or cause.how == "slower"):
         return replace(answer, cause=None)
     return answer
 
@@ -58,14 +56,22 @@ def _inquire(inquiry: Inquiry, answer: Explanation) -> Explanation:
     return replace(without_bystander(answer), unavailable=inquiry.unavailable, unasked=tuple(unasked))
 
 
-def explanation(experiment: Experiment, task: Task, old: str, new: str, deadline: float = math.inf) -> Explanation:
-    """Raises OutOfTime if the deadline leaves no profile at all."""
-    blank = Explanation(task.name, baseline=old, candidate=new)
+def _profilers(experiment: Experiment, name: str, cells: tuple[str, str], deadline: float) -> Profilers:
+    task = next(task for task in experiment.tasks if task.name == name)
+    return BenchmarkProfilers(experiment.state, task, cells, deadline)
+
+
+def explanation(experiment: Experiment, blank: Explanation, deadline: float) -> Explanation:
+    """`blank` names the benchmark and the cells."""
     try:
-        inquiry = Inquiry(Profilers(experiment.state, task, (old, new), deadline))
-        return _inquire(inquiry, _counted(inquiry, blank))
+        with experiment.state.measuring():
+            profilers = _profilers(experiment, blank.benchmark, (blank.baseline, blank.candidate), deadline)
+            inquiry = Inquiry(profilers)
+            return _inquire(inquiry, _counted(inquiry, replace(blank, tests=profilers.tests)))
     except WorkerError as error:
         return replace(blank, problem=f"it failed under the profiler: {error.reason}")
+    except OutOfTime:
+        return replace(blank, problem=NO_TIME)
 
 
 def explain(experiment: Experiment) -> None:
@@ -77,8 +83,4 @@ def explain(experiment: Experiment) -> None:
     tasks = [task for task in experiment.tasks if all(state.ledger.runs(cell, task.name) for cell in (old, new))]
     for done, task in enumerate(tasks):
         deadline = time.monotonic() + state.seconds_left / (len(tasks) - done)
-        try:
-            with state.measuring():
-                state.record(explanation(experiment, task, old, new, deadline))
-        except OutOfTime:
-            state.record(Explanation(task.name, problem=NO_TIME, baseline=old, candidate=new))
+        state.record(explanation(experiment, Explanation(task.name, baseline=old, candidate=new), deadline))

@@ -1,10 +1,10 @@
 """Running one benchmark under each profiler, in two cells and apart from the timed rounds."""
 
 import difflib
-import math
 import random
 import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.verify import Survey, loaded_versions
 from bumpbench.study.measure.workers import BuiltCell, OutOfTime, Worker, WorkerError, workers
+from bumpbench.study.model import Metric
+from bumpbench.study.stats.growth import Growth
 from bumpbench.study.store.records import parse_as
 
 from .kernels import Trace
@@ -58,13 +60,78 @@ class Recorded:
     seconds: float
 
 
-class Profilers:
-    """Its methods give a value for each side, and may raise WorkerError or OutOfTime."""
+class Profilers(ABC):
+    """One subject on two sides. The methods give a value for each side, and may raise WorkerError or OutOfTime."""
 
-    def __init__(self, state: RunState, task: Task, cells: Sequence[str], deadline: float = math.inf) -> None:
-        self.state, self.task, self.deadline = state, state.as_tried(task, cells), deadline
-        self.built = [state.built[cell] for cell in cells]
-        self.trials = state.ledger.trials(cells, task.name)
+    # The profiler that is first asked where the time goes.
+    sampler = "py-spy"
+    # Whether the subject's figure is a time, whether each call is a process of its own, and whether it is a command.
+    is_timed, is_single, is_command = True, False, False
+    # What the timed rounds have confirmed, and how many of a project's tests are profiled.
+    growth: Growth | None = None
+    tests = 0
+
+    def __init__(self, state: RunState, cells: Sequence[str], deadline: float) -> None:
+        self.state, self.deadline, self.built = state, deadline, [state.built[cell] for cell in cells]
+
+    @abstractmethod
+    def levels(self, metric: Metric) -> tuple[float, float] | None:
+        """What was measured without a profiler, if that found a change or later rounds may."""
+
+    @abstractmethod
+    def count(self) -> list[list[Counted]]: ...
+
+    @abstractmethod
+    def record(self, profiler: str, seconds: float, warm: bool = True, calls: int = 1) -> list[Recorded]:
+        """At least that many calls, and more for that long if the deadline allows. Raises Unavailable."""
+
+    def tool(self, built: BuiltCell, profiler: str) -> str | None:
+        """The path of its program within the cell."""
+        try:
+            tool = TOOLS[profiler](built) if profiler in TOOLS else None
+        except UvError as error:
+            raise Unavailable(f"it cannot be installed: {error.reason}") from None
+        return built.environment.tool(tool) if tool else None
+
+    def libraries(self, package: str) -> Iterator[list[Message]]:
+        """How the package's native libraries were built."""
+        yield from ([], [])
+
+    def diffs(self, profiles: Sequence[Sequence[Profile]], sites: Sequence[Site]) -> dict[str, str]:
+        """A unified diff for each of these functions whose source differs. The profiles tell where a side has it."""
+        names, sides = names_of(profiles), []
+        with workers(self.built) as team:
+            for worker, side in zip(team, profiles, strict=True):
+                own = {names[tuple(each["place"])]: [each["file"], each["place"][1]] for each in side[0]}
+                functions = [own.get(site.name, [site.file, re.sub(r"^\S+: ", "", site.name)]) for site in sites]
+                sides.append(worker.ask("sources", functions=functions)["sources"])
+        found = {}
+        for site, old, new in zip(sites, *sides, strict=True):
+            if new and old != new:
+                lines = (old or "").splitlines(), new.splitlines()
+                diff = difflib.unified_diff(*lines, f"old/{site.file}", f"new/{site.file}", lineterm="")
+                found[site.name] = "\n".join("@@" if line.startswith("@@") else line for line in diff)
+        return found
+
+
+class BenchmarkProfilers(Profilers):
+    def __init__(self, state: RunState, task: Task, cells: Sequence[str], deadline: float) -> None:
+        super().__init__(state, cells, deadline)
+        self.task, self.trials = state.as_tried(task, cells), state.ledger.trials(cells, task.name)
+        self.is_timed = all(trial.timed for trial in self.trials.values())
+        self.is_single, self.is_command = any(trial.single for trial in self.trials.values()), task.is_command
+
+    def levels(self, metric: Metric) -> tuple[float, float] | None:
+        judge, name = self.state.judge, self.task.name
+        old, new = (built.cell.id for built in self.built)
+        ruling = judge.ruling(old, new, name, metric)
+        if not ruling:
+            return None
+        found = ruling.judgement
+        if found.verdict != "faster" and found.ratio <= 1 + judge.ledger.threshold(old, name, metric):
+            return None
+        level = judge.level(old, name, metric, ruling.numbers, found.estimator)
+        return level, level * found.ratio
 
     @contextmanager
     def _opened(self, built: BuiltCell, profiler: str, warm: bool = True) -> Iterator[Worker]:
@@ -98,12 +165,10 @@ class Profilers:
         return [list(side) for side in zip(*pairs, strict=True)]
 
     def record(self, profiler: str, seconds: float, warm: bool = True, calls: int = 1) -> list[Recorded]:
-        """At least that many calls, and more for that long if the deadline allows. Raises Unavailable."""
         seconds = min(seconds, PART * (self.deadline - time.monotonic()))
         return [self._record(built, profiler, seconds, warm, calls) for built in self.built]
 
     def libraries(self, package: str) -> Iterator[list[Message]]:
-        """How the package's native libraries were built."""
         for built in self.built:
             with self._opened(built, "builds") as worker:
                 reply = worker.ask("record", profiler="builds", tool=package, calls=0, seconds=0)
@@ -111,11 +176,7 @@ class Profilers:
             yield reply["recordings"][0]["libraries"]
 
     def _record(self, built: BuiltCell, profiler: str, seconds: float, warm: bool, calls: int) -> Recorded:
-        try:
-            tool = TOOLS[profiler](built) if profiler in TOOLS else None
-        except UvError as error:
-            raise Unavailable(f"it cannot be installed: {error.reason}") from None
-        inside = built.environment.tool(tool) if tool else None
+        inside = self.tool(built, profiler)
         with self._opened(built, profiler, warm) as worker:
             worker.timeout = 10 * worker.timeout + seconds  # a profiler slows the calls down
             try:
@@ -126,19 +187,3 @@ class Profilers:
         if "problem" in reply:
             raise Unavailable(reply["problem"])
         return Recorded(reply["recordings"], reply["calls"], reply["seconds"])
-
-    def diffs(self, profiles: Sequence[Sequence[Profile]], sites: Sequence[Site]) -> dict[str, str]:
-        """A unified diff for each of these functions whose source differs. The profiles tell where a side has it."""
-        names, sides = names_of(profiles), []
-        with workers(self.built) as team:
-            for worker, side in zip(team, profiles, strict=True):
-                own = {names[tuple(each["place"])]: [each["file"], each["place"][1]] for each in side[0]}
-                functions = [own.get(site.name, [site.file, re.sub(r"^\S+: ", "", site.name)]) for site in sites]
-                sides.append(worker.ask("sources", functions=functions)["sources"])
-        found = {}
-        for site, old, new in zip(sites, *sides, strict=True):
-            if new and old != new:
-                lines = (old or "").splitlines(), new.splitlines()
-                diff = difflib.unified_diff(*lines, f"old/{site.file}", f"new/{site.file}", lineterm="")
-                found[site.name] = "\n".join("@@" if line.startswith("@@") else line for line in diff)
-        return found

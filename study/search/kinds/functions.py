@@ -16,6 +16,12 @@ def ask(inquiry: Inquiry, answer: Explanation) -> Explanation:
         return answer
     (profiler, trees), difference = inquiry.time_trees, inquiry.slowdown
     used, stacks, cause = [profiler], trees.stored(), inquiry.cause(trees, difference)
+    if difference and profiler == "samples" and not (answer.has_other_cause or (cause and cause.changed)):
+        # Native code that the user's code calls has no Python frame.
+        native = inquiry.sampled("py-spy") or inquiry.estimated()
+        if (inner := inquiry.cause(native, difference)) and inner.changed:
+            stacks, cause = native.stored(), inner
+            used = ["cProfile" if "py-spy" in inquiry.unavailable else "py-spy"]
     if cause and NO_SYMBOL in cause.site.name:
         cause = by_entry(cause, inquiry.sides, difference)
     # A pool's threads often spin while they have no work. So they count only where Python waits for them.

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Protocol
 
 from bumpbench.study.answers import Cause, Explanation
-from bumpbench.study.model import TIME, Metric, differing
+from bumpbench.study.model import TIME, differing
 from bumpbench.study.search.call_trees import Trees, counted_trees, sampled_trees
 from bumpbench.study.search.cause import find_cause
 from bumpbench.study.search.profiles import ranked
@@ -24,28 +24,14 @@ class Inquiry:
         self.profilers = profilers
         versions = (built.lock.all_versions | {"python": built.lock.python} for built in profilers.built)
         self.changed = {name.partition(" ")[0] for name in differing(*versions)}
-        self.is_timed = all(trial.timed for trial in profilers.trials.values())
         # By a profiler's name: why it could not be used.
         self.unavailable: dict[str, str] = {}
         self.counted = profilers.count()
         self.sides = [[each.profile for each in side] for side in self.counted]
         self.functions = ranked(self.sides)
         # The seconds of a call, old and new, if they differ.
-        self.times = self.levels(TIME) if self.is_timed else None
+        self.times = profilers.levels(TIME) if profilers.is_timed else None
         self.slowdown = max(0.0, self.times[1] - self.times[0]) if self.times else 0.0
-
-    def levels(self, metric: Metric) -> tuple[float, float] | None:
-        """What was measured without a profiler, if that found a change or later rounds may."""
-        judge, name = self.profilers.state.judge, self.profilers.task.name
-        old, new = (built.cell.id for built in self.profilers.built)
-        ruling = judge.ruling(old, new, name, metric)
-        if not ruling:
-            return None
-        found = ruling.judgement
-        if found.verdict != "faster" and found.ratio <= 1 + judge.ledger.threshold(old, name, metric):
-            return None
-        level = judge.level(old, name, metric, ruling.numbers, found.estimator)
-        return level, level * found.ratio
 
     def record(self, profiler: str, seconds: float, calls: int = 1, warm: bool = True) -> list[Recorded]:
         """Empty if that profiler cannot be used."""
@@ -76,15 +62,25 @@ class Inquiry:
     @cached_property
     def clocks(self) -> list[Recorded]:
         """Empty where each call is a process of its own."""
-        is_single = any(trial.single for trial in self.profilers.trials.values())
-        return [] if is_single else self.record("clocks", BRIEF_SECONDS)
+        return [] if self.profilers.is_single else self.record("clocks", BRIEF_SECONDS)
+
+    @cached_property
+    def collecting(self) -> tuple[float, float]:
+        """The collector's seconds in one call."""
+        sides = self.clocks
+        scaled = zip(sides, self.scales(sides), strict=True) if sides else ()
+        old, new = [side.recordings[0]["collecting"] * scale for side, scale in scaled] or (0.0, 0.0)
+        return old, new
+
+    def estimated(self) -> Trees:
+        assert self.times
+        return counted_trees(self.sides, self.times)
 
     @cached_property
     def time_trees(self) -> tuple[str, Trees]:
         """Where the time goes, and the profiler that tells."""
-        assert self.times
-        sampled = self.sampled("py-spy")
-        return ("py-spy", sampled) if sampled else ("cProfile", counted_trees(self.sides, self.times))
+        sampled = self.sampled(self.profilers.sampler)
+        return (self.profilers.sampler, sampled) if sampled else ("cProfile", self.estimated())
 
 
 class Kind(Protocol):

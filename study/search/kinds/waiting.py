@@ -16,8 +16,13 @@ def _what(stack: tuple[str, ...]) -> str:
     return stack[-1].rpartition(": ")[2].removesuffix(" (native)")
 
 
-def _only(trees: Trees, what: str) -> Trees:
-    old, new = ({key[:-1]: own for key, own in side.items() if _what(key) == what} for side in (trees.old, trees.new))
+def _only(trees: Trees, what: str, changed: Collection[str]) -> Trees:
+    """The waits of that kind on whose way there is a changed package."""
+
+    def counts(stack: tuple[str, ...]) -> bool:
+        return _what(stack) == what and any(trees.sites[name].package in changed for name in stack[:-1])
+
+    old, new = ({key[:-1]: own for key, own in side.items() if counts(key)} for side in (trees.old, trees.new))
     return replace(trees, old=old, new=new)
 
 
@@ -35,7 +40,7 @@ def find_wait(trees: Trees, slowdown: float, share: float, changed: Collection[s
     gains = {
         (what, site): gain
         for what in set(map(_what, trees.new))
-        for site, gain in innermost_gains(_only(trees, what), changed).items()
+        for site, gain in innermost_gains(_only(trees, what, changed), {*changed, ""}).items()
     }
     top = max(gains, key=gains.__getitem__, default=None)
     # A wait that only moved from one function to another explains nothing.

@@ -40,7 +40,8 @@ def test_the_collector_has_its_share_and_changed_settings():
             Recorded([{"collecting": each, "collections": 9, "collector": {"state": "on", "thresholds": at}}], 1, 1)
             for each, at in zip(collecting, ("700", "7"), strict=True)
         ]
-        return collector.ask(SimpleNamespace(slowdown=1, clocks=clocks, scales=lambda sides: [1, 1]), BLANK)
+        inquiry = SimpleNamespace(slowdown=1, clocks=clocks, collecting=collecting, functions=[], sides=[[], []])
+        return collector.ask(inquiry, BLANK)
 
     words = cause_sentence(asked(0.1, 0.9))
     assert "garbage collection is 80% of the slowdown" in words and words.endswith("thresholds 7 in place of 700.")
