@@ -37,6 +37,6 @@ def package_of(file: str) -> Optional[str]:
     if library:
         return PYTHON if library.group(1).startswith("libpython") else library.group(1).split(".")[0]
     if path.endswith(".py") or os.path.exists(path):
-        return OWN
+        return OWN if path.endswith(".py") else None
     # Debugging information gives the path of a source file on the machine that compiled it.
     return next((owners[part] for part in reversed(file.split("/")[:-1]) if part in owners), None)

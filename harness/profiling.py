@@ -90,7 +90,7 @@ def cpu_dispatch() -> Dict[str, str]:
 def gpu_work(workload: Workload, device: Device, calls: int) -> Dict[str, Any]:
     """The kernels and copies of one call, or the `problem` that kept them from being recorded."""
     # What a setup launches is no part of the benchmark, so it must run before the trace.
-    calls = 1 if workload.prepare or workload.around else min(calls, MOST_TRACED_CALLS)
+    calls = 1 if workload.prepare else min(calls, MOST_TRACED_CALLS)
     return when_ready(workload, lambda ready: _gpu_work(ready, device, calls))
 
 

@@ -62,7 +62,7 @@ def _single_call(workload: Workload, wait: Callable[[Any], None]) -> Tuple[float
 
 
 def timed(workload: Workload, device: Optional[Device], calls: int) -> Span:
-    if not (workload.prepare or workload.around):
+    if not workload.prepare:
         return _in_a_row(workload, device, calls)
     spans = [when_ready(workload, lambda ready: _in_a_row(ready, device, 1)) for _ in range(calls)]
     wall, off_core, queued, slept, _, threaded = zip(*spans)
@@ -198,7 +198,7 @@ def settle(workload: Workload, device: Optional[Device], first_call: float, call
     # Only the later half counts: BLAS threads spin for a moment after import, whether or not they are used.
     own, other, sleeps = (end - middle for end, middle in zip(cpu[-1], cpu[(len(cpu) - 1) // 2]))
     threaded = other > THREADED_SHARE * own + 0.001 or has_children()
-    untimed = batches.untimed if workload.prepare or workload.around or workload.timer else 0.0
+    untimed = batches.untimed if workload.prepare or workload.timer else 0.0
     return Settled(steady, done[warm], threaded, sleeps > 0, done[-1], untimed)
 
 

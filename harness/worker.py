@@ -79,7 +79,7 @@ class Worker:
             rate_unit=workload.rate_unit,
             tolerance=workload.tolerance,
             repeats_setup=workload.repeats_setup,
-            sliceable=not (workload.self_timed or workload.timer or workload.around or self.device),
+            sliceable=not (workload.self_timed or workload.timer or self.device),
         )
 
     def warm(self, calls: int, seconds: float, outputs: int) -> Message:
@@ -146,12 +146,10 @@ class Worker:
             if self.setup:
                 self.setup.stop()
             with Recording(setup=self.setup) as recording:
-                for _ in range(1 if ready.prepare or ready.around else calls):
+                for _ in range(1 if ready.prepare else calls):
                     ready.call()
             return {"trace": recording.summary()}
 
-        if self.setup and self.workload.around:  # a test's fixtures are set up only now
-            self.setup.start(imports=False)
         if self.pinned:
             os.sched_setaffinity(0, self.cores)
         # A fault of the benchmark's own shows in its rounds too. One that only tracing causes must not fail it.

@@ -39,15 +39,10 @@ class Workload(NamedTuple):
     warmed: Optional[Callable[[], Any]] = None
     # Whether `prepare` is a setup that could run only once in a process.
     repeats_setup: bool = False
-    # In place of `prepare` and `call`: it sets up, hands a call to the function that it is given, and tears down.
-    around: Optional[Callable[[Callable[[Callable[[], Any]], Any]], Any]] = None
 
 
 def when_ready(workload: Workload, action: Callable[[Workload], Result]) -> Result:
     """Get the workload ready for one call, which the action makes."""
-    if workload.around:
-        result: Result = workload.around(lambda call: action(workload._replace(call=call)))
-        return result
     if workload.prepare:
         workload.prepare()
     return action(workload)

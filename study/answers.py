@@ -390,8 +390,9 @@ class Explanation:
     imports: Imports | None = None
     # It was made on the way to a culprit, and has no reproducer of its own.
     is_searched: bool = False
-    # How many of a project's tests were profiled for it.
+    # How many of a project's tests were profiled, where those are not just the ones that the benchmark stands for.
     tests: int = 0
+    is_suite: bool = False
 
     @property
     def suspects(self) -> set[str]:

@@ -132,7 +132,7 @@ def explain_with_reproducers(experiment: Experiment) -> None:
     found, tasks = findings(experiment.ledger), {task.name: task for task in experiment.tasks}
     compared = {comparison.benchmark for comparison in found.comparisons}
     for each in found.explanations:
-        if each.problem or each.benchmark not in compared:
+        if each.problem or each.benchmark not in compared & tasks.keys():
             continue
         task, folder = tasks[each.benchmark], Path(experiment.folder.path)
         write_reproducer(found, each, task.entry, task.addresses.get("new"), folder, harness_folder())

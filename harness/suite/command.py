@@ -68,6 +68,7 @@ class TestCommand:
             "imports": [*imports, os.path.join(place.folder, "src")],
             "guarded_files": [file for each in targets for file in ordinary_test_files(each)] if guards else None,
             "worker": os.getpid(),
+            "profile": suite.get("profile"),
         }
         cores = sorted(os.sched_getaffinity(0))
         hook = starting_with(self.folder, "suite.start", dict(settings, spawned=time.monotonic()))

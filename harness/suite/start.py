@@ -13,7 +13,12 @@ def in_child(settings: Dict[str, Any]) -> None:
     if os.environ.get(CLAIMED) == settings["folder"]:  # a test started this process
         return
     imports = Imports()
-    steps = Steps(settings, imports)
+    if settings["profile"]:
+        from .profiled import ProfiledSteps
+
+        steps: Steps = ProfiledSteps(settings, imports)
+    else:
+        steps = Steps(settings, imports)
     if settings["guarded_files"] is not None:
         from ..user.pytest_imports import InstalledFirst
 

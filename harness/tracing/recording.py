@@ -60,11 +60,11 @@ def _full_collections() -> int:
 class Recording:
     """Put one call in its `with` block, and then ask for the `summary`.
 
-    Without `values`, that only tells which packages ran and how much, and is much quicker.
+    Without a `setup`, that only tells which packages ran and how much.
     """
 
-    def __init__(self, values: bool = True, setup: Optional[Setup] = None) -> None:
-        self.values, self.setup = values, setup
+    def __init__(self, setup: Optional[Setup] = None) -> None:
+        self.setup = setup
         self.counter, self.tally = Counter(builtins=True, threads=True), Tally()
         self.libraries: List[str] = []
         self.has_children = self.unseen = False
@@ -125,7 +125,7 @@ class Recording:
         for owner in map(identity.owner, self.libraries):
             packages[owner]["native"] = True
         found = {"packages": packages, "children": self.has_children, "unseen": self.unseen}
-        if not (self.values and self.setup) or self.setup.displaced:
+        if not self.setup or self.setup.displaced:
             return found
         for file in {code.co_filename for code in self.tally.functions}:
             if identity.owner(file) not in (PYTHON, OWN):
@@ -148,7 +148,7 @@ class Recording:
 
 
 def in_child(folder: str) -> None:
-    recording = Recording(values=False)
+    recording = Recording()
     recording.folder = folder
     atexit.register(recording.report_to_parent)
     recording._start()

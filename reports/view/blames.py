@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from bumpbench.study.answers import Blame, Culprit, Fix, Origin
-from bumpbench.study.model import Findings
+from bumpbench.study.model import COUNTS, Findings
 
 from .blocks import Block, Part, Table
 from .commits import commit_parts, commit_words, going_on, lead_words, rest_words, tracker_text
@@ -30,7 +30,7 @@ def _fix_words(blame: Blame) -> Iterator[str]:
     pins = listed(fix.pins, len(fix.pins))
     pins += f" (and {listed(fix.followers)} as in OLD, or as those require)" if fix.followers else ""
     if fix.low is None:
-        yield f"With {pins}, NEW is OLD again: nothing else changed."
+        yield f"With {pins}, NEW runs the same packages as OLD."
     else:
         yield (
             f"NEW with {pins} costs {times(fix.cost_ratio)} as much as OLD "
@@ -74,12 +74,21 @@ def _origin_parts(origin: Origin, findings: Findings) -> Iterator[Part]:
         yield tracker_text(findings, origin.recipe, origin.step, None, cause=cause)
 
 
+def _slowdown(blame: Blame, findings: Findings) -> str:
+    key = blame.benchmark, blame.metric, blame.candidate
+    for each in findings.comparisons if blame.metric in COUNTS else ():
+        if (each.benchmark, each.metric, each.candidate) == key:
+            counts = f"{each.candidate_value:,.0f} {each.metric} in place of {each.baseline_value:,.0f}"
+            return f"{each.benchmark} makes {counts}"
+    return f"{title_of(blame)} is {size(blame.cost_ratio, blame.metric)}"
+
+
 def blame_block(blame: Blame, findings: Findings) -> Block:
     causes = [
         _moves(each) + (f", first in {listed([where_of(step) for step in each.steps])}" if each.steps else "")
         for each in blame.culprits
     ]
-    sentence = f"{title_of(blame)} is {size(blame.cost_ratio, blame.metric)}"
+    sentence = _slowdown(blame, findings)
     sentence += f" because of {'; and of '.join(causes)}" if causes else ""
     if blame.problem and blame.suspects and not causes:
         sentence += f"; {listed(blame.suspects)} looked slow without the other changes"
@@ -102,6 +111,8 @@ def blame_block(blame: Blame, findings: Findings) -> Block:
         f"The sides differ by {counted(len(blame.changed), 'change')}. A culprit is slower when OLD is given it alone."
     )
     table = Table(["culprit", "release", "cost", "interval", "share"], rows, (2, 3, 4))
+    if not any(each.steps for each in blame.culprits):
+        table = Table([table.columns[0], *table.columns[2:]], [[row[0], *row[2:]] for row in rows], (1, 2, 3))
     parts: list[Part] = [opening, table, *_fix_words(blame)] if rows else [f"No culprit: {blame.problem}."]
     if blame.problem and blame.lead:
         parts.append(going_on(blame.lead))

@@ -115,7 +115,7 @@ def _memory_sentences(name: str, memory: Allocations) -> Iterator[str]:
 def cause_sentence(explanation: Explanation, is_slower: bool = True) -> str:
     """Empty if the profile explains nothing."""
     name, grown = explanation.benchmark, explanation.accumulation
-    sentences = [accumulation_sentence(name, grown)] if grown else []
+    sentences = [accumulation_sentence(name, grown, explanation.is_suite)] if grown else []
     sentences += _time_sentences(explanation) if is_slower else ()
     sentences += _memory_sentences(name, explanation.allocations) if explanation.allocations else ()
     return " ".join(filter(None, sentences))
@@ -154,7 +154,7 @@ def cause_parts(explanation: Explanation) -> Iterator[Part]:
 
 def _profile_parts(explanation: Explanation, folder: str) -> Iterator[Part]:
     functions, name = explanation.functions, explanation.benchmark
-    if functions:
+    if functions and not (explanation.is_searched and explanation.spent):
         yield (
             "Each function's own time in one call of the benchmark, under the profiler, which makes short functions "
             "look slower. Operators, NumPy's ufuncs and Cython functions count as their caller's."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bumpbench.study.answers import Accumulation, Build, Builds, Collector, Explanation, Imports, Site, Wait
 
 from .blocks import Part, Table
-from .figures import ABSENT, listed, with_unit
+from .figures import ABSENT, counted, listed, with_unit
 from .growth import growth_words
 from .kernels import short_name
 
@@ -13,7 +13,7 @@ KINDS_NAMED = 3
 
 
 def subject(explanation: Explanation) -> str:
-    return f"{explanation.tests:,} profiled tests" if explanation.tests > 1 else explanation.benchmark
+    return f"a profile of {counted(explanation.tests, 'test')}" if explanation.tests else explanation.benchmark
 
 
 def place(site: Site) -> str:
@@ -26,10 +26,10 @@ def place(site: Site) -> str:
     return name if where in ("", "<unknown>") else f"{name} ({where})"
 
 
-def accumulation_sentence(name: str, found: Accumulation) -> str:
-    sentences = [f"On the new side, {name} {growth_words(found.growth)}."]
+def accumulation_sentence(name: str, found: Accumulation, is_suite: bool) -> str:
+    sentences = [f"On the new side, {name} {growth_words(found.growth, 'suite' if is_suite else 'benchmark')}."]
     if found.containers:
-        sentences.append(f"The calls keep adding {listed([f'{of} to {name}' for name, of in found.containers], 3)}.")
+        sentences.append(f"It keeps adding {listed([f'{of} to {name}' for name, of in found.containers], 3)}.")
     if found.kept:
         kinds = [f"{count:,.0f} {name}" for name, count in found.kept[:KINDS_NAMED]]
         sentences.append(f"Among the objects that it leaves behind each time are {listed(kinds)}.")

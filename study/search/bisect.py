@@ -13,9 +13,9 @@ from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import OutOfTime
 from bumpbench.study.model import NO_TIME, differing
 
-from .live import samplers
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
 from .steps import StepSearch
+from .suites import samplers
 
 
 def observed_change(sampler: Sampler, old: str, new: str, cut: float, on: str) -> float:

@@ -13,15 +13,16 @@ from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.answers import Blame, Culprit, Explanation, Fix, Step
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import BuiltCell, OutOfTime, workers
-from bumpbench.study.model import differing
+from bumpbench.study.model import COUNTS, differing
 
 from .bisect import Line
 from .conda_mixes import CondaDifference, CondaSide
 from .culprits import LARGE, MOST, SHARE, CulpritSearch, Names
 from .image_mixes import ImageDifference, ImageSide
-from .live import LiveSampler, samplers
+from .live import LiveSampler
 from .mixes import Difference, Side
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler, measured_change
+from .suites import samplers
 
 UNLIKE = "the sides cannot be mixed, because only one of them is a Dockerfile or a conda environment"
 # What follows once a slowdown's culprits are known.
@@ -50,20 +51,31 @@ class Case:
         self.step_cells: dict[Step, tuple[Cell, Cell]] = {}
         # The changes whose code ran; failing traces, those that were loaded.
         self.active: set[str] = set()
+        # The only changes that can make a difference, where that is known.
+        self.relevant: Names = frozenset()
 
     def _runs(self, cell: Cell) -> bool:
         return self.sampler.working([cell])[0]
 
+    def _mix(self, moved: Names) -> Cell:
+        """One that differs from an end only in packages that make no difference need not be built."""
+        difference = self.difference
+        if self.relevant and not self.relevant & moved:
+            return difference.old.cell
+        return difference.new.cell if self.relevant and self.relevant <= moved else difference.mix(moved)
+
     def change(self, moved: Names, cut: float) -> float | None:
-        cell = self.difference.mix(moved)
+        cell = self._mix(moved)
+        if cell.id in (self.old, self.answer.candidate):
+            return math.log(self.answer.cost_ratio) if cell.id != self.old else 0.0
         change = measured_change(self.sampler, self.old, cell.id, cut) if self._runs(cell) else None
         if change and change >= cut and len(moved) < len(self.answer.suspects or self.answer.changed):
             self.answer = replace(self.answer, suspects=tuple(sorted(moved)))
         return change
 
     def confirm(self, moved: Names) -> bool:
-        cell = self.difference.mix(moved)
-        if not self._runs(cell):
+        cell = self._mix(moved)
+        if cell.id == self.old or not self._runs(cell):
             return False
         found = self.sampler.compare(self.old, cell.id)
         has_most = self._share(found.ratio) >= MOST and math.log(found.low or 1) > self.cut / 2
@@ -78,6 +90,14 @@ class Case:
         ran = sampler.ran(difference.old.cell.id, difference.new.cell.id)
         self.active = difference.suspects({*ran} or loaded)
         pointed_at = difference.suspects(self.explanation.suspects) if self.explanation else ()
+        # A native library can matter without being imported, so the profile or an exact count must agree.
+        if (pointed_at or sampler.metric.name in COUNTS) and sampler.used(self.answer.candidate):
+            used = difference.suspects(loaded)
+            # One that only an old version required comes and goes with that version.
+            dropped = {
+                name for name in used if not difference.changes[name][1] and len(difference.needs[name] & used) > 1
+            }
+            self.relevant = frozenset({*used - dropped, *pointed_at})
         search = CulpritSearch(self, difference.needs, self.cut)
         try:
             search.run(frozenset(pointed_at), frozenset(self.active))
@@ -98,7 +118,7 @@ class Case:
 
     def _culprit(self, search: CulpritSearch, units: Sequence[Names]) -> Culprit:
         names, moved = sorted(name for unit in units for name in unit), search.closed(units)
-        mix = self.slow_mixes[tuple(names)] = self.difference.mix(moved).id
+        mix = self.slow_mixes[tuple(names)] = self._mix(moved).id
         found = self.sampler.judgement(self.old, mix)
         assert found
         return Culprit(
@@ -165,7 +185,7 @@ class Case:
         # Packages that are tied to one follow it, so the solver chooses theirs.
         tied = {other for name in good for other in held if name in difference.needs[other]} - {*good, "python", *STACK}
         for pins, free in ((good, tied), ({}, set())):
-            cell = difference.mix(rest, pins, free)
+            cell = difference.mix(rest, pins, free) if pins else self._mix(rest)
             if cell.id == self.old:  # everything is held back, so there is nothing to compare
                 self.answer = replace(self.answer, fix=self._fix(search, held), unexplained=0.0)
                 return
@@ -241,11 +261,15 @@ def _slowdowns(experiment: Experiment, old: str, new: str) -> Iterator[tuple[Liv
             yield sampler, found.ratio
 
 
+def _urgency(slowdown: tuple[LiveSampler, float]) -> tuple[bool, float]:
+    """An exact count takes the fewest rounds. After those, the largest slowdown comes first."""
+    return slowdown[0].metric.name not in COUNTS, -slowdown[1]
+
+
 def _blame_pair(experiment: Experiment, old: str, new: str, go_on: GoOn | None, to_releases: bool) -> None:
-    """The largest slowdown comes first."""
     difference, sides = None, [experiment.state.built[cell] for cell in (old, new)]
     profiles = [each for each in experiment.ledger.answers if isinstance(each, Explanation) and each.candidate == new]
-    for sampler, ratio in sorted(_slowdowns(experiment, old, new), key=lambda item: -item[1]):
+    for sampler, ratio in sorted(_slowdowns(experiment, old, new), key=_urgency):
         if difference := difference or _difference(*sides):
             profile = next((each for each in profiles if each.benchmark == sampler.benchmark), None)
             fresh = partial(Case, sampler, difference, ratio, profile, to_releases)

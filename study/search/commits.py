@@ -14,8 +14,9 @@ from bumpbench.study.model import NO_TIME
 
 from .bisect import confirmed_change, observed_change, step_between
 from .commit_steps import CommitSearch, Span
-from .live import LiveSampler, samplers
+from .live import LiveSampler
 from .sampler import OUT_OF_TIME, UNFINISHED, Lost, Sampler
+from .suites import samplers
 
 
 class Log(Protocol):

@@ -1,7 +1,6 @@
 """`--deep`: from each release that `blame` names to its function and its commit."""
 
-import time
-from collections.abc import Sequence
+import copy
 from dataclasses import replace
 
 from bumpbench.images.resolve.repositories import SUBDIRECTORY, Repository, repository_in
@@ -18,18 +17,6 @@ from .commits import CommitRange, follow_commits
 from .explain import explanation
 from .live import LiveSampler
 from .sampler import OUT_OF_TIME
-
-
-class _PayingSampler(LiveSampler):
-    """Building a commit can take minutes, so here it counts against the budget."""
-
-    def working(self, cells: Sequence[Cell]) -> list[bool]:
-        state, start = self.experiment.state, time.monotonic()
-        if state.seconds_left <= 0:
-            raise OutOfTime
-        self.experiment.preparation.extend(cells)
-        state.spend(time.monotonic() - start)
-        return super().working(cells)
 
 
 class _Descent:
@@ -90,7 +77,8 @@ class _Descent:
                 history = replace(history, problem="built from their tags, the two releases are as fast as each other")
             self.origins[step] = replace(self.origins[step], commits=history, problem=None)
 
-        paying = _PayingSampler(sampler.experiment, sampler.benchmark, sampler.metric)
+        paying = copy.copy(sampler)
+        paying.pays_for_builds = True  # a commit can take minutes to build
         commits = CommitRange(paying, package, address, repository, (first, last), cell_of, self.case.cut)
         follow_commits(commits, keep)
         history, earlier = self.origins[step].commits, self.explanations.get(base.id)

@@ -14,6 +14,8 @@ from .kernels import compare_traces
 from .kinds import KINDS
 from .kinds.interface import Inquiry
 from .profiling import BenchmarkProfilers, Profilers
+from .suite_profiling import SuiteProfilers
+from .suites import suite_samplers
 
 # The functions that gained and lost most are kept, and as many of those whose calls changed.
 KEPT = 50
@@ -51,14 +53,19 @@ def _inquire(inquiry: Inquiry, answer: Explanation) -> Explanation:
             answer = ask(inquiry, answer)
         except OutOfTime:
             unasked.append(name)
-    if not (answer.stacks or answer.allocations):
+    if not (answer.stacks or answer.allocations or answer.accumulation or unasked):
         answer = replace(answer, problem="its command runs no Python that could be followed, and perf saw nothing")
     return replace(without_bystander(answer), unavailable=inquiry.unavailable, unasked=tuple(unasked))
 
 
 def _profilers(experiment: Experiment, name: str, cells: tuple[str, str], deadline: float) -> Profilers:
-    task = next(task for task in experiment.tasks if task.name == name)
-    return BenchmarkProfilers(experiment.state, task, cells, deadline)
+    for task in (each for each in experiment.tasks if each.name == name):
+        return BenchmarkProfilers(experiment.state, task, cells, deadline)
+    for contest in (experiment.contest(suite, *cells) for suite in experiment.suites):
+        for each in contest.judged.comparisons:
+            if (each.benchmark, each.metric) == (name, TIME.name):
+                return SuiteProfilers(contest, each, deadline)
+    raise OutOfTime  # before these cells were compared
 
 
 def explanation(experiment: Experiment, blank: Explanation, deadline: float) -> Explanation:
@@ -67,7 +74,8 @@ def explanation(experiment: Experiment, blank: Explanation, deadline: float) -> 
         with experiment.state.measuring():
             profilers = _profilers(experiment, blank.benchmark, (blank.baseline, blank.candidate), deadline)
             inquiry = Inquiry(profilers)
-            return _inquire(inquiry, _counted(inquiry, replace(blank, tests=profilers.tests)))
+            blank = replace(blank, tests=profilers.tests, is_suite=profilers.is_suite)
+            return _inquire(inquiry, _counted(inquiry, blank))
     except WorkerError as error:
         return replace(blank, problem=f"it failed under the profiler: {error.reason}")
     except OutOfTime:
@@ -81,6 +89,9 @@ def explain(experiment: Experiment) -> None:
     if any(found and found.low is None for found in verdicts):  # too few rounds so far for a verdict
         experiment.measure_matrix(1 / 3)
     tasks = [task for task in experiment.tasks if all(state.ledger.runs(cell, task.name) for cell in (old, new))]
-    for done, task in enumerate(tasks):
-        deadline = time.monotonic() + state.seconds_left / (len(tasks) - done)
-        state.record(explanation(experiment, Explanation(task.name, baseline=old, candidate=new), deadline))
+    blanks = [Explanation(task.name, baseline=old, candidate=new) for task in tasks]
+    for suite in experiment.suites if {old, new} <= state.built.keys() else ():
+        parts = (each.benchmark for each in suite_samplers(experiment, suite, old, new) if each.metric == TIME)
+        blanks += [Explanation(name, baseline=old, candidate=new, is_searched=True) for name in parts]
+    for done, blank in enumerate(blanks):
+        state.record(explanation(experiment, blank, time.monotonic() + state.seconds_left / (len(blanks) - done)))

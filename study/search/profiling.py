@@ -69,7 +69,7 @@ class Profilers(ABC):
     is_timed, is_single, is_command = True, False, False
     # What the timed rounds have confirmed, and how many of a project's tests are profiled.
     growth: Growth | None = None
-    tests = 0
+    tests, is_suite = 0, False
 
     def __init__(self, state: RunState, cells: Sequence[str], deadline: float) -> None:
         self.state, self.deadline, self.built = state, deadline, [state.built[cell] for cell in cells]

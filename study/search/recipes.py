@@ -1,5 +1,6 @@
 """What someone else needs to measure the same benchmark."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,8 +31,11 @@ def recipe(task: Task, built: BuiltCell, package: str, used: set[str], has_other
     entry, target = task.entry, Path(task.entry.target)
     if entry.kind == "command":
         return Recipe((*options, *reading_options(entry), "--", redacted(entry.target)))
-    options += ["--tests" if entry.tests else "-b", target.name]
-    options += ["--only", task.name] if has_others or entry.tests else []
+    if entry.tests:
+        given = {"--tests": os.path.relpath(target, entry.folder or target), "--test-command": entry.test_command}
+        given |= {"--prepare": entry.prepare, "--only": task.name}
+        return Recipe((*options, *(word for key, value in given.items() if value for word in (key, redacted(value)))))
+    options += ["-b", target.name, *(["--only", task.name] if has_others else [])]
     is_short = entry.kind == "file" and target.is_file() and target.stat().st_size < LONGEST_QUOTE
     code = redacted(target.read_text(encoding="utf-8", errors="replace").strip()) if is_short else None
     return Recipe(tuple(options), target.name if entry.kind == "file" else None, code)

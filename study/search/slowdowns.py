@@ -1,7 +1,6 @@
 """From a red answer to its cause, cheapest first: the function, which needs no new build, and then the package."""
 
 import time
-from collections.abc import Iterator
 
 from bumpbench.study.answers import Blame, Explanation
 from bumpbench.study.measure.experiment import Experiment
@@ -13,19 +12,33 @@ from bumpbench.study.results.outcomes import Kind
 from .blame import blame
 from .deep import go_deep
 from .explain import explanation
+from .suites import suite_samplers
 
 EXPLAINED = (Kind.SLOWER, Kind.LEAKS, Kind.MUCH_MORE_MEMORY)
 # The first profile may take this share of the time that is left, so that some remains to prove the package.
+# A suite's passes are too long for that.
 FIRST_SHARE = 0.7
 
 
-def _red(experiment: Experiment) -> Iterator[Comparison]:
+def _weight(red: Comparison) -> tuple[bool, float]:
+    """Benchmarks go by their ratio. The parts of a suite share a scale, so they go by the time that they gained."""
+    return red.decisive, red.cost_ratio if red.scope == "benchmark" else red.candidate_value - red.baseline_value
+
+
+def _red(experiment: Experiment) -> list[Comparison]:
     """Between the matrix's own cells, the largest slowdown first. A count comes with its statement already."""
-    found, pairs = findings(experiment.ledger), experiment.matrix.groups()
-    reds = answer(found).subjects(Comparison, *EXPLAINED)
-    for each in sorted(reds, key=lambda each: (not each.decisive, -each.cost_ratio)):
-        if (each.baseline, each.candidate) in pairs and each.metric not in COUNTS:
-            yield each
+    pairs = [(group[0], cell) for group in experiment.matrix.groups() for cell in group[1:]]
+    found = answer(findings(experiment.ledger))
+    reds = [each for each in found.subjects(Comparison, *EXPLAINED) if (each.baseline, each.candidate) in pairs]
+    # Of a suite's many slower parts, those that `blame` goes after stand for the rest.
+    leading = {
+        (each.benchmark, each.metric.name, new)
+        for old, new in {(each.baseline, each.candidate) for each in reds}
+        for suite in experiment.suites
+        for each in suite_samplers(experiment, suite, old, new)
+    }
+    reds = [e for e in reds if e.scope not in ("file", "test") or (e.benchmark, e.metric, e.candidate) in leading]
+    return sorted((each for each in reds if each.metric not in COUNTS), key=_weight, reverse=True)
 
 
 def _has_known_cause(experiment: Experiment, red: Comparison) -> bool:
@@ -36,13 +49,13 @@ def _has_known_cause(experiment: Experiment, red: Comparison) -> bool:
     culprits = {
         each.benchmark: {culprit.packages for culprit in each.culprits} for each in answers if isinstance(each, Blame)
     }
-    own = culprits.get(red.benchmark)
+    own = culprits.get(red.benchmark) if red.scope == "benchmark" else None
     return red.benchmark in profiled or any(own and own == culprits.get(name) for name in profiled)
 
 
 def find_causes(experiment: Experiment, deep: bool = False) -> None:
     """`deep` goes on to the release and the commit."""
-    state, reds = experiment.state, list(_red(experiment))
+    state, reds = experiment.state, _red(experiment)
 
     def profile(red: Comparison, share: float) -> None:
         if state.seconds_left > 0 and not _has_known_cause(experiment, red):
@@ -50,7 +63,7 @@ def find_causes(experiment: Experiment, deep: bool = False) -> None:
             state.record(explanation(experiment, blank, time.monotonic() + share * state.seconds_left))
 
     for red in reds[:1]:
-        profile(red, FIRST_SHARE)
+        profile(red, FIRST_SHARE if red.scope == "benchmark" else 1)
     blame(experiment, go_deep if deep else None, to_releases=deep)
     for red in reds[1:]:
         profile(red, 1)

@@ -58,9 +58,9 @@ def test_a_changed_value_changes_its_digest(traced, part, text):
 
 def test_an_operator_shows_that_its_native_library_ran():
     ones = numpy.ones(1000)
-    with Recording(values=False) as idle:
+    with Recording() as idle:
         pass
-    with Recording(values=False) as busy:
+    with Recording() as busy:
         ones + ones
     assert "numpy" not in idle.summary()["packages"]
     assert busy.summary()["packages"]["numpy"]["native"]
@@ -71,7 +71,7 @@ def test_work_in_a_thread_that_was_there_before_counts_as_unseen():
     go = threading.Event()
     thread = threading.Thread(target=lambda: go.wait() and sum(range(10**6)))
     thread.start()
-    with Recording(values=False) as recording:
+    with Recording() as recording:
         go.set()
         thread.join()
     assert recording.summary()["unseen"]
