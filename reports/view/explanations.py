@@ -131,7 +131,7 @@ def _unexplained(explanation: Explanation) -> str:
     opening = f"No one function of a changed package explains the slowdown of {subject(explanation)}."
     if top and (top.changed or not lead):
         rise = f"{opening} The largest rise, {with_unit(top.gain, 's', 2)}, is in {name_of(top)}"
-        return f"{rise}: {functions_of(top)}." if top.functions else f"{rise}."
+        return f"{rise}, from {functions_of(top)}." if top.functions else f"{rise}."
     hint = f" {place(lead.site)} gained {lead.share:.0%} of it, but its package did not change." if lead else ""
     return opening + hint
 

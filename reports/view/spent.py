@@ -40,4 +40,4 @@ def spent_parts(spent: Sequence[Spent]) -> Iterator[Part]:
     columns = ["where the time went", *(f"{name} ({scale.unit})" for name in ("old", "new", "difference"))]
     yield Table(columns, [*rows, row("in all", spent)], (1, 2, 3))
     if spent[0].gain > 0 and spent[0].functions:
-        yield f"Behind the largest rise, in {name_of(spent[0])}: {functions_of(spent[0])}."
+        yield f"The largest rise is in {name_of(spent[0])}, from {functions_of(spent[0])}."

@@ -72,11 +72,8 @@ class SuiteProfilers(Profilers):
     def _seconds(self, tests: Collection[str]) -> tuple[float, float]:
         """As the timed passes measured them."""
         stories = [self.history.stories[test].pairs for test in tests]
-        old, new = (
-            sum(statistics.median(pair[side].seconds + pair[side].shared for pair in pairs) for pairs in stories)
-            for side in (1, 2)
-        )
-        return old, new
+        old = sum(statistics.median(each.old.seconds + each.old.shared for each in pairs) for pairs in stories)
+        return old, sum(statistics.median(each.new.seconds + each.new.shared for each in pairs) for pairs in stories)
 
     def _gain(self, tests: Collection[str]) -> float:
         old, new = self._seconds(tests)
