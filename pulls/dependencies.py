@@ -11,9 +11,10 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import marker_of, with_marker
 from bumpbench.matrix.requirements import Wanted, exact_version, name_of
 
-from .formats.constraints import CONSTRAINTS
-from .formats.interface import Ask, HasChoices, Recipe
+from .formats.interface import Ask, Recipe
+from .formats.pip_files import CONSTRAINTS
 from .formats.registry import ENVIRONMENTS, FORMATS, format_by_name, format_of
+from .pythons import VERSION_FILE
 from .tools import Tools
 
 # The files that state a project's dependencies by convention, the most exact first.
@@ -94,13 +95,13 @@ def layered(lower: Wanted, upper: Wanted) -> Wanted:
 
 
 def is_dependency_file(name: str) -> bool:
-    return format_by_name(name) is not None
+    return format_by_name(name) is not None or Path(name).name == VERSION_FILE
 
 
 def _choices(path: Path) -> list[str]:
     file_format = format_by_name(path.name)
     with wrong_types_refused(path):
-        return file_format.choices(path) if isinstance(file_format, HasChoices) and path.is_file() else []
+        return file_format.choices(path) if file_format and path.is_file() else []
 
 
 def choices(folder: Path) -> Iterator[str]:

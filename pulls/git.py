@@ -12,10 +12,11 @@ from bumpbench.matrix.requirements import DISTRIBUTION_FILES
 from bumpbench.matrix.text import MAX_FILE_BYTES
 
 from .formats.registry import FORMATS
+from .pythons import NAMED_IN
 
 USUAL_BASES = ("main", "master")
 SUBMODULE, LINK = "160000", "120000"
-DEPENDENCY_FILES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
+DEPENDENCY_FILES = (*{suffix for each in FORMATS for suffix in each.suffixes}, *NAMED_IN)
 
 
 def _git(folder: Path, *arguments: str, given: bytes = b"", may_deny: bool = False) -> bytes:

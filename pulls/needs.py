@@ -12,8 +12,8 @@ from bumpbench.matrix.requirements import Wanted, name_of
 
 from .code import Code
 from .dependencies import known_choices, layered, read_file, read_recipe, usual_recipe
+from .formats.pip_files import Requirements
 from .formats.registry import ENVIRONMENTS, format_by_name
-from .formats.requirements import Requirements
 from .projects import read_project
 from .tools import Tools
 

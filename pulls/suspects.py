@@ -9,8 +9,8 @@ from bumpbench.matrix.requirements import requirement_lines
 from bumpbench.matrix.text import read_text
 
 from .dependencies import is_dependency_file
+from .formats.pip_files import REQUIREMENTS
 from .formats.registry import format_by_name
-from .formats.requirements import REQUIREMENTS
 
 # Names that a tool gives to files which can change what a Python project installs.
 LOOKS_LIKE = re.compile(

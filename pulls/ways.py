@@ -73,10 +73,13 @@ def _entries(wanted: Wanted) -> Asked:
 
 
 def read_sides(trees: Trees, way: Way, needs: Needs, tools: Tools) -> Sides:
-    # A branch may bring the project's first lock.
-    had_it = not way.recipe or any((trees.old / name).exists() for name in way.recipe)
-    extras = way.extras if way.old_extras is None else way.old_extras
-    old = read_with(trees.old, way.recipe if had_it else usual_recipe(trees.old), extras, needs, tools)
+    # A branch may bring the project's first lock, drop it, or move to another tool.
+    recipe, before, after = way.recipe, usual_recipe(trees.old), usual_recipe(trees.new)
+    if before and after and recipe[: len(after)] == after:
+        recipe = (*before, *recipe[len(after) :])
+    elif not any((trees.old / name).exists() for name in recipe):
+        recipe = before
+    old = read_with(trees.old, recipe, way.extras if way.old_extras is None else way.old_extras, needs, tools)
     return Sides(trees.in_present(old), read_with(trees.new, way.recipe, way.extras, needs, tools))
 
 
@@ -93,7 +96,7 @@ def _is_touched(path: Path, changed: Collection[str]) -> bool:
 def _files(own: Way, changed: Sequence[str], code: Code) -> Iterator[Way]:
     for recipe in dict.fromkeys(recipes(code.folder, changed)):
         name = next((name for name in recipe if name not in own.recipe), None)
-        if name and (name in changed or _is_touched(code.folder / name, changed)):
+        if name and (code.folder / name).exists() and (name in changed or _is_touched(code.folder / name, changed)):
             yield Way(name, recipe, own.extras, is_aside=code.is_aside(Path(name)))
 
 

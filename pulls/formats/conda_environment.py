@@ -9,7 +9,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.text import read_text
 
-from .interface import Ask, Recipe
+from .interface import Ask, Format
 
 NAME = re.compile(r"(^|/)(([^/]*[._-])?(environment|env|conda)([._-][^/]*)?|(envs?|conda|environments)/[^/]+)\.ya?ml$")
 DEPENDENCIES = re.compile(r"^[\"']?dependencies[\"']?\s*:", re.MULTILINE)
@@ -43,17 +43,12 @@ def _is_another_tools(dependencies: object) -> bool:
     return any(isinstance(entry, dict) and entry.keys() & {"name", "role"} for entry in entries)
 
 
-class CondaEnvironment:
+class CondaEnvironment(Format):
     suffixes = (".yml", ".yaml")
+    pattern = NAME
 
     def __init__(self, usual: str) -> None:
         self.usual = (usual,)
-
-    def matches_name(self, name: str) -> bool:
-        return bool(NAME.search(name)) and ".github/workflows/" not in name
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
 
     def can_read(self, path: Path) -> bool:
         return path.suffix in self.suffixes

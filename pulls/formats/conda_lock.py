@@ -9,7 +9,7 @@ from bumpbench.matrix.requirements import Wanted, read_requirements
 from bumpbench.matrix.text import read_text
 
 from .conda_environment import read_yaml
-from .interface import Ask, Recipe
+from .interface import Ask, Format
 from .pixi_lock import PLATFORM
 
 NAME = re.compile(r"(^|/)([^/]*[._-])?conda-lock([._-][^/]*)?\.ya?ml$")
@@ -33,15 +33,10 @@ def _requirement(package: dict[str, Any]) -> str:
     return f"{package['name']} @ {source['url']}" if source else f"{package['name']}=={package['version']}"
 
 
-class CondaLock:
+class CondaLock(Format):
     suffixes = (".yml", ".yaml")
+    pattern = NAME
     usual = ("conda-lock.yml",)
-
-    def matches_name(self, name: str) -> bool:
-        return bool(NAME.search(name)) and ".github/workflows/" not in name
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
 
     def can_read(self, path: Path) -> bool:
         if path.suffix not in self.suffixes or not path.is_file():

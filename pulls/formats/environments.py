@@ -1,6 +1,6 @@
 """What the files of tox and Hatch share: named environments, of which `--extra TOOL:NAME` chooses one."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import Wanted
 from bumpbench.pulls.tools import Tools
 
-from .interface import Ask, Recipe
+from .interface import Ask, Format, Recipe
 from .locks import read_export
 from .pyproject import Pyproject
 
@@ -23,15 +23,13 @@ class Environment:
     python: str = ""
 
 
-class Environments(ABC):
+class Environments(Format):
     """A format. Its tool may keep the same settings in pyproject.toml."""
 
     tool: str
     default: str
-    suffixes: tuple[str, ...]
     # Where the tool looks for its settings, in its order.
     files: tuple[str, ...]
-    usual = ()
 
     @abstractmethod
     def has_settings(self, path: Path) -> bool:
@@ -41,14 +39,8 @@ class Environments(ABC):
     def listed(self, path: Path, tools: Tools) -> dict[str, Environment]:
         """As the tool reports them, the default one first."""
 
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name in self.suffixes
-
     def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
         return ()  # an environment is chosen like an extra
-
-    def can_read(self, path: Path) -> bool:
-        return self.matches_name(path.name)
 
     def settings_file(self, folder: Path) -> Path | None:
         paths = (folder / name for name in self.files)

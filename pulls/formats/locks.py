@@ -1,7 +1,7 @@
 """What the locks of uv, Poetry and PDM have in common. Their own tools say what they install."""
 
 import tempfile
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from bumpbench.matrix.requirements import Wanted, exact_version, read_requiremen
 from bumpbench.pulls.projects import Table, as_path, read_toml
 from bumpbench.pulls.tools import INSTALL_HINT
 
-from .interface import Ask, Recipe
+from .interface import Ask, Format
 
 
 def path_entry(written: str) -> str:
@@ -77,11 +77,10 @@ def under_name(path: Path, name: str) -> Iterator[Path]:
         yield Path(folder, name)
 
 
-class Lock(ABC):
+class Lock(Format):
     """A format. It lists the packages of every platform and group."""
 
     suffixes = (".lock",)
-    usual: Recipe
 
     @abstractmethod
     def has_written(self, document: Table) -> bool:
@@ -94,12 +93,6 @@ class Lock(ABC):
     def sources(self, path: Path) -> dict[str, str]:
         """For each release that the project ties to an index, that index as NAME=URL."""
         return {}
-
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name == self.usual[0]
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
 
     def can_read(self, path: Path) -> bool:
         if path.name in ("uv.lock", "poetry.lock", "pdm.lock"):

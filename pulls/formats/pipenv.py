@@ -11,7 +11,7 @@ from bumpbench.matrix.requirements import Wanted
 from bumpbench.matrix.text import read_text
 from bumpbench.pulls.projects import Table, read_toml
 
-from .interface import Ask, Recipe
+from .interface import Ask, Format
 from .locks import path_entry, read_export, under_name
 
 PIPENV = ("pipenv>=2026.1",)
@@ -33,17 +33,11 @@ def _document(path: Path) -> Table:
     return document
 
 
-class Pipenv:
+class Pipenv(Format):
     suffixes = (".lock", "Pipfile")
 
     def __init__(self, name: str) -> None:
         self.usual = (name,)
-
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name == self.usual[0]
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
 
     def can_read(self, path: Path) -> bool:
         is_renamed_lock = path.suffix == ".lock" and path.is_file() and b'"pipfile-spec"' in path.read_bytes()

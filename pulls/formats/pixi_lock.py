@@ -8,16 +8,11 @@ from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.matrix.requirements import Wanted, read_requirements
 
 from .conda_environment import read_yaml
-from .interface import Ask, Recipe
+from .interface import Ask, Format
 from .locks import path_entry
 
 NAME = "pixi.lock"
 PLATFORM = f"linux-{platform.machine().replace('x86_64', '64')}"
-
-
-def environments(folder: Path) -> list[str]:
-    """The names that --extra may give."""
-    return list(read_yaml(folder / NAME).get("environments", ())) if (folder / NAME).is_file() else []
 
 
 def _requirement(location: str, package: dict[str, Any]) -> str:
@@ -32,15 +27,9 @@ def _requirement(location: str, package: dict[str, Any]) -> str:
     return f"{package['name']} @ {location.removeprefix('direct+')}"
 
 
-class PixiLock:
+class PixiLock(Format):
     suffixes = (".lock",)
     usual = (NAME,)
-
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name == NAME
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (changed,)
 
     def can_read(self, path: Path) -> bool:
         if path.suffix != ".lock" or not path.is_file():
@@ -48,7 +37,7 @@ class PixiLock:
         return path.name == NAME or b"\nenvironments:" in path.read_bytes()
 
     def choices(self, path: Path) -> list[str]:
-        return list(environments(path.parent))
+        return list(read_yaml(path).get("environments", ()))
 
     def read(self, path: Path, ask: Ask) -> Wanted:
         document = read_yaml(path)

@@ -47,8 +47,7 @@ class PoetryLock(Lock):
         text = ask.tools.ask(
             POETRY, ["-c", MAIN, "export", "--without-hashes", "--without-urls", *options], path, VARIABLES
         )
-        # Its warnings are sentences.
-        lines = (_on_any_python(line, path.parent) for line in requirement_lines(text) if not line.endswith("."))
+        lines = (_on_any_python(line, path.parent) for line in requirement_lines(text))
         return read_export("\n".join(lines), path.parent)
 
     def sources(self, path: Path) -> dict[str, str]:

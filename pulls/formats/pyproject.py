@@ -6,8 +6,8 @@ from pathlib import Path
 from bumpbench.matrix.requirements import Wanted, name_of, read_requirements
 from bumpbench.pulls.projects import read_project, tool_table
 
-from .constraints import CONSTRAINTS
-from .interface import Ask, Recipe
+from .interface import Ask, Format
+from .pip_files import CONSTRAINTS
 from .uv_lock import UvLock
 from .uv_project import members, with_settings, workspace_root
 
@@ -37,21 +37,13 @@ def _tied(folder: Path) -> Iterator[tuple[str, str]]:
         yield from ((name, f"{source['name']}={source['url']}") for name in source.get("include_packages", ()))
 
 
-class Pyproject:
+class Pyproject(Format):
     suffixes = (".toml",)
     usual = ("pyproject.toml", CONSTRAINTS)
-
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name == "pyproject.toml"
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return () if changed == self.usual[0] else (*usual, changed)
+    on_top = True
 
     def choices(self, path: Path) -> list[str]:
         return [name for folder in (path.parent, *members(path.parent)) for name in read_project(folder).choices]
-
-    def can_read(self, path: Path) -> bool:
-        return self.matches_name(path.name) and path.exists()
 
     def read(self, path: Path, ask: Ask) -> Wanted:
         folder = path.parent

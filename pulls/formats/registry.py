@@ -4,18 +4,15 @@ from pathlib import Path
 
 from .conda_environment import CondaEnvironment
 from .conda_lock import CondaLock
-from .constraints import Constraints
 from .environments import Environments
 from .hatch import Hatch
 from .interface import Format
 from .pdm_lock import PdmLock
+from .pip_files import Constraints, Pylock, Requirements
 from .pipenv import Pipenv
 from .pixi_lock import PixiLock
 from .poetry_lock import PoetryLock
-from .pylock import Pylock
 from .pyproject import Pyproject
-from .python_version import PythonVersion
-from .requirements import Requirements
 from .setuptools_files import Setuptools
 from .tox import Tox
 from .uv_lock import UvLock
@@ -36,7 +33,6 @@ FORMATS: tuple[Format, ...] = (
     CondaEnvironment("environment.yml"),
     CondaEnvironment("environment.yaml"),
     Setuptools(),
-    PythonVersion(),
     Tox(),
     Hatch(),
 )

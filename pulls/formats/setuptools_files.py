@@ -16,7 +16,7 @@ from bumpbench.matrix.markers import marker_of, with_marker
 from bumpbench.matrix.requirements import Wanted, read_requirements, requirement_lines
 from bumpbench.pulls.tools import output_of
 
-from .interface import Ask, Recipe
+from .interface import Ask, Format
 
 KEYWORDS = ("install_requires", "extras_require")
 # Prints the two keywords, of setup.cfg or of the call of setup().
@@ -78,19 +78,10 @@ def _declared(path: Path) -> dict[str, list[str]]:
     return {name: requirement_lines(each if isinstance(each, str) else "\n".join(each)) for name, each in lists.items()}
 
 
-class Setuptools:
+class Setuptools(Format):
     suffixes = ("setup.py", "setup.cfg")
     # Such a project is installed, which brings its dependencies. So the files are read only once they change.
-    usual = ()
-
-    def matches_name(self, name: str) -> bool:
-        return Path(name).name in self.suffixes
-
-    def recipe_for(self, changed: str, usual: Recipe) -> Recipe:
-        return (*usual, changed)
-
-    def can_read(self, path: Path) -> bool:
-        return self.matches_name(path.name)
+    on_top = True
 
     def choices(self, path: Path) -> list[str]:
         return [extra for name in _declared(path) if (extra := name.partition(":")[0])]

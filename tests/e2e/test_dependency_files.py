@@ -342,6 +342,16 @@ def test_ranges_that_move_with_the_lock_are_no_second_comparison(repository, ser
         assert (matrix.title, len(matrix.cells)) == ("motor 1.0.0 → 1.0.1", 2)
 
 
+def test_a_move_to_another_tool_is_one_comparison(repository, served):
+    repository.write("requirements.txt", "motor==1.0.0\ngear==2.0.0")
+    repository.commit("bump")
+    repository.git("rm", "requirements.txt")
+    repository.write("pyproject.toml", project(["motor==1.0.1"]))
+    repository.tool(UV, "lock", UV_DEFAULT_INDEX=served)
+    with branch() as matrix:
+        assert (matrix.title, len(matrix.cells)) == ("motor 1.0.0 → 1.0.1", 2)
+
+
 def test_a_group_counts_if_only_its_lock_moves(repository, served):
     repository.write("pyproject.toml", project([]) + '[dependency-groups]\nbench = ["motor"]\nlint = ["tool"]')
     repository.tool(UV, "lock", "-P", "motor==1.0.0", UV_DEFAULT_INDEX=served)
