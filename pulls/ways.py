@@ -94,8 +94,10 @@ def _is_touched(path: Path, changed: Collection[str]) -> bool:
 
 
 def _files(own: Way, changed: Sequence[str], code: Code) -> Iterator[Way]:
+    # A changed lock is what the project installs, whatever else the file that it is made from allows.
+    made_from = ("pyproject.toml", "Pipfile") if any(".lock" in name for name in {*own.recipe} & {*changed}) else ()
     for recipe in dict.fromkeys(recipes(code.folder, changed)):
-        name = next((name for name in recipe if name not in own.recipe), None)
+        name = next((name for name in recipe if name not in own.recipe), None) if recipe[0] not in made_from else None
         if name and (code.folder / name).exists() and (name in changed or _is_touched(code.folder / name, changed)):
             yield Way(name, recipe, own.extras, is_aside=code.is_aside(Path(name)))
 

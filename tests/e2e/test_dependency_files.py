@@ -338,6 +338,7 @@ def test_ranges_that_move_with_the_lock_are_no_second_comparison(repository, ser
         repository.commit("bump" if "gear>=1.5" in asked else None)
         repository.write("pyproject.toml", project(asked))
         repository.tool(UV, "lock", UV_DEFAULT_INDEX=served)
+    repository.write("pyproject.toml", project(["motor==1.0.1", "gear>=1.5,<2"]))  # which is not locked
     with branch() as matrix:
         assert (matrix.title, len(matrix.cells)) == ("motor 1.0.0 → 1.0.1", 2)
 

@@ -41,7 +41,7 @@ def test_a_slow_bump_fails_the_check_names_the_package_and_leaves_the_checkout_a
     ]
     done = subprocess.run(command, cwd=anywhere.folder, env=anywhere.variables, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
-    assert "because of motor 1.0.0 → 2.0.0, first in motor 2.0.0. Pin motor==1.0.1." in done.stdout
+    assert "because of motor 1.0.0 → 2.0.0. Pin motor==1.0.0." in done.stdout
     assert state(anywhere.folder) == before
 
 
