@@ -235,7 +235,7 @@ class Cause:
     waits: bool = False
     # By a function's name: its source on the two sides, as a unified diff.
     diffs: Mapping[str, str] = field(default_factory=dict)
-    # For a new function: the names of all the Python functions through which it is reached most, outermost first.
+    # For a new function: the names of the Python functions through which it is reached most, outermost first.
     path: tuple[str, ...] = ()
     # The user's own function below it that has most of the gain because it runs more often, with its calls.
     repeats: tuple[Site, float, float] | None = None

@@ -76,7 +76,7 @@ def _via(cause: Cause) -> str:
     """The last edited Python function on the way there, or else the last; and the native one that it enters."""
     if cause.path and not cause.site.native:
         names = [short_name(name) for name in cause.path]
-        return f", reached through {' → '.join(names if len(names) < 5 else [names[0], '…', *names[-3:]])},"
+        return f", reached through {' → '.join(names if len(names) < 4 else [names[0], '…', *names[-2:]])},"
     python = [each for each in cause.callers if not each.native]
     python = ([each for each in python if each.name in cause.diffs] or python)[-1:]
     native = [each for each in cause.callers if each.native and each.package == cause.site.package][-1:]
@@ -93,6 +93,8 @@ def _time_sentences(explanation: Explanation) -> Iterator[str]:
     if (cause := explanation.cause) and cause.changed:
         found = f"{place(cause.site)}{_via(cause)} {_what_changed(cause)}"
         yield f"In {subject(explanation)}, {found}; that is {cause.share:.0%} of the slowdown."
+        for top in (each for each in explanation.spent[:1] if each.changed and cause.share < 0.5):
+            yield f"In all, {top.owner} takes {with_unit(top.gain, 's', 2)} more."
         if cause.repeats:
             site, old, new = cause.repeats
             yield f"So your {place(site)} runs {_count(new)} times in place of {_count(old)}."

@@ -92,12 +92,8 @@ class Case:
         pointed_at = difference.suspects(self.explanation.suspects) if self.explanation else ()
         # A native library can matter without being imported, so the profile or an exact count must agree.
         if (pointed_at or sampler.metric.name in COUNTS) and sampler.used(self.answer.candidate):
-            used = difference.suspects(loaded)
-            # One that only an old version required comes and goes with that version.
-            dropped = {
-                name for name in used if not difference.changes[name][1] and len(difference.needs[name] & used) > 1
-            }
-            self.relevant = frozenset({*used - dropped, *pointed_at})
+            used = {*difference.suspects(loaded), *pointed_at}
+            self.relevant = frozenset(name for name in used if not difference.comes_with(name, used))
         search = CulpritSearch(self, difference.needs, self.cut)
         try:
             search.run(frozenset(pointed_at), frozenset(self.active))

@@ -90,6 +90,11 @@ class Difference:
         """The changes to what a benchmark imported or mapped."""
         return loaded & self.changes.keys()
 
+    def comes_with(self, name: str, others: Collection[str]) -> bool:
+        """Whether it is added or removed only because of what a new version of one of the others requires."""
+        moved = (other for other in others if all(self.changes[other]))
+        return not all(self.changes[name]) and any(name in self.needs[o] or o in self.needs[name] for o in moved)
+
     def has_releases(self, name: str) -> bool:
         """Whether the releases between a change's two ends can be tried."""
         return all(self.changes[name]) and name not in self.old.urls and name not in self.new.urls

@@ -65,5 +65,5 @@ def find_causes(experiment: Experiment, deep: bool = False) -> None:
     for red in reds[:1]:
         profile(red, FIRST_SHARE if red.scope == "benchmark" else 1)
     blame(experiment, go_deep if deep else None, to_releases=deep)
-    for red in reds[1:]:
+    for red in (each for each in reds[1:] if each.decisive):
         profile(red, 1)

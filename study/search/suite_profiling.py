@@ -103,6 +103,8 @@ class SuiteProfilers(Profilers):
     def levels(self, metric: Metric) -> tuple[float, float] | None:
         if metric == TIME:
             return (self.subject.baseline_value, self.subject.candidate_value) if self.is_start else self._levels
+        if self.is_timed:  # a pass under memray is too slow to be made on the side
+            return None
         own = (each for each in self.judged.comparisons if (each.metric, each.verdict) == (metric.name, "slower"))
         return next(((each.baseline_value, each.candidate_value) for each in own), None)
 
