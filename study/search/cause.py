@@ -97,7 +97,7 @@ class _Search:
         return "called_more" if old and new / old >= max(MANY_MORE, math.sqrt(slowdown)) else "slower"
 
     def _way_to(self, name: str) -> tuple[str, ...]:
-        """From the user's own code on. Through any package, since an import may have installed the function in another one."""
+        """From the user's code on, and through any package: an import may have installed it in another one."""
         stack = max((each for each in self.trees.new if name in each), key=self.trees.new.__getitem__)
         way = [self.trees.sites[each] for each in stack[: stack.index(name)] if not self.trees.sites[each].native]
         start = max((depth for depth, site in enumerate(way) if not site.package and site.line), default=0)
