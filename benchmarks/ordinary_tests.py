@@ -80,7 +80,8 @@ def show(label, report):
     interval = f"{whole['low'] - 1:+.1%} to {whole['high'] - 1:+.1%}" if whole and whole["low"] else "no interval"
     print(
         f"{label}: exit {report['status']}, {report['measuring_seconds']:.0f} s, "
-        f"{tests['timed']} of {tests['collected']} timed, {'apart' if tests['why_apart'] else 'in step'}, {interval}. {report['conclusion']}",
+        f"{tests['timed']} of {tests['collected']} timed, {'apart' if tests['why_apart'] else 'in step'}, "
+        f"{interval}. {report['conclusion']}",
         flush=True,
     )
 

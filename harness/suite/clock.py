@@ -12,6 +12,8 @@ class Reading(NamedTuple):
     # Wall time without the main thread's wait for the core, and the CPU time of all threads and finished children.
     wall: float
     cpu: float
+    # The part of that which is the main thread's.
+    main: float = 0.0
 
     def since(self, start: "Reading") -> float:
         """The main thread may have waited for the process's own threads, so the CPU time is a floor."""
@@ -50,7 +52,8 @@ class Clock:
         while True:  # again, if the core was taken away in between
             queued, now = self._field("schedstat", 1), self.now()
             if self._field("schedstat", 1) == queued:
-                return Reading(now - queued / 1e9, self._cpu() + self.children_seconds())
+                cpu = self._cpu() + self.children_seconds()
+                return Reading(now - queued / 1e9, cpu, self._time(time.CLOCK_THREAD_CPUTIME_ID))
 
     def held(self) -> int:
         """The resident bytes without mapped files."""

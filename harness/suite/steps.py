@@ -109,10 +109,11 @@ class Steps:
 
     def passed(self, test: int) -> None:
         if self._getpid() == self.pid:
-            seconds, aside = self.clock.read().since(self._start), self.clock.aside
+            now, aside = self.clock.read(), self.clock.aside
+            seconds = now.since(self._start)
             own = max(seconds - sum(aside.values()), 0.01 * seconds)
-            grown = self.clock.held() - self._held
-            self._go_on(test, outcome="passed", seconds=own, grown=grown, **aside, **self.counts.summary())
+            facts = {"grown": self.clock.held() - self._held, "computing": (now.main - self._start.main) / seconds}
+            self._go_on(test, outcome="passed", seconds=own, **facts, **aside, **self.counts.summary())
 
     def did_not_pass(self, test: int, outcome: str, why: str, log: str = "", fixtures: float = 0.0) -> None:
         """`fixtures` is what its set-up and teardown took, which other tests may share."""

@@ -32,6 +32,8 @@ def _obstacle(history: History) -> str | None:
     if not history.passes:
         return "the budget ended before the tests could start. Raise --budget"
     if why := history.why_stopped:
+        if history.passes[-1].sides[1].startup and not history.passes[-1].why_apart:
+            return f"the old side did not start beside the new, and had no time to try alone. Raise --budget. {why}"
         mend = "" if "--" in why else ". --test-command, --prepare and --with change how they are run"
         return f"the tests do not start with the old versions: {why.rstrip('.')}{mend}"
     if history.tests(Fate.BROKEN):

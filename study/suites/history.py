@@ -1,6 +1,6 @@
 """What became of each test in the passes of one pair of cells."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -154,8 +154,9 @@ class History:
     @cached_property
     def collides(self) -> bool:
         """Whether the sides cannot run in step."""
-        started = {(each.why_apart is not None, all(side.startup for side in each.sides)) for each in self.passes}
-        if (True, True) in started and (False, False) in started and (False, True) not in started:
+        started = Counter((each.why_apart is not None, all(s.startup for s in each.sides)) for each in self.passes)
+        # Once may be a first migration, which the next start finds done.
+        if started[True, True] and started[False, False] > 1 + started[False, True]:
             return True
         colliding = [story for story in self.stories.values() if story.collides]
         tried = sum(bool(story.in_step or story.clashes) for story in self.stories.values())
@@ -166,7 +167,7 @@ class History:
     @cached_property
     def samples(self) -> dict[int, SuitePass]:
         """By number, the passes that count for the whole: those that ran in the same way as the latest."""
-        fair = {n: each for n, each in enumerate(self.passes) if each.purpose == "sample"}
+        fair = {n: e for n, e in enumerate(self.passes) if e.purpose == "sample" and all(s.startup for s in e.sides)}
         is_apart = self.collides or any(each.why_apart for each in list(fair.values())[-1:])
         return {n: each for n, each in fair.items() if bool(each.why_apart) == is_apart}
 

@@ -125,31 +125,43 @@ class Pass:
             for side in sides:
                 side.drop(batch)
 
-    def _turn(self, side: Side, tests: int, seconds: float, usual: float | None) -> list[str]:
-        """`usual` is what the turn should take, if that is known."""
+    def _turn(self, sides: Sequence[Side], tests: int, seconds: float, usual: float | None) -> list[str]:
+        """These sides run at once. `usual` is what the turn should take, if known. Returns the tests that ended."""
         left, longest = self._left(), self.longest + 2 * self.job.repeat_seconds
         longest = min(longest, max(longest / 4, 20 * usual)) if usual and not self.suite.entry.timeout else longest
         cut: Ending = "late" if longest < left else "budget"
         waiting = math.inf if self.job.why_apart else WAITING_SECONDS + 3 * (usual or 0)
-        return side.turn(tests, seconds, (min(left, longest), waiting), cut, self.job.repeat_seconds)
+        for side in sides:
+            side.begin_turn(tests, seconds, (min(left, longest), waiting), self.job.repeat_seconds)
+        return max((side.end_turn(cut) for side in sides), key=len)
+
+    def _step(self, sides: Sequence[Side]) -> list[str]:
+        """The first side takes a turn, and the other then runs as many tests.
+
+        After a long test that only computed, both run the next at once. The kernel then switches between them every few
+        milliseconds, so they meet the same noise, and neither is charged for its wait for the core.
+        """
+        first, *others = sides
+        if others and min(side.computed for side in sides) > TURN_SECONDS and not self.job.repeat_seconds:
+            return self._turn(sides, 1, math.inf, None)
+        start = time.monotonic()
+        ended = self._turn([first], len(first.pending), TURN_SECONDS, None)
+        if others:
+            usual = None if first.unfinished else time.monotonic() - start
+            self._turn(others, len(ended) + len(first.unfinished), math.inf, usual)
+        return ended
 
     def _run(self, sides: Sequence[Side], seconds: float) -> None:
-        """One side, chosen at random, takes a turn. The other then runs as many tests."""
         began, done, next_look = time.monotonic(), 0, seconds / 10
         while (running := [side for side in sides if side.pending]) and not any(side.unfinished for side in sides):
-            first, *others = self.chance.sample(running, len(running))
-            start = time.monotonic()
-            ended = self._turn(first, len(first.pending), TURN_SECONDS, None)
-            took = time.monotonic() - start
-            for other in others:
-                self._turn(other, len(ended) + len(first.unfinished), math.inf, None if first.unfinished else took)
+            ended = self._step(self.chance.sample(running, len(running)))
             done, spent = done + len(ended), time.monotonic() - began
             if self.deadline <= time.monotonic() or spent > 3 * seconds:
                 return
             if spent > next_look and done > 1:
                 next_look = spent + max(seconds - spent, seconds / 10) / 2
                 self._thin(running, seconds - spent, spent / done)
-            self.show(done, done + len(first.pending))
+            self.show(done, done + len(running[0].pending))
 
     def _finish(self, sides: Sequence[Side]) -> None:
         for side in sides:

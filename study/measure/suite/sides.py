@@ -15,6 +15,7 @@ from .suites import Suite
 
 # How long a worker may take beyond the limit that it enforces itself.
 SPARE_SECONDS = 120
+ONLY_COMPUTING = 0.9
 NO_RUNNER = "it ran no test with pytest or unittest"
 OTHER_PYTHON = "the test command runs another Python than the cell's, as tox and Nox do. Give the command that they run"
 # By the metric, the statement or address, and who sent it.
@@ -40,6 +41,8 @@ class Side:
         self.made: dict[str, Made] = {}
         self.logs: list[str] = []
         self.is_over = False
+        # The seconds of the latest test, if its main thread did nothing but compute.
+        self.computed = 0.0
         self.passed: dict[str, Timing] = {}
         self.failed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
@@ -85,10 +88,16 @@ class Side:
 
         `limits` are for the whole turn and for sleeping in it. `cut` is what it means to pass the first.
         """
+        self.begin_turn(tests, seconds, limits, repeat_seconds)
+        return self.end_turn(cut)
+
+    def begin_turn(self, tests: int, seconds: float, limits: tuple[float, float], repeat_seconds: float) -> None:
         order = {"do": "run", "tests": tests, "seconds": min(seconds, 1e9), "drop": self._dropped}
         idle_limit = None if math.isinf(limits[1]) else limits[1]
         self._send("run_tests", limits[0], order=order | {"repeat_seconds": repeat_seconds}, waiting_limit=idle_limit)
         self._dropped = []
+
+    def end_turn(self, cut: Ending) -> list[str]:
         reply = self._take(self.worker.receive())
         is_done = any(event["event"] == "done" for event in reply["events"])
         if (self.is_over or is_done) and self.pending:
@@ -137,6 +146,7 @@ class Side:
 
     def _add(self, test: str, event: Message) -> None:
         self.pending.pop(test, None)
+        self.computed = event["seconds"] if event.get("computing", 0) > ONLY_COMPUTING else 0.0
         if event["outcome"] == "passed":
             made, counts = Made(), Counter[str]()
             for each in event["made"]:
