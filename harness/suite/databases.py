@@ -92,6 +92,10 @@ class Drivers:
     def statement(self, cursor: Any, *arguments: Any, **keywords: Any) -> None:
         self.counts.add("queries", next(iter([*arguments, *keywords.values()]), ""))
 
+    def connection(self, *_: Any, **__: Any) -> None:
+        """libpq opens its socket itself."""
+        self.counts.add("connections", "PostgreSQL")
+
     def _cursor_class(self, base: Any) -> Any:
         """A class that is written in C cannot be changed, so it gets a subclass."""
         if not isinstance(base, type) or hasattr(base, "is_counted"):
@@ -131,7 +135,7 @@ class Drivers:
         counted = type("connection", (plain,), {"cursor": cursor})
 
         def connected(dsn: Any, connection_factory: Any = None, **keywords: Any) -> Any:
-            self.counts.add("connections", "PostgreSQL")
+            self.connection()
             own = connection_factory or plain
             if isinstance(own, type):
                 own = counted if own is plain else type(own.__name__, (own, counted), {})
@@ -143,12 +147,8 @@ class Drivers:
         for name in ("Cursor", "AsyncCursor", "ServerCursor", "AsyncServerCursor"):
             _wrap(getattr(module, name), "execute executemany stream", self.statement)
         for each in (module.Connection, module.AsyncConnection):
-            base = next(parent for parent in each.__mro__ if "_connect_gen" in vars(parent))
-            method = vars(base)["_connect_gen"].__func__
-            if not hasattr(method, "__wrapped__"):
-                base._connect_gen = classmethod(
-                    _counting(method, lambda *_, **__: self.counts.add("connections", "PostgreSQL"))
-                )
+            each.connect = classmethod(_counting(each.connect.__func__, self.connection))
+        module.connect = module.Connection.connect
 
     def django(self, module: Any) -> None:
         def count(cursor: Any, statement: Any, *_: Any, **__: Any) -> None:

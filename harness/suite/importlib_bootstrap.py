@@ -30,6 +30,7 @@ class Imports:
         __tracebackhide__ = True
         if name in sys.modules:
             return self._load(name, importer)
+        self.seen.add(name)
         adapters = self._waiting.pop(name, [])  # taken now, since a module's parent may import it too
         try:
             if self.around:
@@ -40,7 +41,6 @@ class Imports:
         except BaseException:
             self._waiting[name] += adapters
             raise
-        self.seen.add(name)
         for adapt in adapters:
             adapt(module)
         return module

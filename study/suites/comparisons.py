@@ -121,7 +121,7 @@ class Judged:
 
     def _of_process(self, name: str, scope: Scope, metric: str, runs: Sequence[Run], share: float) -> Comparison:
         is_apart = self.history.why_apart is not None
-        spread = None if is_apart and metric == TIME.name else estimates.LEAST_SPREAD
+        spread = estimates.PROCESS_SPREAD if metric in MEMORY else None if is_apart else estimates.LEAST_SPREAD
         found = estimates.of_part(_changes(runs), spread)
         verdict = estimates.judged(found, self.threshold(name, scope, metric), self.alpha * share)
         return self._comparison(name, scope, verdict, statistics.median(run.old for run in runs), is_apart, metric)

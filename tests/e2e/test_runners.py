@@ -88,7 +88,7 @@ def test_any_command_that_ends_in_unittest_is_followed(anywhere):
     ],
 )
 def test_a_command_that_cannot_be_followed_is_not_green(user, keys, words):
-    done = compare(user, LITTLE, LITTLE, {"plain.py": PLAIN}, keys=keys)
+    done = compare(user, LITTLE, LITTLE, {"plain.py": PLAIN, "test_it.py": PLAIN}, keys=keys)
     assert done.status == 3, done.stdout
     assert words in done.report["first_line"]
 
