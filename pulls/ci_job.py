@@ -1,4 +1,4 @@
-"""What the project's own job on GitHub gives its tests. `init` gives the same to the job that measures them."""
+"""What the project's own job on GitHub gives its tests. They get the same when they are measured."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -25,6 +25,7 @@ class CiJob:
     services: Mapping[str, Any] = field(default_factory=dict)
     variables: Mapping[str, Any] = field(default_factory=dict)
     prepare: str = ""
+    pythons: tuple[str, ...] = ()
 
 
 def _jobs(root: Path) -> Iterator[CiJob]:
@@ -44,7 +45,19 @@ def _jobs(root: Path) -> Iterator[CiJob]:
                         # Its secrets are not handed to another job unasked.
                         {name: value for name, value in _filled(variables, matrix).items() if "${{" not in str(value)},
                         " && ".join(commands),
+                        _pythons(job),
                     )
+
+
+def _pythons(job: Mapping[str, Any]) -> tuple[str, ...]:
+    """The minor versions in its matrix, and those that its steps set up."""
+    matrix = job.get("strategy", {}).get("matrix", {})
+    tables = (matrix, *matrix.get("include", ()), *(step.get("with", {}) for step in job["steps"]))
+    values = (
+        value for table in tables for key, value in table.items() if re.fullmatch(r"py(thon)?([-_]version)?", key)
+    )
+    # YAML takes an unquoted 3.10 for 3.1.
+    return tuple(re.findall(r"(?<![\w.-])3\.(?:[6-9]|[1-9]\d)(?!\d)", " ".join(map(str, values))))
 
 
 def _filled(held: Any, matrix: Mapping[str, Any]) -> Any:
@@ -54,6 +67,10 @@ def _filled(held: Any, matrix: Mapping[str, Any]) -> Any:
     if isinstance(held, str):
         return MATRIX_VALUE.sub(lambda found: str(matrix[found[1]][0]) if found[1] in matrix else found[0], held)
     return held
+
+
+def tested_pythons(root: Path) -> list[str]:
+    return [python for job in _jobs(root) for python in job.pythons]
 
 
 def find_ci_job(root: Path) -> CiJob:

@@ -18,7 +18,7 @@ from bumpbench.matrix.selection import OWN_FILE
 from bumpbench.matrix.variables import is_credential
 
 from . import projects
-from .ci_job import CiJob, find_ci_job
+from .ci_job import CiJob, find_ci_job, tested_pythons
 from .code import Code
 from .dependencies import read_recipe, usual_recipe, without_version
 from .discovery import find_benchmarks
@@ -111,7 +111,9 @@ def find_workload(here: Path, sources: Sequence[Path], tools: Tools) -> Workload
     entries = read_recipe(here, usual_recipe(here), (), tools).packages
     dependencies = [family(name)[0] for entry in entries if (name := name_of(entry))]
     packages = list(dict.fromkeys([*_packages(here, needs, tools), *more]))
-    return Workload(key, paths, needs, dependencies, packages, project_python(here))
+    return Workload(
+        key, paths, needs, dependencies, packages, project_python(here, tested_pythons(repository_root(here) or here))
+    )
 
 
 def _entries(here: Path, workload: Workload) -> Iterator[str]:

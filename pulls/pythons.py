@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -85,6 +85,9 @@ def allowed_python(wanted: str, folders: Sequence[Path]) -> str:
     return (allowed_pythons(wanted, folders) or allowed_pythons(wanted, folders[:1]) or [wanted])[0]
 
 
-def project_python(here: Path) -> str:
-    """The minor version that the project names, or else the running one; moved to the nearest that it allows."""
-    return allowed_python(re.sub(r"^(3\.\d+)\.\d+", r"\1", pinned_python(here) or RUNNING_PYTHON), [here])
+def project_python(here: Path, tested: Collection[str] = ()) -> str:
+    """The minor version that the project names, or else the nearest to the running one that it allows and tests."""
+    if pinned := pinned_python(here):
+        return allowed_python(re.sub(r"^(3\.\d+)\.\d+", r"\1", pinned), [here])
+    allowed = allowed_pythons(RUNNING_PYTHON, [here]) or [RUNNING_PYTHON]
+    return next((each for each in allowed if each in tested), allowed[0])

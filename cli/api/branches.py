@@ -21,6 +21,7 @@ from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls.branch import check_choices, matrix_file, project_extras, read_frames
 from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.choice import Choosing, Compared, Move, joined
+from bumpbench.pulls.ci_job import tested_pythons
 from bumpbench.pulls.code import Code
 from bumpbench.pulls.dependencies import usual_recipe
 from bumpbench.pulls.dockerfiles import Branch
@@ -99,7 +100,8 @@ class PullRequest:
         given = self.given
         if file:
             return unchecked_matrix(str(file), given.python, given.packages, given.image)
-        return one_cell_matrix("pr", given.python or project_python(self.trees.new), given.packages, given.image)
+        python = given.python or project_python(self.trees.new, tested_pythons(self.trees.root))
+        return one_cell_matrix("pr", python, given.packages, given.image)
 
     @cached_property
     def needs(self) -> Needs:

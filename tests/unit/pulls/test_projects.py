@@ -4,6 +4,7 @@ import pytest
 from support.project_tools import NO_TOOLS
 
 from bumpbench.matrix.requirements import Wanted
+from bumpbench.pulls.ci_job import tested_pythons as pythons_in_ci
 from bumpbench.pulls.dependencies import layered, read_file
 from bumpbench.pulls.projects import read_project
 from bumpbench.pulls.pythons import project_python
@@ -67,3 +68,17 @@ def test_the_python_is_the_one_that_the_project_names(tmp_path, name, text):
         (tmp_path / folder).mkdir()
     (tmp_path / name).write_text(text)
     assert project_python(tmp_path / "app") == "3.9"
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "strategy: {matrix: {python-version: ['pypy-3.9', '3.18', '3.19']}}, steps: [{run: tox}]",
+        "steps: [{with: {python-version: 3.18.1}}, {run: python manage.py test}]",
+    ],
+)
+def test_a_project_that_names_no_python_gets_one_that_its_workflows_test(tmp_path, job):
+    (tmp_path / ".github/workflows").mkdir(parents=True)
+    lint = "steps: [{with: {python-version: '3.17'}}, {run: ruff check}]"
+    (tmp_path / ".github/workflows/ci.yml").write_text(f"jobs: {{lint: {{{lint}}}, test: {{{job}}}}}")
+    assert project_python(tmp_path, pythons_in_ci(tmp_path)) == "3.18"
