@@ -34,7 +34,6 @@ TINY = (
     "' '.join(map(str, range({size}))).split()",
 )
 BUDGETS = "5s", "10s", "20s", "40s", "5m"
-DEFAULT_BUDGET = "5m"  # what `init` writes
 
 
 def write_inputs(folder):
@@ -65,21 +64,21 @@ def summary(what, reports):
     return statuses
 
 
-def slower(folder, runs):
+def slower(folder, given):
     """Only the clock may clear, here and in `identical`. That is the harder case."""
-    cases = ((f"2.0.{7 * run % COUNT}", BUDGETS[run % len(BUDGETS)]) for run in range(runs))
+    cases = ((f"2.0.{7 * run % COUNT}", BUDGETS[run % len(BUDGETS)]) for run in range(given.runs))
     reports = [checked(folder, release, "work.py", budget, "--basis=clock") for release, budget in cases]
     return not summary(f"One of {COUNT} is 15% slower", reports)[0]
 
 
-def identical(folder, runs):
-    reports = [checked(folder, "1.0.1", "work.py", DEFAULT_BUDGET, "--basis=clock") for _ in range(runs)]
+def identical(folder, given):
+    reports = [checked(folder, "1.0.1", "work.py", given.budget, "--basis=clock") for _ in range(given.runs)]
     statuses = summary("Identical sides", reports)
-    return statuses[1] <= runs / 20 and statuses[0] >= runs * 17 / 20
+    return statuses[1] <= given.runs / 20 and statuses[0] >= given.runs * 17 / 20
 
 
-def same_code(folder, runs):
-    reports = [checked(folder, "1.0.1", "tiny.py", "1m") for _ in range(max(1, runs // 4))]
+def same_code(folder, given):
+    reports = [checked(folder, "1.0.1", "tiny.py", "1m") for _ in range(max(1, given.runs // 4))]
     cleared = [sum(each["not_slower"] for each in times(report).values()) for report in reports]
     summary(f"Of {SAME_CODE_COUNT} tiny benchmarks that run the same code, {cleared} were cleared", reports)
     return min(cleared) >= 57
@@ -92,13 +91,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="all of them by default")
     parser.add_argument("--runs", type=int, default=20, help="`same-code` gets a quarter of them")
+    parser.add_argument("--budget", default="5m", help="of `identical`; the default is what `init` writes")
     parser.add_argument("--load", action="store_true", help="with a competing process on each core")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, competing_load(given.load):
         folder = Path(scratch, "project")
         write_inputs(folder)
         os.environ |= {"PIP_FIND_LINKS": str(folder / "wheels"), "PIP_NO_INDEX": "1"}
-        met = [PARTS[name](folder, given.runs) for name in given.part or PARTS]
+        met = [PARTS[name](folder, given) for name in given.part or PARTS]
     sys.exit(not all(met))
 
 
