@@ -163,7 +163,7 @@ class Replay:
         for kind in self.given.kind or texts:
             report = self.against(kind, *texts[kind])
             show(f"{self.name}, {kind}", report)
-            signs = {"query": ("SELECT ?",), "import": (f"{self.app.package}.<module>", f"`{self.app.package}`")}
+            signs = {"query": ("SELECT ?",), "import": (f"the import of {self.app.package} (",)}
             outcomes.append(
                 (report["status"], any(s in report["conclusion"] for s in signs.get(kind, [f"planted_{kind}"])))
             )

@@ -16,7 +16,7 @@ from .importlib_bootstrap import Imports
 
 CLAIMED = "BUMPBENCH_TESTS"
 # A test is repeated in this many batches, to see whether its time or memory grows.
-BATCHES = 24
+BATCHES, FEWEST_BATCHES = 24, 14
 
 
 class Steps:
@@ -131,10 +131,10 @@ class Steps:
     def repeat(self, test: int, run: Callable[[], bool]) -> None:
         """Run a test again and again while it passes. After each batch, note its time and the bytes held."""
         series: List[Tuple[int, float, int]] = []
-        calls, size, end = 0, 1, self.clock.now() + 2 * self.repeat_seconds
+        calls, size, began = 0, 1, self.clock.read()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pytest would keep each one
-            while len(series) < BATCHES and self.clock.now() < end:
+            while len(series) < (BATCHES if self.clock.read().since(began) < self.repeat_seconds else FEWEST_BATCHES):
                 start = self.clock.read()
                 if not all(run() for _ in range(size)):
                     return

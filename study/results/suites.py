@@ -60,7 +60,7 @@ def _notes(judged: Judged) -> Iterator[str]:
     colliding = [test for test, story in history.stories.items() if story.collides and story.clashes > 1]
     if colliding and not history.why_apart:
         names = history.name(colliding[0]) + (f" and {len(colliding) - 1} more" if len(colliding) > 1 else "")
-        yield f"For {names} the sides ran one after the other, outside `{ALL_TESTS}`: {COLLIDE}."
+        yield f"For {names} the sides ran one after the other, outside {ALL_TESTS}: {COLLIDE}."
     for test, growth in list(judged.growths.items())[:1]:
         yield f"The {growth.metric} grows while {history.name(test)} is repeated."
 

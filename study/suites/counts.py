@@ -67,9 +67,9 @@ def notes(history: History, tests: Sequence[str], metric: str) -> Iterator[str]:
             old[rise.what, rise.sender] += rise.old
             new[rise.what, rise.sender] += rise.new
     for (what, sender), _ in (new - old).most_common(1):
-        does = f"sends `{what}`" if metric == "queries" else f"connects to {what}"
+        does = f"sends “{what}”" if metric == "queries" else f"connects to {what}"
         before, after = old[what, sender], new[what, sender]
-        yield f"`{sender}` {does} {_times(after)}; with the old versions, {_times(before)}."
+        yield f"{sender} {does} {_times(after)}; with the old versions, {_times(before)}."
 
 
 def _times(count: int) -> str:

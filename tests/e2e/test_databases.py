@@ -62,7 +62,7 @@ def test_each_statement_counts_once_and_a_rise_is_slower(online, server):
         "test_psycopg2": (1, 1),
     }, done.stdout
     assert (done.status, slower(done, "queries")) == (1, {"test_it.T.test_sqlite"}), done.stdout
-    assert "`quiet.work` sends `select ?, ?` 4 times; with the old versions, once." in done.markdown
+    assert "quiet.work sends “select ?, ?” 4 times; with the old versions, once." in done.markdown
     assert not [file for file in done.folder.rglob("*") if file.is_file() and b"private value" in file.read_bytes()]
 
 

@@ -19,6 +19,8 @@ from bumpbench.study.suites.names import file_of
 ALONE = "tests that failed were run with each side alone"
 # How many tests are repeated to look for a leak, and for how many seconds each: at first, and to rule out a cache.
 REPEATED, REPEAT_SECONDS = 4, (0.6, 3.0)
+# A test is repeated at least this often, and all of them for at most this many seconds.
+REPEATS, MOST_REPEATING = 16, 12.0
 # The new side may leak if it retains this much more than the old in every pass: Python's blocks, or resident bytes.
 MORE_RETAINED = (50, 256 * 1024)
 
@@ -95,18 +97,21 @@ def _may_leak(history: History) -> bool:
     return any(map(all, zip(*more, strict=True)))
 
 
-def _leak_check(judged: Judged, seconds_of: Mapping[str, float]) -> tuple[list[str], float] | None:
-    """The tests to repeat, and for how long."""
+def _leak_check(judged: Judged, seconds_of: Mapping[str, float], seconds: float) -> tuple[list[str], float] | None:
+    """The tests that gained most memory, as many as can be repeated in that time; and for how long."""
     history = judged.history
     done = sum(each.purpose == "repeat" for each in history.passes)
     if done:
         filling = [test for test, growth in judged.growths.items() if growth.may_be_cache]
         return (filling[:2], REPEAT_SECONDS[1]) if filling and done == 1 else None
-    quick = [test for test in judged.timed if seconds_of[test] < REPEAT_SECONDS[0] / 4]
-    quick.sort(
-        key=lambda test: (-min(new.grown - old.grown for _, old, new in history.stories[test].pairs), -seconds_of[test])
-    )
-    return (quick[:REPEATED], REPEAT_SECONDS[0]) if quick and _may_leak(history) else None
+    if not _may_leak(history):
+        return None
+    gains = {test: min(new.grown - old.grown for _, old, new in history.stories[test].pairs) for test in judged.timed}
+    chosen, seconds = list[str](), min(seconds, MOST_REPEATING)
+    for test in sorted(gains, key=lambda test: (-gains[test], -seconds_of[test])):
+        if len(chosen) < REPEATED and (cost := max(REPEAT_SECONDS[0], REPEATS * seconds_of[test])) < seconds:
+            chosen, seconds = [*chosen, test], seconds - cost
+    return (chosen, REPEAT_SECONDS[0]) if chosen else None
 
 
 def _is_open(found: Comparison, is_strict: bool) -> bool:
@@ -166,7 +171,7 @@ def next_job(
         return sample(Rank.OPEN, room / FIRST_LOOK) if is_near and done < MIN_ROUNDS else None
     if any(each.growth and not each.growth.may_be_cache for each in comparisons):
         return None
-    if check := _leak_check(judged, seconds_of):
+    if check := _leak_check(judged, seconds_of, room / 2):
         return Job("repeat", Rank.SUSPECT, math.inf, why_apart, check[0], min(check[1], room / 4 / len(check[0])))
     rank = Rank.SUSPECT if any(doubt(each) == Doubt.LOOKS_SLOWER for each in still_open) else Rank.OPEN
     tests = {test for each in still_open for test in judged.tests_of.get(each.benchmark, ())}
