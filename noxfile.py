@@ -109,7 +109,7 @@ def cleared(session):
 
 @nox.session(reuse_venv=True)
 def ordinary_tests(session):
-    """Find shapely's slowdown with geopandas's tests, and count false alarms with Jinja's: -- --help"""
+    """Replay public applications' bumps, plant slowdowns in them, and compare identical sides: -- --help"""
     install(session)
     session.run("python", "benchmarks/ordinary_tests.py", *session.posargs)
 
