@@ -49,6 +49,8 @@ class Refusal(Exception):
 
 
 def with_package_hint(reason: str) -> str:
+    if "No module named 'pkg_resources'" in reason:  # virtualenvs once came with it, and setuptools has dropped it
+        return reason + ". Add it with --with 'setuptools<81'"
     if "No module named" in reason or re.match(r"fixture '\w+' not found", reason):
         return reason + ". Add its package with `packages` or --with"
     return reason

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from bumpbench.images.resolve.installed import installed_in, run_install
+from bumpbench.images.resolve.installed import filled_virtualenv, installed_in, run_install
 from bumpbench.images.resolve.interpreters import find_python
 from bumpbench.images.resolve.local_projects import source_files
 from bumpbench.images.scratch import Scratch
@@ -43,15 +43,11 @@ def installed_sides(command: str, trees: Trees, base: Base, frames: Frames) -> S
             copy, venv = (Path(scratch).resolve() / name for name in ("project", "venv"))
             copy.mkdir()
             base.check_out(copy) if side == "old" else _copy_working_tree(base, copy)
-            run_install(command, copy / project.relative_to(root), interpreter, venv, side)
-            return installed_in(venv, interpreter, copy, root, project)
+            folder = copy / project.relative_to(root)
+            run_install(command, folder, interpreter, venv, side)
+            return installed_in(filled_virtualenv(venv, folder), interpreter, copy, root, project)
 
     new = installed("new", trees.root, trees.new, frames.new.cells[0].python)
-    if not new.packages:
-        raise BadInput(
-            "--install put nothing into the virtualenv that it was given. It must install into $VIRTUAL_ENV, "
-            "and make no other: for Nox, add --no-venv."
-        )
     return Sides(trees.in_present(installed("old", trees.old_root, trees.old, frames.old.cells[0].python)), new)
 
 

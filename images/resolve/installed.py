@@ -61,6 +61,27 @@ def run_install(command: str, folder: Path, interpreter: str, venv: Path, side: 
         )
 
 
+def filled_virtualenv(given: Path, folder: Path) -> Path:
+    """The one that the command installed into. Nox, tox and many a Makefile make their own, in the project's folder."""
+    if _packages(given):
+        return given
+    marks = (mark for depth in ("*", "*/*") for mark in sorted(folder.glob(f"{depth}/pyvenv.cfg")))
+    # tox builds the project in `.pkg`.
+    own = [mark.parent for mark in marks if not mark.parent.name.startswith(".pkg") and _packages(mark.parent)]
+    if len(own) != 1:
+        found = f"filled {len(own)} virtualenvs" if own else "put nothing into a virtualenv"
+        raise BadInput(f"--install {found}. It must fill $VIRTUAL_ENV, or one that it makes in the project's folder.")
+    if (python := _site(own[0]).parent.name) != _site(given).parent.name:
+        raise BadInput(
+            f"--install makes a virtualenv with another Python. Give --python {python.removeprefix('python')}."
+        )
+    return own[0]
+
+
+def _packages(venv: Path) -> list[Distribution]:
+    return [each for each in distributions(path=[str(_site(venv))]) if each.read_text("INSTALLER") != "seed"]
+
+
 def _site(venv: Path) -> Path:
     return next(venv.glob("lib/*/site-packages"))
 
@@ -128,7 +149,7 @@ def installed_in(venv: Path, interpreter: str, copy: Path, root: Path, project: 
 
     A package that the index has stays a release, which `blame` can narrow down. Any other is packed as it is.
     """
-    packages = [each for each in distributions(path=[str(_site(venv))]) if each.read_text("INSTALLER") != "seed"]
+    packages = _packages(venv)
 
     def entry(package: Distribution) -> str:
         origin = json.loads(package.read_text("direct_url.json") or "{}")

@@ -261,6 +261,14 @@ def test_what_a_command_installs_is_that_sides_pins(repository):
     assert not (repository.folder / "made").exists()
 
 
+@pytest.mark.long
+def test_a_noxfile_may_make_a_virtualenv_of_its_own(repository):
+    noxfile = "import nox\n@nox.session(venv_backend='uv')\ndef tests(session):\n    session.install('gear==1.%.0')"
+    bump(repository, {"noxfile.py": noxfile})
+    with branch(install=f"{sys.executable} -m nox --install-only -s tests") as matrix:
+        assert matrix.title == "gear 1.0.0 → 1.5.0"
+
+
 @pytest.mark.parametrize(
     ("command", "words"), [("uv pip install absent", "status 1 on the new side: .*absent"), ("true", "put nothing")]
 )
