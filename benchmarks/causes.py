@@ -48,6 +48,18 @@ KINDS = {
     "ujson_leak": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "kept alive by ujson: dumps"),
     "ujson_leak_time": ("explain ujson==1.35 ujson==2.0.0 --python 3.7", "leaks about .* a call.*ujson: dumps"),
 }
+# Small projects with ordinary tests, in cases/projects/. Each is given to plain `pr`, and must be red with this cause.
+PROJECTS = {
+    "fixture-order": r"because of pytest .*conftest: rig \S+ runs 12 times in place of 2",
+    "leaking-server": r"leaks about .* in multidict",
+    "more-queries": r"because of strawberry-graphql-django .*sends `SELECT .*shop_book",
+    "slow-start": r"because of .*pydantic 1.*, pydantic: ",
+    "query-per-row": r"because of django-polymorphic .*`polymorphic\S+ sends `SELECT",
+    "signed-tokens": r"because of .*cryptography: \S*(RSAPrivateKey|load_pem_private_key)",
+    "many-routes": r"because of werkzeug .*werkzeug: Rule\.\w*compile",
+    "live-server": r"because of werkzeug .*waiting.*werkzeug: WSGIRequestHandler\.run_wsgi",
+    "slow-import": r"because of requests .*the import of requests\.adapters",
+}
 LEAST_RIGHT, LEAST_RIGHT_KINDS, DEEP_SECONDS = 7, 9, 300
 BUDGET, OVERRUN = 30, 1.25
 
@@ -73,12 +85,30 @@ def kind(name):
     return show(name, pattern, report, seconds), seconds <= OVERRUN * BUDGET
 
 
+def commit():
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    for words in ("init -q -b main", "add .", "commit -qm Start"):
+        subprocess.run([*git, *words.split()], check=True)
+
+
+def project(name):
+    with chdir(Path("projects", name)):
+        bumped = Path("requirements.new").replace(f"../{name}.txt")
+        commit()
+        bumped.replace("requirements.txt")
+        report, seconds = bumpbench("pr --base main --check --budget 90s")
+    return show(name, PROJECTS[name], report, seconds)
+
+
 def deep():
     """A branch that upgrades jinja2 and markupsafe."""
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    for each in Path().iterdir():  # or their requirements would be taken for the project's
+        if each.name == "projects":
+            shutil.rmtree(each)
+        elif each.suffix == ".yml":
+            each.unlink()
     Path("requirements.txt").write_text("jinja2==3.1.2\nmarkupsafe==2.1.3\n")
-    for words in ("init -q -b main", "add requirements.txt", "commit -qm Start"):
-        subprocess.run([*git, *words.split()], check=True)
+    commit()
     Path("requirements.txt").write_text("jinja2==3.1.6\nmarkupsafe==2.1.5\n")
     report, seconds = bumpbench("pr --base main --deep -b jinja2_striptags.py")
     pattern = r"first in markupsafe 2\.1\.4.* in commit .*Markup\.striptags"
@@ -86,11 +116,12 @@ def deep():
 
 
 def main():
+    names = [*CASES, *KINDS, *PROJECTS, "deep"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parent / "cases")
-    parser.add_argument("--case", action="append", choices=[*CASES, *KINDS, "deep"], help="all of them by default")
+    parser.add_argument("--case", action="append", choices=names, help="all of them by default")
     arguments = parser.parse_args()
-    wanted, cases = arguments.case or [*CASES, *KINDS, "deep"], arguments.folder.resolve()
+    wanted, cases = arguments.case or names, arguments.folder.resolve()
     with tempfile.TemporaryDirectory() as scratch, chdir(shutil.copytree(cases, Path(scratch, "cases"))):
         for build in ("openmp", "pthreads"):
             packages = f"python=3.11, scikit-learn, 'libopenblas=*=*{build}*'"
@@ -99,6 +130,7 @@ def main():
         kinds = [kind(name) for name in KINDS if name in wanted]
         kinds_fail = sum(not is_right for is_right, _ in kinds) > len(KINDS) - LEAST_RIGHT_KINDS
         kinds_fail |= not all(is_on_time for _, is_on_time in kinds)
+        kinds_fail |= sum(not project(name) for name in PROJECTS if name in wanted) > 0
         sys.exit(("deep" in wanted and not deep()) or missed > len(CASES) - LEAST_RIGHT or kinds_fail)
 
 

@@ -2,11 +2,12 @@
 
 import _thread
 import collections
+import contextlib
 import gc
 import os
 import sys
 import time
-from typing import Any, DefaultDict, Dict, List, Tuple
+from typing import Any, DefaultDict, Dict, List, Set, Tuple
 
 from . import frames, waits
 from .clocks import collector_settings
@@ -32,7 +33,8 @@ class Samples(Profiler):
 
     def start(self) -> None:
         self._time, self._sleep, self._pread = time.clock_gettime, time.sleep, os.pread
-        self.main, self.state = _thread.get_ident(), os.open("/proc/self/stat", os.O_RDONLY)
+        self._list, self._open, self._close, self._link = os.listdir, os.open, os.close, os.readlink
+        self.main, self.pid = _thread.get_ident(), os.readlink("/proc/self")
         self.codes: Dict[int, Any] = {}
         self.busy: DefaultDict[Key, float] = collections.defaultdict(float)
         self.idle: DefaultDict[Key, float] = collections.defaultdict(float)
@@ -87,6 +89,7 @@ class Samples(Profiler):
 
     def _sample(self) -> None:
         resumed, counted = 0, (0.0, 0.0)
+        self.own_id = self._link("/proc/thread-self").rpartition("/")[2]
         while not self.is_done:
             with self.running:
                 if resumed != self.resumed:
@@ -104,15 +107,25 @@ class Samples(Profiler):
         for frame in working if worked > 0 else ():
             self.busy[self._key(frame)] += worked / len(working)
         self.count += 1
-        is_idle = idled > INTERVAL / 2 and self._is_asleep()
-        if is_idle:
+        ready = self._ready() if idled > INTERVAL / 2 else {self.pid}
+        if not ready:
             self.idle[self._key(threads[self.main])] += idled
             for _, stack in waits.stacks():
                 self.waits[stack] += idled
-        return max(now[0], counted[0]), now[1] if is_idle else min(now[1], counted[1])
+        # The wait of another thread for the core is no idleness either.
+        return max(now[0], counted[0]), min(now[1], counted[1]) if ready == {self.pid} else now[1]
 
-    def _is_asleep(self) -> bool:
-        return self._pread(self.state, 400, 0).rpartition(b")")[2].split()[0] != b"R"
+    def _ready(self) -> Set[str]:
+        """The ids of the other threads that are running, or would be if they had a core."""
+        found = set()
+        for thread in set(self._list("/proc/self/task")) - {self.own_id}:
+            with contextlib.suppress(OSError):
+                file = self._open("/proc/self/task/{}/stat".format(thread), os.O_RDONLY)
+                try:
+                    found |= {thread} if self._pread(file, 400, 0).rpartition(b")")[2].split()[0] == b"R" else set()
+                finally:
+                    self._close(file)
+        return found
 
     def _stack(self, key: Key) -> List[frames.Raw]:
         codes = (self.codes[each] for each in reversed(key))

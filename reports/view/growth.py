@@ -24,7 +24,7 @@ def _sizes(comparisons: Iterable[Comparison]) -> Iterable[tuple[str, list[tuple[
     for each in comparisons:
         for value in re.finditer(r"(?:(?<=[(\[=-])|(?<=, ))\d+(\.\d+)?(?=[-,)\]])", each.benchmark):
             name = f"{each.benchmark[: value.start()]}·{each.benchmark[value.end() :]}"
-            if each.metric == "time":
+            if each.metric == "time" and each.scope == "benchmark":  # a test's number need not be a size
                 lines.setdefault((name, each.baseline, each.candidate), []).append((float(value[0]), each))
     return [(name, sorted(line, key=lambda item: item[0])) for (name, _, _), line in lines.items()]
 

@@ -37,8 +37,10 @@ def _red(experiment: Experiment) -> list[Comparison]:
         for suite in experiment.suites
         for each in suite_samplers(experiment, suite, old, new)
     }
-    reds = [e for e in reds if e.scope not in ("file", "test") or (e.benchmark, e.metric, e.candidate) in leading]
-    return sorted((each for each in reds if each.metric not in COUNTS), key=_weight, reverse=True)
+    parts = [each for each in reds if each.scope != "benchmark" and each.verdict == "slower" and each.decisive]
+    following = {id(each) for each in parts if (each.benchmark, each.metric, each.candidate) not in leading}
+    reds = [each for each in reds if id(each) not in following and each.metric not in COUNTS]
+    return sorted(reds, key=_weight, reverse=True)
 
 
 def _has_known_cause(experiment: Experiment, red: Comparison) -> bool:
@@ -49,7 +51,7 @@ def _has_known_cause(experiment: Experiment, red: Comparison) -> bool:
     culprits = {
         each.benchmark: {culprit.packages for culprit in each.culprits} for each in answers if isinstance(each, Blame)
     }
-    own = culprits.get(red.benchmark) if red.scope == "benchmark" else None
+    own = culprits.get(red.benchmark)
     return red.benchmark in profiled or any(own and own == culprits.get(name) for name in profiled)
 
 
@@ -62,8 +64,9 @@ def find_causes(experiment: Experiment, deep: bool = False) -> None:
             blank = Explanation(red.benchmark, baseline=red.baseline, candidate=red.candidate, is_searched=True)
             state.record(explanation(experiment, blank, time.monotonic() + share * state.seconds_left))
 
-    for red in reds[:1]:
-        profile(red, FIRST_SHARE if red.scope == "benchmark" else 1)
+    for place, red in enumerate(reds):
+        if not place or (red.scope != "benchmark" and red.decisive):
+            profile(red, FIRST_SHARE if red.scope == "benchmark" else 1)
     blame(experiment, go_deep if deep else None, to_releases=deep)
     for red in (each for each in reds[1:] if each.decisive):
         profile(red, 1)

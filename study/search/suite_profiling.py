@@ -22,6 +22,7 @@ from bumpbench.study.suites.history import Fate
 
 from .cause import MOST
 from .profiling import Counted, Profilers, Recorded, Unavailable
+from .suites import is_start_up
 
 # The seconds of the profiled tests, on both sides together. Shorter ones are repeated, at most this often.
 LEAST_SECONDS, MOST_SECONDS, MOST_RUNS = 1.5, 8.0, 30
@@ -61,9 +62,7 @@ class SuiteProfilers(Profilers):
         self.suite, self.judged, self.history = contest.suite, contest.judged, contest.judged.history
         self.subject, self.growth, self.runs = subject, subject.growth, 1
         self.costs, self.overhead = plan.costs(self.history), plan.overhead(self.history)
-        # A whole that is too short to time includes start-up, which is then most of it.
-        is_short = subject.baseline_value > 2 * self._seconds(self.judged.timed)[0] and subject.scope == "suite"
-        self.is_start = subject.scope == "startup" or (is_short and not self.history.tests(Fate.UNSEEN))
+        self.is_start = is_start_up(self.judged, subject)
         self.is_timed = subject.cost_ratio > 1 + (subject.threshold or 0)
         self.is_single, self.chosen = not self.is_timed, self._choose()
         is_its_own = {*self.chosen} == {*self.judged.tests_of.get(subject.benchmark, self.judged.timed)}

@@ -12,12 +12,12 @@ from bumpbench.study.measure.suite.plan import Job, overhead, with_context
 from bumpbench.study.measure.suite.suites import Suite
 from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.workers import OutOfTime
-from bumpbench.study.model import COUNTS, Comparison, Metric, Output
+from bumpbench.study.model import COUNTS, TIME, Comparison, Metric, Output
 from bumpbench.study.results.suites import UNITS
 from bumpbench.study.stats.error_budget import FIRST_LOOK
 from bumpbench.study.stats.sequential import Judgement
 from bumpbench.study.store.suite_records import PassSide, Purpose
-from bumpbench.study.suites.comparisons import Judged
+from bumpbench.study.suites.comparisons import SHORT_SUITE, Judged
 from bumpbench.study.suites.estimates import ESTIMATOR
 from bumpbench.study.suites.history import Fate
 
@@ -127,6 +127,14 @@ class SuiteSampler(LiveSampler):
         return self.judgement(old, new) or unsure
 
 
+def is_start_up(judged: Judged, found: Comparison) -> bool:
+    """A whole that is too short to time alone includes start-up, which is then most of it."""
+    if found.scope != "suite" or judged.history.tests(Fate.UNSEEN):
+        return found.scope == "startup"
+    last = [judged.history.stories[test].pairs[-1] for test in judged.timed]
+    return found.baseline_value > 2 * sum(each.old.seconds + each.old.shared for each in last) + SHORT_SUITE / 4
+
+
 def suite_samplers(experiment: Experiment, suite: Suite, old: str, new: str) -> list[SuiteSampler]:
     """For each metric, and for start-up, what is slower by the most. Where nothing is, the whole."""
     judged = experiment.contest(suite, old, new).judged
@@ -134,6 +142,12 @@ def suite_samplers(experiment: Experiment, suite: Suite, old: str, new: str) -> 
     slower = [each for each in judged.comparisons if each.decisive and each.verdict == "slower"]
     for each in sorted(slower, key=lambda each: (each.scope == "suite", each.candidate_value - each.baseline_value)):
         largest[each.metric, each.scope == "startup"] = each
+    if (
+        (TIME.name, True) in largest
+        and (tests_time := largest.get((TIME.name, False)))
+        and is_start_up(judged, tests_time)
+    ):
+        del largest[TIME.name, False]
     chosen = list(largest.values()) or [each for each in judged.comparisons[:1] if each.scope == "suite"]
     tests = {"suite": None, "startup": judged.history.listed[:1]}
     return [SuiteSampler(experiment, suite, c, tests.get(c.scope, judged.tests_of.get(c.benchmark))) for c in chosen]

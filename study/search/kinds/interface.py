@@ -50,12 +50,12 @@ class Inquiry:
     def scales(self, sides: Sequence[Recorded]) -> list[float]:
         """From a recording's seconds to those of one call without a profiler."""
         assert self.times
-        return [level / side.seconds for level, side in zip(self.times, sides, strict=True)]
+        return [level / (side.seconds or level) for level, side in zip(self.times, sides, strict=True)]
 
     def sampled(self, profiler: str) -> Trees | None:
         assert self.times
         share = abs(self.times[1] - self.times[0]) / max(self.times)
-        sides = self.record(profiler, min(MOST_SECONDS, max(LEAST_SECONDS, 0.6 / share**2)))
+        sides = self.record(profiler, min(MOST_SECONDS, max(LEAST_SECONDS, 0.6 / max(share, 0.01) ** 2)))
         trees = self.trees(sides, self.scales(sides)) if sides else None
         return trees if trees and (trees.old or trees.new) else None
 

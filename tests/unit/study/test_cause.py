@@ -54,6 +54,11 @@ def test_a_function_that_is_called_more_is_named_with_its_edited_caller():
     assert (found.site.name, found.how, found.calls, list(found.diffs)) == ("lookup", "called_more", (10, 100), ["api"])
 
 
+def test_the_users_function_that_now_runs_more_often_is_named_too():
+    found = cause({"setup bench": 2}, {"setup bench": 12}, {"setup": (2, 12), "bench": (2, 12)})
+    assert (found.site.name, found.repeats) == ("setup", (Site("bench", ""), 2, 12))
+
+
 def test_the_edited_function_is_named_and_neither_the_users_nor_sum():
     found = cause({"bench api work helper sum": 1}, {"bench api work helper sum": 5}, edited=["work"])
     assert (found.site.name, found.how, found.changed) == ("work", "slower", True)

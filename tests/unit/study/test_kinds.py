@@ -3,14 +3,19 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from bumpbench.reports.view.commits import lead_words
 from bumpbench.reports.view.explanations import cause_sentence
-from bumpbench.study.answers import Build, Cause, Explanation, Lead, Site, Wait
+from bumpbench.reports.view.spent import spent_parts
+from bumpbench.study.answers import COLLECTOR, WAITING, Build, Cause, Explanation, Function, Lead, Site, Wait
 from bumpbench.study.measure.workers import OutOfTime
 from bumpbench.study.search import explain
 from bumpbench.study.search.call_trees import Trees
 from bumpbench.study.search.kinds import collector
 from bumpbench.study.search.kinds.build import side_by_side
+from bumpbench.study.search.kinds.imports import new_imports
+from bumpbench.study.search.kinds.packages import time_spent
 from bumpbench.study.search.kinds.waiting import find_wait
 from bumpbench.study.search.profiling import Recorded
 
@@ -32,6 +37,52 @@ def test_a_lock_is_named_with_what_its_holder_waits_for():
 def test_a_wait_that_moved_or_is_the_users_own_is_no_cause():
     assert wait({"bench;get;I/O": 4}, {"bench;fetch;I/O": 4}, 2) is None
     assert wait({"bench;a sleep": 1}, {"bench;a sleep": 5}, 4) is None
+
+
+def test_the_users_own_wait_is_named_where_a_changed_package_causes_it():
+    assert wait({"setup;a_fixture;a sleep": 1}, {"setup;a_fixture;a sleep": 6}, 5).site.name == "a_fixture"
+
+
+def trees_of(old, new):
+    """A function belongs to the package that its name starts with."""
+    sides = [{tuple(stack.split(";")): own for stack, own in side.items()} for side in (old, new)]
+    owners = {"app": "", WAITING: "", "json": "python"}
+    tops = {name: name.partition(":")[0] for side in sides for stack in side for name in stack}
+    sites = {
+        name: Site(name, owners.get(top, top.split(".")[0]), top.replace(".", "/") + ".py")
+        for name, top in tops.items()
+    }
+    return Trees(*sides, sites)
+
+
+def test_the_time_is_divided_by_package_and_adds_up():
+    trees = trees_of(
+        {"app: view": 2, "app: view;toy: dump": 1, "app: view;orm: get": 1},
+        {"app: view": 2, "app: view;toy: dump;json: dumps": 4, "app: view;orm: get": 1, f"orm: get;{WAITING}": 2},
+    )
+    spent = time_spent(trees, (4, 10), (0, 1), {"toy"})
+    assert [(each.owner, *each.seconds) for each in spent[:3]] == [("toy", 1, 4), (WAITING, 0, 2), (COLLECTOR, 0, 1)]
+    table, sentence = spent_parts(spent)
+    assert (table.rows[0], table.rows[-1]) == (
+        ["toy (changed)", "1.0", "4.0", "+3.0"],
+        ["in all", "4.0", "10.0", "+6.0"],
+    )
+    assert ["your own code", "2.0", "2.0", "+0.0"] in table.rows
+    assert sentence == "The largest rise is in toy, from toy: dump (toy.py) +3.0 s."
+    assert time_spent(trees, (4, 10), (0, 1), {"python"})[0].owner == "python"
+
+
+@pytest.mark.parametrize(("old_calls", "is_new"), [(0, True), (1, False)])
+def test_an_import_is_new_only_if_the_counts_say_so(old_calls, is_new):
+    trees = trees_of({"toy: <module>": 1}, {"toy: <module>": 1, "toy: <module>;big: <module>;big.core: <module>": 4})
+    functions = [
+        Function("toy: <module>", (0, 0), (0, 0), (1, 1)),
+        Function("big: <module>", (0, 0), (0, 0), (old_calls, 1)),
+    ]
+    words = cause_sentence(replace(BLANK, imports=new_imports(trees, functions, 4, {"toy"})))
+    assert (
+        words == "In time_it, toy (toy.py) now imports big, which takes 4.0 s; that is 100% of the slowdown." * is_new
+    )
 
 
 def test_the_collector_has_its_share_and_changed_settings():
