@@ -62,7 +62,7 @@ def show(report: Report, run: Path | None) -> int:
         return report.exit_status
     print_report(report.layout)
     found = answer(report.findings, report.layout.coverage)
-    if run and not found.has(RED) and (minutes := advice.budget(report.findings, found)):
+    if run and not found.has({*RED, *advice.NEED_A_MEND}) and (minutes := advice.budget(report.findings, found)):
         print(f"To add evidence, measure again with {out} --budget {minutes}m")
     print(f"Report: {report.folder / 'report.md'}, and report.html beside it")
     return report.exit_status

@@ -68,11 +68,13 @@ class Server:
 
         return prepare(suite, line)
 
-    def start_tests(self, suite: Dict[str, Any], core: Optional[int], seed: int, limit: float) -> Message:
+    def start_tests(
+        self, suite: Dict[str, Any], core: Optional[int], seed: int, limit: float, waiting_limit: Optional[float]
+    ) -> Message:
         from .suite.command import TestCommand
 
         self.tests = TestCommand(suite, core, seed)
-        return self.tests.order(None, limit)
+        return self.tests.order(None, limit, waiting_limit)
 
     def run_tests(self, order: Message, limit: float, waiting_limit: Optional[float]) -> Message:
         return self.tests.order(order, limit, waiting_limit)

@@ -22,6 +22,11 @@ def _is_unloaded(case: Any) -> bool:
     return type(case).__module__ == "unittest.loader"
 
 
+def _is_shared(subject: Any) -> bool:
+    """Whether an entry of the result is about the set-up or teardown of a class or module."""
+    return type(subject).__name__ == "_ErrorHolder"
+
+
 def _address(case: Any) -> Tuple[str, str]:
     doctest = getattr(case, "_dt_test", None)
     if doctest:
@@ -52,11 +57,14 @@ class Run:
         # The suite drops each test once it has run, and no reference here may keep it alive.
         self.places = {id(each): place for place, each in enumerate(cases)}
         self.next, self.seen = 0, {"errors": 0, "failures": 0, "skipped": 0, "expectedFailures": 0}
+        # The outcome and the text of the set-up of a class or module that failed or skipped since the latest test.
+        self.shared: Optional[Tuple[str, str]] = None
 
     def wants(self, case: Any) -> bool:
         place = self.places.get(id(case))
         if place is None or place < self.next:
             return not _is_unloaded(case)
+        self.passed_over(place)
         if self.steps.repeat_seconds and place in self.steps.wanted:
             self.fresh = copy.copy(case)
         return place in self.steps.wanted
@@ -73,19 +81,21 @@ class Run:
             self.seen[kind] = len(entries)
         return news
 
-    def after(self, case: Optional[Any]) -> None:
-        """None stands for the end of the run."""
-        steps, place = self.steps, len(self.addresses) if case is None else self.places.pop(id(case), -1)
+    def passed_over(self, place: int) -> None:
+        """Report the tests before this one that their set-up kept from running. That starts the next test's clock."""
+        if self.next < place:
+            self.shared = next((each[1:] for each in reversed(self._news()) if _is_shared(each[0])), self.shared)
+        while self.shared and self.next < place:
+            if self.next in self.steps.wanted:
+                self.steps.did_not_pass(self.next, self.shared[0], error_in(self.shared[1]), self.shared[1])
+            self.next += 1
+
+    def after(self, case: Any) -> None:
+        steps, place = self.steps, self.places.pop(id(case), -1)
         if place < 0:
             return
-        news = self._news()
-        shared = [each for each in news if type(each[0]).__name__ == "_ErrorHolder"]
-        # Tests that the runner passed over: the set-up of their class or module failed, or skipped them.
-        for missed in range(self.next, place) if shared else ():
-            if missed in steps.wanted:
-                steps.did_not_pass(missed, shared[0][1], error_in(shared[0][2]), shared[0][2])
-        self.next = max(self.next, place + 1)
-        own = [each for each in news if each not in shared]
+        self.next, self.shared = max(self.next, place + 1), None
+        own = [each for each in self._news() if not _is_shared(each[0])]
         if place not in steps.wanted:
             return
         if own:
@@ -124,7 +134,7 @@ def install(module: Any, steps: Steps) -> None:
             outcome = run_suite(suite, result, *arguments, **keywords)
         finally:
             active.clear()
-        this.after(None)
+        this.passed_over(len(this.addresses))
         steps.end()
         return outcome
 

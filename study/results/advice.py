@@ -10,6 +10,8 @@ from .answer import Answer
 from .outcomes import Kind
 
 OPEN = Kind.LOOKS_SLOWER, Kind.WHOLE_NOT_BOUNDED, Kind.PART_NOT_BOUNDED
+# The first line says what to do about these, and more time alone is not it.
+NEED_A_MEND = Kind.CELL_FAILED, Kind.TESTS_CANNOT_RUN, Kind.TESTS_UNFINISHED, Kind.MOST_TESTS_FAIL
 # A forecast is rough, the next run meets other noise, and a run stops once it has its answers. So advice is generous.
 MORE_TIME, MORE_THRESHOLD = 3, 1.25
 # The rounds that a benchmark is taken to need while it has too few for a forecast.

@@ -40,6 +40,8 @@ def _obstacle(history: History) -> str | None:
         return None
     if unchecked := history.tests(Fate.UNCHECKED):
         return f"{history.name(unchecked[0])} failed on the new side, with no time to run it alone. Raise --budget"
+    if not timed and (why := history.passes[-1].sides[1].stopped):
+        return f"the tests do not start with the new versions: {why}"
     if len(left_out) > timed:
         count = "no test passes" if not timed else f"{len(left_out):,} of {len(left_out) + timed:,} tests fail"
         return f"{count} with the old versions: {_commonest(list(left_out.values()))}"
@@ -56,7 +58,9 @@ def _notes(judged: Judged) -> Iterator[str]:
         yield f"The first test that is left out, {name}, fails with: {why}"
     for test in history.tests(Fate.UNFINISHED):
         story = history.stories[test]
-        yield f"{history.name(test)} did not end: {story.why_unfinished or story.why_cut_short}."
+        old = [each.sides[0].passed[test].seconds for each in history.passes if test in each.sides[0].passed]
+        before = f" With the old versions it ends after {min(old):.2f} s." if old and not story.new_passes else ""
+        yield f"{history.name(test)} did not end: {story.why_unfinished or story.why_cut_short}.{before}"
     colliding = [test for test, story in history.stories.items() if story.collides and story.clashes > 1]
     if colliding and not history.why_apart:
         names = history.name(colliding[0]) + (f" and {len(colliding) - 1} more" if len(colliding) > 1 else "")

@@ -51,6 +51,8 @@ class PassSide(Stored):
     startup: Positive | None = None
     stopped: StrictStr | None = stored(None, optional=True)
     passed: dict[StrictStr, Timing] = stored({})
+    # For those of them that imported something, the seconds of that. They are part of `startup`.
+    imports: dict[StrictStr, Seconds] = stored({}, optional=True)
     failed: Texts = stored({}, optional=True)
     skipped: Texts = stored({}, optional=True)
     # For those two kinds, the seconds of their fixtures.

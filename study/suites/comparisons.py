@@ -133,9 +133,12 @@ class Judged:
             for number, each in enumerate(history.passes)
             if each.purpose in ("sample", "open") and bool(each.why_apart) == is_apart
         }
-        if runs := self._startups(alike):
+        # A pass that leaves out the test with a slow import, or the one that needs the memory, would hide that.
+        worst = {*history.importers[:1]}
+        importing = {n: each for n, each in alike.items() if all(worst <= side.passed.keys() for side in each.sides)}
+        if runs := self._startups(importing or alike):
             yield self._of_process(history.prefix + STARTUP, "startup", TIME.name, runs, ALARMS["startup"])
-        if runs := _runs(alike, lambda side: side.peak_memory):
+        if runs := _runs(history.samples, lambda side: side.peak_memory):
             yield self._of_process(history.prefix + ALL_TESTS, "suite", MEMORY[0], runs, ALARMS["memory"])
 
     def _part_runs(self, is_apart: bool) -> dict[tuple[str, Scope], list[Run]]:

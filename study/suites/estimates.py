@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -103,31 +103,45 @@ def of_whole(files: Iterable[Sequence[Sequence[Run]]], share: float, in_step: bo
     return Estimate(len(weights), math.log(ratio), math.sqrt(variance + unsampled), freedoms), old
 
 
+def _reach(found: Estimate, rate: float) -> float:
+    return critical(found.freedom, rate) * found.error + INSTALLATION_BIAS
+
+
+def _has_changed(found: Estimate, cut: float, alpha: float) -> bool:
+    size = abs(found.change)
+    is_large = found.passes >= FIRST_LOOK and size - found.error > cut
+    return is_large and size - _reach(found, 2 * for_alarm(alpha, found.passes)) > cut / 2
+
+
+def _futures(found: Estimate) -> Iterator[Estimate]:
+    """The same estimate after more and more passes. They shrink its error, and also the doubt about that error."""
+    passes = found.passes
+    while (passes := max(passes + 1, round(1.3 * passes))) <= FURTHEST_FORECAST:
+        error = found.error * math.sqrt(found.passes / passes)
+        yield Estimate(passes, found.change, error, found.freedom + passes - found.passes)
+
+
 def judged(found: Estimate, threshold: float, alpha: float, is_whole: bool = False) -> Judgement:
     """The rules are those for benchmarks. `alpha` is this comparison's part of the false alarms."""
     ratio, looks, cut = math.exp(found.change), max(FIRST_LOOK, found.passes), math.log1p(threshold)
     if not found.freedom:
         return Judgement("inconclusive", ESTIMATOR, found.passes, ratio, rounds_needed=looks + 1, not_slower=False)
-    reach, wide = (
-        critical(found.freedom, rate) * found.error + INSTALLATION_BIAS
-        for rate in (for_interval(looks), 2 * for_alarm(alpha, looks))
-    )
+    reach = _reach(found, for_interval(looks))
     size, low, high = abs(found.change), math.exp(found.change - reach), math.exp(min(50, found.change + reach))
-    if found.passes >= FIRST_LOOK and size - wide > cut / 2 and size - found.error > cut:
+    if _has_changed(found, cut, alpha):
         is_slower = found.change > 0
         return Judgement(
             "slower" if is_slower else "faster", ESTIMATOR, found.passes, ratio, low, high, None, not is_slower
         )
     if size + reach <= cut:
         return Judgement("same", ESTIMATOR, found.passes, ratio, low, high, None, True)
-    # How far the interval must shrink: to show the change, or else to end within the bound.
-    bound = cut if is_whole else math.log1p(LOOSE * threshold)
-    if found.change > cut and found.change > reach:
-        shrink = max(wide / (found.change - cut / 2), found.error / (found.change - cut))
-    else:
-        shrink = reach / max(abs(bound - found.change), 1e-9)
-    needed = max(found.passes + 1, math.ceil(found.passes * shrink**2))
-    rounds_needed = needed if needed <= FURTHEST_FORECAST else None
+    # More passes must show the change, or else end the interval within the bound.
+    bound = cut if is_whole or found.change > cut else math.log1p(LOOSE * threshold)
+    settled = (
+        later.passes
+        for later in _futures(found)
+        if _has_changed(later, cut, alpha) or later.change + _reach(later, for_interval(later.passes)) <= bound
+    )
     return Judgement(
-        "inconclusive", ESTIMATOR, found.passes, ratio, low, high, rounds_needed, found.change + reach <= cut
+        "inconclusive", ESTIMATOR, found.passes, ratio, low, high, next(settled, None), found.change + reach <= cut
     )

@@ -1,5 +1,6 @@
 """What became of each test in the passes of one pair of cells."""
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ CONFIRMING_RUNS = 3
 ONE_SIDED_FAILURES = 6
 # Beyond this share of tests that fail only beside the other side, the whole suite runs one side at a time.
 MOST_COLLIDING = 0.1
+# Passes over a few tests also run this many of those whose imports gain more than this share of start-up.
+IMPORTERS, IMPORTERS_GAIN = 3, 0.02
 COLLIDE = "they collide, as on a port or a database"
 
 
@@ -49,8 +52,9 @@ class Story:
     clashes: int = 0
     runs_alone: int = 0
     old_passes: int = 0
-    # In a check it may fail for want of the files before it, so those failures are not counted.
     old_failures: int = 0
+    # It has passed with the old versions, and then failed in a pass that left out the files before it.
+    needs_earlier_files: bool = False
     new_passes: int = 0
     new_failures: int = 0
     fails_alone: bool = False
@@ -111,14 +115,15 @@ def _add(story: Story, test: str, number: int, one: SuitePass) -> None:
     story.clashes += bool(why_old or why_new) and not alone
     story.runs_alone += alone and not any(side.unfinished.get(test, ("",))[0] == "budget" for side in one.sides)
     story.old_passes += bool(before)
-    story.old_failures += bool(why_old) and alone and one.purpose != "check"
     story.new_passes += bool(after)
     story.new_failures += bool(why_new)
-    story.fails_alone |= bool(why_new) and alone
+    story.fails_alone |= bool(why_new and before) and alone
     story.why_old, story.why_new = why_old or story.why_old, why_new or story.why_new
     story.is_skipped |= test in old.skipped
-    if why_old and story.new_passes + story.old_passes > bool(after):  # it has passed before, so it is flaky
-        story.old_failures += one.purpose != "check"
+    if why_old and one.purpose != "sample" and not story.needs_earlier_files:
+        story.needs_earlier_files = story.old_passes > 0
+    elif why_old and one.purpose != "check":  # beside the other side, only one that has passed before is flaky
+        story.old_failures += alone or story.new_passes + story.old_passes > bool(after)
 
 
 class History:
@@ -170,6 +175,16 @@ class History:
         fair = {n: e for n, e in enumerate(self.passes) if e.purpose == "sample" and all(s.startup for s in e.sides)}
         is_apart = self.collides or any(each.why_apart for each in list(fair.values())[-1:])
         return {n: each for n, each in fair.items() if bool(each.why_apart) == is_apart}
+
+    @cached_property
+    def importers(self) -> list[str]:
+        """The tests during which the new side spends longer on imports, the worst first."""
+        gains = defaultdict[str, list[float]](list)
+        for old, new in (each.sides for each in self.passes):
+            for test in (old.imports.keys() | new.imports.keys()) & old.passed.keys() & new.passed.keys():
+                gains[test].append((new.imports.get(test, 0) - old.imports.get(test, 0)) / (old.startup or 1))
+        usual = {test: statistics.median(some) for test, some in gains.items() if test in self.stories}
+        return sorted((test for test in usual if usual[test] > IMPORTERS_GAIN), key=lambda t: -usual[t])[:IMPORTERS]
 
     @property
     def why_apart(self) -> str | None:

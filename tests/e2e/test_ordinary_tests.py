@@ -104,6 +104,13 @@ def test_one_short_test_among_300_is_found(user):
             id="sleep",
         ),
         pytest.param(
+            "import time\ndef work(): time.sleep(0.1)",
+            case("test_it(self): import quiet; quiet.work()")
+            + "class Earlier(T):\n    @classmethod\n    def setUpClass(cls): raise unittest.SkipTest('no server')",
+            "test_it.T.test_it",
+            id="after a class that skips itself",
+        ),
+        pytest.param(
             WORK.format(10_000_000),
             case("test_it(self): subprocess.run([sys.executable, '-c', 'import quiet; quiet.work()'])"),
             "test_it.T.test_it",

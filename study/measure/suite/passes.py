@@ -88,7 +88,8 @@ class Pass:
         built = self.state.built[cell]
         side = Side(stack.enter_context(workers([built], seed=self.seed))[0], built, self.suite)
         # Work on a GPU keeps all cores.
-        side.start(None if self.state.has_gpu and self.job.why_apart else self.core, self.seed, self._left())
+        core = None if self.state.has_gpu and self.job.why_apart else self.core
+        side.start(core, self.seed, self._left(), None if self.job.why_apart else 2 * WAITING_SECONDS)
         return side
 
     def _left(self) -> float:
@@ -220,7 +221,7 @@ class Pass:
             sides = self._apart() if self.job.why_apart else self._in_step(stack)
         old, new = sides[0], sides[-1]
         functions = set(map(_function, new.listed))
-        for test in (test for test in old.passed if _function(test) not in functions):
+        for test in (test for test in old.passed if _function(test) not in functions and not new.is_late):
             new.failed[test] = new.stopped or new.unloaded.get(file_of(test), ("", NOT_COLLECTED))[1]
         for side in sides if self.job.purpose in ("sample", "check") else ():
             self.state.folder.write_log(side.built.cell.id, f"{self.suite.prefix}tests", "\n\n".join(side.logs))

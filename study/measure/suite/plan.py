@@ -60,11 +60,13 @@ def costs(history: History) -> dict[str, float]:
 
 
 def with_context(history: History, tests: Collection[str], is_timed: bool = True) -> set[str]:
-    """These tests with those before them in their files, which they may depend on.
+    """These tests with those before them in their files, which they may depend on, or if need be in the suite.
 
-    To time them, the suite's first test comes too. It pays for the fixtures of the session.
+    To time them, the suite's first test comes too, which pays for the session's fixtures, and those with slow imports.
     """
-    chosen = {*history.listed[:is_timed]}
+    tests = {*tests, *history.importers} if is_timed else tests
+    needy = (n for n, test in enumerate(history.listed) if test in tests and history.stories[test].needs_earlier_files)
+    chosen = {*history.listed[: max([is_timed, *needy])]}
     for _, neighbours in groupby(reversed(history.listed), file_of):
         is_needed = False
         for test in neighbours:
@@ -120,6 +122,12 @@ def _is_open(found: Comparison, is_strict: bool) -> bool:
     return bool(doubt(found) or (found.metric in COUNTS and found.low) or (is_strict and found.decisive))
 
 
+def _is_stuck(history: History, tests: Collection[str]) -> bool:
+    """Whether the latest passes were all checks, and the old side passed none of these tests in any."""
+    latest = history.passes[-FIRST_LOOK:]
+    return all(each.purpose == "check" and each.sides[0].passed.keys().isdisjoint(tests) for each in latest)
+
+
 def next_job(
     judged: Judged,
     comparisons: Sequence[Comparison],
@@ -136,8 +144,8 @@ def next_job(
     avoided |= {
         test
         for each in history.passes
-        for test in each.sides[1].unfinished
-        if stories.get(test) and not stories[test].pairs
+        for test, (how, _) in each.sides[1].unfinished.items()
+        if how != "budget" and stories.get(test) and not stories[test].pairs
     }
 
     def sample(rank: Rank, seconds: float) -> Job:
@@ -155,7 +163,8 @@ def next_job(
     unseen = [test for test, story in stories.items() if not story.samples and test not in avoided]
     if judged.old == judged.new:
         return sample(Rank.UNKNOWN, room) if unseen else None
-    if suspects := {test for test, story in stories.items() if story.needs_check}:
+    suspects = {test for test, story in stories.items() if story.needs_check}
+    if suspects and not _is_stuck(history, suspects):
         tests = with_context(history, suspects, is_timed=False)
         return Job("check", Rank.SUSPECT, room / FIRST_LOOK, ALONE, tests, avoided=avoided - suspects)
     if not (judged.timed or unseen) or (history.passes[-1].sides[1].stopped and history.passes[-1].why_apart):

@@ -16,6 +16,8 @@ from .suites import Suite
 # How long a worker may take beyond the limit that it enforces itself.
 SPARE_SECONDS = 120
 ONLY_COMPUTING = 0.9
+NOTABLE_IMPORT_SECONDS = 0.001
+LATE = "the budget ended before the first test. Mend an import that hangs, or raise --budget"
 NO_RUNNER = "it ran no test with pytest or unittest"
 OTHER_PYTHON = "the test command runs another Python than the cell's, as tox and Nox do. Give the command that they run"
 # By the metric, the statement or address, and who sent it.
@@ -41,6 +43,8 @@ class Side:
         self.made: dict[str, Made] = {}
         self.logs: list[str] = []
         self.is_over = False
+        # The time ended before its first test, which says nothing about the tests.
+        self.is_late = False
         # The seconds of the latest test, if its main thread did nothing but compute.
         self.computed = 0.0
         self.passed: dict[str, Timing] = {}
@@ -48,6 +52,7 @@ class Side:
         self.skipped: dict[str, str] = {}
         self.unfinished: dict[str, tuple[Ending, str]] = {}
         self._fixtures: dict[str, float] = {}
+        self._imports: dict[str, float] = {}
         self._repeated: dict[str, tuple[tuple[int, float, int], ...]] = {}
         self._startup: float | None = None
         self.stopped: str | None = None
@@ -59,16 +64,17 @@ class Side:
         self.worker.timeout = limit + SPARE_SECONDS
         self.worker.send(verb, limit=limit, **arguments)
 
-    def start(self, core: int | None, seed: int, limit: float) -> None:
-        """`started` waits for the outcome."""
-        self._send("start_tests", limit, suite=self.suite.request(self.built), core=core, seed=seed)
+    def start(self, core: int | None, seed: int, limit: float, waiting_limit: float | None) -> None:
+        """`started` waits for the outcome. `waiting_limit` is for sleeping."""
+        suite = self.suite.request(self.built)
+        self._send("start_tests", limit, suite=suite, core=core, seed=seed, waiting_limit=waiting_limit)
 
     def started(self) -> None:
         reply = self._take(self.worker.receive())
         if self._startup is None:
-            why = {"late": "it had not reached the first test when the time ended. Raise --budget"}.get(reply["ended"])
-            why = why or (NO_RUNNER if reply["why"].endswith("status 0") else error_in(reply["log"]) or reply["why"])
-            self.stopped = with_mend(why, reply["log"])
+            self.is_late = reply["ended"] == "late"
+            why = NO_RUNNER if reply["why"].endswith("status 0") else error_in(reply["log"]) or reply["why"]
+            self.stopped = with_mend(LATE if self.is_late else why, reply["log"])
             self.logs.append(reply["log"])
 
     def keep_only(self, tests: Collection[str]) -> None:
@@ -155,6 +161,8 @@ class Side:
             seconds = round(max(event["seconds"], 1e-7), 7), round(max(event["shared"], 0), 7)
             self.passed[test] = Timing(*seconds, counts["queries"], counts["connections"], event["grown"])
             self.made[test], self._startup = made, (self._startup or 0) + max(0, event["imports"])
+            if event["imports"] > NOTABLE_IMPORT_SECONDS:
+                self._imports[test] = round(event["imports"], 4)
             return
         self._fixtures[test] = event["shared"]
         if event["outcome"] == "failed":
@@ -169,6 +177,7 @@ class Side:
             startup=self._startup,
             stopped=self.stopped,
             passed=self.passed,
+            imports=self._imports,
             failed=self.failed,
             skipped=self.skipped,
             fixtures={test: seconds for test, seconds in self._fixtures.items() if seconds},

@@ -12,6 +12,7 @@ from bumpbench.study.measure.suite import plan
 from bumpbench.study.measure.suite.contest import ON_GPU, SuiteContest
 from bumpbench.study.results.doubts import doubt
 from bumpbench.study.store.suite_records import PassSide, SuitePass, Timing
+from bumpbench.study.suites import estimates
 from bumpbench.study.suites.comparisons import Judged
 from bumpbench.study.suites.history import Fate
 
@@ -20,6 +21,9 @@ TESTS = [f"tests/test_{file}.py::test_{n}" for file in range(20) for n in range(
 
 class Simulated:
     """Tests of 1 to 60 ms. Each run has 8% of noise and now and then a stall, and each process an offset of 1%."""
+
+    # By test, the seconds that the new side spends on an import in it; and the test that must have run before it.
+    imports, needs = {}, {}
 
     def __init__(self, seed, slowdown=lambda test: 1, queries=lambda test, side: 5, fails=lambda *_: False):
         self.chance, self.slowdown, self.queries, self.fails = random.Random(seed), slowdown, queries, fails
@@ -37,13 +41,15 @@ class Simulated:
     def side(self, tests, side, job):
         chance, offset = self.chance, self.chance.gauss(1, 0.01)
         failed = {test: "it failed" for test in tests if self.fails(test, side, bool(job.why_apart))}
-        passed = {}
+        failed |= {test: "no data" for test in tests if self.needs.get(test, test) not in tests}
+        imports, passed = {test: self.imports[test] for test in tests if side and test in self.imports}, {}
         for test in (test for test in tests if test not in failed):
             seconds = (
                 self.seconds[test] * offset * chance.lognormvariate(0, 0.08) * (self.slowdown(test) if side else 1)
             )
             passed[test] = Timing(seconds + 0.01 * (chance.random() < 0.005), 0, self.queries(test, side), 0, 0)
-        return PassSide(startup=chance.gauss(1, 0.02), passed=passed, failed=failed, peak_memory=10**8, used=())
+        startup = chance.gauss(1, 0.02) + sum(imports.values())
+        return PassSide(startup=startup, passed=passed, imports=imports, failed=failed, peak_memory=10**8, used=())
 
     def run(self, budget=300):
         while job := plan.next_job(self.judged, self.judged.comparisons, budget, None):
@@ -93,6 +99,31 @@ def test_a_thin_slowdown_is_never_green(budget):
 def test_one_test_that_takes_twice_as_long_is_found_by_passes_over_what_is_open():
     runs = [Simulated(seed, lambda test: 2 if test == TESTS[50] else 1).run() for seed in range(15)]
     assert all(("test_8.test_2", "time") in run.slower for run in runs)
+
+
+def test_a_slow_import_in_one_test_is_not_hidden_by_the_passes_that_leave_it_out():
+    runs = [Simulated(seed) for seed in range(10)]
+    for run in runs:
+        run.imports = {TESTS[70]: 0.16}
+    assert all(("import and collection", "time") in run.run().slower for run in runs)
+
+
+def test_a_test_that_needs_an_earlier_file_gets_it():
+    slowed = Simulated(5, lambda test: 1.5 if test == TESTS[50] else 1)
+    broken = Simulated(5, fails=lambda test, side, alone: test == TESTS[50] and side)
+    colliding = Simulated(5, fails=lambda test, side, alone: test == TESTS[50] and side and not alone)
+    for run in slowed, broken, colliding:
+        run.needs, run.seconds[TESTS[50]] = {TESTS[50]: TESTS[8]}, 0.02
+        assert run.run().seconds_left > 100
+    assert ("test_8.test_2", "time") in slowed.slower
+    assert [run.judged.history.stories[TESTS[50]].fate for run in (broken, colliding)] == [Fate.BROKEN, Fate.TIMED]
+
+
+def test_the_forecast_allows_for_what_more_passes_teach_about_the_noise():
+    """With an error known from three passes alone, a verdict needs a hundred times that error, and soon far less."""
+    found = estimates.judged(estimates.Estimate(passes=3, change=0.4, error=0.05, freedom=2), 0.1, 0.001)
+    assert found.verdict == "inconclusive"
+    assert 3 < found.rounds_needed < 12
 
 
 def test_a_steady_rise_in_queries_is_slower_and_a_random_count_is_not():
