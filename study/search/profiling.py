@@ -1,6 +1,7 @@
 """Running one benchmark under each profiler, in two cells and apart from the timed rounds."""
 
 import difflib
+import math
 import random
 import re
 import time
@@ -84,6 +85,10 @@ class Profilers(ABC):
     @abstractmethod
     def record(self, profiler: str, seconds: float, warm: bool = True, calls: int = 1) -> list[Recorded]:
         """At least that many calls, and more for that long if the deadline allows. Raises Unavailable."""
+
+    def most_collecting(self) -> float:
+        """The most that the collector can have gained, by the timed rounds. One profile may catch it at a bad time."""
+        return math.inf
 
     def tool(self, built: BuiltCell, profiler: str) -> str | None:
         """The path of its program within the cell."""

@@ -4,7 +4,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from bumpbench.study.measure.suite.sides import Side
 from bumpbench.study.measure.suite.suites import Suite
 from bumpbench.study.measure.workers import BuiltCell, OutOfTime, WorkerError
 from bumpbench.study.model import TIME, Comparison, Metric
+from bumpbench.study.store.suite_records import Timing
 from bumpbench.study.suites.history import Fate
 
 from .cause import MOST
@@ -68,11 +69,26 @@ class SuiteProfilers(Profilers):
         is_its_own = {*self.chosen} == {*self.judged.tests_of.get(subject.benchmark, self.judged.timed)}
         self.tests = 0 if is_its_own or self.is_start or not self.is_timed else len(self.chosen)
 
+    def _sum(self, tests: Collection[str], figure: Callable[[Timing], float]) -> tuple[float, float]:
+        stories = [self.history.stories[test].pairs for test in tests]
+        old = sum(statistics.median(figure(each.old) for each in pairs) for pairs in stories)
+        return old, sum(statistics.median(figure(each.new) for each in pairs) for pairs in stories)
+
+    @cached_property
+    def _shared(self) -> tuple[float, float]:
+        """Mostly the collector's seconds, for each second of the old side's tests. Where they fall is chance."""
+        own, _ = self._sum(self.judged.timed, lambda each: each.seconds)
+        old, new = self._sum(self.judged.timed, lambda each: each.shared)
+        return old / (own or 1), new / (own or 1)
+
     def _seconds(self, tests: Collection[str]) -> tuple[float, float]:
         """As the timed passes measured them."""
-        stories = [self.history.stories[test].pairs for test in tests]
-        old = sum(statistics.median(each.old.seconds + each.old.shared for each in pairs) for pairs in stories)
-        return old, sum(statistics.median(each.new.seconds + each.new.shared for each in pairs) for pairs in stories)
+        old, new = self._sum(tests, lambda each: each.seconds)
+        return old + old * self._shared[0], new + old * self._shared[1]
+
+    def most_collecting(self) -> float:
+        own, _ = self._sum(self.chosen, lambda each: each.seconds)
+        return math.inf if self.is_start else max(0.0, own * (self._shared[1] - self._shared[0]))
 
     def _gain(self, tests: Collection[str]) -> float:
         old, new = self._seconds(tests)

@@ -70,7 +70,7 @@ class Inquiry:
         sides = self.clocks
         scaled = zip(sides, self.scales(sides), strict=True) if sides else ()
         old, new = [side.recordings[0]["collecting"] * scale for side, scale in scaled] or (0.0, 0.0)
-        return old, new
+        return old, min(new, old + self.profilers.most_collecting())
 
     def estimated(self) -> Trees:
         assert self.times
