@@ -83,9 +83,18 @@ def worst_slowdown(layout: Layout, speeds: Sequence[Comparison]) -> list[str]:
 
 
 def other_slowdowns(layout: Layout, speeds: Sequence[Comparison]) -> Iterator[str]:
-    if (count := len({each.benchmark for each in speeds if each.verdict == "slower"}) - 1) > 0:
-        others = counted(count, f"other {exercised.noun(layout.findings)}")
-        yield f"Slower too: {others}."
+    """A suite's whole and its start-up go by name. A file counts only where none of the tests does."""
+    worst = _worst(speeds)
+    slower = {each.benchmark: each.scope for each in speeds if each.verdict == "slower"}
+    others = {name: scope for name, scope in slower.items() if worst and name != worst.benchmark}
+    scopes = list(others.values())
+    words = [name for name, scope in others.items() if scope in ("suite", "startup")]
+    if count := scopes.count("test") + scopes.count("benchmark"):
+        words.append(counted(count, f"other {exercised.noun(layout.findings)}"))
+    elif "file" in scopes and "test" not in slower.values():
+        words.append(counted(scopes.count("file"), "file"))
+    if words:
+        yield f"Slower too: {', and '.join(words)}."
 
 
 def other_changes(layout: Layout, speeds: Sequence[Comparison]) -> list[str]:

@@ -122,6 +122,7 @@ def test_imports_waiting_and_children_count(user, new, files, name):
     done = compare(user, LITTLE, new, files)
     assert done.status == 1, done.stdout
     assert name in slower(done)
+    assert "other test" not in done.report["conclusion"]  # there is only one
 
 
 @pytest.mark.parametrize(
