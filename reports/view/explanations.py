@@ -189,7 +189,8 @@ def _sentence(explanation: Explanation, findings: Findings) -> str:
         return f"In {name}, {functions[-1].name} lost the most time."
     if not explanation.profilers:
         return f"In {name}, {functions[0].name} gained the most time." if functions and verdict == "slower" else ""
-    sentences = [cause_sentence(explanation, verdict == "slower" or bool(timed and looks_much_slower(timed)))]
+    is_slower = verdict == "slower" or bool(timed and looks_much_slower(timed))
+    sentences = [cause_sentence(explanation, is_slower or any(each.verdict == "slower" for each in findings.overall))]
     if explanation.unasked and not sentences[0]:
         sentences.append(_unasked(explanation))
     elif verdict == "slower" and not (explanation.has_other_cause or (explanation.cause and explanation.cause.changed)):

@@ -4,7 +4,7 @@ import time
 
 from bumpbench.study.answers import Blame, Explanation
 from bumpbench.study.measure.experiment import Experiment
-from bumpbench.study.model import COUNTS, Comparison
+from bumpbench.study.model import COUNTS, Comparison, Findings, Overall
 from bumpbench.study.results.answer import answer
 from bumpbench.study.results.findings import findings
 from bumpbench.study.results.outcomes import Kind
@@ -25,11 +25,21 @@ def _weight(red: Comparison) -> tuple[bool, float]:
     return red.decisive, red.cost_ratio if red.scope == "benchmark" else red.candidate_value - red.baseline_value
 
 
+def _subjects(found: Findings) -> list[Comparison]:
+    """Where only the benchmarks together are slower, the one that looks worst stands for them."""
+    judged = answer(found)
+    if reds := judged.subjects(Comparison, *EXPLAINED):
+        return reds
+    slower = {each.candidate for each in judged.subjects(Overall, Kind.SLOWER)}
+    members = [each for each in found.comparisons if each.candidate in slower and each.decisive and not each.accepted]
+    return sorted(members, key=_weight)[-1:]
+
+
 def _red(experiment: Experiment) -> list[Comparison]:
     """Between the matrix's own cells, the largest slowdown first. A count comes with its statement already."""
     pairs = [(group[0], cell) for group in experiment.matrix.groups() for cell in group[1:]]
-    found = answer(findings(experiment.ledger))
-    reds = [each for each in found.subjects(Comparison, *EXPLAINED) if (each.baseline, each.candidate) in pairs]
+    found = findings(experiment.ledger)
+    reds = [each for each in _subjects(found) if (each.baseline, each.candidate) in pairs]
     # Of a suite's many slower parts, those that `blame` goes after stand for the rest.
     leading = {
         (each.benchmark, each.metric.name, new)
