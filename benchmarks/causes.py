@@ -51,10 +51,10 @@ KINDS = {
 # Small projects with ordinary tests, in cases/projects/. Each is given to plain `pr`, and must be red with this cause.
 PROJECTS = {
     "fixture-order": r"because of pytest .*conftest: rig \S+ runs 12 times in place of 2",
-    "leaking-server": r"leaks about .* in multidict",
-    "more-queries": r"because of strawberry-graphql-django .*sends `SELECT .*shop_book",
+    "leaking-server": r"leaks about .* allocated in multidict: ",
+    "more-queries": r"because of strawberry-graphql-django .*sends “SELECT .*shop_book",
     "slow-start": r"because of .*pydantic 1.*, pydantic: ",
-    "query-per-row": r"because of django-polymorphic .*`polymorphic\S+ sends `SELECT",
+    "query-per-row": r"because of django-polymorphic .*polymorphic\S+ sends “SELECT",
     "signed-tokens": r"because of .*cryptography: \S*(RSAPrivateKey|load_pem_private_key)",
     "many-routes": r"because of werkzeug .*werkzeug: Rule\.\w*compile",
     "live-server": r"because of werkzeug .*waiting.*werkzeug: WSGIRequestHandler\.run_wsgi",

@@ -2,7 +2,7 @@
 
 from typing import Dict, Type
 
-from .allocations import Allocations, FirstAllocations
+from .allocations import Allocations, FirstAllocations, Unfreed
 from .builds import Builds
 from .calls import Calls
 from .clocks import Clocks
@@ -20,6 +20,7 @@ REGISTRY: Dict[str, Type[Profiler]] = {
     "perf": NativeThreads,
     "memray": Allocations,
     "memray, briefly": FirstAllocations,
+    "memray, unfreed": Unfreed,
     "clocks": Clocks,
     "leftovers": Leftovers,
     "waits": Waits,

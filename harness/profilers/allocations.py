@@ -15,7 +15,7 @@ LONGEST_CALL_SECONDS = 1.5
 
 
 class Allocations(Profiler):
-    is_cut = False
+    is_cut, sees_small_objects = False, True
 
     def start(self) -> None:
         if self.tool:
@@ -28,7 +28,7 @@ class Allocations(Profiler):
         # Python's own allocator is traced too. Its arenas would be charged to whatever happens to open one.
         summed = self.memray.FileFormat.AGGREGATED_ALLOCATIONS
         self.tracker = self.memray.Tracker(
-            self.path, native_traces=True, trace_python_allocators=True, file_format=summed
+            self.path, native_traces=True, trace_python_allocators=self.sees_small_objects, file_format=summed
         )
         self.tracker.__enter__()
 
@@ -36,8 +36,21 @@ class Allocations(Profiler):
         if not self.is_cut:
             self.tracker.__exit__(None, None, None)
         with self.memray.FileReader(self.path) as reader:
-            records = reader.get_high_watermark_allocation_records(merge_threads=True)
+            records = self._records(reader)
             return frames.recording([(_below_harness(each.hybrid_stack_trace()), each.size) for each in records])
+
+    def _records(self, reader: Any) -> Any:
+        return reader.get_high_watermark_allocation_records(merge_threads=True)
+
+
+class Unfreed(Allocations):
+    """What is still allocated at the end. It is quick, since it leaves small objects to `leftovers.py`."""
+
+    sees_small_objects = False
+
+    def _records(self, reader: Any) -> Any:
+        arena = self.memray.AllocatorType.MMAP
+        return [each for each in reader.get_leaked_allocation_records(merge_threads=True) if each.allocator != arena]
 
 
 class FirstAllocations(Allocations):

@@ -11,7 +11,7 @@ from ..profilers.interface import Recording, Unavailable
 from .importlib_bootstrap import Imports
 from .steps import Steps
 
-WARMING_RUNS = 2
+WARMING_RUNS, STEADY_SECONDS = 2, 2.0
 
 
 class ProfiledSteps(Steps):
@@ -19,7 +19,7 @@ class ProfiledSteps(Steps):
 
     start    until the first test, and the imports during the tests, as the clock counts start-up
     tests    the named `tests` without those imports, each run `runs` times
-    repeats  that many runs of one test, once it is warm
+    repeats  up to that many runs of one test, once it is warm
     """
 
     def __init__(self, settings: Dict[str, Any], imports: Imports) -> None:
@@ -88,14 +88,22 @@ class ProfiledSteps(Steps):
         super()._go_on(test, **facts)
 
     def repeat(self, test: int, run: Callable[[], bool]) -> None:
-        is_steady = self.asked["part"] == "repeats"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pytest would keep each one
-            if test in self.chosen and all(run() for _ in range(WARMING_RUNS * is_steady)):
+            if test in self.chosen and self.asked["part"] == "tests":
                 self._turn(True)
-                all(run() for _ in range(self.asked["runs"] - (not is_steady)))
-                if is_steady:
-                    self._stop()
+                all(run() for _ in range(self.asked["runs"] - 1))
+            elif test in self.chosen and all(run() for _ in range(WARMING_RUNS)):
+                self._steadily(run)
+
+    def _steadily(self, run: Callable[[], bool]) -> None:
+        """A profiler of memory can slow a test a hundredfold, so the runs are limited by time too."""
+        self._turn(True)
+        runs, passes, end = 0, self._is_on, self._now(time.CLOCK_MONOTONIC) + STEADY_SECONDS
+        while passes and runs < self.asked["runs"] and (runs < 2 or self._now(time.CLOCK_MONOTONIC) < end):
+            runs, passes = runs + 1, self.profiler.call(run)
+        self._stop()
+        self._recording["runs"] = runs
 
     def send(self, event: str, **facts: Any) -> None:
         super().send(event, **(dict(facts, recording=self._recording) if event == "summary" else facts))

@@ -74,6 +74,8 @@ def _what_changed(cause: Cause) -> str:
 
 def _via(cause: Cause) -> str:
     """The last edited Python function on the way there, or else the last; and the native one that it enters."""
+    if cause.site.module:
+        return ""
     if cause.path and not cause.site.native:
         names = [short_name(name) for name in cause.path]
         return f", reached through {' → '.join(names if len(names) < 4 else [names[0], '…', *names[-2:]])},"
@@ -173,7 +175,7 @@ def _profile_parts(explanation: Explanation, folder: str) -> Iterator[Part]:
         caption = f"Differential flame graph of {name}{source}: red gained time, and blue lost it"
         yield from (f"{caption}.", Picture(f"{folder}/flame.svg", caption, flame_graph(explanation.stacks, caption)))
     if (memory := explanation.allocations) and memory.stacks:
-        caption = f"Where the memory at the peak of {name} was allocated, from memray: red gained, and blue lost"
+        caption = f"Where the memory of {name} was allocated, from memray: red gained, and blue lost"
         yield from (f"{caption}.", Picture(f"{folder}/memory.svg", caption, flame_graph(memory.stacks, caption, "B")))
 
 

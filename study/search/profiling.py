@@ -34,7 +34,7 @@ PART = 0.2
 # perf depends on the kernel and on system libraries, so the cell's own is used.
 TOOLS: dict[str, Callable[[BuiltCell], Path | None]] = {
     "py-spy": lambda built: tools.py_spy(),
-    **dict.fromkeys(("memray", "memray, briefly"), lambda built: tools.memray(built.lock.python)),
+    **dict.fromkeys(("memray", "memray, briefly", "memray, unfreed"), lambda built: tools.memray(built.lock.python)),
 }
 
 

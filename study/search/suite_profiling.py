@@ -154,7 +154,7 @@ class SuiteProfilers(Profilers):
         for recording, side in zip(found, sides, strict=True):
             if problem := recording.get("problem") or (not recording and (side.stopped or "the tests did not end")):
                 raise Unavailable(problem)
-        return [Recorded([each], runs, each["seconds"]) for each in found]
+        return [Recorded([each], each.get("runs", runs), each["seconds"]) for each in found]
 
     @cached_property
     def _samples(self) -> list[Recorded]:

@@ -53,7 +53,7 @@ def test_the_function_is_named_with_its_diff_and_a_table_by_package(user, tests)
         (LITTLE, f"{SPIN}\n{LITTLE}", "quiet.work()", "the import of quiet (quiet/__init__.py)"),
         ("def work(): pass", "import time\ndef work(): time.sleep(0.2)", "quiet.work()", "a sleep in quiet: work"),
         (LITTLE, "import gc\ndef work():\n    for _ in range(50): gc.collect()", "quiet.work()", "calls gc.collect"),
-        (QUERIES.format(1), QUERIES.format(9), "quiet.work(sqlite3.connect(':memory:'))", "sends `SELECT ?` 9 times"),
+        (QUERIES.format(1), QUERIES.format(9), "quiet.work(sqlite3.connect(':memory:'))", "sends “SELECT ?” 9 times"),
         (
             "def work(): sum(range(10**6))",
             "class Row: pass\nrows = []\ndef work(): sum(range(10**6)); rows.extend(Row() for _ in range(2000))",

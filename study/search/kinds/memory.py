@@ -37,7 +37,9 @@ def _ask(inquiry: Inquiry, answer: Explanation, leak: float) -> Explanation:
     difference = levels[1] - levels[0] if levels else 0.0
     if not leak and difference <= 0:
         return answer
-    found = _allocations(inquiry, "memray, briefly", leak, difference)
+    # A test's own peak would hide what it leaks.
+    first = "memray, unfreed" if leak and inquiry.profilers.is_suite else "memray, briefly"
+    found = _allocations(inquiry, first, leak, difference)
     if found.is_partial and not (found.cause or found.holders):
         found = _allocations(inquiry, "memray", leak, difference)
     return replace(answer, allocations=found)
