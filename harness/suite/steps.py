@@ -15,6 +15,7 @@ from .databases import Counts
 from .importlib_bootstrap import Imports
 
 CLAIMED = "BUMPBENCH_TESTS"
+LEAST_SECONDS = 1e-5
 # A test is repeated in this many batches, to see whether its time or memory grows.
 BATCHES, FEWEST_BATCHES = 24, 14
 
@@ -111,7 +112,7 @@ class Steps:
         if self._getpid() == self.pid:
             now, aside = self.clock.read(), self.clock.aside
             seconds = now.since(self._start)
-            own = max(seconds - sum(aside.values()), 0.01 * seconds)
+            own = max(seconds - sum(aside.values()), LEAST_SECONDS)
             facts = {"grown": self.clock.held() - self._held, "computing": (now.main - self._start.main) / seconds}
             self._go_on(test, outcome="passed", seconds=own, **facts, **aside, **self.counts.summary())
 

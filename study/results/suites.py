@@ -61,6 +61,12 @@ def _notes(judged: Judged) -> Iterator[str]:
         old = [each.sides[0].passed[test].seconds for each in history.passes if test in each.sides[0].passed]
         before = f" With the old versions it ends after {min(old):.2f} s." if old and not story.new_passes else ""
         yield f"{history.name(test)} did not end: {story.why_unfinished or story.why_cut_short}.{before}"
+    for test in history.tests(Fate.TIMED):
+        story = history.stories[test]
+        if story.in_step and story.clashes and not story.why_old:
+            why = story.why_new or story.why_cut_short
+            yield f"{history.name(test)} is timed, but did not pass in every run: {why}"
+            break
     colliding = [test for test, story in history.stories.items() if story.collides and story.clashes > 1]
     if colliding and not history.why_apart:
         names = history.name(colliding[0]) + (f" and {len(colliding) - 1} more" if len(colliding) > 1 else "")

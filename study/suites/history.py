@@ -78,6 +78,9 @@ class Story:
     def needs_check(self) -> bool:
         if self.fate == Fate.BROKEN:
             return self.new_failures < CONFIRMING_RUNS
+        if self.in_step and self.new_failures > 1 and not (self.why_old or self.why_unfinished):
+            # The upgrade may have made it flaky.
+            return self.runs_alone < (2 * ONE_SIDED_FAILURES if self.fails_alone else CONFIRMING_RUNS)
         is_open = self.fate == Fate.UNCHECKED or (self.clashes and not self.runs_alone and not self.pairs)
         return bool(is_open and not self.why_unfinished)
 

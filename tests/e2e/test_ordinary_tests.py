@@ -122,7 +122,7 @@ def test_imports_waiting_and_children_count(user, new, files, name):
     done = compare(user, LITTLE, new, files)
     assert done.status == 1, done.stdout
     assert name in slower(done)
-    assert "other test" not in done.report["conclusion"]  # there is only one
+    assert name != "import and collection" or "test_it.T.test_it" not in slower(done)
 
 
 @pytest.mark.parametrize(
@@ -178,6 +178,7 @@ def test_tests_that_cannot_run_give_their_cause_in_the_first_line(user, files, w
     done = compare(user, LITTLE, LITTLE, files, SHOP_TOKEN="a-made-up-value")
     assert done.status == 3, done.stdout
     assert words in done.report["first_line"]
+    assert "To add evidence" not in done.stdout
 
 
 def test_a_leak_is_red(user):

@@ -165,6 +165,12 @@ def test_the_answer_its_exit_statuses_and_its_first_line(found, answer, statuses
     assert all(f"**{line}" in body for body in for_github(read_findings(tmp_path)))
 
 
+def test_a_suites_whole_and_its_files_are_not_counted_as_tests():
+    found = run(("slower", 16, 15, 17), SLOWER, SLOWER, names=["test_a", "tests.py", "all tests"])
+    scoped = [replace(c, scope=scope) for c, scope in zip(found.comparisons, ("test", "file", "suite"), strict=True)]
+    assert paragraph(Layout(replace(found, comparisons=scoped))).first_line.endswith(" Slower too: all tests.")
+
+
 def test_what_was_not_reached_is_not_called_unexercised():
     details = paragraph(Layout(run(SAME, late="unreached", exercised={"sqlglot": ()}))).details
     assert "sqlglot is not exercised by the benchmarks that ran." in details

@@ -1,5 +1,6 @@
 """A suite's policy and verdicts, on simulated passes."""
 
+import itertools
 import math
 import random
 from types import SimpleNamespace
@@ -152,6 +153,12 @@ def test_a_failure_is_the_upgrades_only_if_it_happens_alone(fails, fate, is_apar
     history = Simulated(2, fails=fails).run().judged.history
     assert (history.stories[TESTS[3]].fate, history.collides) == (fate, is_apart)
     assert len(history.tests(Fate.TIMED)) == len(TESTS) - (fate != Fate.TIMED)
+
+
+def test_a_test_that_the_upgrade_makes_fail_most_of_the_time_is_broken():
+    fails = itertools.cycle([False, True, True])
+    run = Simulated(6, fails=lambda test, side, alone: test == TESTS[3] and side and next(fails)).run()
+    assert run.judged.history.tests(Fate.BROKEN) == [TESTS[3]]
 
 
 def test_a_flaky_test_is_seldom_taken_for_broken():
