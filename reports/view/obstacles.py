@@ -82,7 +82,7 @@ def _unfinished(case: Case) -> Words:
     minutes = advice.budget(case.findings, case.answer)
     return (
         f"{who} began and did not end",
-        f"Mend a hang or a crash. For a slow test, try --budget {minutes}m.",
+        f"If a test or its set-up is only slow, try --budget {minutes}m. Otherwise mend the hang or crash.",
     )
 
 

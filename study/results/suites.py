@@ -13,6 +13,7 @@ from bumpbench.study.suites.names import ALL_TESTS
 
 from .chosen_tests import with_chosen_tests
 
+WITHHELD_SHOWN = 4
 UNITS = {TIME.name: TIME.unit, MEMORY[0]: "B"} | {name: name for name in COUNTS}
 
 
@@ -27,6 +28,15 @@ def _left_out(history: History) -> dict[str, str]:
     return files | {name: story.why_old or story.why_new or "" for name, story in stories.items()}
 
 
+def _with_withheld(why: str, history: History) -> str:
+    """Settings often fail for lack of a variable without naming it."""
+    names = history.passes[0].withheld
+    if not names or "--env " in why or "No module named" in why:
+        return why
+    shown = ", ".join(names[:WITHHELD_SHOWN]) + (" and more" if names[WITHHELD_SHOWN:] else "")
+    return f"{why}. Withheld as credentials: {shown}. --env NAME passes one on"
+
+
 def _obstacle(history: History) -> str | None:
     left_out, timed = _left_out(history), len(history.tests(Fate.TIMED))
     if not history.passes:
@@ -35,7 +45,7 @@ def _obstacle(history: History) -> str | None:
         if history.passes[-1].sides[1].startup and not history.passes[-1].why_apart:
             return f"the old side did not start beside the new, and had no time to try alone. Raise --budget. {why}"
         mend = "" if "--" in why else ". --test-command, --prepare and --with change how they are run"
-        return f"the tests do not start with the old versions: {why.rstrip('.')}{mend}"
+        return _with_withheld(f"the tests do not start with the old versions: {why.rstrip('.')}{mend}", history)
     if history.tests(Fate.BROKEN):
         return None
     if unchecked := history.tests(Fate.UNCHECKED):
@@ -44,7 +54,7 @@ def _obstacle(history: History) -> str | None:
         return f"the tests do not start with the new versions: {why}"
     if len(left_out) > timed:
         count = "no test passes" if not timed else f"{len(left_out):,} of {len(left_out) + timed:,} tests fail"
-        return f"{count} with the old versions: {_commonest(list(left_out.values()))}"
+        return _with_withheld(f"{count} with the old versions: {_commonest(list(left_out.values()))}", history)
     if not history.listed:
         return "the test command finds no test. Name the tests with --tests, or give --test-command"
     return "every test is skipped" if len(history.tests(Fate.SKIPPED)) == len(history.listed) else None
@@ -64,8 +74,7 @@ def _notes(judged: Judged) -> Iterator[str]:
     for test in history.tests(Fate.TIMED):
         story = history.stories[test]
         if story.in_step and story.clashes and not story.why_old:
-            why = story.why_new or story.why_cut_short
-            yield f"{history.name(test)} is timed, but did not pass in every run: {why}"
+            yield f"{history.name(test)} is timed, but did not always pass: {story.why_new or story.why_cut_short}"
             break
     colliding = [test for test, story in history.stories.items() if story.collides and story.clashes > 1]
     if colliding and not history.why_apart:

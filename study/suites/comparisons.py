@@ -18,7 +18,7 @@ from bumpbench.study.store.suite_records import PassSide, SuitePass
 
 from . import counts, estimates
 from .estimates import Run
-from .history import Fate, History
+from .history import Fate, History, overhead
 from .names import ALL_TESTS, STARTUP, file_of
 
 # A test or a file that takes less is too short to time alone. It counts with its file, or with the whole.
@@ -75,9 +75,15 @@ class Judged:
     def pass_seconds(self) -> float:
         return statistics.fmean([each.elapsed for each in self.history.samples.values()] or [0.0])
 
+    @cached_property
+    def _part_seconds(self) -> float:
+        """A pass for a part starts the tests, and runs a file or two of them."""
+        return min(self.pass_seconds, overhead(self.history) + 2 * self.pass_seconds / max(1, len(self.files)))
+
     def _comparison(
         self, name: str, scope: Scope, found: Judgement, old_value: float, is_apart: bool, metric: str = TIME.name
     ) -> Comparison:
+        pass_seconds = self.pass_seconds if scope == "suite" else self._part_seconds
         return Comparison(
             *(name, metric, self.old, self.new, found.ratio, found.low, found.high, found.rounds, found.verdict),
             output="unchecked",
@@ -85,7 +91,7 @@ class Judged:
             candidate_value=old_value * found.ratio,
             estimator=found.estimator,
             schedule="processes" if is_apart else "turns",
-            seconds_to_settle=found.rounds_needed and (found.rounds_needed - found.rounds) * self.pass_seconds,
+            seconds_to_settle=found.rounds_needed and (found.rounds_needed - found.rounds) * pass_seconds,
             threshold=self.threshold(name, scope, metric),
             not_slower=found.not_slower,
             scope=scope,

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from bumpbench.study.stats.error_budget import FIRST_LOOK, for_alarm, for_interval
+from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, for_alarm, for_interval
 from bumpbench.study.stats.sequential import FURTHEST_FORECAST, INSTALLATION_BIAS, LOOSE, TRIM, Judgement, critical
 
 Key = TypeVar("Key", bound=Hashable)
@@ -142,6 +142,6 @@ def judged(found: Estimate, threshold: float, alpha: float, is_whole: bool = Fal
         for later in _futures(found)
         if _has_changed(later, cut, alpha) or later.change + _reach(later, for_interval(later.passes)) <= bound
     )
-    return Judgement(
-        "inconclusive", ESTIMATOR, found.passes, ratio, low, high, next(settled, None), found.change + reach <= cut
-    )
+    # One or two passes say too little for a forecast.
+    needed = next(settled, None) if found.passes >= FIRST_LOOK else MIN_ROUNDS
+    return Judgement("inconclusive", ESTIMATOR, found.passes, ratio, low, high, needed, found.change + reach <= cut)

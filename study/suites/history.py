@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from bumpbench.study.stats.error_budget import FIRST_LOOK
 from bumpbench.study.store.suite_records import SuitePass, Timing
 
 from .names import name_of
@@ -20,6 +21,7 @@ ONE_SIDED_FAILURES = 6
 MOST_COLLIDING = 0.1
 # Passes over a few tests also run this many of those whose imports gain more than this share of start-up.
 IMPORTERS, IMPORTERS_GAIN = 3, 0.02
+SLOW_FIXTURE = 0.05
 COLLIDE = "they collide, as on a port or a database"
 
 
@@ -180,6 +182,13 @@ class History:
         return {n: each for n, each in fair.items() if bool(each.why_apart) == is_apart}
 
     @cached_property
+    def hopeless(self) -> set[str]:
+        """Tests that have never passed, not even alone. One that sets up a slow fixture still counts for the whole."""
+        setting_up = {test for each in self.passes for test, s in each.sides[0].fixtures.items() if s > SLOW_FIXTURE}
+        failing = ((test, self.stories[test]) for test in self.tests(Fate.FAILING))
+        return {test for test, s in failing if s.runs_alone and not (s.old_passes or s.new_passes)} - setting_up
+
+    @cached_property
     def importers(self) -> list[str]:
         """The tests during which the new side spends longer on imports, the worst first."""
         gains = defaultdict[str, list[float]](list)
@@ -204,3 +213,13 @@ class History:
         """The packages that either side loaded. None where that is not known."""
         lists = [side.used for each in self.passes for side in each.sides]
         return None if None in lists else frozenset(name for names in lists for name in names or ())
+
+
+def overhead(history: History) -> float:
+    """What a pass takes besides its tests."""
+    spent = [
+        each.elapsed - sum(one.seconds + one.shared for side in each.sides for one in side.passed.values())
+        for each in history.passes[-FIRST_LOOK:]
+        if each.purpose != "repeat" and not any(side.unfinished for side in each.sides)
+    ]
+    return max(0.0, min(spent, default=0.0))

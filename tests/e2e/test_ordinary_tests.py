@@ -170,6 +170,7 @@ def test_sides_that_collide_on_a_port_run_one_after_the_other(user):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
+        pytest.param("raise ValueError('no token')\n" + case("test_it(self): pass"), "--env NAME", id="no name"),
         pytest.param("import absent\n" + case("test_it(self): pass"), "No module named 'absent'", id="no module"),
         pytest.param(case("test_it(self): os.environ['SHOP_TOKEN']"), "--env SHOP_TOKEN", id="withheld variable"),
     ],

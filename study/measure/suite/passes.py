@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from bumpbench.matrix.errors import BadInput, suggest
+from bumpbench.matrix.variables import withheld
 from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.workers import workers
 from bumpbench.study.model import COUNTS
@@ -242,5 +243,6 @@ class Pass:
             listed=tuple(self.listed) if is_news else None,
             base=self.base if is_news else "",
             unloaded={file: why for file, (outcome, why) in unloaded.items() if is_news and outcome == "failed"},
+            withheld=tuple(sorted(withheld())) if (old.stopped and not old.is_late) or old.failed or unloaded else (),
             rises={test: found for test, found in rises.items() if found},
         )

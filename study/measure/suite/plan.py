@@ -14,6 +14,7 @@ from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUN
 from bumpbench.study.store.suite_records import Purpose
 from bumpbench.study.suites.comparisons import Judged
 from bumpbench.study.suites.history import COLLIDE, History
+from bumpbench.study.suites.history import overhead as overhead
 from bumpbench.study.suites.names import file_of
 
 ALONE = "tests that failed were run with each side alone"
@@ -37,16 +38,6 @@ class Job:
     repeat_seconds: float = 0.0
     # Tests that hang or crash.
     avoided: Collection[str] = field(default_factory=frozenset)
-
-
-def overhead(history: History) -> float:
-    """What a pass takes besides its tests."""
-    spent = [
-        each.elapsed - sum(one.seconds + one.shared for side in each.sides for one in side.passed.values())
-        for each in history.passes[-FIRST_LOOK:]
-        if each.purpose != "repeat" and not any(side.unfinished for side in each.sides)
-    ]
-    return max(0.0, min(spent, default=0.0))
 
 
 def costs(history: History) -> dict[str, float]:
@@ -151,7 +142,7 @@ def next_job(
     def sample(rank: Rank, seconds: float) -> Job:
         # One side after the other, short passes are what brings the sides close in time.
         seconds = min(seconds, max(2 * start, seconds_left / 20)) if why_apart and history.passes else seconds
-        return Job("sample", rank, min(room, seconds), why_apart, avoided=avoided)
+        return Job("sample", rank, min(room, seconds), why_apart, avoided=avoided | history.hopeless)
 
     if room <= 0 or len(history.passes) >= MOST_ROUNDS:
         return None

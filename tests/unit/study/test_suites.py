@@ -55,7 +55,8 @@ class Simulated:
     def run(self, budget=300):
         while job := plan.next_job(self.judged, self.judged.comparisons, budget, None):
             samples = {test: story.samples for test, story in self.judged.history.stories.items()}
-            wanted = plan.batches([t for t in TESTS if job.tests is None or t in job.tests], samples, 100, self.chance)
+            asked = [t for t in TESTS if (job.tests is None or t in job.tests) and t not in job.avoided]
+            wanted = plan.batches(asked, samples, 100, self.chance)
             count = max(1, plan.fitting(wanted, {test: 2 * each for test, each in self.seconds.items()}, job.seconds))
             tests = [test for batch in wanted[:count] for test in batch]
             sides = self.side(tests, 0, job), self.side(tests, 1, job)
@@ -159,6 +160,16 @@ def test_a_test_that_the_upgrade_makes_fail_most_of_the_time_is_broken():
     fails = itertools.cycle([False, True, True])
     run = Simulated(6, fails=lambda test, side, alone: test == TESTS[3] and side and next(fails)).run()
     assert run.judged.history.tests(Fate.BROKEN) == [TESTS[3]]
+
+
+def test_a_test_that_fails_on_both_sides_even_alone_is_not_run_again():
+    run = Simulated(7, fails=lambda test, *_: test == TESTS[3]).run()
+    assert [each.purpose for each in run.passes if TESTS[3] in each.sides[0].failed] == ["sample", "check"]
+
+
+def test_two_passes_give_no_wild_forecast():
+    found = estimates.judged(estimates.Estimate(passes=2, change=0.096, error=0.3, freedom=5), 0.1, 0.001)
+    assert found.rounds_needed == 6
 
 
 def test_a_flaky_test_is_seldom_taken_for_broken():
