@@ -41,7 +41,7 @@ class Samples(Profiler):
         self.waits: DefaultDict[waits.Stack, float] = collections.defaultdict(float)
         self.places: Dict[int, Tuple[int, int]] = {}
         self.count = self.collections = self.resumed = 0
-        self.collecting, self.since, self.is_done = 0.0, 0.0, False
+        self.collecting, self.since, self.own_cpu, self.is_done = 0.0, 0.0, 0.0, False
         path = "/proc/self/schedstat"
         self.counters = os.open(path, os.O_RDONLY) if os.path.exists(path) else None
         self.running = _thread.allocate_lock()
@@ -52,7 +52,7 @@ class Samples(Profiler):
         _thread.start_new_thread(self._sample, ())  # `threading` would list it, and some suites check that list
 
     def resume(self) -> None:
-        self.resumed, self.is_running = self.resumed + 1, True
+        self.resumed, self.counted, self.is_running = self.resumed + 1, self._clocks(), True
         self.running.release()
 
     def pause(self) -> None:
@@ -69,8 +69,7 @@ class Samples(Profiler):
     def _clocks(self) -> Clocks:
         queued = int(self._pread(self.counters, 200, 0).split()[1]) / 1e9 if self.counters else 0.0
         cpu = self._time(time.CLOCK_PROCESS_CPUTIME_ID)
-        work = cpu - self._time(time.CLOCK_THREAD_CPUTIME_ID)
-        return work - self.collecting, self._time(time.CLOCK_MONOTONIC) - queued - cpu
+        return cpu - self.own_cpu - self.collecting, self._time(time.CLOCK_MONOTONIC) - queued - cpu
 
     def _key(self, frame: Any) -> Key:
         key = []
@@ -88,17 +87,17 @@ class Samples(Profiler):
         return moved or ([threads[self.main]] if self.main in awake else list(awake.values()) or [threads[self.main]])
 
     def _sample(self) -> None:
-        resumed, counted = 0, (0.0, 0.0)
         self.own_id = self._link("/proc/thread-self").rpartition("/")[2]
         while not self.is_done:
-            with self.running:
-                if resumed != self.resumed:
-                    resumed, counted = self.resumed, self._clocks()
+            with self.running:  # it waits here during a pause
+                pass
             self._sleep(INTERVAL)
+            resumed, self.own_cpu = self.resumed, self._time(time.CLOCK_THREAD_CPUTIME_ID)
             threads, now = sys._current_frames(), self._clocks()
             del threads[_thread.get_ident()]
             if self.is_running and resumed == self.resumed and self.main in threads:
-                counted = self._charge(threads, counted, now)
+                counted = self._charge(threads, self.counted, now)
+                self.counted = counted if resumed == self.resumed else self.counted
             del threads  # a frame keeps its variables alive
 
     def _charge(self, threads: Dict[int, Any], counted: Clocks, now: Clocks) -> Clocks:

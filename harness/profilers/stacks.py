@@ -40,7 +40,7 @@ def _with_waiting(stack: List[Raw]) -> List[Raw]:
 
 def _is_aside(ours: Raw) -> bool:
     """Whether a frame of the harness starts or stops the profiler, or waits for a test's turn."""
-    return os.path.dirname(ours[0]) == os.path.dirname(__file__) or ours[2] == "_await_turn"
+    return os.path.dirname(ours[0]) == os.path.dirname(__file__) or ours[2].endswith("_await_turn")
 
 
 class Stacks(Profiler):
@@ -100,7 +100,7 @@ class Stacks(Profiler):
             for numbers in profile["samples"]:
                 stack = _with_waiting([raws[n] for n in numbers if not raws[n][2].startswith("process ")])
                 ours = [depth for depth, raw in enumerate(stack) if is_harness(raw[0])]
-                calls = [depth for depth in ours if stack[depth][2] == "call" and stack[depth][0] == __file__]
+                calls = [depth for depth in ours if stack[depth][0] == __file__ and stack[depth][2].endswith("call")]
                 if thread == os.getpid():
                     if not any(_is_aside(stack[depth]) for depth in ours) if self.is_whole else calls:
                         yield stack[calls[-1] if calls else 0 :], True

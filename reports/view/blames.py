@@ -28,15 +28,15 @@ def _fix_words(blame: Blame) -> Iterator[str]:
     if not (fix := blame.fix):
         return
     pins = listed(fix.pins, len(fix.pins))
-    pins += f" (and {listed(fix.followers)} as in OLD, or as those require)" if fix.followers else ""
-    if fix.low is None:
-        yield f"With {pins}, NEW runs the same packages as OLD."
-    else:
-        yield (
-            f"NEW with {pins} costs {times(fix.cost_ratio)} as much as OLD "
-            f"({interval(fix.low, fix.high)}, {fix.verdict}). "
-            f"That leaves {blame.unexplained:.0%} of the slowdown unexplained."
-        )
+    pins += f" (and {listed(fix.followers)} going back too)" if fix.followers else ""
+    if fix.verdict == "is OLD":
+        yield f"With {pins}, the new side runs the same packages as the old."
+        return
+    basis = f"{interval(fix.low, fix.high)}, {fix.verdict}" if fix.low else "from a few rounds, with no interval"
+    yield (
+        f"With {pins}, the new side costs {times(fix.cost_ratio)} as much as the old ({basis}). "
+        f"That leaves {blame.unexplained:.0%} of the slowdown unexplained."
+    )
 
 
 def _advice(blame: Blame, fix: Fix) -> str:
@@ -107,13 +107,11 @@ def blame_block(blame: Blame, findings: Findings) -> Block:
         ]
         for each in blame.culprits
     ]
-    opening = (
-        f"The sides differ by {counted(len(blame.changed), 'change')}. A culprit is slower when OLD is given it alone."
-    )
+    opening = f"The sides differ by {counted(len(blame.changed), 'change')}. A culprit alone makes the old side slower."
     table = Table(["culprit", "release", "cost", "interval", "share"], rows, (2, 3, 4))
     if not any(each.steps for each in blame.culprits):
         table = Table([table.columns[0], *table.columns[2:]], [[row[0], *row[2:]] for row in rows], (1, 2, 3))
-    parts: list[Part] = [opening, table, *_fix_words(blame)] if rows else [f"No culprit: {blame.problem}."]
+    parts: list[Part] = [opening, table, *_fix_words(blame)] if rows else [f"No culprit is proved: {blame.problem}."]
     if blame.problem and blame.lead:
         parts.append(going_on(blame.lead))
     parts += [part for origin in blame.origins for part in _origin_parts(origin, findings)]

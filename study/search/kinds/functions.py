@@ -7,6 +7,7 @@ from bumpbench.study.search.call_trees import NO_SYMBOL
 from bumpbench.study.search.cause import behind, by_entry
 
 from .interface import Inquiry
+from .packages import time_spent
 
 OTHER_THREADS = "(threads without Python)"
 
@@ -21,6 +22,9 @@ def ask(inquiry: Inquiry, answer: Explanation) -> Explanation:
         native = inquiry.sampled("py-spy") or inquiry.estimated()
         if (inner := inquiry.cause(native, difference)) and inner.changed:
             stacks, cause = native.stored(), inner
+            # The samples saw only the caller of that code, or the wait for the process that runs it.
+            spent = time_spent(native.without_waiting(), inquiry.times, inquiry.collecting, inquiry.changed)
+            answer = replace(answer, spent=spent)
             used = ["cProfile" if "py-spy" in inquiry.unavailable else "py-spy"]
     if cause and NO_SYMBOL in cause.site.name:
         cause = by_entry(cause, inquiry.sides, difference)
