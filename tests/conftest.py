@@ -1,10 +1,12 @@
 """The tests drive the real command, against real wheels that they build into an index of their own."""
 
 import compileall
+import gc
 import os
 import shutil
 import signal
 import subprocess
+import warnings
 
 import pytest
 from filelock import FileLock
@@ -87,10 +89,16 @@ def engine(tmp_path_factory, cache):
     from bumpbench.images.backends.docker.engine import connect, image_id
     from bumpbench.images.errors import EngineError
 
-    try:
-        client = connect()
-    except EngineError as error:
-        lacking(str(error))
+    client = why = None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)  # the SDK leaves a socket open where no engine answers
+        try:
+            client = connect()
+        except EngineError as error:
+            why = str(error)
+        gc.collect()
+    if not client:
+        lacking(why)
     with FileLock(tmp_path_factory.getbasetemp().parent / "base-image.lock"):
         if not image_id(client, LOCAL_BASE):
             variables = {**os.environ, "BUMPBENCH_CACHE": str(cache)}

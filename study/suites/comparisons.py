@@ -71,6 +71,13 @@ class Judged:
         usual = TESTS_THRESHOLDS[scope != "suite"] if session.has_default_threshold else session.threshold
         return rule_for(name, session.thresholds, metric) or session.entry_thresholds.get(self.entry) or usual
 
+    def _accepted(self, metric: str) -> set[str]:
+        """The tests that have a limit of their own. Their files and the whole are judged without them."""
+        rules, is_main = self.session.accept, metric == TIME.name
+        if not rules or rule_for(self.history.prefix + ALL_TESTS, rules, metric, is_main):
+            return set()
+        return {test for test in self.timed if rule_for(self.history.name(test), rules, metric, is_main)}
+
     @cached_property
     def pass_seconds(self) -> float:
         return statistics.fmean([each.elapsed for each in self.history.samples.values()] or [0.0])
@@ -103,25 +110,27 @@ class Judged:
         return runs[1:] if len(runs) > FIRST_LOOK else runs
 
     def _whole(self) -> Iterator[Comparison]:
-        history, samples = self.history, self.history.samples
+        history, samples, accepted = self.history, self.history.samples, self._accepted(TIME.name)
         files = defaultdict[str, list[list[Run]]](list)
         for test, story in history.stories.items():
             pairs = (each for each in (*story.in_step, *story.apart) if each.number in samples)
             runs = [Run(n, old.seconds + old.shared, new.seconds + new.shared) for n, old, new in pairs]
             if story.fate in (Fate.SKIPPED, Fate.FAILING):  # it may have set up a fixture for the others
                 runs = _runs(samples, partial(_fixtures, test))
-            if runs:
+            if runs and test not in accepted:
                 files[file_of(test)].append(runs)
-        if not (files and self.timed):
+        startups = self._startups(samples)
+        if not (self.timed and (files or (accepted and startups))):
             return
         share = 1 - len(history.tests(Fate.UNSEEN)) / len(history.stories)
         name, is_apart, notes = history.prefix + ALL_TESTS, history.why_apart is not None, tuple[str, ...]()
-        found, seconds = estimates.of_whole(files.values(), share, not is_apart)
-        if seconds * max(1, math.exp(found.change)) < SHORT_SUITE and (startups := self._startups(samples)):
+        found, seconds = estimates.of_whole(files.values() or [[startups]], share, not is_apart)
+        if startups and (not files or seconds * max(1, math.exp(found.change)) < SHORT_SUITE):
             kept = {run.number for run in startups}
             tests = [[run for run in runs if run.number in kept] for file in files.values() for runs in file]
             found, seconds = estimates.of_whole([[startups, *filter(None, tests)]], 1, not is_apart)
             notes = ("The tests are too short to time alone, so this includes start-up.",)
+        notes += ("Tests with an accepted slowdown are left out of it.",) if accepted else ()
         verdict = estimates.judged(found, self.threshold(name, "suite"), self.alpha * ALARMS["suite"], is_whole=True)
         yield replace(self._comparison(name, "suite", verdict, seconds, is_apart), notes=notes, growth=self.growth)
 
@@ -150,6 +159,7 @@ class Judged:
     def _part_runs(self, is_apart: bool) -> dict[tuple[str, Scope], list[Run]]:
         """Of the tests that ran in step, or of those that ran only apart; and of their files."""
         parts: dict[tuple[str, Scope], list[Run]] = {}
+        accepted = self._accepted(TIME.name)
         for file, all_tests in self.files.items():
             tests = [test for test in all_tests if is_apart != bool(self.history.stories[test].in_step)]
             sums = defaultdict[int, list[float]](lambda: [0.0, 0.0])
@@ -157,11 +167,11 @@ class Judged:
                 runs = [Run(n, old.seconds, new.seconds) for n, old, new in self.history.stories[test].pairs]
                 name = self.history.name(test)
                 parts[name, "test"], self.tests_of[name] = _undiluted(runs), [test]
-                for run in parts[name, "test"]:
+                for run in () if test in accepted else parts[name, "test"]:
                     sums[run.number][0] += run.old
                     sums[run.number][1] += run.new
             name = self.history.prefix + file
-            if len(tests) > 1 and name not in self.tests_of:
+            if len(tests) > 1 and sums and name not in self.tests_of:
                 parts[name, "file"], self.tests_of[name] = [Run(n, *both) for n, both in sums.items()], tests
         return parts
 
@@ -199,7 +209,8 @@ class Judged:
         for metric in COUNTS if self.timed else ():
             by_test = {test: counts.of_test(self.history, test, metric) for test in self.timed}
             risen = [test for test, count in by_test.items() if count.steady > 0]
-            whole = counts.total(list(by_test.values()))
+            accepted = self._accepted(metric)
+            whole = counts.total([replace(c, new=c.old, steady=0) if t in accepted else c for t, c in by_test.items()])
             yield self._count(self.history.prefix + ALL_TESTS, "suite", metric, whole, risen)
             for test in (test for test, count in by_test.items() if count.steady):
                 self.tests_of[self.history.name(test)] = [test]

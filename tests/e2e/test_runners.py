@@ -26,6 +26,9 @@ def test_examples(n): sum(range(n))
 @pytest.mark.parametrize("name", [os.urandom(4).hex()])
 def test_other_name_each_time(name): quiet.work()
 
+@pytest.mark.parametrize("case", ["kept", "gone"][: 3 - int(quiet.__version__[0])])
+def test_cases(case): pass
+
 class Waiting(unittest.IsolatedAsyncioTestCase):
     async def test_it(self):
         await asyncio.sleep(0)
@@ -36,8 +39,9 @@ MANY_MODULES = "\nimport sys, types\nfor n in range(3000): sys.modules[f'made{n}
 
 def test_pytest_runs_serially_with_its_plugins(online):
     files = {"tests/test_it.py": WITH_PLUGINS, "pytest.ini": "[pytest]\naddopts = -n 2 --cov=. -x --reruns 2"}
+    gone = "tests/test_it.py::test_cases[gone]"
     done = compare(online, LITTLE, MUCH + MANY_MODULES, files, packages=PLUGINS)
-    assert (done.status, done.report["tests"]["timed"], done.report["tests"]["failing"]) == (1, 9, []), done.stdout
+    assert (done.status, done.report["tests"]["timed"], done.report["tests"]["failing"]) == (1, 10, [gone]), done.stdout
     assert slower(done).isdisjoint({"test_it.test_frozen", "test_it.test_examples"})
     assert done.comparisons()["test_it.test_fake_files"]["cost_ratio"] > 1
     assert not list(online.folder.rglob("litter.txt"))

@@ -101,7 +101,7 @@ class Pass:
         suite, job, history = self.suite, self.job, self.history
         files = set(suite.within_targets(list(dict.fromkeys(map(file_of, side.listed)))))
         self.base = suite.base([*files, *suite.within_targets(list(side.unloaded))])
-        found = [test for test in side.listed if file_of(test) in files]
+        found = [test for test in side.listed if file_of(test) in files and test not in side.unloaded]
         self.listed = suite.chosen(found, self.base)
         if found and not self.listed and not self.state.tasks:
             names = (name_of(test, self.base) for test in found)
@@ -178,12 +178,21 @@ class Pass:
         for side in sides:
             side.started()
         _numbered(sides)
+        self._leave_out_lone_cases(sides[0], sides[-1])
         chosen = self._choose(sides[0])
         for side in sides:
             side.keep_only(chosen)
         self._run(sides, self.job.seconds)
         self._finish(sides)
         return sides
+
+    @staticmethod
+    def _leave_out_lone_cases(old: Side, new: Side) -> None:
+        """A test's parameters may come from the package, so a case that is gone is not a broken test."""
+        functions, cases = set(map(_function, new.listed)), set(new.listed)
+        lone = [test for test in old.listed if test not in cases and _function(test) in functions]
+        old.unloaded |= dict.fromkeys(lone, ("failed", "the new side has no such case"))
+        old.drop(lone)
 
     def _apart(self) -> Sequence[Side]:
         """The second side runs what the first did. Until the tests are known, the old side goes first."""

@@ -55,13 +55,13 @@ class Suite:
         paths = [PurePosixPath(os.path.relpath(each, self.folder)) for each in self.targets]
         if PurePosixPath() in paths:  # the runner's own choice, which may reach outside the folder
             return list(files)
-        return [file for file in files if any(PurePosixPath(file).is_relative_to(path) for path in paths)]
+        return [file for file in files if any(PurePosixPath(file_of(file)).is_relative_to(path) for path in paths)]
 
     def base(self, files: Sequence[str]) -> str:
         """What the names of its tests omit: the path that was named, or else the folder that holds all its files."""
         if len(self.targets) == 1 and self.targets[0] != self.folder:
             return os.path.relpath(self.targets[0], self.folder)
-        return os.path.commonpath([os.path.dirname(file) for file in files] or [""])
+        return os.path.commonpath([os.path.dirname(file_of(file)) for file in files] or [""])
 
     def chosen(self, tests: Sequence[str], base: str) -> list[str]:
         """Those that `--only` names, by their own name or their file's, and that `skip` does not."""

@@ -33,6 +33,7 @@ class Simulated:
             groups=[("old", "new")],
             thresholds={},
             entry_thresholds={},
+            accept={},
             has_default_threshold=True,
             memory_threshold=0.1,
         )
@@ -184,7 +185,6 @@ def test_a_flaky_test_is_seldom_taken_for_broken():
 @pytest.mark.parametrize(("uses_gpu", "why"), [(True, ON_GPU), (False, None)])
 def test_beside_a_gpu_the_sides_run_in_step_only_once_the_tests_have_left_it_alone(uses_gpu, why):
     run = Simulated(4)
-    run.ledger.session.accept = {}
     state = SimpleNamespace(ledger=run.ledger, has_gpu=True, matrix=SimpleNamespace(schedule="auto"))
     contest = SuiteContest(state, SimpleNamespace(name="t"), "old", "new")
     assert contest.why_apart == ON_GPU
@@ -229,3 +229,12 @@ def test_the_usual_runner_is_found(tmp_path, files, command):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usual_command(tmp_path) == command
+
+
+def test_an_accepted_test_does_not_make_its_file_or_the_whole_slower():
+    run = Simulated(5, lambda test: 3000 if test == TESTS[50] else 1)
+    run.seconds[TESTS[50]] = 0.001
+    assert {"all tests", "tests/test_8.py"} <= {name for name, _ in run.run().slower}
+    run.ledger.session.accept, run._judged = {"test_8.test_2": 4000}, None
+    assert run.slower <= {("test_8.test_2", "time")}
+    assert run.judged.comparisons[0].benchmark == "all tests"
