@@ -49,6 +49,12 @@ def unexercised_sentences(findings: Findings) -> Iterator[str]:
 
 def exercised_table(findings: Findings) -> Table:
     exercised = findings.exercised or {}
+    if findings.tests and findings.tests.timed is not None:  # known of a whole suite, not of each test
+        rows = [
+            [name, listed(exercised[name], BENCHMARKS_NAMED) or "not exercised"]
+            for name in by_importance(findings, exercised)
+        ]
+        return Table(["changed package", "loaded by"], rows, ())
     rows = [
         [name, str(len(exercised[name])), listed(exercised[name], BENCHMARKS_NAMED) or "not exercised"]
         for name in by_importance(findings, exercised)
