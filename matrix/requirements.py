@@ -45,8 +45,11 @@ class Wanted:
     force: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
+    # Those of `packages` that a tool listed together with all that they bring along.
+    exported: frozenset[str] = frozenset()
 
     def extend(self, other: "Wanted") -> None:
+        self.exported |= other.exported
         self.packages += other.packages
         self.constraints += other.constraints
         self.pins |= other.pins

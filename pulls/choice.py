@@ -75,13 +75,22 @@ class Choosing:
             raise
         packages = self._unmoved(sides)
         counting = self.counting(packages - (self.own.pinned if way.is_aside else set()), way.is_aside, only_used)
-        if counting and (found := self.compare(way, sides)):
+        along = set() if way.is_aside else self._brought_along(sides)
+        sought = counting | self.counting(along, only_used=only_used)
+        if sought and (found := self.compare(way, sides)):
             fresh = set(found.moves).difference(*(each.moves for each in self.measured))
-            if any("" in counting or move.package in counting for move in fresh) or not found.moves:
+            if any("" in sought or move.package in sought for move in fresh) or not found.moves:
                 # One that is installed on top of another makes the same moves, and takes its place.
                 kept = (each for each in self.measured if not each.moves or set(each.moves) - set(found.moves))
                 self.measured = [*kept, found]
-        return bool(counting) or not packages
+        # What it may bring along gets a second look, once all that is used has been measured.
+        return bool(counting) or not (packages or (only_used and along - sought))
+
+    def _brought_along(self, sides: Sides) -> set[str]:
+        """The packages whose constraints moved, where only resolving shows whether the way installs them."""
+        unresolved = names_in(set(sides.new.packages) - sides.new.exported) - names_in(self.own.new.packages)
+        moved = names_in({*sides.old.constraints} ^ {*sides.new.constraints})
+        return moved - self.moved if unresolved else set()
 
     def _unmoved(self, sides: Sides) -> set[str]:
         """The packages of which it asks for a change that no comparison makes. A range is met by any move."""

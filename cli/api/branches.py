@@ -15,6 +15,7 @@ from bumpbench.matrix.dockerfiles import is_dockerfile, with_build_options
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.identity import SYSTEM, identity
 from bumpbench.matrix.model import Matrix
+from bumpbench.matrix.requirements import split_extras
 from bumpbench.matrix.selection import extra_packages, one_cell_matrix, unchecked_matrix
 from bumpbench.matrix.sides import AXIS
 from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
@@ -167,6 +168,10 @@ class PullRequest:
             return
         measured = {name for each in choosing.measured for name in each.names.split(", ")} - {*self.needs.files}
         own = replace(self.own, recipe=usual_recipe(trees.new)) if asked.file else self.own
+        # A neighbour that the project installs is the working tree's on both sides, and so are its requirements.
+        installed = {split_extras(each)[0] for each in self.own_sides.new.packages}
+        outside = (name for name in self.changed if name.startswith("../"))
+        changed += tuple(name for name in outside if os.path.normpath((trees.new / name).parent) in installed)
         for way in other_ways(own, changed, trees, self.code, self.tools):
             is_named = not asked.file or (way.old_extras and way.name.rpartition(" in ")[2] in self.own.recipe)
             if is_named and way.name not in measured:

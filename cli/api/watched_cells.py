@@ -25,6 +25,8 @@ from bumpbench.pulls import projects
 from bumpbench.pulls.branch import project_extras
 from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.dependencies import is_dependency_file, read_recipe, recipes, usual_recipe
+from bumpbench.pulls.formats.pip_files import Requirements
+from bumpbench.pulls.formats.registry import format_of
 from bumpbench.pulls.pythons import project_python
 from bumpbench.study.answers import Change
 from bumpbench.study.measure.environments import lock_cells
@@ -48,14 +50,22 @@ def _locked_pair(matrix: Matrix, folder: Path, recipe: Sequence[str]) -> Pair:
     return "", *unpinned(cell, declared, recipe[0] if recipe else matrix.origin)
 
 
+def _project_of(lock: Path) -> Path:
+    """A folder that holds only lists, such as requirements/, belongs to the one in which pip would run."""
+    here, folder = Path.cwd().resolve(), lock.parent
+    is_list = isinstance(format_of(lock), Requirements) and lock.is_relative_to(here)
+    return here if is_list and not (any(folder.glob("*.toml")) or any(folder.rglob("*.py"))) else folder
+
+
 def _from_lock(lock: Path, given: MeasureOptions) -> tuple[Matrix, list[Pair]]:
-    """The benchmarks are those of a matrix file beside the lock, if there is one."""
-    folder = lock.parent
+    """The benchmarks are those of the project's matrix file, if there is one."""
+    folder = _project_of(lock)
     if (folder / OWN_FILE).is_file():
         matrix = unchecked_matrix(str(folder / OWN_FILE), given.python, given.packages, given.image)
     else:
         matrix = one_cell_matrix(lock.name, given.python or project_python(folder), given.packages, given.image)
-    recipe = next((each for each in recipes(folder, [lock.name]) if lock.name in each), (lock.name,))
+    recipe = next((each for each in recipes(lock.parent, [lock.name]) if lock.name in each), (lock.name,))
+    recipe = tuple(str(lock.parent.relative_to(folder) / name) for name in recipe)
     return replace(matrix, title=matrix.title or folder.name), [_locked_pair(matrix, folder, recipe)]
 
 
@@ -75,9 +85,9 @@ def watched_matrix(file: str, subject: BenchmarkOptions, given: MeasureOptions, 
     is_lock = path.is_file() and is_dependency_file(file)
     matrix, pairs = _from_lock(path, given) if is_lock else _from_matrix(file, given)
     benchmarks = read_benchmarks(subject, required=not matrix.benchmarks) or matrix.benchmarks
-    if is_lock and not projects.is_package(path.parent):
+    if is_lock and not projects.is_package(folder := _project_of(path)):
         benchmarks = [
-            each if each.imports else with_imports(each, projects.source_folder(path.parent)) for each in benchmarks
+            each if each.imports else with_imports(each, projects.source_folder(folder)) for each in benchmarks
         ]
     options = ("--prerelease=allow",) if pre else ()
     dated = [

@@ -25,8 +25,6 @@ from .uv_settings import config_folders, uv_settings
 if TYPE_CHECKING:
     from unearth import Link, Package, PackageFinder
 
-UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
-
 
 @dataclass(frozen=True)
 class Indexes:

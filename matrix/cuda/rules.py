@@ -68,8 +68,6 @@ class Facts:
     beyond: Versions
     # The last release of each project that has ended.
     final: Versions
-    # The typical size of each download.
-    megabytes: Mapping[str, int]
     # The CUDA of each minor release of PyTorch on PyPI.
     torch_cuda: Versions
     # For a key: a release, and the lowest compute capability that it and later ones run on.
@@ -91,7 +89,7 @@ def facts() -> Facts:
     }
     known = {key: tuple(versions) for key, versions in written["known"].items()}
     lowest = {key: (entry["from"], entry["capability"]) for key, entry in written["lowest_capability"].items()}
-    return Facts(toolkits, known, written["beyond"], written["final"], written["megabytes"], written["torch"], lowest)
+    return Facts(toolkits, known, written["beyond"], written["final"], written["torch"], lowest)
 
 
 @cache

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -60,9 +61,13 @@ def every_release(path: Path) -> list[str]:
     return list(dict.fromkeys(pins))
 
 
+def as_export(wanted: Wanted) -> Wanted:
+    return replace(wanted, exported=frozenset(wanted.packages))
+
+
 def read_export(text: str, folder: Path) -> Wanted:
     """From the requirements file that a tool printed."""
-    return read_requirements(map(as_path, requirement_lines(text)), folder)
+    return as_export(read_requirements(map(as_path, requirement_lines(text)), folder))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from bumpbench.pulls.projects import Table, read_toml
 from bumpbench.pulls.tools import output_of
 
 from .interface import Ask
-from .locks import Lock, locked
+from .locks import Lock, as_export, locked
 from .uv_project import NO_SOURCES, overrides, own_indexes
 
 LOCAL = ("editable", "virtual")
@@ -48,7 +48,7 @@ class UvLock(Lock):
         wanted = read_requirements(read_pylock(folder / path.name, text)[0], path.parent)  # its paths start there
         wanted.force += overrides(folder)
         wanted.options.append(NO_SOURCES)
-        return wanted
+        return as_export(wanted)
 
     def sources(self, path: Path) -> dict[str, str]:
         indexes = own_indexes(path.parent)

@@ -366,3 +366,35 @@ def test_a_group_counts_if_only_its_lock_moves(repository, served):
 def test_a_lone_change_is_measured_although_nothing_seems_to_import_it(repository):
     files = {"app.py": "import zeta", "requirements.txt": "tool", "requirements/bench.txt": "gear==1.@.0"}
     assert title(repository, files) == "gear 1.0.0 → 1.5.0"
+
+
+OLD_PDM_LOCK = """metadata = { lock_version = "4.3", groups = ["default", "bench"] }
+package = [{ name = "motor", version = "1.0.0", dependencies = ["gear"] }, { name = "gear", version = "1.@.0" }]
+"""
+
+
+@pytest.mark.parametrize(("name", "text"), [("pdm.lock", OLD_PDM_LOCK), ("constraints.txt", "gear==1.@.0")])
+def test_a_group_counts_if_only_what_it_brings_along_moves(repository, name, text):
+    files = {"pyproject.toml": project([]) + '[tool.pdm.dev-dependencies]\nbench = ["motor==1.0.0"]', name: text}
+    assert title(repository, files) == "gear 1.0.0 → 1.5.0"
+
+
+def test_a_bump_in_a_neighbour_that_the_project_installs(repository, monkeypatch):
+    repository.write("lib/backend.py", BACKEND)
+    repository.write("web/requirements.txt", "-e ../lib")
+    for version in ("1.0.0", "1.5.0"):
+        repository.commit("bump" if version == "1.5.0" else None)
+        repository.write("lib/pyproject.toml", project([f"gear=={version}"], "lib") + BUILDING)
+    monkeypatch.chdir(repository.folder / "web")
+    assert [side["gear"] for side in sides()] == ["1.0.0", "1.5.0"]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "system-requirements.txt", "app/setup.py"])
+def test_a_changed_file_in_another_encoding_does_not_hide_the_bump(repository, name):
+    for version in ("1.0.0", "1.5.0"):
+        repository.commit("bump" if version == "1.5.0" else None)
+        repository.write("requirements.txt", f"gear=={version}")
+        text = f"# coding: latin-1\nNAME = 'Größe {version}'" if ".py" in name else f"Die Größe ist {version}"
+        repository.write(name, "")
+        (repository.folder / name).write_text(text, encoding="latin-1")
+    assert [side["gear"] for side in sides()] == ["1.0.0", "1.5.0"]

@@ -13,7 +13,9 @@ from support.repository import Repository
 from support.waiting import wait_for
 from support.wheels import write_pages, write_wheel
 
+from bumpbench.api.watched_cells import watched_matrix
 from bumpbench.images.resolve.local_projects import source_files
+from bumpbench.options import BenchmarkOptions, MeasureOptions
 from bumpbench.study.watch.folder import HistoryFolder
 
 WATCH = ("watch", "m.toml", "--history", "h", "--threshold=60%", "--check")
@@ -189,3 +191,12 @@ def test_the_nightly_workflow_keeps_the_history_in_a_branch(user, release, tmp_p
         *("history.json", "nights/000001", "nights/000002", "report.html", "report.md")
     ]
     assert not repository.git("status", "--porcelain")
+
+
+def test_paths_in_a_folder_of_requirements_start_where_pip_would_run(user, become):
+    user.write("pyproject.toml", '[project]\nname = "app"\nversion = "1"')
+    user.write("requirements/base.txt", "-e .\npump==1.0")
+    become(user)
+    subject = BenchmarkOptions(bench=["python_loop"])
+    pinned, _ = watched_matrix("requirements/base.txt", subject, MeasureOptions(), False, None).cells
+    assert set(pinned.packages) == {str(user.folder), "pump==1.0"}
