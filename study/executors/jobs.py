@@ -57,16 +57,10 @@ class Job:
                 folder.append(JobStopped(self.name, str(error)))
 
     def _with_given(self) -> Request:
-        """A job is kept in a file of the run folder, so the values of --env reach it as variables."""
+        """A job is kept in a file, so the values of --env reach it as variables."""
         matrix = self.request.matrix
         cells = tuple(replace(cell, env=given() | dict(cell.env)) for cell in matrix.cells)
         return replace(self.request, matrix=replace(matrix, cells=cells))
-
-    def checkpoint(self) -> object:
-        """submitit asks for this at a pre-emption or at the time limit. All that the job needs is in its file."""
-        from submitit.helpers import DelayedSubmission
-
-        return DelayedSubmission(self)
 
     def _measure(self, experiment: Experiment) -> list[str]:
         state, session, gpus = experiment.state, self.session, experiment.backend.gpus()

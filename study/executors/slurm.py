@@ -3,13 +3,17 @@
 import json
 import math
 import os
+import pickle
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+from bumpbench.images.cache import cached, digest
 from bumpbench.images.errors import EngineError
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Param, Slurm
@@ -39,6 +43,29 @@ def sbatch_options(settings: Slurm) -> dict[str, Param]:
     return {name: value for name, value in settings.options.items() if value is not False}
 
 
+@dataclass(frozen=True)
+class KeptJob:
+    """What submitit writes into the run folder. The job itself may hold a URL's password, so it lies in the cache."""
+
+    file: Path
+
+    def keep(self, job: Job) -> "KeptJob":
+        with tempfile.NamedTemporaryFile(dir=self.file.parent, delete=False) as draft:  # which only we can read
+            pickle.dump(job, draft)
+        os.replace(draft.name, self.file)
+        return self
+
+    def __call__(self) -> None:
+        pickle.loads(self.file.read_bytes())()
+        self.file.unlink(missing_ok=True)
+
+    def checkpoint(self) -> object:
+        """submitit asks for this at a pre-emption or at the time limit. All that the job needs is in its files."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
 class Cluster:
     longest_pause = 30.0
 
@@ -57,6 +84,13 @@ class Cluster:
             raise BadInput(
                 f"{self.file} is damaged. Cancel the run's jobs with scancel, then delete that file."
             ) from None
+
+    def _kept(self, name: str) -> KeptJob:
+        return KeptJob(cached("jobs").absolute() / digest(self.folder.resolve(), name))
+
+    def _forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._kept(name).file.unlink(missing_ok=True)
 
     def start(self, jobs: Sequence[Job]) -> list[Job]:
         import submitit
@@ -82,10 +116,11 @@ class Cluster:
         signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)  # until their ids are kept, nothing could cancel the jobs
         try:
             with outside_allocation(), executor.batch():
-                submitted = [executor.submit(job) for job in jobs]
+                submitted = [executor.submit(self._kept(job.name).keep(job)) for job in jobs]
             self.ids |= {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
             write_whole(self.file, json.dumps(self.ids))
         except submitit.core.utils.FailedJobError as error:
+            self._forget(job.name for job in jobs)
             raise BadInput(
                 f"Slurm refused the jobs: {' '.join(str(error).split())}. Check [slurm] in the matrix file."
             ) from None
@@ -108,3 +143,4 @@ class Cluster:
     def cancel(self) -> None:
         if ids := [self.ids[name] for name in self.alive()]:
             subprocess.run(["scancel", *ids], capture_output=True)
+        self._forget(self.ids)

@@ -154,9 +154,10 @@ def test_jobs_submitted_from_an_allocation_do_not_inherit_it(submitter):
 
 
 @pytest.mark.slurm
-def test_a_given_variable_reaches_a_job_and_no_file(submitter):
+def test_neither_a_given_variable_nor_a_urls_password_reaches_a_file(submitter):
     submitter.write("bench.py", "import os\ndef time_look():\n    raise ValueError(os.environ['GH_PAT'])")
-    submitter.write("m.toml", 'benchmark.file = "bench.py"\n[slurm]\npartition = "both"')
+    unused = "packages = [\"gear @ https://me:hunter2@example.org/gear.zip ; os_name == 'nt'\"]\n"
+    submitter.write("m.toml", unused + 'benchmark.file = "bench.py"\n[slurm]\npartition = "both"')
     run = submitter(*ON_SLURM, "--env", "GH_PAT=hunter2")
     assert "ValueError: ${GH_PAT}" in run.stdout
     assert [path for path in run.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
