@@ -100,7 +100,7 @@ class ProfiledSteps(Steps):
         """A profiler of memory can slow a test a hundredfold, so the runs are limited by time too."""
         self._turn(True)
         runs, passes, end = 0, self._is_on, self._now(time.CLOCK_MONOTONIC) + STEADY_SECONDS
-        while passes and runs < self.asked["runs"] and (runs < 2 or self._now(time.CLOCK_MONOTONIC) < end):
+        while passes and runs < self.asked["runs"] and (not runs or self._now(time.CLOCK_MONOTONIC) < end):
             runs, passes = runs + 1, self.profiler.call(run)
         self._stop()
         self._recording["runs"] = runs

@@ -55,8 +55,8 @@ def test_the_function_is_named_with_its_diff_and_a_table_by_package(user, tests)
         (LITTLE, "import gc\ndef work():\n    for _ in range(50): gc.collect()", "quiet.work()", "calls gc.collect"),
         (QUERIES.format(1), QUERIES.format(9), "quiet.work(sqlite3.connect(':memory:'))", "sends “SELECT ?” 9 times"),
         (
-            "def work(): sum(range(10**6))",
-            "class Row: pass\nrows = []\ndef work(): sum(range(10**6)); rows.extend(Row() for _ in range(2000))",
+            "def work(): pow(3, 10**5)",
+            "class Row: pass\nrows = []\ndef work(): pow(3, 10**5); rows.extend(Row() for _ in range(2000))",
             "quiet.work()",
             "2,000 Row",
         ),
