@@ -17,7 +17,7 @@ from .formats.registry import ENVIRONMENTS
 from .pythons import VERSION_FILE, named_python
 from .suspects import only_named_so, unreadable
 from .tools import Tools
-from .unread import moved_pins, unread_changes
+from .unread import feeds_setup, moved_pins, unread_changes
 
 BUILDS_RUST = re.compile(rb"maturin|setuptools.rust|\bcargo\b|pyo3|cdylib")
 MEND = "give a command that installs it with --install CMD, or check out the base beside it and use `compare OLD NEW`."
@@ -72,6 +72,8 @@ def survey(trees: Trees, branch: Branch, code: Code, tools: Tools) -> Survey:
     changed = [str(path.relative_to(trees.new)) for path in branch.changed if path.is_relative_to(trees.new)]
     renamed = _only_renamed(changed, trees)
     changed = [name for name in changed if name not in renamed and not only_named_so(name, (trees.old, trees.new))]
+    if "setup.py" not in changed and feeds_setup(trees.old, trees.new, changed):
+        changed.append("setup.py")
     elsewhere = [name for name in changed if _is_elsewhere(name, trees, code)]
     (_, before), (file, after) = named_python(trees.old), named_python(trees.new)
     measured = [file] if before and before != after else []

@@ -11,6 +11,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of, requirement_lines
 from bumpbench.matrix.text import read_text
 
+from .dependencies import is_dependency_file
 from .dockerfiles import is_for_another_language
 from .formats.conda_environment import read_yaml
 from .formats.environments import Environments
@@ -156,10 +157,25 @@ def _installed_by(text: str, values: Sequence[tuple[str, str]]) -> Iterator[str]
             yield from (arguments.replace(found[0], value) for name, value in values if name in found.groups())
 
 
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
+def _quoted_pins(text: str) -> set[tuple[str, str]]:
+    return set(PIN.findall("\n".join(NOX_STRING.findall(re.sub("#.*", "", text)))))
+
+
+def feeds_setup(old: Path, new: Path, changed: Sequence[str]) -> bool:
+    """Whether a version moves in a module or a file of data that setup.py names."""
+    words = set(re.findall(r"[\w-]+", _text(new / "setup.py")))
+    named = (name for name in changed if Path(name).stem in words and not is_dependency_file(name))
+    return any(_quoted_pins(_text(old / name)) != _quoted_pins(_text(new / name)) for name in named)
+
+
 def _pins(path: Path, is_list: bool) -> set[tuple[str, str]]:
-    text, values = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else "", []
+    text, values = _text(path), []
     if re.search(r"(?m)^(import|from) nox\b", text):  # what a session installs may be in a variable
-        return set(PIN.findall("\n".join(NOX_STRING.findall(re.sub("#.*", "", text)))))
+        return _quoted_pins(text)
     if path.suffix == ".py":
         return set()
     if path.suffix in (".yml", ".yaml") and text and not is_list:

@@ -1,5 +1,7 @@
 """The ways of installing a project that a branch may have changed: its files, extras, groups and environments."""
 
+import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +14,14 @@ from .code import ASIDE, Code
 from .dependencies import is_dependency_file, known_choices, recipes, usual_recipe
 from .formats.interface import Recipe
 from .formats.locks import is_universal, locked
-from .formats.registry import ENVIRONMENTS
+from .formats.pip_files import Requirements
+from .formats.registry import ENVIRONMENTS, format_by_name
 from .minimums import ranges
 from .needs import Needs, read_with
 from .projects import read_project
 from .tools import Tools
 
+INCLUDE = re.compile(r"(?<![\w-])(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
 # A package's name, and a requirement for it that only one side has.
 Asked = set[tuple[str, str]]
 
@@ -93,7 +97,18 @@ def _is_touched(path: Path, changed: Collection[str]) -> bool:
     return path.name in changed or _names_any(text, changed)
 
 
+def _including(changed: Sequence[str], code: Code) -> Iterator[str]:
+    """The requirements files that include a changed file whose own name does not say what it is."""
+    unknown = {name for name in changed if not is_dependency_file(name)}
+    for path in code.files if unknown else ():
+        if isinstance(format_by_name(str(path)), Requirements):
+            text = (code.folder / path).read_text(encoding="utf-8", errors="replace")
+            if unknown & {os.path.normpath(path.parent / name) for name in INCLUDE.findall(text)}:
+                yield str(path)
+
+
 def _files(own: Way, changed: Sequence[str], code: Code) -> Iterator[Way]:
+    changed = [*changed, *_including(changed, code)]
     # A changed lock is what the project installs, whatever else the file that it is made from allows.
     made_from = ("pyproject.toml", "Pipfile") if any(".lock" in name for name in {*own.recipe} & {*changed}) else ()
     for recipe in dict.fromkeys(recipes(code.folder, changed)):

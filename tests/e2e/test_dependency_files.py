@@ -398,3 +398,25 @@ def test_a_changed_file_in_another_encoding_does_not_hide_the_bump(repository, n
         repository.write(name, "")
         (repository.folder / name).write_text(text, encoding="latin-1")
     assert [side["gear"] for side in sides()] == ["1.0.0", "1.5.0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "taken"),
+    [
+        ("deps.py", "ALL = ['gear==1.@.0']", "__import__('deps').ALL"),
+        ("deps.json", '["gear==1.@.0"]', "load(open('deps.json'))"),
+    ],
+)
+def test_a_bump_in_a_file_from_which_setup_py_computes_its_list(repository, name, text, taken):
+    setup = f"from json import load\nfrom setuptools import setup\nsetup(install_requires={taken})"
+    files = {"pyproject.toml": project([]) + BUILDING, "backend.py": BACKEND, "setup.py": setup, name: text}
+    assert title(repository, files) == "gear 1.0.0 → 1.5.0"
+
+
+def test_a_list_for_the_benchmarks_counts_if_a_file_that_it_includes_moves(repository):
+    files = {
+        "requirements.txt": "motor==1.0.0",
+        "requirements/bench.txt": "-r pins",
+        "requirements/pins": "gear==1.@.0",
+    }
+    assert title(repository, files) == "gear 1.0.0 → 1.5.0"
