@@ -50,7 +50,7 @@ class Refusal(Exception):
 
 def with_package_hint(reason: str) -> str:
     if "No module named 'pkg_resources'" in reason:  # virtualenvs once came with it, and setuptools has dropped it
-        return reason + ". Add it with --with 'setuptools<81'"
+        return reason + ". Add it with --with 'setuptools<67'"  # newer ones warn, which fails strict suites
     if "No module named" in reason or re.match(r"fixture '\w+' not found", reason):
         return reason + ". Add its package with `packages` or --with"
     return reason
