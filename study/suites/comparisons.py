@@ -74,9 +74,9 @@ class Judged:
     def _accepted(self, metric: str) -> set[str]:
         """The tests that have a limit of their own. Their files and the whole are judged without them."""
         rules, is_main = self.session.accept, metric == TIME.name
-        if not rules or rule_for(self.history.prefix + ALL_TESTS, rules, metric, is_main):
+        if not rules or rule_for(self.history.prefix + ALL_TESTS, rules, metric, is_main) is not None:
             return set()
-        return {test for test in self.timed if rule_for(self.history.name(test), rules, metric, is_main)}
+        return {test for test in self.timed if rule_for(self.history.name(test), rules, metric, is_main) is not None}
 
     @cached_property
     def pass_seconds(self) -> float:
