@@ -24,6 +24,8 @@ NETWORK = re.compile(
 UNBUILT = re.compile(r"Failed to (?:download and )?build `([^`]+)`")
 RAISED = re.compile(r"(?m)^\s*([\w.]*(?:Error|Exception): .*)")
 COMPILER_ERROR = re.compile(r"(?m):\d+: (?:fatal )?error: (.*)")
+# uv would break the lines of an error at the terminal's width, and its cause is read from one line.
+UNWRAPPED = {"UV_NO_WRAP": "1"}
 
 
 class UvError(Exception):
@@ -108,7 +110,7 @@ def _run(command: list[str], index: str | None) -> subprocess.CompletedProcess[s
         settings.write_text(_settings_file(index), encoding="utf-8")
         return subprocess.run(
             command,
-            env=_environment(index) | {"UV_CONFIG_FILE": str(settings)},
+            env=_environment(index) | UNWRAPPED | {"UV_CONFIG_FILE": str(settings)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

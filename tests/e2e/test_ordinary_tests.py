@@ -121,7 +121,7 @@ def test_one_short_test_among_300_is_found(user):
 def test_imports_waiting_and_children_count(user, new, files, name):
     done = compare(user, LITTLE, new, files)
     assert done.status == 1, done.stdout
-    assert name in slower(done)
+    assert done.comparisons()[name]["low"] > 1.3  # the run may stop at the verdict of `all tests`
     assert name != "import and collection" or "test_it.T.test_it" not in slower(done)
 
 
@@ -132,7 +132,9 @@ def test_imports_waiting_and_children_count(user, new, files, name):
         pytest.param(
             "raise ModuleNotFoundError('gone')", {}, ["test_it.test_it"], id="is skipped", marks=pytest.mark.long
         ),
-        pytest.param("import os\ndef work(): os.abort()", {}, ["test_it.test_it"], id="crashes"),
+        pytest.param(
+            "import os\ndef work(): os.abort()", {}, ["test_it.test_it"], id="crashes", marks=pytest.mark.long
+        ),
         pytest.param(
             "", {"conftest.py": "from quiet import work"}, ["test_it.test_it", "test_it.test_other"], id="conftest"
         ),
