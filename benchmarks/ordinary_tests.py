@@ -69,8 +69,13 @@ APPLICATIONS = {
     "microblog": Application("276ac0e", "sqlalchemy", DELETING),
     "fastapi": Application("3f913b78", "sqlalchemy", DELETING, "backend", ("--prepare=alembic upgrade head",)),
     # mdn/django-locallibrary-tutorial, sissbruecker/linkding
-    "library": Application("a4ac27b", "django", ("django/shortcuts.py", "get_object_or_404")),
-    "linkding": Application("e1370c5"),
+    "library": Application(
+        "a4ac27b",
+        "django",
+        ("django/shortcuts.py", "get_object_or_404"),
+        options=("--prepare=python manage.py collectstatic --noinput",),
+    ),
+    "linkding": Application("e1370c5", options=("--prepare=mkdir -p data",)),
 }
 GEOPANDAS = "geopandas==1.0.1", "pandas==2.2.3", "numpy==2.2.6"
 
