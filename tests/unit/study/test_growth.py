@@ -99,7 +99,7 @@ def test_the_words_give_the_rate():
 
 def test_a_ratio_that_rises_with_the_size_is_told():
     def said(*ratios):
-        same = {"metric": "time", "baseline": "old", "candidate": "new", "verdict": "slower"}
+        same = {"scope": "benchmark", "metric": "time", "baseline": "old", "candidate": "new", "verdict": "slower"}
         comparisons = [
             SimpleNamespace(benchmark=f"time_f('a', {size})", cost_ratio=r, low=r / 1.1, high=r * 1.1, **same)
             for size, r in zip((1000, 10, 100), ratios, strict=True)
