@@ -139,7 +139,9 @@ def processes(user, at_import):
 
 def test_a_suite_imports_once_a_pass_and_no_benchmark_has_a_parent_twice(user):
     run, seen = processes(user, "")
-    assert len({(name, importer) for name, _, importer, _ in seen}) == len(seen) == 2 * run.measurements
+    # A control runs in the parent itself, after the rounds of its pass.
+    processes_seen = {(name, importer, importer == worker) for name, _, importer, worker in seen}
+    assert len(processes_seen) == len(seen) == 2 * run.measurements
     assert len({importer for _, _, importer, _ in seen}) < len(seen) / 2
 
 

@@ -85,5 +85,5 @@ def test_the_action_passes_its_arguments_as_text_and_no_token(tmp_path, argument
     done = subprocess.run(
         ["bash", "-eo", "pipefail", "-c", step["run"]], cwd=tmp_path, env=variables, capture_output=True, text=True
     )
-    assert done.stdout.splitlines() == ["pr", "--base", "abc", "--out", "o", "--check", *words]
+    assert done.stdout.splitlines() == ["pr", "--base=abc", "--out", "o", "--check", *words]
     assert "token" not in json.dumps(step).lower()
