@@ -129,6 +129,7 @@ class Loading:
 """
 
 
+@pytest.mark.long
 def test_init_leaves_out_what_fails_or_would_not_fit(user):
     user.write("bench.py", UNEQUAL)
     done = user("init", "--backend=venv")

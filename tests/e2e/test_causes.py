@@ -70,6 +70,7 @@ def test_bisect_finds_each_step_around_a_broken_release(hunter):
     assert (again.report["steps"], len(again.records("round"))) == (report["steps"], rounds)
 
 
+@pytest.mark.long
 def test_bisect_on_the_output_and_on_a_flat_range(hunter):
     run = hunter("bisect", "pump", "1.4.1", "1", "-b", "bench.py", "--on=output", "--pre", "--threshold=60%")
     assert [(step["before"], step["output"]) for step in run.report["steps"]] == [("1.5", "differs")]
@@ -97,6 +98,7 @@ def test_bisect_says_what_is_wrong(hunter, span, status, words):
     assert (run.status, words in run.stderr + run.stdout) == (status, True), run.stderr + run.stdout
 
 
+@pytest.mark.long
 def test_blame_finds_a_transitive_culprit_and_a_bound_pair_and_proves_the_fix(hunter):
     hunter.write(
         "b.py",

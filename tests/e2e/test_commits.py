@@ -43,6 +43,7 @@ def hashes(user, upstream):
 
 
 @long_in_docker
+@pytest.mark.long
 def test_the_commit_is_found_in_a_merged_branch_past_broken_ones(anywhere, hashes):
     arguments = "bisect", "pump[fast]", "1.0", "2.0", "--git", URL, *OPTIONS, "--check"
     run = anywhere(*arguments)
@@ -80,6 +81,7 @@ def test_a_bad_range_is_refused(user, hashes, ends, source, words):
     assert (run.status, words in run.stderr) == (2, True), run.stderr
 
 
+@pytest.mark.long
 def test_pr_goes_from_the_bump_to_the_commit_and_the_function(user, hashes):
     repository = Repository(user)
     repository.write("requirements.txt", "pump==1.0\ngear==1.0")
@@ -92,6 +94,7 @@ def test_pr_goes_from_the_bump_to_the_commit_and_the_function(user, hashes):
     assert "+    return sum(range(100000))" in run.markdown
 
 
+@pytest.mark.long
 def test_deep_without_the_repository_still_names_the_release_and_the_function(user, hashes):
     run = user("blame", "pump==1.1", "pump==2.0", *OPTIONS, "--deep", GIT_CONFIG_KEY_0="url./absent.insteadOf")
     for words in ("first in pump 2.0", "no commit is named: git cannot fetch", "pump: churn"):

@@ -225,6 +225,7 @@ def test_a_second_run_says_whose_run_it_waits_for(user):
 
 
 @pytest.mark.parametrize(("size", "grows"), [("None", True), ("2000", False)])
+@pytest.mark.long
 def test_a_longer_control_tells_a_leak_from_a_cache_that_fills(user, size, grows):
     user.take_time()
     bench = f"""

@@ -112,6 +112,7 @@ def test_manage_py_gets_a_postgresql_database_for_each_side_and_harms_no_other(o
     assert ask("select n from kept", "shop") == ask("select n from kept", "test_shop") == ["7"]
 
 
+@pytest.mark.long
 def test_a_django_test_case_is_timed_under_pytest_with_a_sqlite_file_for_each_side(online, tmp_path_factory):
     file = tmp_path_factory.mktemp("database") / "test.sqlite3"
     file.write_text("the user's own")
@@ -139,7 +140,8 @@ class T(unittest.TestCase):
 """
 
 
-@pytest.mark.parametrize("commits", [True, pytest.param(False, id="holds a lock", marks=pytest.mark.long)])
+@pytest.mark.parametrize("commits", [True, pytest.param(False, id="holds a lock")])
+@pytest.mark.long
 def test_a_unique_row_in_a_shared_database_is_not_blamed_on_the_upgrade(online, server, commits):
     port, ask = server
     ask(f"create table only_{commits} (n int primary key)")

@@ -268,6 +268,7 @@ def test_a_raised_minimum_is_measured_at_the_two_minimums(repository, served):
 
 
 @pytest.mark.parametrize("building", [BUILDING, ""])
+@pytest.mark.long
 def test_base_code_serves_a_bump_that_needed_new_code(repository, building):
     repository.write("backend.py", BACKEND)
     for version in ("1.0.0", "1.0.1"):

@@ -68,6 +68,7 @@ def test_the_queue_is_drained_inside_the_timed_span_and_throttled_turns_are_set_
     assert "Other processes were on the GPU while it measured (up to 2)" in run.markdown
 
 
+@pytest.mark.long
 def test_a_slow_host_is_named_and_differing_settings_are_flagged(gpu_user):
     gpu_user.write("bench.py", HOST_BOUND)
     text = 'matrix.env.CUPY_TF32 = ["0", "1"]\n[[benchmark]]\nfile = "bench.py"\nflush_l2 = true'

@@ -23,6 +23,7 @@ def culprits(run):
     return [culprit["packages"] for blame in run.records("blame") for culprit in blame["culprits"]]
 
 
+@pytest.mark.long
 def test_a_pin_inside_a_run_fails_the_check_and_is_named(project):
     project.write("docker/Dockerfile", dockerfile("motor==1.0.0 gear==1.0.0"))
     branch_off(project)
@@ -60,6 +61,7 @@ def test_blame_says_where_an_image_cannot_be_taken_apart(project):
     assert "hunter2" not in "".join(path.read_text() for path in run.folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.long
 def test_a_stage_an_argument_and_the_environment_that_the_entry_point_activates(project):
     text = """
         FROM bumpbench-base:latest AS slim

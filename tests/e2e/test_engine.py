@@ -23,6 +23,7 @@ def schedules(run):
     return [record["schedule"] for record in run.records("round")]
 
 
+@pytest.mark.long
 def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
     anywhere.share()
     child = """
@@ -50,6 +51,7 @@ def test_a_command_is_sliced_with_its_children_in_their_own_groups(anywhere):
     ["work(); __import__('time').sleep(0.02)", "work(); subprocess.run(['sleep', '0.02'])"],
     ids=["itself", "in a child"],
 )
+@pytest.mark.long
 def test_work_that_sleeps_is_not_sliced(user, call):
     file = matrix(user, f"{UNSTEADY}def time_work(): {call}")
     run = user("run", file, "--backend", "current", "--threshold", "0.01%", "--budget", "6s")
@@ -102,6 +104,7 @@ def time_work():
 
 
 @pytest.mark.parametrize("flags", ["fcntl.LOCK_EX", "fcntl.LOCK_EX | fcntl.LOCK_NB"], ids=["blocks", "fails"])
+@pytest.mark.long
 def test_a_lock_that_is_held_from_the_import_on_means_one_process_at_a_time(user, flags):
     user.share()
     bench = (
@@ -162,6 +165,7 @@ def test_a_side_that_hangs_fails_and_the_other_benchmark_is_measured(user):
     assert "no answer within" in run.results()["time_hang", "env.X-new"]["reason"]
 
 
+@pytest.mark.long
 def test_a_suites_imports_are_not_charged_to_one_benchmark(user):
     bench = "import time\ntime.sleep(1)\n" + "".join(f"def time_{n}(): pass\n" for n in range(20))
     run = user("run", matrix(user, bench), "--backend", "current", "--budget", "8s")

@@ -121,6 +121,7 @@ def containers_of(engine, user):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.long
 def test_an_ended_run_leaves_nothing_running_and_continues(anywhere, marker, ending, request):
     with anywhere.start("run", "m.toml") as process:
         stall(anywhere)

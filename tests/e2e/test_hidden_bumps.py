@@ -175,6 +175,7 @@ def project(repository):
         ("hatch.toml", '[envs.default]\ndependencies = ["toytorch==2.{}.0"]'),
     ],
 )
+@pytest.mark.long
 def test_an_environment_of_tox_or_hatch_overrules_the_projects_pin(repository, project, name, text):
     repository.write("requirements.txt", "toytorch==2.6.0")
     bump(repository, name, text.format(4), text.format(5))

@@ -56,6 +56,7 @@ def test_cuda_pins_every_component_of_its_toolkit(online):
     assert thirteen["packages"]["nvidia-nvjitlink"].startswith("13.0.")
 
 
+@pytest.mark.long
 def test_a_project_is_rebuilt_when_its_code_changes_but_not_its_benchmark(anywhere, online):
     online.backend = anywhere.backend
     online.write("pyproject.toml", PROJECT)

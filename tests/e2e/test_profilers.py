@@ -58,6 +58,7 @@ def explained(user, mills, *subject, **variables):
     ],
     ids=["thread", "child", "native", "import"],
 )
+@pytest.mark.long
 def test_the_cause_is_found_wherever_it_runs(user, mills, code, function):
     user.write("b.py", f"import mill\n{code}")
     run, explanation = explained(user, mills, "-b", "b.py")
@@ -66,6 +67,7 @@ def test_the_cause_is_found_wherever_it_runs(user, mills, code, function):
 
 
 @long_in_docker
+@pytest.mark.long
 def test_a_command_is_profiled_from_its_start(anywhere, mills):
     run, explanation = explained(anywhere, mills, "--", "python", "-c", "import mill.tables")
     assert "mill: churn (mill/__init__.py:5)" in run.report["conclusion"]

@@ -89,6 +89,7 @@ PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\nd
 @pytest.mark.parametrize(
     "kind", ["uv.lock", "pylock.toml", "requirements.txt", "poetry.lock", "pyproject.toml", "constraints.txt"]
 )
+@pytest.mark.long
 def test_each_format_as_its_tool_writes_it(repository, served, cache, tool, kind):
     uv, project = find_uv_bin(), PROJECT.format("")
     poetry_source = f'[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\nname = "own"\nurl = "{served}"'
@@ -186,6 +187,7 @@ def test_without_a_base_it_takes_the_main_branch_or_else_the_commit_before(repos
     assert base() == "main"
 
 
+@pytest.mark.long
 def test_a_slowdown_in_one_of_several_rows_is_blamed(repository):
     matrix = 'matrix.env.MODE = ["a", "b"]\n[[benchmark]]\nfile = "benchmarks/bench.py"'
     repository.write("bumpbench.toml", matrix)

@@ -137,6 +137,7 @@ KINDS = [
 ]
 
 
+@pytest.mark.long
 def test_no_slowdown_in_a_value_is_cleared(user):
     bench = "import quiet\n" + "".join(f"def time_{kind}(): quiet.{kind}()\n" for kind in KINDS)
     bench += "def setup(): global made; made = quiet.made()\ndef time_made(): sum(made)\n"
@@ -174,6 +175,7 @@ def time_bystander():
 """
 
 
+@pytest.mark.long
 def test_what_an_import_leaves_behind_goes_to_the_clock(user):
     releases = {"1": "", **{version: text for version, (text, _) in LEFT_BEHIND.items()}}
     done = compare(user, releases, BYSTANDER, "--budget", "12s")
@@ -200,6 +202,7 @@ def time_bystander(): return len([[n] for n in range(20_000)])
 """
 
 
+@pytest.mark.long
 def test_inputs_that_changed_code_made_are_for_the_clock_and_so_are_their_bystanders(user):
     forms = {
         "1": ("", ""),
@@ -217,6 +220,7 @@ def test_inputs_that_changed_code_made_are_for_the_clock_and_so_are_their_bystan
 
 
 @pytest.mark.parametrize("python", ["3.6", "3.14"])
+@pytest.mark.long
 def test_the_trace_works_on_the_oldest_and_the_newest_python(online, python):
     old = KEPT.format("") + "def changed(): return sum(range(20_000))\n"
     releases = {"1.0": old, "2.0": old.replace("changed(): return", "changed(): return 0 +")}

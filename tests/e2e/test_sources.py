@@ -63,6 +63,7 @@ def cuda_image(engine, tmp_path):
 
 @needs_compiler
 @pytest.mark.engine
+@pytest.mark.long
 def test_a_base_image_with_steps_and_archives_is_verified(user, cuda_image):
     user.backend = "docker"
     bench = "import ctypes\ndef time_version():\n    ctypes.CDLL('libcudnn.so.7'), open('/step').close()"

@@ -42,6 +42,7 @@ def test_import_time_is_that_of_a_fresh_process_each_time(user):
     assert run.results()["import_time", "default"]["value"] >= 0.05
 
 
+@pytest.mark.long
 def test_the_report_names_the_size_at_which_a_side_starts_to_win(user):
     user.write("bench.py", "def time_step(size, way):\n    sum(range(size if way == 'plain' else 20_000))")
     text = 'matrix.param = { size = [100, 1000, 500000], way = ["plain", "costly"] }\nbenchmark.file = "bench.py"'

@@ -80,6 +80,7 @@ def test_an_edited_module_and_a_deleted_night_are_measured_again(user, release):
     says(user(*WATCH), 1, "New: time_app is")
 
 
+@pytest.mark.long
 def test_a_lock_is_the_baseline_and_a_package_that_another_brings_is_named(user, release):
     release("1.0", name="boiler", code="import pump", requires=["pump"])
     user.write("requirements.txt", "boiler==1.0\npump==1.0")
@@ -127,6 +128,7 @@ def test_releases_that_fail_give_another_answer_or_do_not_install_are_findings(u
     says(user(*WATCH, "--pre"), 1, "slower since pump 2.0rc1")
 
 
+@pytest.mark.long
 def test_a_kill_two_writers_and_an_edited_benchmark_raise_a_slowdown_once(user, release):
     release("1.1", work=5)
     killed = user.start(*WATCH, "--out", "runs")
