@@ -136,7 +136,10 @@ class Replay:
         lines = "".join(f"{name}=={each}\n" for name, each in pins.items())
         with tempfile.TemporaryDirectory(dir=self.wheels.parent) as scratch:
             copy = Path(scratch, "copy")
-            subprocess.run(["git", "clone", "--quiet", self.wheels.parent / self.name, copy], check=True)
+            subprocess.run(
+                ["git", "-c", "advice.detachedHead=false", "clone", "--quiet", self.wheels.parent / self.name, copy],
+                check=True,
+            )
             folder = copy / self.app.folder
             for name in "uv.lock", "pyproject.toml", "requirements-dev.txt", "requirements.in":
                 (folder / name).unlink(missing_ok=True)

@@ -143,7 +143,7 @@ class Steps:
                 if calls <= 2:  # the first fills the caches, and the second gives the pace
                     size = max(1, int(self.repeat_seconds / BATCHES / seconds)) if calls == 2 else 1
                     continue
-                gc.collect(1)
+                gc.collect()  # old garbage that waits for a full collection is no leak
                 series.append((calls, seconds, self.clock.held()))
         self.send("repeated", test=test, series=series)
 

@@ -192,6 +192,15 @@ def test_a_leak_is_red(user):
 
 
 @pytest.mark.long
+def test_garbage_that_waits_for_a_full_collection_is_no_leak(user):
+    old = "import gc\ndef work():\n    held = [b'x' * 300_000]\n    gc.collect(1)"
+    new = old + "\n    held.append(held)\n    kept or kept.extend(map(str, range(5000)))\nkept = []"
+    done = compare(user, old, new, "import quiet\n" + case("test_it(self): quiet.work()"), "--accept=*", "--budget=30s")
+    assert "repeat" in [each["purpose"] for each in done.records("pass")]
+    assert done.comparisons()["all tests"].get("growth") is None
+
+
+@pytest.mark.long
 def test_the_warnings_that_pytest_keeps_are_no_leak(online):
     work = "import warnings\ndef work():\n    for n in range(50): {}"
     old, new = work.format("pass"), work.format("warnings.warn(f'old {n}', DeprecationWarning)")
