@@ -9,11 +9,11 @@ from itertools import groupby
 
 from bumpbench.study.measure.policy import Rank
 from bumpbench.study.model import COUNTS, Comparison
-from bumpbench.study.results.doubts import Doubt, doubt
+from bumpbench.study.results.doubts import LOOSE, Doubt, doubt
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUNDS
 from bumpbench.study.store.suite_records import Purpose
 from bumpbench.study.suites.comparisons import Judged
-from bumpbench.study.suites.history import COLLIDE, History
+from bumpbench.study.suites.history import COLLIDE, Fate, History
 from bumpbench.study.suites.history import overhead as overhead
 from bumpbench.study.suites.names import file_of
 
@@ -22,6 +22,7 @@ ALONE = "tests that failed were run with each side alone"
 REPEATED, REPEAT_SECONDS = 4, (0.6, 3.0)
 # A test is repeated at least this often, and all of them for at most this many seconds.
 REPEATS, MOST_REPEATING = 16, 12.0
+NEAR_BOUND = 0.75
 # The new side may leak if it retains this much more than the old in every pass: Python's blocks, or resident bytes.
 MORE_RETAINED = (50, 256 * 1024)
 
@@ -155,6 +156,8 @@ def next_job(
     if judged.old == judged.new:
         return sample(Rank.UNKNOWN, room) if unseen else None
     suspects = {test for test, story in stories.items() if story.needs_check}
+    if done < FIRST_LOOK and judged.timed:  # the samples that are due anyway confirm a broken test
+        suspects -= {*history.tests(Fate.BROKEN)} - avoided
     if suspects and not _is_stuck(history, suspects):
         tests = with_context(history, suspects, is_timed=False)
         return Job("check", Rank.SUSPECT, room / FIRST_LOOK, ALONE, tests, avoided=avoided - suspects)
@@ -179,6 +182,9 @@ def next_job(
         tests = together
     elif tests and not wholes:
         return Job("open", rank, room / 2, why_apart or COLLIDE, with_context(history, tests), avoided=avoided)
+    # Each pass moves the noise that parts expect of their neighbours, which would open those near their bound.
+    near = (each for each in comparisons if (each.high or 0) - 1 > NEAR_BOUND * LOOSE * (each.threshold or 0))
+    tests |= {test for each in near if tests for test in judged.tests_of.get(each.benchmark, ())}
     tests, everything = with_context(history, tests), sum(seconds_of.values())
     # A pass over all tests serves the whole too, and is taken where it costs little more.
     is_cheap = everything < room / 2 and start + everything < 1.5 * (start + sum(seconds_of[test] for test in tests))
