@@ -152,7 +152,9 @@ def next_job(
             return sample(Rank.UNTRIED, seconds_left / (FIRST_LOOK + 3))
         is_settled = history.passes[-1].why_apart or not history.why_stopped or judged.old == judged.new
         return None if is_settled else Job("check", Rank.UNTRIED, min(room, start), ALONE)
-    unseen = [test for test, story in stories.items() if not story.samples and test not in avoided]
+    # A pass that a crash cut short may have run a test on one side only.
+    halves = {test for test in history.tests(Fate.UNSEEN) if stories[test].samples < FIRST_LOOK}
+    unseen = [test for test, story in stories.items() if (test in halves or not story.samples) and test not in avoided]
     if judged.old == judged.new:
         return sample(Rank.UNKNOWN, room) if unseen else None
     suspects = {test for test, story in stories.items() if story.needs_check}
