@@ -119,6 +119,17 @@ class Pattern:
 
 
 @dataclass(frozen=True)
+class Usual:
+    """What `pr` knows of how a project's tests usually run. It is only advised, when they fail."""
+
+    # Of the project's own workflow: the names of its variables, and its command before the tests.
+    variables: tuple[str, ...] = ()
+    prepare: str = ""
+    # Whether the old side runs code that the branch has changed.
+    has_new_code: bool = False
+
+
+@dataclass(frozen=True)
 class Benchmark:
     """A built-in, a command, or a file or folder that holds any number of benchmarks."""
 
@@ -147,6 +158,7 @@ class Benchmark:
     # For tests: the line for the shell that runs them, where it is not the usual one, and a line to run before them.
     test_command: str | None = None
     prepare: str | None = None
+    usual: Usual = Usual()
 
     @property
     def is_apart(self) -> bool:

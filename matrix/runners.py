@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .variables import inherited
+
 PYTEST = "python -m pytest"
 # The files that configure pytest, and what each must hold to count.
 PYTEST_SETTINGS = {
@@ -14,6 +16,7 @@ PYTEST_SETTINGS = {
     "tox.ini": b"[pytest]",
     "setup.cfg": b"[tool:pytest]",
 }
+TEST_SETTINGS = ("*/settings/test.py", "*/settings/testing.py", "*/settings_test.py")
 NOT_SEARCHED = ("node_modules", "build", "dist", "site-packages")
 USES_PYTEST = re.compile(rb"^\s*(import|from) pytest\b", re.M)
 NEEDS_PYTEST = re.compile(rb"^(async )?def test|^class Test\w*(\((object)?\))?:", re.M)
@@ -32,6 +35,15 @@ def _test_files(target: Path) -> Iterator[Path]:
 def _manage_py(folder: Path) -> Path | None:
     found = (path for path in (folder / "manage.py", *sorted(folder.glob("*/manage.py"))) if path.is_file())
     return next((path for path in found if b"django" in path.read_bytes()), None)
+
+
+def _test_settings(manage: Path) -> str:
+    """For a manage.py that names no settings. Without the variable, only the project's settings for tests can work."""
+    if b"DJANGO_SETTINGS_MODULE" in manage.read_bytes() or "DJANGO_SETTINGS_MODULE" in inherited():
+        return ""
+    found = [path for pattern in TEST_SETTINGS for path in manage.parent.glob(pattern)]
+    modules = [".".join(path.relative_to(manage.parent).with_suffix("").parts) for path in found]
+    return f" --settings={shlex.quote(modules[0])}" if len(modules) == 1 else ""
 
 
 def _unittest(folder: Path, targets: Sequence[Path], files: Sequence[Path]) -> str | None:
@@ -58,7 +70,9 @@ def usual_command(folder: Path, targets: Sequence[Path] = ()) -> str:
     manage = _manage_py(folder)
     if manage and not uses_pytest and not any(re.search(rb"DJANGO_SETTINGS_MODULE|--ds\b", each) for each in settings):
         here = os.path.relpath(manage.parent, folder)
-        return f"{f'cd {shlex.quote(here)} && exec ' if here != '.' else ''}python manage.py test"
+        return (
+            f"{f'cd {shlex.quote(here)} && exec ' if here != '.' else ''}python manage.py test{_test_settings(manage)}"
+        )
     is_plain = texts and not (settings or uses_pytest or any(map(NEEDS_PYTEST.search, texts.values())))
     if is_plain and (command := _unittest(folder, targets, list(texts))):
         return command

@@ -65,6 +65,12 @@ def _is_the_projects(path: Path, dockerfile: Path, here: Path) -> bool:
     return path.is_relative_to(here) and is_dependency_file(str(path.relative_to(here))) and not lies_with_it
 
 
+def _follows_the_python(change: ImageChange, pairs: Sequence[Pair]) -> bool:
+    """Whether the Dockerfile only makes the move to another Python that the project's own files make."""
+    tags = ((f"python:{pair.old.minor_python}", f"python:{pair.new.minor_python}") for pair in pairs)
+    return any(old != new and change.old.text.replace(old, new) == change.new.text for old, new in tags)
+
+
 def _pair(change: ImageChange, template: Cell, here: Path) -> Pair:
     """The template gives its variables and parameters. The Dockerfile decides what is installed."""
     old, new = (
@@ -100,6 +106,8 @@ def with_images(
     for change in found_changes(branch, choice.dockerfiles, choice.target, choice.context):
         name = os.path.relpath(change.new.path, here)
         inputs = [path for path in change.files if not _installs_the_same(path, branch)]
+        if _follows_the_python(change, pairs):
+            inputs = [path for path in inputs if path != Path(change.new.path)]
         if choice.asks_for_images:
             changes.append(change)
         elif not inputs or not may_run_python(change.new, here):

@@ -245,6 +245,7 @@ def _tests(counts: Sequence[SuiteCount]) -> SuiteCount | None:
         unfinished=tuple(name for each in counts for name in each.unfinished),
         timed=None if all(each.timed is None for each in counts) else sum(each.timed or 0 for each in counts),
         obstacle=next((each.obstacle for each in counts if each.obstacle), None),
+        mend=next((each.mend for each in counts if each.mend), None),
         why_apart=next((each.why_apart for each in counts if each.why_apart), None),
         glaring=tuple(name for each in counts for name in each.glaring),
         unseen=tuple(name for each in counts for name in each.unseen),

@@ -19,6 +19,8 @@ class SuiteCount:
     timed: int | None = None
     # Why the tests could not be measured, and the mend.
     obstacle: str | None = None
+    # What would let the failing tests run, where that is known.
+    mend: str | None = None
     # Why the sides ran one after the other.
     why_apart: str | None = None
 

@@ -22,7 +22,7 @@ from bumpbench.options import BenchmarkOptions, BranchOptions, MeasureOptions
 from bumpbench.pulls.branch import check_choices, matrix_file, project_extras, read_frames
 from bumpbench.pulls.change import Trees, with_project
 from bumpbench.pulls.choice import Choosing, Compared, Move, joined
-from bumpbench.pulls.ci_job import tested_pythons
+from bumpbench.pulls.ci_job import as_in_workflow, tested_pythons
 from bumpbench.pulls.code import Code
 from bumpbench.pulls.dependencies import usual_recipe
 from bumpbench.pulls.dockerfiles import Branch
@@ -124,6 +124,10 @@ class PullRequest:
             matrix = leaving_out(matrix, (), [trees.old, trees.new])
         matrix = runnable(matrix, trees.new, [trees.old, trees.new])
         matrix = checked(with_base_code(matrix, trees) if trees.base_code and len(matrix.cells) > 1 else matrix)
+        has_new_code = not trees.base_code and any(name.endswith(".py") for name in self.changed)
+        matrix = replace(
+            matrix, benchmarks=tuple(as_in_workflow(e, trees.root, has_new_code) for e in matrix.benchmarks)
+        )
         is_settled = self.asked.install or any(cell.dockerfile or cell.conda for cell in matrix.cells)
         pythons, is_named = () if is_settled else frames.pythons, bool(named_python(trees.new)[1])
         found = workable(matrix, pythons, is_named, self.needs.added, self.given.backend)

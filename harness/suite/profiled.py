@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 import warnings
-from typing import Any, Callable, Dict, Iterator, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, Iterator, Optional, Sequence, Set, Tuple
 
 from ..profilers import REGISTRY
 from ..profilers.interface import Recording, Unavailable
@@ -108,8 +108,8 @@ class ProfiledSteps(Steps):
     def send(self, event: str, **facts: Any) -> None:
         super().send(event, **(dict(facts, recording=self._recording) if event == "summary" else facts))
 
-    def end(self, was_interrupted: bool = False) -> None:
+    def end(self, was_interrupted: bool = False, close: Optional[Callable[[], None]] = None) -> None:
         self.imports.around = None
         if self._getpid() == self.pid:
             self._stop()
-        super().end(was_interrupted)
+        super().end(was_interrupted, close)

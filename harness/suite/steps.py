@@ -9,7 +9,7 @@ import threading
 import warnings
 from typing import Any, Callable, Dict, List, Optional, Sequence, Set, Tuple
 
-from ..protocol import Message
+from ..protocol import Message, error_in
 from .clock import Clock, Reading
 from .databases import Counts
 from .importlib_bootstrap import Imports
@@ -147,7 +147,19 @@ class Steps:
                 series.append((calls, seconds, self.clock.held()))
         self.send("repeated", test=test, series=series)
 
-    def end(self, was_interrupted: bool = False) -> None:
+    def _closed(self, close: Callable[[], None]) -> Message:
+        start, why, log = self.clock.read(), "", ""
+        try:
+            close()
+        except BaseException:  # pytest's own failures are no Exception
+            import traceback
+
+            log = traceback.format_exc()[-4000:]
+            why = error_in(log)
+        return {"seconds": round(self.clock.read().since(start), 7), "why": why, "log": log}
+
+    def end(self, was_interrupted: bool = False, close: Optional[Callable[[], None]] = None) -> None:
+        """`close` tears down what all tests share. It waits for the other side, which may use the same database."""
         if self._getpid() != self.pid:
             return
         self.imports.around = None
@@ -155,10 +167,12 @@ class Steps:
             self.send("done")
             while self._finishing is None:
                 self._await_turn()
+            closing = close and self._closed(close)
             from .summary import summary
 
             blocks, held = (after - before for before, after in zip(self._at_start, self._retained()))
-            self.send("summary", blocks=blocks, held=held, **summary(self, self._finishing["surveys"]))
+            facts = summary(self, self._finishing["surveys"])
+            self.send("summary", blocks=blocks, held=held, closing=closing, **facts)
             self._write(self._waiting, b".")
         self.is_running = False
         os.environ.pop(CLAIMED, None)

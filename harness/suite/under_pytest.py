@@ -1,7 +1,7 @@
 """Following pytest from test to test, with the project's own plugins and options."""
 
 import os
-from typing import Any, Dict, Generator, List, Tuple
+from typing import Any, Callable, Dict, Generator, List, Tuple
 
 import pytest
 from _pytest import config as configuration
@@ -104,8 +104,10 @@ class Plugin:
         self.places = {id(item): place for place, item in enumerate(session.items)}
         self.steps.begin([(file_of(item), _name(item)) for item in session.items], self.unloaded)
         self._leave_out(session.items, 0)
+        close = _keeping_fixtures(session)
         outcome = yield
-        self.steps.end(was_interrupted=bool(outcome.excinfo) and outcome.excinfo[0] is KeyboardInterrupt)
+        del session._setupstate.teardown_exact
+        self.steps.end(bool(outcome.excinfo) and outcome.excinfo[0] is KeyboardInterrupt, close)
 
     def _leave_out(self, items: List[Any], first: int) -> None:
         wanted = self.steps.wanted
@@ -137,6 +139,14 @@ class Plugin:
             steps.passed(place)
         # The shared fixtures were kept for the next item, so that one must run.
         self._leave_out(item.session.items, self.begun + (nextitem is not None))
+
+
+def _keeping_fixtures(session: Any) -> Callable[[], None]:
+    """After the last test, only what is below the session is torn down. Returns what tears down the rest."""
+    state = session._setupstate
+    tear_down = state.teardown_exact
+    state.teardown_exact = lambda *items: tear_down(*items[:-1], items[-1] or session)
+    return getattr(state, "teardown_all", None) or (lambda: tear_down(None))  # before pytest 7, and since
 
 
 def _passes_again(item: Any) -> bool:

@@ -11,7 +11,7 @@ from . import effects, exercised
 from .figures import counted, listed, percent
 from .tables import Layout
 
-# The first line counts the tests that fail on both sides, from this share on.
+# The first line counts the tests that fail on both sides, from this share on, or where their mend is known.
 NOTABLE_FAILING = 0.05
 
 
@@ -74,8 +74,8 @@ def left_out(findings: Findings) -> Iterator[str]:
     if findings.skip:
         yield f"`skip` leaves out {listed(findings.skip, 1)}."
     tests = findings.tests
-    if tests and tests.failing and len(tests.failing) >= NOTABLE_FAILING * tests.reached:
-        yield exercised.failing_sentence(len(tests.failing))
+    if tests and tests.failing and (tests.mend or len(tests.failing) >= NOTABLE_FAILING * tests.reached):
+        yield exercised.failing_sentence(tests)
 
 
 def broken_tests(findings: Findings) -> Iterator[str]:

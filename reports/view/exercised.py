@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from bumpbench.matrix.development_tools import is_development_tool
-from bumpbench.study.model import Findings
+from bumpbench.study.model import Findings, SuiteCount
 from bumpbench.study.results.coverage import reached_all
 
 from .blocks import Table
@@ -62,8 +62,9 @@ def exercised_table(findings: Findings) -> Table:
     return Table(["changed package", f"{noun(findings)}s", "which"], rows, (1,))
 
 
-def failing_sentence(count: int) -> str:
-    return f"Left out: {counted(count, 'test')} that failed before the upgrade too, or only sometimes."
+def failing_sentence(tests: SuiteCount) -> str:
+    count, mend = counted(len(tests.failing), "test"), f" {tests.mend}." if tests.mend and not tests.obstacle else ""
+    return f"Left out: {count} that failed before the upgrade too, or only sometimes.{mend}"
 
 
 def suite_sentences(findings: Findings) -> Iterator[str]:
@@ -75,7 +76,7 @@ def suite_sentences(findings: Findings) -> Iterator[str]:
     yield f"{ran}, of which {tests.exposed or 'none'} ran changed code." if tests.timed is None else f"{ran}."
     if count := len(tests.untimed_suspects):
         yield f"Not timed: {counted(count, 'test')} with more calls than before, such as {tests.untimed_suspects[0]}."
-    if count := len(tests.failing):
-        yield failing_sentence(count)
+    if tests.failing:
+        yield failing_sentence(tests)
     if tests.why_apart:
         yield f"The sides ran one after the other, so the intervals are wider: {tests.why_apart.rstrip('.')}."

@@ -13,13 +13,8 @@ from bumpbench.study.suites.names import ALL_TESTS
 
 from .chosen_tests import with_chosen_tests
 
-WITHHELD_SHOWN = 4
+OTHER_WAYS = "Give the command that runs them with --test-command, or a step before them with --prepare"
 UNITS = {TIME.name: TIME.unit, MEMORY[0]: "B"} | {name: name for name in COUNTS}
-
-
-def _commonest(reasons: Sequence[str]) -> str:
-    """One that names a withheld variable comes first, since it holds the mend."""
-    return Counter([why for why in reasons if "--env " in why] or reasons).most_common(1)[0][0].rstrip(".")
 
 
 def _left_out(history: History) -> dict[str, str]:
@@ -28,13 +23,8 @@ def _left_out(history: History) -> dict[str, str]:
     return files | {name: story.why_old or story.why_new or "" for name, story in stories.items()}
 
 
-def _with_withheld(why: str, history: History) -> str:
-    """Settings often fail for lack of a variable without naming it."""
-    names = history.passes[0].withheld
-    if not names or "--env " in why or "No module named" in why:
-        return why
-    shown = ", ".join(names[:WITHHELD_SHOWN]) + (" and more" if names[WITHHELD_SHOWN:] else "")
-    return f"{why}. Withheld as credentials: {shown}. --env NAME passes one on"
+def _with_mend(why: str, mend: str) -> str:
+    return ". ".join(filter(None, (why.rstrip("."), mend)))
 
 
 def _obstacle(history: History) -> str | None:
@@ -44,8 +34,8 @@ def _obstacle(history: History) -> str | None:
     if why := history.why_stopped:
         if history.passes[-1].sides[1].startup and not history.passes[-1].why_apart:
             return f"the old side did not start beside the new, and had no time to try alone. Raise --budget. {why}"
-        mend = "" if "--" in why else ". --test-command, --prepare and --with change how they are run"
-        return _with_withheld(f"the tests do not start with the old versions: {why.rstrip('.')}{mend}", history)
+        mend = history.mend or ("" if "--" in why else OTHER_WAYS)
+        return _with_mend(f"the tests do not start with the old versions: {why}", mend)
     if history.tests(Fate.BROKEN):
         return None
     if unchecked := history.tests(Fate.UNCHECKED):
@@ -54,7 +44,8 @@ def _obstacle(history: History) -> str | None:
         return f"the tests do not start with the new versions: {why}"
     if len(left_out) > timed:
         count = "no test passes" if not timed else f"{len(left_out):,} of {len(left_out) + timed:,} tests fail"
-        return _with_withheld(f"{count} with the old versions: {_commonest(list(left_out.values()))}", history)
+        ((why, _),) = Counter(left_out.values()).most_common(1)
+        return _with_mend(f"{count} with the old versions: {why}", history.mend)
     if not history.listed:
         return "the test command finds no test. Name the tests with --tests, or give --test-command"
     return "every test is skipped" if len(history.tests(Fate.SKIPPED)) == len(history.listed) else None
@@ -101,6 +92,7 @@ def _count(histories: Sequence[History]) -> SuiteCount:
         unfinished=tuple(names(Fate.UNFINISHED)),
         timed=len(names(Fate.TIMED)),
         obstacle=next(filter(None, map(_obstacle, histories)), None),
+        mend=next((each.mend for each in histories if each.mend and _left_out(each)), None),
         why_apart=next(filter(None, (each.why_apart for each in histories)), None),
     )
 

@@ -88,6 +88,6 @@ class SuitePass(Stored):
     base: StrictStr = stored("", optional=True)
     # The files that do not load with the old versions, and why.
     unloaded: Texts = stored({}, optional=True)
-    # Where something failed on the old side: the names of the variables that the tests did not get.
-    withheld: tuple[StrictStr, ...] = stored((), optional=True)
+    # Where something failed on the old side: what would mend that, if it is known.
+    mend: StrictStr = stored("", optional=True)
     rises: dict[StrictStr, tuple[Rise, ...]] = stored({}, optional=True)

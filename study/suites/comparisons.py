@@ -26,9 +26,11 @@ SHORT_SECONDS = 0.005
 # Such a part is still compared if it gains this much. Tests that take less than SHORT_SUITE count with start-up.
 LEAST_GAIN, SHORT_SUITE = 0.0002, 0.02
 # A run of a part that takes this many times its shortest has paid for a fixture that it shares with others.
-DILUTED = 5
+DILUTED = 3
 # How the false alarms are divided. The parts share theirs.
 ALARMS = {"suite": 0.3, "startup": 0.15, "parts": 0.45, "memory": 0.1}
+
+Part = tuple[str, Scope]
 
 
 def _undiluted(runs: Sequence[Run]) -> list[Run]:
@@ -48,6 +50,10 @@ def _fixtures(test: str, side: PassSide) -> float | None:
 
 def _changes(runs: Sequence[Run]) -> list[float]:
     return [math.log(run.new / run.old) for run in runs]
+
+
+def _seconds(runs: Sequence[Run]) -> float:
+    return statistics.median(run.old for run in runs)
 
 
 class Judged:
@@ -101,6 +107,7 @@ class Judged:
             seconds_to_settle=found.rounds_needed and (found.rounds_needed - found.rounds) * pass_seconds,
             threshold=self.threshold(name, scope, metric),
             not_slower=found.not_slower,
+            ceiling=found.ceiling,
             scope=scope,
         )
 
@@ -139,7 +146,7 @@ class Judged:
         spread = estimates.PROCESS_SPREAD if metric in MEMORY else None if is_apart else estimates.LEAST_SPREAD
         found = estimates.of_part(_changes(runs), spread)
         verdict = estimates.judged(found, self.threshold(name, scope, metric), self.alpha * share)
-        return self._comparison(name, scope, verdict, statistics.median(run.old for run in runs), is_apart, metric)
+        return self._comparison(name, scope, verdict, _seconds(runs), is_apart, metric)
 
     def _process(self) -> Iterator[Comparison]:
         history, is_apart = self.history, self.history.why_apart is not None
@@ -156,9 +163,9 @@ class Judged:
         if runs := _runs(history.samples, lambda side: side.peak_memory):
             yield self._of_process(history.prefix + ALL_TESTS, "suite", MEMORY[0], runs, ALARMS["memory"])
 
-    def _part_runs(self, is_apart: bool) -> dict[tuple[str, Scope], list[Run]]:
+    def _part_runs(self, is_apart: bool) -> dict[Part, list[Run]]:
         """Of the tests that ran in step, or of those that ran only apart; and of their files."""
-        parts: dict[tuple[str, Scope], list[Run]] = {}
+        parts: dict[Part, list[Run]] = {}
         accepted = self._accepted(TIME.name)
         for file, all_tests in self.files.items():
             tests = [test for test in all_tests if is_apart != bool(self.history.stories[test].in_step)]
@@ -175,27 +182,29 @@ class Judged:
                 parts[name, "file"], self.tests_of[name] = [Run(n, *both) for n, both in sums.items()], tests
         return parts
 
+    def _spreads(self, parts: Mapping[Part, Sequence[Run]]) -> dict[Part, float]:
+        """From the samples alone. The other passes choose the noisiest tests, and would move the bounds of all."""
+        fair = ((key, [run for run in runs if run.number in self.history.samples]) for key, runs in parts.items())
+        found = estimates.neighbours_spreads({key: (_seconds(runs), _changes(runs)) for key, runs in fair if runs})
+        return dict.fromkeys(parts, estimates.USUAL_SPREAD) | found
+
     def _parts(self) -> Iterator[Comparison]:
         alpha = self.alpha * ALARMS["parts"] / max(1, len(self.timed) + len(self.files))
         for is_apart in False, True:
-            parts = {
-                key: (statistics.median(run.old for run in runs), _changes(runs))
-                for key, runs in self._part_runs(is_apart).items()
-            }
+            parts = self._part_runs(is_apart)
             # Apart, all tests of a pass meet the same noise, so their neighbours say nothing of it.
-            spreads = {} if is_apart else estimates.neighbours_spreads(parts)
-            for (name, scope), (seconds, changes) in parts.items():
-                threshold = self.threshold(name, scope)
-                found = estimates.of_part(
-                    changes, None if is_apart else spreads.get((name, scope), estimates.USUAL_SPREAD)
-                )
+            spreads = {} if is_apart else self._spreads(parts)
+            for (name, scope), runs in parts.items():
+                threshold, seconds, spread = self.threshold(name, scope), _seconds(runs), spreads.get((name, scope))
+                found = estimates.of_part(_changes(runs), spread)
                 gain = seconds * math.expm1(found.change)
-                if seconds + max(0.0, gain) >= SHORT_SECONDS:
-                    yield self._comparison(name, scope, estimates.judged(found, threshold, alpha), seconds, is_apart)
-                elif (
-                    gain > LEAST_GAIN
-                    and ((verdict := estimates.judged(found, threshold, alpha)).low or 0) > 1 + threshold
-                ):
+                is_short = seconds + max(0.0, gain) < SHORT_SECONDS
+                if is_short and gain <= LEAST_GAIN:
+                    continue
+                verdict = estimates.judged(found, threshold, alpha)
+                top = math.exp(estimates.ceiling(_changes(runs), spread)) if spread else math.inf
+                verdict = replace(verdict, ceiling=top) if verdict.ratio < top < (verdict.high or 0) else verdict
+                if not is_short or (verdict.low or 0) > 1 + threshold:
                     yield self._comparison(name, scope, verdict, seconds, is_apart)
 
     def _count(self, name: str, scope: Scope, metric: str, count: counts.Counted, tests: Sequence[str]) -> Comparison:

@@ -18,6 +18,7 @@ BORROWED = 4
 NEIGHBOURS = 40
 # The spread that is expected at least of a whole process, at least of one part, and of a part with few neighbours.
 PROCESS_SPREAD, LEAST_SPREAD, USUAL_SPREAD = 0.01, 0.03, 0.10
+MEDIAN_VARIANCE = math.pi / 2  # as a multiple of a mean's
 ESTIMATOR = "passes"
 
 
@@ -56,6 +57,20 @@ def of_part(changes: Sequence[float], expected_spread: float | None) -> Estimate
         )
     error = math.sqrt(_pooled(variance, freedom, expected_spread**2) / count)
     return Estimate(count, sum(kept) / len(kept), error, freedom + BORROWED)
+
+
+def ceiling(changes: Sequence[float], expected_spread: float) -> float:
+    """The lowest bound that any of a part's passes so far has given, so that a later stall does not open it again.
+
+    Their intervals hold all at once. It is a median's bound, which two runs can give against one that stalled.
+    """
+
+    def after(count: int) -> float:
+        error = expected_spread * math.sqrt((MEDIAN_VARIANCE if count > 2 else 1) / count)
+        reach = _reach(Estimate(count, 0, error, BORROWED), for_interval(max(FIRST_LOOK, count)))
+        return statistics.median(changes[:count]) + reach
+
+    return min(map(after, range(1, min(len(changes), MIN_ROUNDS) + 1)))
 
 
 def neighbours_spreads(parts: Mapping[Key, tuple[float, Sequence[float]]]) -> dict[Key, float]:

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,6 +35,14 @@ class Fate(Enum):
     UNFINISHED = auto()
 
 
+class Context(IntEnum):
+    """Which of the tests before it must run too."""
+
+    NEIGHBOUR = auto()  # the one before it in its file, which pays for the fixtures that they share
+    FILE = auto()
+    SUITE = auto()
+
+
 class Paired(NamedTuple):
     """A test that passed on both sides of the pass with that number."""
 
@@ -55,8 +63,8 @@ class Story:
     runs_alone: int = 0
     old_passes: int = 0
     old_failures: int = 0
-    # It has passed with the old versions, and then failed in a pass that left out the files before it.
-    needs_earlier_files: bool = False
+    # It grows when the test has passed with the old versions, and then fails in a pass that leaves out others.
+    context: Context = Context.NEIGHBOUR
     new_passes: int = 0
     new_failures: int = 0
     fails_alone: bool = False
@@ -125,8 +133,9 @@ def _add(story: Story, test: str, number: int, one: SuitePass) -> None:
     story.fails_alone |= bool(why_new and before) and alone
     story.why_old, story.why_new = why_old or story.why_old, why_new or story.why_new
     story.is_skipped |= test in old.skipped
-    if why_old and one.purpose != "sample" and not story.needs_earlier_files:
-        story.needs_earlier_files = story.old_passes > 0
+    if why_old and one.purpose != "sample" and story.context < Context.SUITE:
+        if story.old_passes:
+            story.context = Context.SUITE if one.purpose == "check" else Context(story.context + 1)
     elif why_old and one.purpose != "check":  # beside the other side, only one that has passed before is flaky
         story.old_failures += alone or story.new_passes + story.old_passes > bool(after)
 
@@ -182,11 +191,17 @@ class History:
         return {n: each for n, each in fair.items() if bool(each.why_apart) == is_apart}
 
     @cached_property
+    def suspects(self) -> set[str]:
+        """The tests to run with each side alone. An error that the old side has also had alone is no collision."""
+        known = {s.why_old for s in self.stories.values() if s.runs_alone and s.why_old and not s.old_passes}
+        return {test for test, s in self.stories.items() if s.needs_check and (s.old_passes or s.why_old not in known)}
+
+    @cached_property
     def hopeless(self) -> set[str]:
         """Tests that have never passed, not even alone. One that sets up a slow fixture still counts for the whole."""
         setting_up = {test for each in self.passes for test, s in each.sides[0].fixtures.items() if s > SLOW_FIXTURE}
         failing = ((test, self.stories[test]) for test in self.tests(Fate.FAILING))
-        return {test for test, s in failing if s.runs_alone and not (s.old_passes or s.new_passes)} - setting_up
+        return {test for test, s in failing if not (s.old_passes or s.new_passes)} - self.suspects - setting_up
 
     @cached_property
     def importers(self) -> list[str]:
@@ -207,6 +222,12 @@ class History:
         """Why the old side cannot start its tests, even alone."""
         latest = self.passes[-1] if self.passes else None
         return latest.sides[0].stopped if latest and not self.listed else None
+
+    @property
+    def mend(self) -> str:
+        """For the tests that are left out, or for those that do not start."""
+        passes = self.samples.values() if self.listed else self.passes
+        return next((each.mend for each in reversed(list(passes)) if each.mend), "")
 
     @property
     def used(self) -> frozenset[str] | None:

@@ -16,9 +16,9 @@ from bumpbench.study.suites.comparisons import Judged
 from bumpbench.study.suites.history import Fate
 
 from . import plan
+from .mends import mend
 from .passes import Pass
 from .plan import Job
-from .sides import with_mend
 from .suites import Suite
 
 ON_GPU, CHOSEN = "they would share the GPU", 'the matrix file says schedule = "processes"'
@@ -79,7 +79,8 @@ class SuiteContest:
             with workers([state.built[cell]]) as (worker,):
                 reply = worker.ask("prepare_tests", suite=self.suite.request(state.built[cell]), line=line)
             if reply["has_failed"]:
-                why = with_mend(error_in(reply["log"]) or "it printed nothing", reply["log"])
+                why = error_in(reply["log"]) or "it printed nothing"
+                why = ". ".join(filter(None, [why.rstrip("."), mend(self.suite.entry, [why], reply["log"], False)]))
                 raise WorkerError(cell, "failed", f"the command that prepares the tests failed: {why}", reply["log"])
             state.prepared.add((self.suite.name, cell))
 

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from bumpbench.matrix.errors import BadInput, suggest
-from bumpbench.matrix.variables import withheld
 from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.workers import workers
 from bumpbench.study.model import COUNTS
@@ -18,6 +17,7 @@ from bumpbench.study.suites.history import History
 from bumpbench.study.suites.names import file_of, name_of
 
 from . import plan
+from .mends import mend
 from .plan import Job
 from .sides import Made, Side
 from .suites import Suite
@@ -224,6 +224,17 @@ class Pass:
     def _ran(side: Side) -> Collection[str]:
         return {*side.passed, *side.failed, *side.skipped, *side.unfinished}
 
+    def _failures(self, side: Side) -> list[str]:
+        files = (side.unloaded[file] for file in self.suite.within_targets(list(side.unloaded)))
+        return [*side.failed.values(), *(why for outcome, why in files if outcome == "failed")]
+
+    def _mend(self, old: Side, new: Side) -> str:
+        reasons, log = [old.stopped] if old.stopped else self._failures(old), "\n".join(old.logs)
+        if old.is_late or not reasons or (self.job.purpose != "sample" and not old.stopped):
+            return ""
+        is_old_only = not new.stopped and (bool(old.stopped) or 2 * len(self._failures(new)) < len(reasons))
+        return mend(self.suite.entry, reasons, log, len(reasons) > len(old.passed), is_old_only)
+
     def run(self) -> SuitePass:
         """Raises WorkerError."""
         began = time.monotonic()
@@ -252,6 +263,6 @@ class Pass:
             listed=tuple(self.listed) if is_news else None,
             base=self.base if is_news else "",
             unloaded={file: why for file, (outcome, why) in unloaded.items() if is_news and outcome == "failed"},
-            withheld=tuple(sorted(withheld())) if (old.stopped and not old.is_late) or old.failed or unloaded else (),
+            mend=self._mend(old, new),
             rises={test: found for test, found in rises.items() if found},
         )

@@ -5,15 +5,15 @@ import random
 import statistics
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from bumpbench.study.measure.policy import Rank
 from bumpbench.study.model import COUNTS, Comparison
-from bumpbench.study.results.doubts import LOOSE, Doubt, doubt
+from bumpbench.study.results.doubts import Doubt, doubt
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUNDS
 from bumpbench.study.store.suite_records import Purpose
 from bumpbench.study.suites.comparisons import Judged
-from bumpbench.study.suites.history import COLLIDE, Fate, History
+from bumpbench.study.suites.history import COLLIDE, MOST_COLLIDING, Context, Fate, History
 from bumpbench.study.suites.history import overhead as overhead
 from bumpbench.study.suites.names import file_of
 
@@ -22,7 +22,6 @@ ALONE = "tests that failed were run with each side alone"
 REPEATED, REPEAT_SECONDS = 4, (0.6, 3.0)
 # A test is repeated at least this often, and all of them for at most this many seconds.
 REPEATS, MOST_REPEATING = 16, 12.0
-NEAR_BOUND = 0.75
 # The new side may leak if it retains this much more than the old in every pass: Python's blocks, or resident bytes.
 MORE_RETAINED = (50, 256 * 1024)
 
@@ -52,18 +51,18 @@ def costs(history: History) -> dict[str, float]:
 
 
 def with_context(history: History, tests: Collection[str], is_timed: bool = True) -> set[str]:
-    """These tests with those before them in their files, which they may depend on, or if need be in the suite.
+    """These tests with those before them that they need. One that is checked for a failure gets all of its file's.
 
     To time them, the suite's first test comes too, which pays for the session's fixtures, and those with slow imports.
     """
-    tests = {*tests, *history.importers} if is_timed else tests
-    needy = (n for n, test in enumerate(history.listed) if test in tests and history.stories[test].needs_earlier_files)
-    chosen = {*history.listed[: max([is_timed, *needy])]}
-    for _, neighbours in groupby(reversed(history.listed), file_of):
-        is_needed = False
-        for test in neighbours:
-            is_needed = is_needed or test in tests
-            chosen |= {test} if is_needed else set()
+    least = Context.NEIGHBOUR if is_timed else Context.FILE
+    wanted = {test: max(least, history.stories[test].context) for test in (*tests, *history.importers * is_timed)}
+    needy = (n for n, test in enumerate(history.listed) if wanted.get(test) == Context.SUITE)
+    chosen = {*wanted, *history.listed[: max([is_timed, *needy])]}
+    for _, neighbours in groupby(history.listed, file_of):
+        file = list(neighbours)
+        chosen |= {before for before, test in pairwise(file) if test in wanted}
+        chosen |= {*file[: max((n for n, test in enumerate(file) if wanted.get(test) == Context.FILE), default=0)]}
     return chosen
 
 
@@ -87,7 +86,7 @@ def fitting(wanted: Sequence[Sequence[str]], seconds_of: Mapping[str, float], se
 
 def _may_leak(history: History) -> bool:
     both = [(old.retained, new.retained) for old, new in (each.sides for each in history.samples.values())]
-    more = [(new[k] - old[k] > MORE_RETAINED[k] + abs(old[k]) / 50 for k in (0, 1)) for old, new in both if old and new]
+    more = [[new[k] - old[k] > MORE_RETAINED[k] + abs(old[k]) / 50 for k in (0, 1)] for old, new in both if old and new]
     return any(map(all, zip(*more, strict=True)))
 
 
@@ -157,9 +156,12 @@ def next_job(
     unseen = [test for test, story in stories.items() if (test in halves or not story.samples) and test not in avoided]
     if judged.old == judged.new:
         return sample(Rank.UNKNOWN, room) if unseen else None
-    suspects = {test for test, story in stories.items() if story.needs_check}
-    if done < FIRST_LOOK and judged.timed:  # the samples that are due anyway confirm a broken test
+    suspects = set(history.suspects)
+    if done < FIRST_LOOK and judged.timed:
+        # The samples that are due anyway confirm a broken test. Others wait for one check, unless many collide.
         suspects -= {*history.tests(Fate.BROKEN)} - avoided
+        if len(suspects) <= MOST_COLLIDING * len(judged.timed) and not any(stories[t].was_blocked for t in suspects):
+            suspects = set()
     if suspects and not _is_stuck(history, suspects):
         tests = with_context(history, suspects, is_timed=False)
         return Job("check", Rank.SUSPECT, room / FIRST_LOOK, ALONE, tests, avoided=avoided - suspects)
@@ -184,9 +186,6 @@ def next_job(
         tests = together
     elif tests and not wholes:
         return Job("open", rank, room / 2, why_apart or COLLIDE, with_context(history, tests), avoided=avoided)
-    # Each pass moves the noise that parts expect of their neighbours, which would open those near their bound.
-    near = (each for each in comparisons if (each.high or 0) - 1 > NEAR_BOUND * LOOSE * (each.threshold or 0))
-    tests |= {test for each in near if tests for test in judged.tests_of.get(each.benchmark, ())}
     tests, everything = with_context(history, tests), sum(seconds_of.values())
     # A pass over all tests serves the whole too, and is taken where it costs little more.
     is_cheap = everything < room / 2 and start + everything < 1.5 * (start + sum(seconds_of[test] for test in tests))

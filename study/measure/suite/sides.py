@@ -1,13 +1,11 @@
 """One cell's run of the test command, as the host sees it."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
 from bumpbench.harness.protocol import Message, error_in
 from bumpbench.matrix.secrets import masked
-from bumpbench.matrix.variables import withheld
 from bumpbench.study.measure.workers import BuiltCell, Worker, WorkerError
 from bumpbench.study.store.suite_records import Ending, PassSide, Timing
 
@@ -22,15 +20,6 @@ NO_RUNNER = "it ran no test with pytest or unittest"
 OTHER_PYTHON = "the test command runs another Python than the cell's, as tox and Nox do. Give the command that they run"
 # By the metric, the statement or address, and who sent it.
 Made = Counter[tuple[str, str, str]]
-
-
-def with_mend(why: str, log: str) -> str:
-    """A test that fails for lack of a variable usually names it."""
-    names = [name for name in withheld() if re.search(rf"\b{re.escape(name)}\b", f"{why}\n{log}")]
-    names = names or [name for name in withheld() if re.search(rf"\b{re.escape(name.lower())}\b", why)]
-    if names:
-        return f"{why.rstrip('.')}. {names[0]} is withheld, as it looks like a credential: add --env {names[0]}"
-    return why
 
 
 class Side:
@@ -59,6 +48,7 @@ class Side:
         self._dropped: list[int] = []
         self._summary: Message = {}
         self._gpu = False
+        self._latest = ""
 
     def _send(self, verb: str, limit: float, **arguments: object) -> None:
         self.worker.timeout = limit + SPARE_SECONDS
@@ -74,7 +64,7 @@ class Side:
         if self._startup is None:
             self.is_late = reply["ended"] == "late"
             why = NO_RUNNER if reply["why"].endswith("status 0") else error_in(reply["log"]) or reply["why"]
-            self.stopped = with_mend(LATE if self.is_late else why, reply["log"])
+            self.stopped = LATE if self.is_late else why
             self.logs.append(reply["log"])
 
     def keep_only(self, tests: Collection[str]) -> None:
@@ -121,11 +111,27 @@ class Side:
 
     def finished(self) -> None:
         if not self.is_over:
-            self._take(self.worker.receive())
+            self._close(self._take(self.worker.receive()))
         for name, file in self._summary.get("shadowed", {}).items():
             raise WorkerError(
                 self.built.cell.id, "mismatch", f"the tests import {name} from {file}, not the installed one"
             )
+
+    def _close(self, reply: Message) -> None:
+        """The session's fixtures are torn down once both sides have ended. That belongs to the last test."""
+        test, closing = self._latest, self._summary.get("closing")
+        if test not in self.passed:
+            return
+        if closing and not closing["why"]:
+            self.passed[test] = self.passed[test]._replace(shared=self.passed[test].shared + closing["seconds"])
+        elif closing:
+            del self.passed[test], self.made[test]
+            self.failed[test] = closing["why"]
+            self.logs.append(f"{test}\n\n{closing['log']}")
+        elif not (self._summary or self.pending):
+            del self.passed[test], self.made[test]
+            self.unfinished[test] = reply["ended"], reply["why"]
+            self.logs.append(reply["log"])
 
     def _take(self, reply: Message) -> Message:
         self.is_over, self._gpu = "ended" in reply, reply.get("gpu", False)
@@ -152,6 +158,7 @@ class Side:
 
     def _add(self, test: str, event: Message) -> None:
         self.pending.pop(test, None)
+        self._latest = test
         self.computed = event["seconds"] if event.get("computing", 0) > ONLY_COMPUTING else 0.0
         if event["outcome"] == "passed":
             made, counts = Made(), Counter[str]()
@@ -166,7 +173,7 @@ class Side:
             return
         self._fixtures[test] = event["shared"]
         if event["outcome"] == "failed":
-            self.failed[test] = with_mend(event["why"], event["log"])
+            self.failed[test] = event["why"]
             self.logs.append(f"{test}\n\n{event['log']}")
         else:
             self.skipped[test] = f"it is skipped: {event['why']}"

@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -101,7 +102,38 @@ def test_a_thin_slowdown_is_never_green(budget):
 
 def test_one_test_that_takes_twice_as_long_is_found_by_passes_over_what_is_open():
     runs = [Simulated(seed, lambda test: 2 if test == TESTS[50] else 1).run() for seed in range(15)]
-    assert all(("test_8.test_2", "time") in run.slower for run in runs)
+    assert all(run.slower & {("test_8.test_2", "time"), ("tests/test_8.py", "time")} for run in runs)
+    assert sum(("test_8.test_2", "time") in run.slower for run in runs) >= 13  # the run ends if its file is first
+
+
+def test_a_part_that_is_half_as_slow_again_is_seldom_cleared():
+    chance = random.Random(1)
+
+    def changes(slowdown):
+        return [
+            math.log(slowdown) + chance.gauss(0, 0.1) + 0.5 * (chance.random() < 0.02) * chance.choice([-1, 1])
+            for _ in range(8)
+        ]
+
+    cleared = [sum(estimates.ceiling(changes(each), 0.1) < math.log(1.5) for _ in range(1000)) for each in (1, 1.5)]
+    assert cleared[0] > 990
+    assert 0 < cleared[1] < 50
+
+
+def test_a_stall_does_not_open_a_part_that_was_cleared():
+    assert estimates.ceiling([0.01, 0.9], 0.08) == estimates.ceiling([0.01], 0.08) < math.log(1.5)
+    assert estimates.ceiling([0.9, 0.01], 0.08) > math.log(1.5) > estimates.ceiling([0.9, 0.01, 0.02], 0.08)
+
+
+@pytest.mark.parametrize(("gains", "is_checked"), [([1, 1, 1], True), ([-1, -1, 1], False)])
+def test_a_leak_is_sought_only_if_the_new_side_keeps_more_in_every_pass(gains, is_checked):
+    run = Simulated(1).run()
+    run.passes[:] = [
+        replace(each, sides=(replace(each.sides[0], retained=(0, 0)), replace(each.sides[1], retained=(999 * gain, 0))))
+        for each, gain in zip(run.passes, gains, strict=False)
+    ]
+    run._judged = None
+    assert (plan.next_job(run.judged, run.judged.comparisons, 200, None).purpose == "repeat") == is_checked
 
 
 def test_a_slow_import_in_one_test_is_not_hidden_by_the_passes_that_leave_it_out():
@@ -163,9 +195,9 @@ def test_a_test_that_the_upgrade_makes_fail_most_of_the_time_is_broken():
     assert run.judged.history.tests(Fate.BROKEN) == [TESTS[3]]
 
 
-def test_a_test_that_fails_on_both_sides_even_alone_is_not_run_again():
-    run = Simulated(7, fails=lambda test, *_: test == TESTS[3]).run()
-    assert [each.purpose for each in run.passes if TESTS[3] in each.sides[0].failed] == ["sample", "check"]
+def test_a_few_tests_that_fail_on_both_sides_cost_one_check_and_are_not_run_again():
+    run = Simulated(7, fails=lambda test, *_: test in TESTS[3::40]).run()
+    assert [each.purpose for each in run.passes if each.sides[0].failed] == ["sample"] * 3 + ["check"]
 
 
 def test_two_passes_give_no_wild_forecast():
