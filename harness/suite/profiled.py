@@ -79,8 +79,8 @@ class ProfiledSteps(Steps):
         super().begin(tests, unloaded)
         self.imports.around = self._importing
 
-    def _start_test(self) -> None:
-        super()._start_test()
+    def start_test(self) -> None:
+        super().start_test()
         self._turn(self.asked["part"] == "tests" and min(self.wanted, default=-1) in self.chosen)
 
     def _go_on(self, test: int, **facts: Any) -> None:

@@ -36,6 +36,8 @@ class Steps:
         # The tests that are still to run, and for how many seconds each is first repeated.
         self.wanted: Set[int] = set()
         self.repeat_seconds = 0.0
+        # The test that runs twice, and is timed the second time.
+        self.warmed: Optional[int] = None
         self._tests_in_turn, self._turn_ends = 0, 0.0
         self._finishing: Optional[Message] = None
 
@@ -83,7 +85,7 @@ class Steps:
         self._at_start = self._retained()
         self.imports.around = functools.partial(self.clock.setting_aside, "imports")
         self._await_turn()
-        self._start_test()
+        self.start_test()
 
     def _retained(self) -> Tuple[int, int]:
         gc.collect()
@@ -100,10 +102,10 @@ class Steps:
             self.wanted.clear()
         else:
             self.wanted.difference_update(order["drop"])
-            self.repeat_seconds = order["repeat_seconds"]
+            self.repeat_seconds, self.warmed = order["repeat_seconds"], order["warmed"]
             self._tests_in_turn, self._turn_ends = order["tests"], self.clock.now() + order["seconds"]
 
-    def _start_test(self) -> None:
+    def start_test(self) -> None:
         self.counts.reset()
         self.clock.aside.update(imports=0.0, shared=0.0)
         self._held, self._start = self.clock.held(), self.clock.read()
@@ -127,7 +129,7 @@ class Steps:
         self._tests_in_turn -= 1
         if self.wanted and (self._tests_in_turn <= 0 or self.clock.now() >= self._turn_ends):
             self._await_turn()
-        self._start_test()
+        self.start_test()
 
     def repeat(self, test: int, run: Callable[[], bool]) -> None:
         """Run a test again and again while it passes. After each batch, note its time and the bytes held."""

@@ -121,8 +121,12 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Wrapper:
         steps, place = self.steps, self.places.get(id(item), -1)
-        if steps.repeat_seconds and place in steps.wanted and hasattr(pytest, "version_tuple"):  # pytest 7
-            steps.repeat(place, lambda: _passes_again(item))
+        if place in steps.wanted and hasattr(pytest, "version_tuple"):  # pytest 7
+            if steps.repeat_seconds:
+                steps.repeat(place, lambda: _passes_again(item))
+            elif place == steps.warmed:
+                _passes_again(item)
+                steps.start_test()
         self.reports = []
         if (yield).excinfo:
             return

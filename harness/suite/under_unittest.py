@@ -65,7 +65,7 @@ class Run:
         if place is None or place < self.next:
             return not _is_unloaded(case)
         self.passed_over(place)
-        if self.steps.repeat_seconds and place in self.steps.wanted:
+        if (self.steps.repeat_seconds or place == self.steps.warmed) and place in self.steps.wanted:
             self.fresh = copy.copy(case)
         return place in self.steps.wanted
 
@@ -103,6 +103,11 @@ class Run:
             return
         if steps.repeat_seconds:
             steps.repeat(place, self._passes_again)
+        elif place == steps.warmed:
+            steps.start_test()
+            if not self._passes_again():
+                steps.did_not_pass(place, "failed", "it does not pass twice in one process")
+                return
         steps.passed(place)
 
     def _passes_again(self) -> bool:

@@ -81,6 +81,8 @@ class SuitePass(Stored):
     purpose: Purpose
     # Why the sides ran one after the other, if they did.
     why_apart: StrictStr | None = stored(None, optional=True)
+    # The test that ran twice, and was timed the second time.
+    warmed: StrictStr = stored("", optional=True)
     elapsed: Seconds
     sides: tuple[PassSide, PassSide]
     # All the tests, in their order, where they are not those of the pass before; and the path that their names omit.

@@ -163,6 +163,20 @@ class Judged:
         if runs := _runs(history.samples, lambda side: side.peak_memory):
             yield self._of_process(history.prefix + ALL_TESTS, "suite", MEMORY[0], runs, ALARMS["memory"])
 
+    @cached_property
+    def warming_up(self) -> str:
+        """The first test, if all that it gains may be work that has moved there from start-up. Or else nothing.
+
+        Only a second run in one process can then accuse it. A gain that matters beside start-up needs none.
+        """
+        first, startups = next(iter(self.timed), ""), self._startups(self.history.samples)
+        story = self.history.stories.get(first)
+        if not (story and story.in_step and startups and self.timed[1:]) or story.why_old or story.why_new:
+            return ""
+        cold = [new.seconds - old.seconds for number, old, new in story.in_step if number in self.history.samples]
+        limit = self.threshold(self.history.prefix + STARTUP, "startup") * _seconds(startups)
+        return first if cold and 0 < statistics.median(cold) < limit else ""
+
     def _part_runs(self, is_apart: bool) -> dict[Part, list[Run]]:
         """Of the tests that ran in step, or of those that ran only apart; and of their files."""
         parts: dict[Part, list[Run]] = {}
@@ -173,8 +187,9 @@ class Judged:
             for test in tests:
                 runs = [Run(n, old.seconds, new.seconds) for n, old, new in self.history.stories[test].pairs]
                 name = self.history.name(test)
+                runs = [run for run in runs if self.history.passes[run.number].warmed == test] or runs
                 parts[name, "test"], self.tests_of[name] = _undiluted(runs), [test]
-                for run in () if test in accepted else parts[name, "test"]:
+                for run in () if test in accepted or test == self.warming_up else parts[name, "test"]:
                     sums[run.number][0] += run.old
                     sums[run.number][1] += run.new
             name = self.history.prefix + file
@@ -202,6 +217,9 @@ class Judged:
                 if is_short and gain <= LEAST_GAIN:
                     continue
                 verdict = estimates.judged(found, threshold, alpha)
+                is_cold = scope == "test" and not self.history.passes[runs[0].number].warmed
+                if verdict.verdict == "slower" and is_cold and self.tests_of[name] == [self.warming_up]:
+                    verdict = replace(verdict, verdict="inconclusive", rounds_needed=verdict.rounds + FIRST_LOOK)
                 top = math.exp(estimates.ceiling(_changes(runs), spread)) if spread else math.inf
                 verdict = replace(verdict, ceiling=top) if verdict.ratio < top < (verdict.high or 0) else verdict
                 if not is_short or (verdict.low or 0) > 1 + threshold:

@@ -287,3 +287,61 @@ def test_a_withheld_variable_reaches_the_cells_once_it_is_named(user):
     run = user("compare", *options, SECRET_KEY="Hunter2-Hunter2")
     assert run.status == 0, run.stdout + run.stderr
     assert not [path for path in run.folder.rglob("*") if path.is_file() and b"Hunter2" in path.read_bytes()]
+
+
+WORKFLOW = """
+jobs:
+  test:
+    steps:
+      - run: |
+          mkdir data
+          cp .env.example .env
+          mkdir ../outside
+          mkdir $HOME/outside
+      - { run: mkdir built, working-directory: frontend }
+      - run: poetry run alembic upgrade head
+      - { run: pytest, env: { SECRET_KEY: testing } }
+"""
+
+
+def unittest_of(line):
+    return f"import os, unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        {line}"
+
+
+def test_the_tests_get_the_files_that_the_projects_workflow_makes(repository):
+    repository.write(".github/workflows/ci.yml", WORKFLOW)
+    repository.write(".env.example", "A=1")
+    repository.write("tests/test_a.py", unittest_of("assert os.path.isdir('data') and open('.env').read()"))
+    bump(repository, {"requirements.txt": "gear==1.%.0"})
+    with branch() as matrix:
+        assert matrix.benchmarks[0].prepare == "mkdir -p data && cp .env.example .env"
+    run = repository.user("pr", "--base=main", "--budget=10s")
+    assert (run.report["tests"]["timed"], run.report["tests"]["failing"]) == (1, []), run.stdout
+    assert not (repository.folder / "data").exists()
+
+
+def test_the_first_line_names_all_that_the_projects_workflow_has_and_the_run_lacks(repository):
+    repository.write(".github/workflows/ci.yml", WORKFLOW)
+    repository.write("tests/test_a.py", unittest_of("raise ValueError('bad settings')"))
+    bump(repository, {"requirements.txt": "gear==1.%.0"})
+    run = repository.user("pr", "--base=main", SECRET_KEY="testing", OTHER_TOKEN="a-made-up-value")
+    assert run.status == 3
+    assert run.report["first_line"].endswith(": add --env SECRET_KEY --prepare 'alembic upgrade head'."), run.stdout
+
+
+def test_the_first_line_names_base_code_when_the_bump_needed_new_code(repository):
+    repository.write("tests/test_a.py", "import app\n" + unittest_of("pass"))
+    bump(repository, {"requirements.txt": "gear==1.%.0", "app.py": "import gear\nassert gear.__version__ == '1.%.0'"})
+    run = repository.user("pr", "--base=main")
+    assert (run.status, run.report["first_line"].endswith("add --base-code.")) == (3, True), run.stdout
+
+
+@pytest.mark.parametrize(("tag", "builds_image"), [("3.1%-slim", False), ("3.1%-slim-%", True)])
+def test_a_dockerfile_that_only_follows_the_projects_python_is_not_built(repository, tag, builds_image):
+    if not installed_python("3.12"):
+        pytest.skip("no Python 3.12")
+    repository.write("requirements.txt", "gear==1.0.0")
+    bump(repository, {".python-version": "3.1%", "Dockerfile": f"FROM image.example/python:{tag}"}, old="1", new="2")
+    with branch() as matrix:
+        assert any(cell.dockerfile for cell in matrix.cells) == builds_image
+        assert builds_image or [cell.python for cell in matrix.cells] == ["3.11", "3.12"]

@@ -105,3 +105,53 @@ def test_the_installed_release_is_tested_and_not_the_checkout_of_it(online):
     }
     done = compare(online, LITTLE, MUCH, files)
     assert (done.status, "all tests" in slower(done)) == (1, True), done.stdout
+
+
+SESSION = """
+import pathlib, time, pytest, quiet
+@pytest.fixture(scope="session", autouse=True)
+def table():
+    row = pathlib.Path({row!r})
+    row.touch()
+    yield row
+    row.unlink(missing_ok=True)
+    quiet.work()
+def test_first(table): time.sleep(0.02)
+def test_last(table): time.sleep(0.02); assert table.exists()
+"""
+
+
+@pytest.mark.parametrize(
+    ("new", "answer"),
+    [("import time\ndef work(): time.sleep(0.2)", "slower"), ("def work(): raise ValueError", "breaks_tests")],
+    ids=["slower", "fails"],
+)
+def test_the_sessions_teardown_waits_for_the_other_side_and_still_counts(online, tmp_path_factory, new, answer):
+    tests = SESSION.format(row=str(tmp_path_factory.mktemp("shared") / "row"))
+    done = compare(online, "def work(): pass", new, tests)
+    assert (done.status, done.report["answer"]) == (1, answer), done.stdout
+    assert not any(each["sides"][0].get("failed") for each in done.records("pass"))
+
+
+LAZY = """
+import functools, time
+time.sleep({at_import})
+@functools.cache
+def set_up(): time.sleep({at_first_use})
+def work(): set_up(); time.sleep(0.01)
+def first(): time.sleep({in_first_test})
+"""
+
+
+@pytest.mark.parametrize("runner", ["unittest discover tests", pytest.param("pytest", marks=pytest.mark.long)])
+@pytest.mark.parametrize(("in_first_test", "answer"), [(0, "no_slowdown"), (0.04, "slower")])
+def test_work_that_moves_from_start_up_to_the_first_test_does_not_accuse_it(online, runner, in_first_test, answer):
+    old = LAZY.format(at_import=0.3, at_first_use=0, in_first_test=0)
+    new = LAZY.format(at_import=0.26, at_first_use=0.04, in_first_test=in_first_test)
+    tests = (
+        "import quiet, time, unittest\nclass T(unittest.TestCase):\n    def test_a(self): quiet.work(); quiet.first()"
+    )
+    files = {"tests/test_a.py": tests, "tests/test_b.py": tests.replace("quiet.first()", "time.sleep(0.3)")}
+    done = compare(online, old, new, files, keys=f'test_command = "python -m {runner}"')
+    assert done.report["answer"] == answer, done.stdout
+    assert any(each.get("warmed") for each in done.records("pass"))

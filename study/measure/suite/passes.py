@@ -88,6 +88,7 @@ class Pass:
     def _open(self, stack: ExitStack, cell: str) -> Side:
         built = self.state.built[cell]
         side = Side(stack.enter_context(workers([built], seed=self.seed))[0], built, self.suite)
+        side.warmed = self.job.warmed
         # Work on a GPU keeps all cores.
         core = None if self.state.has_gpu and self.job.why_apart else self.core
         side.start(core, self.seed, self._left(), None if self.job.why_apart else 2 * WAITING_SECONDS)
@@ -258,6 +259,7 @@ class Pass:
             new=self.cells[1],
             purpose=self.job.purpose,
             why_apart=self.job.why_apart,
+            warmed=self.job.warmed,
             elapsed=time.monotonic() - began,
             sides=(old.record(), new.record()),
             listed=tuple(self.listed) if is_news else None,

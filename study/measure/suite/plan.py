@@ -38,6 +38,8 @@ class Job:
     repeat_seconds: float = 0.0
     # Tests that hang or crash.
     avoided: Collection[str] = field(default_factory=frozenset)
+    # The test that runs twice, and is timed the second time.
+    warmed: str = ""
 
 
 def costs(history: History) -> dict[str, float]:
@@ -182,6 +184,7 @@ def next_job(
         return Job("repeat", Rank.SUSPECT, math.inf, why_apart, check[0], min(check[1], room / 4 / len(check[0])))
     rank = Rank.SUSPECT if any(doubt(each) == Doubt.LOOKS_SLOWER for each in still_open) else Rank.OPEN
     tests = {test for each in still_open for test in judged.tests_of.get(each.benchmark, ())}
+    warmed = judged.warming_up if judged.warming_up in tests else ""
     if together := {test for test in tests if stories[test].in_step or stories[test].clashes < 2}:
         tests = together
     elif tests and not wholes:
@@ -190,10 +193,10 @@ def next_job(
     # A pass over all tests serves the whole too, and is taken where it costs little more.
     is_cheap = everything < room / 2 and start + everything < 1.5 * (start + sum(seconds_of[test] for test in tests))
     is_whole_open = any(each.metric not in COUNTS for each in wholes) or (wholes and len(tests) <= 1)
-    if is_whole_open or (still_open and is_cheap):
+    if is_whole_open or (still_open and is_cheap and not warmed):
         return sample(rank, max(start, room / FIRST_LOOK))
     if still_open:
-        return Job("open", rank, room / 2, why_apart, tests, avoided=avoided)
+        return Job("open", rank, room / 2, why_apart, tests, avoided=avoided, warmed=warmed)
     # It is green so far. More of the suite is sampled while there is still time to settle what that may open.
     if unseen and room > FIRST_LOOK * start:
         return sample(Rank.CLEARED, min(room / 2 - start, 1.2 * sum(seconds_of[test] for test in unseen) or math.inf))

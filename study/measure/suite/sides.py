@@ -31,6 +31,8 @@ class Side:
         self.unloaded: dict[str, tuple[str, str]] = {}
         self.made: dict[str, Made] = {}
         self.logs: list[str] = []
+        # The test that is to run twice.
+        self.warmed = ""
         self.is_over = False
         # The time ended before its first test, which says nothing about the tests.
         self.is_late = False
@@ -89,6 +91,7 @@ class Side:
 
     def begin_turn(self, tests: int, seconds: float, limits: tuple[float, float], repeat_seconds: float) -> None:
         order = {"do": "run", "tests": tests, "seconds": min(seconds, 1e9), "drop": self._dropped}
+        order["warmed"] = self.pending.get(self.warmed)
         idle_limit = None if math.isinf(limits[1]) else limits[1]
         self._send("run_tests", limits[0], order=order | {"repeat_seconds": repeat_seconds}, waiting_limit=idle_limit)
         self._dropped = []

@@ -9,9 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from bumpbench.harness.suite.databases import without_values
+from bumpbench.matrix.model import Benchmark
 from bumpbench.matrix.runners import usual_command
 from bumpbench.study.measure.suite import plan
 from bumpbench.study.measure.suite.contest import ON_GPU, SuiteContest
+from bumpbench.study.measure.suite.mends import mend
 from bumpbench.study.results.doubts import doubt
 from bumpbench.study.store.suite_records import PassSide, SuitePass, Timing
 from bumpbench.study.suites import estimates
@@ -250,6 +252,8 @@ MANAGE = {"manage.py": "import django", "shop/tests.py": CASE}
         (MANAGE | {"pyproject.toml": "[tool.pytest.ini_options]"}, "python manage.py test"),
         (MANAGE | {"tox.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = s"}, "python -m pytest"),
         ({"my site/manage.py": "import django"}, "cd 'my site' && exec python manage.py test"),
+        (MANAGE | {"shop/settings/test.py": ""}, "python manage.py test --settings=shop.settings.test"),
+        ({"manage.py": "django DJANGO_SETTINGS_MODULE", "shop/settings/test.py": ""}, "python manage.py test"),
         ({"tests/test_a.py": CASE}, "python -m unittest discover -s tests -t tests"),
         ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, "python -m unittest discover -s tests -t ."),
         ({"tests/test_a.py": CASE, "tests/deep/test_b.py": CASE}, "python -m pytest"),
@@ -270,3 +274,22 @@ def test_an_accepted_test_does_not_make_its_file_or_the_whole_slower():
     run.ledger.session.accept, run._judged = {"test_8.test_2": 4000}, None
     assert run.slower <= {("test_8.test_2", "time")}
     assert run.judged.comparisons[0].benchmark == "all tests"
+
+
+@pytest.mark.parametrize(
+    ("why", "file", "words"),
+    [
+        ('UndefinedTable: relation "user" does not exist', "alembic.ini", "--prepare 'alembic upgrade head'"),
+        ("OperationalError: no such table: user", "migrations/alembic.ini", "--prepare 'flask db upgrade'"),
+        ("ValueError: Missing staticfiles manifest entry for 'a.css'", "manage.py", "collectstatic"),
+        ("OperationalError: port 5432 failed: Connection refused", "alembic.ini", "Start the service"),
+        ("1 validation error for Settings shop_token Field required", "manage.py", "--env SHOP_TOKEN"),
+    ],
+)
+def test_a_failure_with_the_old_versions_gets_its_mend(tmp_path, monkeypatch, why, file, words):
+    entry = Benchmark("file", str(tmp_path), "", tests=True)
+    assert not mend(entry, ["OperationalError: no such table: user", "AssertionError"], "", is_broad=False)
+    monkeypatch.setenv("SHOP_TOKEN", "a-made-up-value")
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).touch()
+    assert words in mend(entry, [why], "", is_broad=False)
