@@ -22,7 +22,10 @@ NETWORK = re.compile(
     r"Request failed after|error (sending request|decoding response)|HTTP status server error|timed out"
 )
 UNBUILT = re.compile(r"Failed to (?:download and )?build `([^`]+)`")
+# uv cannot name a project whose build fails before it has said its name.
+NAMELESS = "The build backend returned an error"
 RAISED = re.compile(r"(?m)^\s*([\w.]*(?:Error|Exception): .*)")
+PRINTED = re.compile(r"(?m)^ +error: (.*)")  # by a build backend
 COMPILER_ERROR = re.compile(r"(?m):\d+: (?:fatal )?error: (.*)")
 # uv would break the lines of an error at the terminal's width, and its cause is read from one line.
 UNWRAPPED = {"UV_NO_WRAP": "1"}
@@ -30,7 +33,7 @@ UNWRAPPED = {"UV_NO_WRAP": "1"}
 
 class UvError(Exception):
     def __init__(self, log: str) -> None:
-        self.log = redacted(log)
+        self.log = redacted(log).replace(f"error: {NAMELESS}", f"error: Failed to build `a project`: {NAMELESS}")
         super().__init__(self.log)
 
     @property
@@ -61,7 +64,7 @@ class UvError(Exception):
         text = self.log[max(0, self.log.find("error:")) :].split("\n\n")[0]
         text = re.sub(r"error: (No solution found when resolving[^\n]*)?|[×╰─▶├│]", "", text)
         text = " ".join(text.split()).removeprefix("cause: ").replace(" cause: ", ": ")
-        causes = COMPILER_ERROR.findall(self.log)[:1] or RAISED.findall(self.log)[-1:]
+        causes = COMPILER_ERROR.findall(self.log)[:1] or (RAISED.findall(self.log) or PRINTED.findall(self.log))[-1:]
         if failed := UNBUILT.search(text):
             cause = causes[0] if causes else text[failed.end() :].strip(": ")
             is_release = "==" in failed[1]

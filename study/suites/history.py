@@ -22,6 +22,7 @@ MOST_COLLIDING = 0.1
 # Passes over a few tests also run this many of those whose imports gain more than this share of start-up.
 IMPORTERS, IMPORTERS_GAIN = 3, 0.02
 SLOW_FIXTURE = 0.05
+ALIKE_CHECKED = 3
 COLLIDE = "they collide, as on a port or a database"
 
 
@@ -192,16 +193,29 @@ class History:
 
     @cached_property
     def suspects(self) -> set[str]:
-        """The tests to run with each side alone. An error that the old side has also had alone is no collision."""
-        known = {s.why_old for s in self.stories.values() if s.runs_alone and s.why_old and not s.old_passes}
-        return {test for test, s in self.stories.items() if s.needs_check and (s.old_passes or s.why_old not in known)}
+        """The tests to run with each side alone.
+
+        Of those that have the same error with the old versions, a few go first. If they have it alone too, so do all.
+        """
+        tried = [story for story in self.stories.values() if story.runs_alone and story.why_old]
+        colliding = {story.why_old for story in tried if story.old_passes}
+        counts = Counter({story.why_old: ALIKE_CHECKED for story in tried})
+        suspects = set()
+        for test, story in self.stories.items():
+            if story.needs_check:
+                counts[story.why_old] += 1
+                is_due = story.old_passes or not story.why_old or story.why_old in colliding
+                suspects |= {test} if is_due or counts[story.why_old] <= ALIKE_CHECKED else set()
+        return suspects
 
     @cached_property
     def hopeless(self) -> set[str]:
         """Tests that have never passed, not even alone. One that sets up a slow fixture still counts for the whole."""
         setting_up = {test for each in self.passes for test, s in each.sides[0].fixtures.items() if s > SLOW_FIXTURE}
         failing = ((test, self.stories[test]) for test in self.tests(Fate.FAILING))
-        return {test for test, s in failing if not (s.old_passes or s.new_passes)} - self.suspects - setting_up
+        alone = {story.why_old for story in self.stories.values() if story.runs_alone and not story.old_passes}
+        never = {test for test, s in failing if s.why_old in alone and not (s.old_passes or s.new_passes)}
+        return never - self.suspects - setting_up
 
     @cached_property
     def importers(self) -> list[str]:

@@ -63,8 +63,9 @@ def bump(repository, files, after=lambda: None, old="0", new="5"):
 
 
 @contextmanager
-def branch(env=None, **options):
-    with branch_matrix(BranchOptions("main", **options), BenchmarkOptions(), MeasureOptions(env=env)) as matrix:
+def branch(env=None, backend="auto", **options):
+    given = MeasureOptions(env=env, backend=backend)
+    with branch_matrix(BranchOptions("main", **options), BenchmarkOptions(), given) as matrix:
         assert not isinstance(matrix, NoChange), matrix
         yield matrix
 
@@ -116,6 +117,15 @@ def test_an_application_that_is_no_package_runs_from_its_folder(repository, serv
 def poetry_lock(repository, tool):
     cache = str(repository.index / "poetry")
     repository.tool(tool("poetry"), "lock", POETRY_CACHE_DIR=cache, POETRY_VIRTUALENVS_CREATE="false")
+
+
+def test_an_application_whose_setup_py_does_not_build_runs_from_its_folder(repository):
+    repository.write("backend.py", "import sys\nprint('error: two packages', file=sys.stderr)\nsys.exit(1)")
+    repository.write("pyproject.toml", BUILDING)
+    bump(repository, {"requirements.txt": "gear==1.%.0"})
+    sides = Sides()
+    assert sides.of("gear") == ["1.0.0", "1.5.0"]
+    assert "runs from its folder: two packages." in " ".join(sides.matrix.notes)
 
 
 def test_a_package_that_poetry_locks_for_an_extra_and_for_a_group(repository, served, tool):
@@ -342,6 +352,6 @@ def test_a_dockerfile_that_only_follows_the_projects_python_is_not_built(reposit
         pytest.skip("no Python 3.12")
     repository.write("requirements.txt", "gear==1.0.0")
     bump(repository, {".python-version": "3.1%", "Dockerfile": f"FROM image.example/python:{tag}"}, old="1", new="2")
-    with branch() as matrix:
+    with branch(backend="venv") as matrix:
         assert any(cell.dockerfile for cell in matrix.cells) == builds_image
         assert builds_image or [cell.python for cell in matrix.cells] == ["3.11", "3.12"]

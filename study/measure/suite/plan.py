@@ -162,7 +162,8 @@ def next_job(
     if done < FIRST_LOOK and judged.timed:
         # The samples that are due anyway confirm a broken test. Others wait for one check, unless many collide.
         suspects -= {*history.tests(Fate.BROKEN)} - avoided
-        if len(suspects) <= MOST_COLLIDING * len(judged.timed) and not any(stories[t].was_blocked for t in suspects):
+        failed = sum(story.needs_check for story in stories.values() if story.fate != Fate.BROKEN)
+        if failed <= MOST_COLLIDING * len(judged.timed) and not any(stories[t].was_blocked for t in suspects):
             suspects = set()
     if suspects and not _is_stuck(history, suspects):
         tests = with_context(history, suspects, is_timed=False)
