@@ -56,7 +56,9 @@ def of_part(changes: Sequence[float], expected_spread: float | None) -> Estimate
             count, sum(kept) / len(kept), math.sqrt(variance / count), freedom if count >= FIRST_LOOK else 0
         )
     error = math.sqrt(_pooled(variance, freedom, expected_spread**2) / count)
-    return Estimate(count, sum(kept) / len(kept), error, freedom + BORROWED)
+    # Three or four passes are too few to trim, and one stall would still carry their mean.
+    change = sum(kept) / len(kept) if cut else min(mean, statistics.median(kept), key=abs)
+    return Estimate(count, change, error, freedom + BORROWED)
 
 
 def ceiling(changes: Sequence[float], expected_spread: float) -> float:
@@ -157,6 +159,6 @@ def judged(found: Estimate, threshold: float, alpha: float, is_whole: bool = Fal
         for later in _futures(found)
         if _has_changed(later, cut, alpha) or later.change + _reach(later, for_interval(later.passes)) <= bound
     )
-    # One or two passes say too little for a forecast.
-    needed = next(settled, None) if found.passes >= FIRST_LOOK else MIN_ROUNDS
+    # The first passes say too little for a forecast, above all of a part, where one stall decides it.
+    needed = next(settled, None) if found.passes >= (FIRST_LOOK if is_whole else MIN_ROUNDS) else MIN_ROUNDS
     return Judgement("inconclusive", ESTIMATOR, found.passes, ratio, low, high, needed, found.change + reach <= cut)

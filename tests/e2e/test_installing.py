@@ -194,7 +194,10 @@ def test_a_pin_in_a_workflow_is_never_no_change(repository, monkeypatch, folder)
     repository.write(f"{folder}requirements.txt", "tool")
     bump(repository, {".github/workflows/ci.yml": "jobs:\n  test:\n    steps:\n      - run: pip install gear==1.%.0"})
     monkeypatch.chdir(repository.folder / folder)
-    with pytest.raises(BadInput, match=r"version of gear in \.github/workflows/ci\.yml.*--install"), branch():
+    with (
+        pytest.raises(BadInput, match=r"version of gear in \.github/workflows/ci\.yml.*--install"),
+        branch(backend="venv"),
+    ):
         pass
 
 
