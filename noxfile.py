@@ -115,13 +115,6 @@ def ordinary_tests(session):
 
 
 @nox.session(reuse_venv=True)
-def replay(session):
-    """Compare designs of the engine on recorded rounds."""
-    install(session)
-    session.run("python", "benchmarks/replay.py", *session.posargs)
-
-
-@nox.session(reuse_venv=True)
 def builds(session):
     """Measure the disk and time of building a CUDA matrix. Takes about 15 minutes and 30 GB."""
     install(session)

@@ -38,6 +38,8 @@ def read_pylock(path: Path, text: str, extras: Collection[str] = ()) -> tuple[li
                 f"{path.name} serves only as OLD or NEW, or for `pr`. Export its requirements with "
                 "`uv export -o requirements.txt` or `poetry export -o requirements.txt`, and give that file."
             )
+        if not (version := str(document.get("lock-version", 1))).startswith("1"):
+            raise BadInput(f"{path} has lock-version {version}, and only 1 is known. Install it with --install.")
         named = set(map(canonicalize_name, extras))
         groups = named | set(map(canonicalize_name, document.get("default-groups", ["default"])))
 

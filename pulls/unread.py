@@ -11,6 +11,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import name_of, requirement_lines
 from bumpbench.matrix.text import read_text
 
+from .code import TEST_FILE
 from .dependencies import is_dependency_file
 from .dockerfiles import is_for_another_language
 from .formats.conda_environment import read_yaml
@@ -39,6 +40,7 @@ INSTALL_COMMAND = re.compile(
 # $NAME, ${NAME} or $(NAME) in a shell or a Makefile, and ${{ matrix.name }} in a workflow.
 REFERENCE = re.compile(r"\$\{\{\s*(?:[\w-]+\.)+([\w-]+)\s*\}\}|\$[{(]?(\w+)[})]?")
 ASSIGNMENT = re.compile(r"""(?m)\b(\w+) *[:?]?= *["']?([^\n"'#;]+)""")
+RUNS_COMMANDS = re.compile(r"\b(subprocess|invoke|fabric|duty|os\.system)\b")
 NOX_STRING = re.compile(r"""["']([\w.-]+[][\w,.*<>=~! +-]*)["';]""")
 PIN = re.compile(r"([A-Za-z][\w.-]*)(?:\[[\w, -]*\])? ?((?:[<>=~!]=|[<>=]) ?\d[\w.*,<>=!+]*)")
 
@@ -176,7 +178,7 @@ def _pins(path: Path, is_list: bool) -> set[tuple[str, str]]:
     text, values = _text(path), []
     if re.search(r"(?m)^(import|from) nox\b", text):  # what a session installs may be in a variable
         return _quoted_pins(text)
-    if path.suffix == ".py":
+    if path.suffix == ".py" and (TEST_FILE.fullmatch(path.name) or not RUNS_COMMANDS.search(text)):
         return set()
     if path.suffix in (".yml", ".yaml") and text and not is_list:
         with suppress(BadInput):  # another tool's template

@@ -20,6 +20,14 @@ def limited(comparison: Comparison, limit: float | None) -> Comparison:
     return replace(comparison, limit=limit, accepted=is_within)
 
 
+def under_rules(each: Comparison, limits: Mapping[str, float], is_timed: bool = True) -> Comparison:
+    """`is_timed` is false for a benchmark that measures only memory. A rule without a metric is then for that."""
+    is_main = each.metric not in COUNTS and (each.metric not in MEMORY or not is_timed)
+    if each.growth and each.growth.metric == "memory" and rule_for(each.benchmark, limits, LEAK, is_main=False):
+        each = replace(each, growth=replace(each.growth, accepted=True))
+    return limited(each, rule_for(each.benchmark, limits, each.metric, is_main))
+
+
 def _idle(found: Findings, rules: Iterable[str], what: str) -> Iterator[str]:
     figures = {(each.benchmark, each.metric) for each in found.results}
     figures |= {(benchmark, LEAK) for benchmark, _ in figures}
@@ -31,16 +39,10 @@ def _idle(found: Findings, rules: Iterable[str], what: str) -> Iterator[str]:
 def accepting(found: Findings, limits: Mapping[str, float], thresholds: Iterable[str] = ()) -> Findings:
     """Mark the slowdowns that are within their limit, and name the rules of either kind that fit no benchmark."""
     timed = {each.benchmark for each in found.results if each.metric not in (*MEMORY, *COUNTS, FIRST_CALL.name)}
-
-    def judged(each: Comparison) -> Comparison:
-        is_main = each.metric not in COUNTS and (each.metric not in MEMORY or each.benchmark not in timed)
-        if each.growth and each.growth.metric == "memory" and rule_for(each.benchmark, limits, LEAK, is_main=False):
-            each = replace(each, growth=replace(each.growth, accepted=True))
-        return limited(each, rule_for(each.benchmark, limits, each.metric, is_main))
-
     notes = (
         *found.notes,
         *_idle(found, limits, "The slowdown of '{}' is accepted"),
         *_idle(found, thresholds, "'{}' has a threshold of its own"),
     )
-    return replace(found, comparisons=tuple(map(judged, found.comparisons)), notes=tuple(dict.fromkeys(notes)))
+    comparisons = tuple(under_rules(each, limits, each.benchmark in timed) for each in found.comparisons)
+    return replace(found, comparisons=comparisons, notes=tuple(dict.fromkeys(notes)))

@@ -2,16 +2,14 @@
 
 import math
 import time
-from dataclasses import replace
 
 from bumpbench.harness.protocol import error_in
 from bumpbench.images.errors import CellError
-from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.measure.policy import Bid
 from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.workers import WorkerError, workers
-from bumpbench.study.model import COUNTS, MEMORY, Comparison
-from bumpbench.study.results.accepted import LEAK, limited
+from bumpbench.study.model import Comparison
+from bumpbench.study.results.accepted import under_rules
 from bumpbench.study.suites.comparisons import Judged
 from bumpbench.study.suites.history import Fate
 
@@ -29,18 +27,12 @@ class SuiteContest:
         self.state, self.suite, self.cells = state, suite, (old, new)
         self._judged: tuple[int, Judged, list[Comparison]] | None = None
 
-    def _accepted(self, found: Comparison) -> Comparison:
-        rules = self.state.ledger.session.accept
-        if found.growth and rule_for(found.benchmark, rules, LEAK, is_main=False):
-            found = replace(found, growth=None)
-        return limited(found, rule_for(found.benchmark, rules, found.metric, found.metric not in (*COUNTS, *MEMORY)))
-
     def _judge(self) -> tuple[Judged, list[Comparison]]:
         ledger = self.state.ledger
         passes = len(ledger.passes.get((self.suite.name, *self.cells), ()))
         if self._judged is None or self._judged[0] != passes:
             judged = Judged(ledger, self.suite.name, *self.cells)
-            self._judged = passes, judged, list(map(self._accepted, judged.comparisons))
+            self._judged = passes, judged, [under_rules(each, ledger.session.accept) for each in judged.comparisons]
         return self._judged[1:]
 
     @property

@@ -179,7 +179,7 @@ def next_job(
         is_near = any(doubt(each) == Doubt.LOOKS_SLOWER for each in wholes)
         is_near |= any(each.metric in COUNTS for each in still_open)
         return sample(Rank.OPEN, room / FIRST_LOOK) if is_near and done < MIN_ROUNDS else None
-    if any(each.growth and not each.growth.may_be_cache for each in comparisons):
+    if any(each.growth and not (each.growth.may_be_cache or each.growth.accepted) for each in comparisons):
         return None
     if check := _leak_check(judged, seconds_of, room / 2):
         return Job("repeat", Rank.SUSPECT, math.inf, why_apart, check[0], min(check[1], room / 4 / len(check[0])))

@@ -10,6 +10,9 @@ from bumpbench.pulls.unread import moved_pins
     [
         ("noxfile.py", 'import nox\nPIN = "NumPy[a]>=1.@"\nOTHER = "six==1"  # "old==@"', {"numpy"}),
         ("app.py", 'raise ImportError("pip install numpy==1.@")', set()),
+        ("tasks.py", 'from invoke import task\ndef env(c): c.run("pip install numpy==1.@")', {"numpy"}),
+        ("tools/env.py", 'subprocess.run([python, "-m", "pip", "install", "numpy==1.@"])', {"numpy"}),
+        ("test_env.py", 'subprocess.run("pip install numpy==1.@")', set()),
         ("install.sh", "JOBS=@\npython -m pip install six==1 \\\n  'numpy==1.@'\n# pip install old==@", {"numpy"}),
         ("Makefile", "env:\n\tconda install numpy=1.@", {"numpy"}),
         ("tox.ini", "[testenv]\ncommands_pre = pip install numpy==1.@", {"numpy"}),
