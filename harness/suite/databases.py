@@ -44,6 +44,8 @@ class Counts:
     """Of the test that is running."""
 
     def __init__(self) -> None:
+        # At any time since the process began.
+        self.has_connected = False
         self.reset()
 
     def reset(self) -> None:
@@ -51,6 +53,7 @@ class Counts:
         self.made: Dict[Tuple[str, str, str, str], int] = collections.defaultdict(int)
 
     def add(self, metric: str, what: Any) -> None:
+        self.has_connected = self.has_connected or metric == "connections"
         frame = sys._getframe()
         while frame.f_back and _is_carrier(frame.f_code.co_filename):
             frame = frame.f_back

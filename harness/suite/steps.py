@@ -115,7 +115,9 @@ class Steps:
             now, aside = self.clock.read(), self.clock.aside
             seconds = now.since(self._start)
             own = max(seconds - sum(aside.values()), LEAST_SECONDS)
-            facts = {"grown": self.clock.held() - self._held, "computing": (now.main - self._start.main) / seconds}
+            # Two sides that run at once could wait for each other's locks on a server.
+            computing = 0.0 if self.counts.has_connected else (now.main - self._start.main) / seconds
+            facts = {"grown": self.clock.held() - self._held, "computing": computing}
             self._go_on(test, outcome="passed", seconds=own, **facts, **aside, **self.counts.summary())
 
     def did_not_pass(self, test: int, outcome: str, why: str, log: str = "", fixtures: float = 0.0) -> None:

@@ -31,6 +31,8 @@ class Timing(NamedTuple):
     connections: Count
     # The bytes that the process gained.
     grown: StrictInt
+    # Whether this side ran it first.
+    led: StrictBool = False
 
 
 class Rise(NamedTuple):

@@ -220,8 +220,8 @@ class Judged:
                 is_cold = scope == "test" and not self.history.passes[runs[0].number].warmed
                 if verdict.verdict == "slower" and is_cold and self.tests_of[name] == [self.warming_up]:
                     verdict = replace(verdict, verdict="inconclusive", rounds_needed=verdict.rounds + FIRST_LOOK)
-                top = math.exp(estimates.ceiling(_changes(runs), spread)) if spread else math.inf
-                verdict = replace(verdict, ceiling=top) if verdict.ratio < top < (verdict.high or 0) else verdict
+                top = math.exp(estimates.ceiling(_changes(runs), spread, found.change)) if spread else math.inf
+                verdict = replace(verdict, ceiling=top) if top < (verdict.high or 0) else verdict
                 if not is_short or (verdict.low or 0) > 1 + threshold:
                     yield self._comparison(name, scope, verdict, seconds, is_apart)
 

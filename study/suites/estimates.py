@@ -61,10 +61,11 @@ def of_part(changes: Sequence[float], expected_spread: float | None) -> Estimate
     return Estimate(count, change, error, freedom + BORROWED)
 
 
-def ceiling(changes: Sequence[float], expected_spread: float) -> float:
+def ceiling(changes: Sequence[float], expected_spread: float, estimate: float = -math.inf) -> float:
     """The lowest bound that any of a part's passes so far has given, so that a later stall does not open it again.
 
-    Their intervals hold all at once. It is a median's bound, which two runs can give against one that stalled.
+    Their intervals hold all at once. It is a median's bound, which two runs can give against one that stalled. One
+    that lies below today's estimate was wrong.
     """
 
     def after(count: int) -> float:
@@ -72,7 +73,8 @@ def ceiling(changes: Sequence[float], expected_spread: float) -> float:
         reach = _reach(Estimate(count, 0, error, BORROWED), for_interval(max(FIRST_LOOK, count)))
         return statistics.median(changes[:count]) + reach
 
-    return min(map(after, range(1, min(len(changes), MIN_ROUNDS) + 1)))
+    bounds = map(after, range(1, min(len(changes), MIN_ROUNDS) + 1))
+    return min((each for each in bounds if each > estimate), default=math.inf)
 
 
 def neighbours_spreads(parts: Mapping[Key, tuple[float, Sequence[float]]]) -> dict[Key, float]:

@@ -242,3 +242,53 @@ def test_only_and_tests_choose_in_a_matrix_run_too(user):
     assert list(ran(done)) == ["tests/test_y.py::T.test_b"], done.stderr
     done = user("run", "m.toml", "--only=test_c", out="other")
     assert (done.status, "no test matches 'test_c'" in done.stderr) == (2, True)
+
+
+FIRST_CREATES = """
+import pathlib, sqlite3, time, unittest
+row = pathlib.Path({row!r})
+class T(unittest.TestCase):
+    def test_a(self): time.sleep(0.02)
+    def test_creates(self):
+        time.sleep(0.02)
+        if row.exists():
+            row.unlink()
+        else:
+            row.touch()
+            sqlite3.connect(":memory:").execute("select 1").connection.close()
+            time.sleep(0.02)
+    def test_z(self): time.sleep(0.02)
+"""
+
+
+def test_the_side_that_reaches_shared_state_first_changes_from_pass_to_pass(user, tmp_path_factory):
+    done = compare(
+        user,
+        LITTLE,
+        LITTLE + "\n",
+        "import quiet" + FIRST_CREATES.format(row=str(tmp_path_factory.mktemp("db") / "row")),
+    )
+    old_sides = [each["sides"][0]["passed"] for each in done.records("pass")]
+    queries = [timings["tests/test_it.py::T.test_creates"][2] for timings in old_sides]
+    assert (done.status, queries[:3]) in [(0, [0, 1, 0]), (0, [1, 0, 1])], done.stdout
+
+
+LOCKS = """
+import fcntl, socket, time, unittest
+with socket.create_server(("127.0.0.1", 0)) as server:
+    socket.create_connection(server.getsockname()).close()
+def locked(self):
+    with open({row!r}, "w") as row:
+        fcntl.flock(row, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        end = time.process_time() + 0.03
+        while time.process_time() < end: pass
+T = type("T", (unittest.TestCase,), {{f"test_{{n}}": locked for n in range(5)}})
+"""
+
+
+def test_sides_that_talk_to_a_server_never_run_a_test_at_the_same_time(user, tmp_path_factory):
+    done = compare(
+        user, LITTLE, LITTLE + "\n", "import quiet" + LOCKS.format(row=str(tmp_path_factory.mktemp("db") / "row"))
+    )
+    assert done.report["tests"]["timed"] == 5, done.stdout
+    assert not any(side.get("failed") for each in done.records("pass") for side in each["sides"])

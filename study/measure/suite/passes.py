@@ -4,9 +4,10 @@ import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 from bumpbench.matrix.errors import BadInput, suggest
 from bumpbench.study.measure.state import RunState
@@ -23,7 +24,7 @@ from .sides import Made, Side
 from .suites import Suite
 
 # A turn takes tests until this much time has passed, so that switching sides costs little.
-TURN_SECONDS = 0.01
+TURN_SECONDS, MOST_IN_TURN = 0.01, 500
 # The most tests of one file that are sampled together.
 MOST_IN_BATCH = 100
 # In step, a test that only waits for this long, beyond thrice its usual time, may be waiting for the other side.
@@ -80,6 +81,7 @@ class Pass:
         self.chance, self.seconds_of = random.Random(), plan.costs(self.history)
         self.seed, self.core = self.chance.randrange(1, 2**31), self.chance.randrange(1024)
         self.longest = self.suite.entry.timeout or LONGEST_SHARE * (self.state.matrix.budget or math.inf)
+        self.old_led = {test: s.in_step[-1].old.led for test, s in self.history.stories.items() if s.in_step}
         self.listed: list[str] = []
         self.base = ""
         # The batches of tests that are to run, the most wanted first.
@@ -138,6 +140,20 @@ class Pass:
             side.begin_turn(tests, seconds, (min(left, longest), waiting), self.job.repeat_seconds)
         return max((side.end_turn(cut) for side in sides), key=len)
 
+    def _in_order(self, sides: Sequence[Side]) -> Sequence[Side]:
+        """The side that ran the next test second last time goes first.
+
+        On a shared database the first does more, such as creating a row, and chance alone would often blame one side.
+        """
+        old_led = self.old_led.get(next(iter(sides[0].pending)))
+        return sides[::-1] if (self.chance.random() < 0.5 if old_led is None else old_led) else sides
+
+    def _with_one_leader(self, tests: Iterable[str]) -> int:
+        """How many of the next tests want the same side first."""
+        leaders = map(self.old_led.get, islice(tests, MOST_IN_TURN))
+        leader = next(leaders)
+        return 1 + sum(1 for _ in takewhile(lambda each: each in (leader, None), leaders))
+
     def _step(self, sides: Sequence[Side]) -> list[str]:
         """The first side takes a turn, and the other then runs as many tests.
 
@@ -145,10 +161,12 @@ class Pass:
         milliseconds, so they meet the same noise, and neither is charged for its wait for the core.
         """
         first, *others = sides
+        for side in sides:
+            side.leads = side is first
         if others and min(side.computed for side in sides) > TURN_SECONDS and not self.job.repeat_seconds:
             return self._turn(sides, 1, math.inf, None)
         start = time.monotonic()
-        ended = self._turn([first], len(first.pending), TURN_SECONDS, None)
+        ended = self._turn([first], self._with_one_leader(first.pending), TURN_SECONDS, None)
         if others:
             usual = None if first.unfinished else time.monotonic() - start
             self._turn(others, len(ended) + len(first.unfinished), math.inf, usual)
@@ -157,7 +175,7 @@ class Pass:
     def _run(self, sides: Sequence[Side], seconds: float) -> None:
         began, done, next_look = time.monotonic(), 0, seconds / 10
         while (running := [side for side in sides if side.pending]) and not any(side.unfinished for side in sides):
-            ended = self._step(self.chance.sample(running, len(running)))
+            ended = self._step(self._in_order(running))
             done, spent = done + len(ended), time.monotonic() - began
             if self.deadline <= time.monotonic() or spent > 3 * seconds:
                 return
@@ -196,10 +214,11 @@ class Pass:
         old.drop(lone)
 
     def _apart(self) -> Sequence[Side]:
-        """The second side runs what the first did. Until the tests are known, the old side goes first."""
+        """The second side runs what the first did. They take turns to go first, once the tests are known."""
         order = list(dict.fromkeys(self.cells))
-        if self.job.purpose != "check" and self.history.listed:
-            self.chance.shuffle(order)
+        earlier = sum(bool(each.why_apart) and each.purpose != "check" for each in self.history.passes)
+        if self.job.purpose != "check" and self.history.listed and earlier % 2:
+            order.reverse()
         sides: dict[str, Side] = {}
         for cell in order:
             with ExitStack() as stack:

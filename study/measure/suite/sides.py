@@ -33,6 +33,8 @@ class Side:
         self.logs: list[str] = []
         # The test that is to run twice.
         self.warmed = ""
+        # Whether it goes first in this turn.
+        self.leads = False
         self.is_over = False
         # The time ended before its first test, which says nothing about the tests.
         self.is_late = False
@@ -169,7 +171,7 @@ class Side:
                 made[each["metric"], each["statement"], each["sender"]] = each["count"]
                 counts[each["metric"]] += each["count"]
             seconds = round(max(event["seconds"], 1e-7), 7), round(max(event["shared"], 0), 7)
-            self.passed[test] = Timing(*seconds, counts["queries"], counts["connections"], event["grown"])
+            self.passed[test] = Timing(*seconds, counts["queries"], counts["connections"], event["grown"], self.leads)
             self.made[test], self._startup = made, (self._startup or 0) + max(0, event["imports"])
             if event["imports"] > NOTABLE_IMPORT_SECONDS:
                 self._imports[test] = round(event["imports"], 4)
