@@ -3,9 +3,11 @@
 import math
 import random
 import statistics
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
+from posixpath import dirname
 
 from bumpbench.study.measure.policy import Rank
 from bumpbench.study.model import COUNTS, Comparison
@@ -43,13 +45,18 @@ class Job:
 
 
 def costs(history: History) -> dict[str, float]:
-    """For each test, the seconds of both sides. One that has not been timed gets the mean."""
-    known = {
-        test: statistics.median_low(old.seconds + new.seconds for _, old, new in story.pairs)
-        for test, story in history.stories.items()
-        if story.pairs
-    }
-    return dict.fromkeys(history.listed, statistics.fmean(known.values()) if known else 0.0) | known
+    """For each test, the seconds of both sides.
+
+    One that has not been timed gets the mean of its folder, or else the median of all: a few may be far slower.
+    """
+    known, by_folder = dict[str, float](), defaultdict[str, list[float]](list)
+    for test, story in history.stories.items():
+        if story.pairs:
+            known[test] = statistics.median_low(old.seconds + new.seconds for _, old, new in story.pairs)
+            by_folder[dirname(file_of(test))].append(known[test])
+    means = {folder: statistics.fmean(seconds) for folder, seconds in by_folder.items()}
+    usual = statistics.median(known.values() or [0.0])
+    return {test: known.get(test) or means.get(dirname(file_of(test)), usual) for test in history.listed}
 
 
 def with_context(history: History, tests: Collection[str], is_timed: bool = True) -> set[str]:

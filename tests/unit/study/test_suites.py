@@ -18,7 +18,7 @@ from bumpbench.study.results.doubts import doubt
 from bumpbench.study.store.suite_records import PassSide, SuitePass, Timing
 from bumpbench.study.suites import estimates
 from bumpbench.study.suites.comparisons import Judged
-from bumpbench.study.suites.history import Fate
+from bumpbench.study.suites.history import Fate, History
 
 TESTS = [f"tests/test_{file}.py::test_{n}" for file in range(20) for n in range(6)]
 
@@ -282,6 +282,7 @@ def test_an_accepted_test_does_not_make_its_file_or_the_whole_slower():
         ('UndefinedTable: relation "user" does not exist', "alembic.ini", "--prepare 'alembic upgrade head'"),
         ("OperationalError: no such table: user", "migrations/alembic.ini", "--prepare 'flask db upgrade'"),
         ("ValueError: Missing staticfiles manifest entry for 'a.css'", "manage.py", "collectstatic"),
+        ("UndefinedValueError: MAIL_HOST not found", ".env-dist", "--prepare 'cp .env-dist .env'"),
         ("OperationalError: port 5432 failed: Connection refused", "alembic.ini", "Start the service"),
         ("1 validation error for Settings shop_token Field required", "manage.py", "--env SHOP_TOKEN"),
     ],
@@ -291,5 +292,14 @@ def test_a_failure_with_the_old_versions_gets_its_mend(tmp_path, monkeypatch, wh
     assert not mend(entry, ["OperationalError: no such table: user", "AssertionError"], "", is_broad=False)
     monkeypatch.setenv("SHOP_TOKEN", "a-made-up-value")
     (tmp_path / file).parent.mkdir(exist_ok=True)
-    (tmp_path / file).touch()
+    (tmp_path / file).write_text("MAIL_HOST=mail.example")
     assert words in mend(entry, [why], "", is_broad=False)
+
+
+def test_a_few_slow_tests_do_not_shrink_the_samples_of_the_rest():
+    slow, fast = ["live/test_a.py::a", "live/test_b.py::b"], [f"unit/test_{n}.py::a" for n in range(4)]
+    passed = {slow[0]: Timing(5, 0, 0, 0, 0)} | dict.fromkeys(fast[:3], Timing(0.01, 0, 0, 0, 0))
+    side, listed = PassSide(startup=1.0, passed=passed), (*slow, *fast, "other/test_a.py::a")
+    one = SuitePass(entry="t", old="old", new="new", purpose="sample", elapsed=12, sides=(side, side), listed=listed)
+    costs = plan.costs(History([one]))
+    assert [costs[test] for test in (slow[1], fast[3], listed[-1])] == pytest.approx([10, 0.02, 0.02])
