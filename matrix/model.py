@@ -122,8 +122,8 @@ class Pattern:
 class Usual:
     """What `pr` knows of how a project's tests usually run. It is only advised, when they fail."""
 
-    # Of the project's own workflow: the names of its variables, and its command before the tests.
-    variables: tuple[str, ...] = ()
+    # Of the project's own workflow: its variables with their values, and its command before the tests.
+    variables: tuple[tuple[str, str], ...] = ()
     prepare: str = ""
     # Whether the old side runs code that the branch has changed.
     has_new_code: bool = False

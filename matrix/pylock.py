@@ -56,5 +56,7 @@ def read_pylock(path: Path, text: str, extras: Collection[str] = ()) -> tuple[li
             if "version" in entry and "index" in entry:
                 sources[f"{entry['name']}=={entry['version']}"] = entry["index"]
         return lines, sources
-    except (tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError) as error:
+    except KeyError as error:
+        raise BadInput(f"{path} is not a lock file that can be read: a package has no {error}.") from None
+    except (tomllib.TOMLDecodeError, TypeError, AttributeError) as error:
         raise BadInput(f"{path} is not a lock file that can be read: {error}.") from None

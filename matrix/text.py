@@ -49,6 +49,12 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise BadInput(f"{path}: {error}") from None
 
 
+def any_text(path: Path) -> str:
+    """For searching a file that need not exist, or be text."""
+    data = path.read_bytes() if path.is_file() else b""
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
 def parse_threshold(text: str) -> float:
     """``2%`` or ``0.02`` as a fraction."""
     match = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*(%?)\s*", text)

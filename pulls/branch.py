@@ -15,6 +15,7 @@ from bumpbench.matrix.sides import AXIS
 from bumpbench.matrix.text import missing
 
 from .change import Trees, paired
+from .ci_job import tested_pythons
 from .dependencies import choices
 from .formats.registry import ENVIRONMENTS
 from .minimums import minimums_note, moved_minimums
@@ -87,9 +88,11 @@ def _notes(cells: Sequence[Cell]) -> Iterator[str]:
 
 
 def _own_pythons(trees: Trees) -> tuple[str, str] | None:
-    """Each side's, if the branch names another."""
+    """Each side's, if the branch names another, or moves the only one that its workflows test."""
     if named_python(trees.old)[1] == named_python(trees.new)[1]:
-        return None
+        old, new = ({*tested_pythons(root)} for root in (trees.old_root, trees.root))
+        is_moved = len(old) == len(new) == 1 and old != new and not named_python(trees.new)[1]
+        return (old.pop(), new.pop()) if is_moved else None
     for tree in (trees.old, trees.new):
         file, written = named_python(tree)
         if written and not pinned_python(tree):

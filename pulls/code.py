@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from bumpbench.matrix.text import any_text
+
 IMPORT = re.compile(
     r"^\s*(?:import ([\w., ]+)|from (\w+)[\w.]* import\b)|(?:importorskip|import_module|__import__)\(\s*.(\w+)",
     re.MULTILINE,
@@ -42,8 +44,7 @@ class Code:
 
     @cached_property
     def texts(self) -> dict[Path, str]:
-        paths = (path for path in self.files if path.suffix == ".py")
-        return {path: (self.folder / path).read_text(encoding="utf-8", errors="replace") for path in paths}
+        return {path: any_text(self.folder / path) for path in self.files if path.suffix == ".py"}
 
     def is_aside(self, path: Path) -> bool:
         """Whether it lies in a folder such as docs, and nothing in that folder is to be measured."""
@@ -63,6 +64,10 @@ class Code:
     @cached_property
     def imported(self) -> set[str]:
         return self._imports(path for path in self.texts if not (self.is_aside(path) or path.name in CHORES))
+
+    def imports_from_outside(self, package: str) -> bool:
+        module = package.replace("-", "_")
+        return package in self.imported and not any(module in path.with_suffix("").parts for path in self.texts)
 
     def may_import(self, package: str) -> bool:
         """It errs towards a match, since `serial` is in pyserial and `jwt` in PyJWT."""

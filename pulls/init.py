@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -57,6 +57,7 @@ CHECKOUT = """      - uses: actions/checkout@v5
 class Written:
     path: Path
     outcome: Literal["created", "extended", "kept", "elsewhere"]
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -220,7 +221,7 @@ def _workflow(path: Path, action: str, here: Path, root: Path, job: CiJob) -> Wr
         inputs = {
             "working-directory": project.parts and str(project),
             "install": path.name != NIGHTLY and _install_command(here),
-            "prepare": job.prepare,
+            "prepare": job.prepare(here),
             "env": " ".join(name for name, value in job.variables.items() if is_credential(name, str(value))),
         }
         before, _, after = text.partition(measuring)
@@ -230,6 +231,10 @@ def _workflow(path: Path, action: str, here: Path, root: Path, job: CiJob) -> Wr
         others = re.match(r"( {10}.*\n)*", after)
         assert others
         text += others[0] + _indented({"env": job.variables}, 8) + after[others.end() :]
+        if job.own:
+            note = f"Add what the project's test job has and this one lacks: {', '.join(dict.fromkeys(job.own))}."
+            written = _create(path, f"# {' '.join(note.split())}\n{text}".replace(PLACEHOLDER, action))
+            return replace(written, note=note) if written.outcome == "created" else written
     return _create(path, text.replace(PLACEHOLDER, action))
 
 
@@ -240,7 +245,7 @@ def write_files(
     written = [_create(here / OWN_FILE, _matrix_text(here, workload)), _add_sessions(here / "noxfile.py")]
     root = repository_root(here) or here  # GitHub reads only the .github at the root
     if action:
-        job = find_ci_job(root) if workload.key == "tests" else CiJob()
+        job = find_ci_job(root, here) if workload.key == "tests" else CiJob()
         written += [_workflow(root / ".github/workflows" / name, action, here, root, job) for name in workflows]
     if action == LOCAL_ACTION and any(each.outcome == "created" for each in written[-len(workflows) :]):
         is_there = (root / action).exists()

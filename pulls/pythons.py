@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import PYTHONS
 from bumpbench.matrix.model import RUNNING_PYTHON
-from bumpbench.matrix.text import read_text
+from bumpbench.matrix.text import any_text, read_text
 
 from .projects import read_project, read_toml
 
@@ -48,17 +48,13 @@ def named_python(folder: Path) -> tuple[str, str]:
 
 def pinned_python(folder: Path) -> str | None:
     """The named version of CPython, such as 3.12, 3.12.4 or 3.13t."""
-    pattern = r"(?:c?python[-@]?)?(3\.\d+(?:\.\d+)?)(t|\+freethreaded)?(?:-linux.*)?"
+    pattern = r"(?:c?python[-@]?)?(3\.\d+(?:\.\d+)?)(t|\+freethreaded)?(?:-linux.*|/envs/.*)?"
     found = re.fullmatch(pattern, named_python(folder)[1])
     return found and found[1] + ("t" if found[2] else "")
 
 
 def _required(folder: Path) -> SpecifierSet:
-    texts = (
-        path.read_text(encoding="utf-8", errors="replace")
-        for path in map(folder.joinpath, ("setup.cfg", "setup.py"))
-        if path.is_file()
-    )
+    texts = map(any_text, (folder / "setup.cfg", folder / "setup.py"))
     written = read_project(folder).python or next((m[1] for text in texts if (m := REQUIRED_IN_SETUP.search(text))), "")
     try:
         return SpecifierSet(written)

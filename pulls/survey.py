@@ -1,7 +1,7 @@
 """Sorting a branch's changed files: those to measure, those for something else, and those that cannot be measured."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from .code import Code
 from .dependencies import is_dependency_file, usual_recipe
 from .dockerfiles import Branch, has_base_image, may_run_python
 from .formats.registry import ENVIRONMENTS
+from .projects import read_project
 from .pythons import VERSION_FILE, named_python
 from .suspects import only_named_so, unreadable
 from .tools import Tools
-from .unread import feeds_setup, moved_pins, unread_changes
+from .unread import feeds_setup, moved_pins, moved_versions, unread_changes
 
 BUILDS_RUST = re.compile(rb"maturin|setuptools.rust|\bcargo\b|pyo3|cdylib")
 MEND = "give a command that installs it with --install CMD, or check out the base beside it and use `compare OLD NEW`."
@@ -102,20 +103,28 @@ def check_nothing_was_missed(found: Survey, trees: Trees, branch: Branch) -> Non
         )
     outside = [path for path in branch.changed if not path.is_relative_to(trees.new)]
     elsewhere = [path for path in outside if is_dependency_file(str(path)) or unreadable([str(path)], trees.new)]
-    if elsewhere and not usual_recipe(trees.new):
+    is_above = any(path.parent in trees.new.parents for path in elsewhere)
+    states_none = usual_recipe(trees.new)[:1] == ("pyproject.toml",) and not read_project(trees.new).name
+    if (elsewhere and not usual_recipe(trees.new)) or (is_above and states_none):
         raise BadInput(f"this folder has no dependency files, and {elsewhere[0]} has changed. Run `pr` in its folder.")
 
 
-def check_pins_are_measured(found: Survey, trees: Trees, branch: Branch, code: Code, choosing: Choosing) -> None:
-    """No side is built from a noxfile, a script or a CI workflow. Workflows lie above a project in a subfolder."""
+def check_pins_are_measured(
+    found: Survey, trees: Trees, branch: Branch, code: Code, choosing: Choosing, is_installed: Callable[[str], bool]
+) -> None:
+    """No side is built from a noxfile, a script or a CI workflow. They may lie above a project in a subfolder."""
     names = {name for each in choosing.measured for name in each.names.split(", ")}
-    workflows = (str(path.relative_to(trees.root)) for path in branch.changed if ".github" in path.parts)
+    above = (path for path in branch.changed if ".github" in path.parts or path.parent in trees.new.parents)
     places = [
-        (trees.old, trees.new, name) for name in found.changed if name not in names and not _is_sample(name, code)
+        *((trees.old, trees.new, name) for name in found.changed if name not in names and not _is_sample(name, code)),
+        *((trees.old_root, trees.root, str(path.relative_to(trees.root))) for path in above),
     ]
-    for old, new, name in (*places, *((trees.old_root, trees.root, name) for name in workflows)):
-        packages = set(filter(None, moved_pins(old, new, name))) - choosing.moved
-        if left := choosing.counting(packages, code.is_aside(Path(name))):
+    for old, new, name in places:
+        is_aside = code.is_aside(Path(name)) or (new != trees.new and ".github" not in name)
+        done = {None, "python", read_project(trees.new).name, *choosing.moved}
+        left = choosing.counting(set(filter(None, moved_pins(old, new, name))) - choosing.moved, is_aside)
+        left |= {each for each in moved_versions(old, new, name) - done if each and is_installed(each)}
+        if left:
             raise BadInput(
                 f"the branch changes the version of {min(left)} in {name}, and `pr` cannot measure that: {MEND}"
             )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.requirements import requirement_lines
-from bumpbench.matrix.text import read_text
+from bumpbench.matrix.text import any_text, read_text
 
 from .dependencies import is_dependency_file
 from .formats.pip_files import REQUIREMENTS
@@ -50,7 +50,7 @@ def _lines(path: Path) -> list[str]:
     try:
         return requirement_lines(read_text(path)) if path.is_file() else []
     except BadInput:  # too large, or in another encoding, which matters only once it is installed from
-        return requirement_lines(path.read_text(encoding="utf-8", errors="replace"))
+        return requirement_lines(any_text(path))
 
 
 def _is_prose(path: Path) -> bool:

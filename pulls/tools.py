@@ -55,4 +55,4 @@ def output_of(command: Sequence[str], folder: Path, variables: Mapping[str, str]
     except subprocess.CalledProcessError as error:
         said = (error.stderr.strip() or error.stdout.strip()).removeprefix("error: ")
     said = said.splitlines()[-1] if "Traceback (most recent call last)" in said else " ".join(said.split())[-400:]
-    raise BadInput(f"{failure}: {said.rstrip('.')}. Mend that. {INSTALL_HINT}")
+    raise BadInput(f"{failure}: {said.rstrip('.')}. Mend the file. {INSTALL_HINT}")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bumpbench.matrix.conda import conda_name
 from bumpbench.matrix.requirements import Wanted, exact_version, name_of
+from bumpbench.matrix.text import any_text
 
 from .change import Trees
 from .code import ASIDE, Code
@@ -93,8 +94,7 @@ def _names_any(text: str, changed: Collection[str]) -> bool:
 
 def _is_touched(path: Path, changed: Collection[str]) -> bool:
     """Whether the file has changed, or names one that has."""
-    text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() and path.suffix != ".lock" else ""
-    return path.name in changed or _names_any(text, changed)
+    return path.name in changed or (path.suffix != ".lock" and _names_any(any_text(path), changed))
 
 
 def _including(changed: Sequence[str], code: Code) -> Iterator[str]:
@@ -102,7 +102,7 @@ def _including(changed: Sequence[str], code: Code) -> Iterator[str]:
     unknown = {name for name in changed if not is_dependency_file(name)}
     for path in code.files if unknown else ():
         if isinstance(format_by_name(str(path)), Requirements):
-            text = (code.folder / path).read_text(encoding="utf-8", errors="replace")
+            text = any_text(code.folder / path)
             if unknown & {os.path.normpath(path.parent / name) for name in INCLUDE.findall(text)}:
                 yield str(path)
 

@@ -163,8 +163,24 @@ class PullRequest:
         (lock,) = self._resolved(replace(self.frames.new, cells=(cell,)), self.own_sides).locks if cell else [None]
         return set(lock.all_versions) if isinstance(lock, Lock) else names_in(self.own_sides.new.packages)
 
+    def _is_installed(self, package: str) -> bool:
+        return self.code.imports_from_outside(package) or package in self._installed
+
     def _is_used(self, package: str) -> bool:
-        return self.code.may_import(package) or package in self._installed
+        return self.code.may_import(package) or self._is_installed(package)
+
+    def _check_the_command_follows(self, changed: tuple[str, ...]) -> None:
+        """Before `pr` says that --install gives the same on both sides."""
+        for way in (self.own, *other_ways(self.own, changed, self.trees, self.code, self.tools)):
+            try:
+                moved = [name for name, _ in self.read(way).asked if not way.is_aside and self._is_installed(name)]
+            except BadInput:  # which may be why the command was given
+                continue
+            if moved:
+                raise BadInput(
+                    f"the branch changes {min(moved)} in {way.name or way.recipe[0]}, but --install gives the same on "
+                    "both sides. Make it install that file into the active virtualenv, or leave --install out."
+                )
 
     def _other_ways(self, changed: tuple[str, ...], choosing: Choosing) -> Iterator[Way]:
         asked, trees = self.asked, self.trees
@@ -193,7 +209,9 @@ class PullRequest:
         if not (self.asked.file or self.images.asks_for_images):
             if not choosing.measured:
                 check_nothing_was_missed(found, trees, branch)
-            check_pins_are_measured(found, trees, branch, self.code, choosing)
+                if self.asked.install:
+                    self._check_the_command_follows(found.changed)
+            check_pins_are_measured(found, trees, branch, self.code, choosing, self._is_installed)
         left_out = [*found.elsewhere, *choosing.left_out]
         if choosing.measured:
             names = {name for each in choosing.measured for name in each.names.split(", ")}

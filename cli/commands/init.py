@@ -41,7 +41,7 @@ def command(
     if is_new:
         print(_found(workload))
     for file in written:
-        print(MESSAGES[file.outcome].format(os.path.relpath(file.path, here)), flush=True)
+        print(MESSAGES[file.outcome].format(os.path.relpath(file.path, here)), *filter(None, [file.note]), flush=True)
     if is_new and not workload.paths:
         print("Next: write a test, or a function named time_something, and add its [[benchmark]] to bumpbench.toml.")
         raise Exit(3 if trial else 0)

@@ -33,7 +33,8 @@ def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOpt
         status = measure_and_show(matrix, replace(given, out=out), blame_search(deep))
     from bumpbench.api.github import write_job_summary
 
-    if not branch.base_code and only_the_old_side_failed(out):
+    is_of_tests = any(each.tests for each in matrix.benchmarks)  # their first line says it
+    if not (branch.base_code or is_of_tests) and only_the_old_side_failed(out):
         print("Only the old side failed, and it ran the branch's code. If the bump needed new code, add --base-code.")
     write_job_summary(out, given.template)
     return status

@@ -15,10 +15,12 @@ from packaging.utils import canonicalize_name
 from bumpbench.images.cache import digest, make_once
 from bumpbench.images.scratch import Scratch
 from bumpbench.images.threads import thread_pool
+from bumpbench.matrix.development_tools import BESIDE_TESTS
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import NOWHERE
-from bumpbench.matrix.requirements import Wanted
+from bumpbench.matrix.requirements import Wanted, name_of
 from bumpbench.matrix.secrets import redacted
+from bumpbench.matrix.variables import withheld
 from bumpbench.matrix.wheels import write_wheel
 
 from .uv import UvError, installer_variables, uv
@@ -55,19 +57,20 @@ def run_install(command: str, folder: Path, interpreter: str, venv: Path, side: 
         lines = [line.strip() for line in done.stdout.splitlines() if line.strip()]
         causes = [line for line in lines if re.search(r"(?i)\berror\b|cause:", line)] or lines
         said = redacted(" ".join(causes[-LINES_SHOWN:])).rstrip(".")
-        raise BadInput(
-            f"--install ends with status {done.returncode} on the {side} side: {said}. "
-            "Mend the command, or give it a variable with --env or another Python with --python."
-        )
+        lacking = [f"--env {name}" for name in withheld() if name in f"{command} {done.stdout}"]
+        mend = "Mend the command, or give it a variable with --env or another Python with --python"
+        mend = f"Variables that look like credentials are withheld: add {' '.join(lacking)}" if lacking else mend
+        raise BadInput(f"--install ends with status {done.returncode} on the {side} side: {said}. {mend}.")
 
 
 def filled_virtualenv(given: Path, folder: Path) -> Path:
     """The one that the command installed into. Nox, tox and many a Makefile make their own, in the project's folder."""
-    if _packages(given):
-        return given
     marks = (mark for depth in ("*", "*/*") for mark in sorted(folder.glob(f"{depth}/pyvenv.cfg")))
     # tox builds the project in `.pkg`.
-    own = [mark.parent for mark in marks if not mark.parent.name.startswith(".pkg") and _packages(mark.parent)]
+    own = [
+        each for each in (given, *(m.parent for m in marks if not m.parent.name.startswith(".pkg"))) if _packages(each)
+    ]
+    own = [each for each in own if not _holds_only_tools(each)] or own
     if len(own) != 1:
         found = f"filled {len(own)} virtualenvs" if own else "put nothing into a virtualenv"
         raise BadInput(f"--install {found}. It must fill $VIRTUAL_ENV, or one that it makes in the project's folder.")
@@ -76,6 +79,17 @@ def filled_virtualenv(given: Path, folder: Path) -> Path:
             f"--install makes a virtualenv with another Python. Give --python {python.removeprefix('python')}."
         )
     return own[0]
+
+
+def _holds_only_tools(venv: Path) -> bool:
+    """As after `pip install -U pip tox`. Packages that another one asks for do not count."""
+    packages = _packages(venv)
+    asked = {
+        name_of(line) for each in packages for line in each.requires or () if "extra" not in line.partition(";")[2]
+    }
+    return all(
+        BESIDE_TESTS.fullmatch(name or "") for name in {name_of(e.name) for e in packages} - asked - {"setuptools"}
+    )
 
 
 def _packages(venv: Path) -> list[Distribution]:

@@ -14,6 +14,7 @@ from typing import Any
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import marker_of, with_marker
 from bumpbench.matrix.requirements import Wanted, read_requirements, requirement_lines
+from bumpbench.matrix.text import any_text
 from bumpbench.pulls.tools import output_of
 
 from .interface import Ask, Format
@@ -72,7 +73,7 @@ def _keywords(path: Path, text: str) -> Mapping[str, Any]:
 
 def _declared(path: Path) -> dict[str, list[str]]:
     """Requirements by extra. Those that are always installed are under ""."""
-    keywords = _keywords(path, path.read_text(encoding="utf-8-sig", errors="replace"))
+    keywords = _keywords(path, any_text(path))
     lists: dict[str, str | Iterable[str]] = {**(keywords.get("extras_require") or {})}
     lists[""] = keywords.get("install_requires") or ()
     return {name: requirement_lines(each if isinstance(each, str) else "\n".join(each)) for name, each in lists.items()}

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from bumpbench.matrix.text import any_text
 from bumpbench.pulls.projects import Table, tool_table
 from bumpbench.pulls.tools import Tools
 
@@ -34,12 +35,14 @@ class Tox(Environments):
     def has_settings(self, path: Path) -> bool:
         if path.name == "pyproject.toml":
             return bool(tool_table(path.parent, "tox"))
-        return path.suffix == ".toml" or b"[testenv" in path.read_bytes()
+        return path.suffix == ".toml" or "[testenv" in any_text(path)
 
     def listed(self, path: Path, tools: Tools) -> dict[str, Environment]:
+        from uv import find_uv_bin
+
         def tables(names: str) -> Table:
             arguments = [*CONFIG, "--no-provision", f"--conf={path}", "-e", names, *KEYS]
-            text = tools.ask(TOX, arguments, path, {"TOX_WORK_DIR": "{tool}/data"})
+            text = tools.ask(TOX, arguments, path, {"TOX_WORK_DIR": "{tool}/data", "TOX_UV_PATH": find_uv_bin()})
             found: Table = json.loads(text[text.index("{\n") :])["env"]  # warnings come first
             return found
 

@@ -76,6 +76,8 @@ def left_out(findings: Findings) -> Iterator[str]:
     tests = findings.tests
     if tests and tests.failing and (tests.mend or len(tests.failing) >= NOTABLE_FAILING * tests.reached):
         yield exercised.failing_sentence(tests)
+    if tests and tests.timed and (skipped := tests.reached - tests.timed - len(tests.failing)) > tests.timed:
+        yield f"{skipped:,} of the {tests.reached:,} tests are skipped."
 
 
 def broken_tests(findings: Findings) -> Iterator[str]:

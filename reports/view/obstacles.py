@@ -1,5 +1,6 @@
 """The words for an answer that cannot tell: what is open, and what would settle it."""
 
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -63,7 +64,9 @@ def _cell_failed(case: Case) -> Words:
     name = f"the {first.id} side" if first.id in ("old", "new") else label(first)
     who = counted(1 + len(alike), "cell") if alike else name
     why = f": {shortened(first.reason)}" if first.reason else ""
-    return f"{who} {CELL_TROUBLES[first.status]}{why}", "Mend that, and measure again."
+    return f"{who} {CELL_TROUBLES[first.status]}{why}", "" if re.search(
+        r" --[a-z]", why
+    ) else "Mend that, and measure again."
 
 
 def _benchmark_failed(case: Case) -> Words:

@@ -23,8 +23,9 @@ def _left_out(history: History) -> dict[str, str]:
     return files | {name: story.why_old or story.why_new or "" for name, story in stories.items()}
 
 
-def _with_mend(why: str, mend: str) -> str:
-    return ". ".join(filter(None, (why.rstrip("."), mend)))
+def _with_mend(why: str, history: History) -> str:
+    mend = history.mend or ("" if " --" in why else OTHER_WAYS)
+    return why if mend in why else f"{why.rstrip('.')}. {mend}"
 
 
 def _obstacle(history: History) -> str | None:
@@ -34,18 +35,20 @@ def _obstacle(history: History) -> str | None:
     if why := history.why_stopped:
         if history.passes[-1].sides[1].startup and not history.passes[-1].why_apart:
             return f"the old side did not start beside the new, and had no time to try alone. Raise --budget. {why}"
-        mend = history.mend or ("" if "--" in why else OTHER_WAYS)
-        return _with_mend(f"the tests do not start with the old versions: {why}", mend)
+        return _with_mend(f"the tests do not start with the old versions: {why}", history)
     if history.tests(Fate.BROKEN):
         return None
     if unchecked := history.tests(Fate.UNCHECKED):
         return f"{history.name(unchecked[0])} failed on the new side, with no time to run it alone. Raise --budget"
     if not timed and (why := history.passes[-1].sides[1].stopped):
         return f"the tests do not start with the new versions: {why}"
-    if len(left_out) > timed:
-        count = "no test passes" if not timed else f"{len(left_out):,} of {len(left_out) + timed:,} tests fail"
+    failing = len(history.tests(Fate.FAILING))
+    # The tests that a sample did not reach are taken to be like those that it did.
+    untried = len(history.tests(Fate.UNSEEN)) * (timed - failing) / max(1, timed + failing)
+    if (failing := failing + history.unloaded_tests) > timed + untried and left_out:
+        count = "no test passes" if not timed else f"{failing:,} of {failing + timed:,} tests fail"
         ((why, _),) = Counter(left_out.values()).most_common(1)
-        return _with_mend(f"{count} with the old versions: {why}", history.mend)
+        return _with_mend(f"{count} with the old versions: {why}", history)
     if not history.listed:
         return "the test command finds no test. Name the tests with --tests, or give --test-command"
     return "every test is skipped" if len(history.tests(Fate.SKIPPED)) == len(history.listed) else None

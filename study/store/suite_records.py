@@ -90,8 +90,9 @@ class SuitePass(Stored):
     # All the tests, in their order, where they are not those of the pass before; and the path that their names omit.
     listed: tuple[StrictStr, ...] | None = stored(None, optional=True)
     base: StrictStr = stored("", optional=True)
-    # The files that do not load with the old versions, and why.
+    # The files that do not load with the old versions, and why; and about how many tests they hold.
     unloaded: Texts = stored({}, optional=True)
+    unloaded_tests: Count = stored(0, optional=True)
     # Where something failed on the old side: what would mend that, if it is known.
     mend: StrictStr = stored("", optional=True)
     rises: dict[StrictStr, tuple[Rise, ...]] = stored({}, optional=True)

@@ -147,6 +147,7 @@ class History:
         listing = next((each for each in reversed(passes) if each.listed is not None), None)
         self.listed: Sequence[str] = (listing.listed or ()) if listing else ()
         self.base, self.unloaded = (listing.base, listing.unloaded) if listing else ("", {})
+        self.unloaded_tests = max(len(self.unloaded), listing.unloaded_tests if listing else 0)
         self.prefix = passes[-1].prefix if passes else ""
         stories = defaultdict[str, Story](Story)
         for number, one in enumerate(passes):

@@ -358,3 +358,46 @@ def test_a_dockerfile_that_only_follows_the_projects_python_is_not_built(reposit
     with branch(backend="venv") as matrix:
         assert any(cell.dockerfile for cell in matrix.cells) == builds_image
         assert builds_image or [cell.python for cell in matrix.cells] == ["3.11", "3.12"]
+
+
+def test_a_command_may_upgrade_pip_before_it_fills_a_virtualenv_of_its_own(repository):
+    write_wheel(repository.folder / "wheels", "tox", "1.0.0")
+    bump(repository, {"requirements.txt": "gear==1.%.0"})
+    command = "uv pip install -f wheels tox && uv venv env && uv pip install -p env -r requirements.txt"
+    with branch(install=command) as matrix:
+        assert matrix.title == "gear 1.0.0 → 1.5.0"
+
+
+def test_a_command_that_misses_the_changed_file_is_never_no_change(repository):
+    bump(repository, {"requirements.txt": "gear==1.%.0"})
+    with (
+        pytest.raises(BadInput, match=r"gear in requirements\.txt, but --install"),
+        branch(install="uv pip install gear"),
+    ):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"api/requirements.txt": "gear", "Makefile": "DEPS += gear==1.%.0\ninstall:"}, "gear in Makefile"),
+        ({"api/pyproject.toml": "[tool.ruff]", "requirements.txt": "gear==1.%.0"}, "Run `pr` in its folder"),
+    ],
+)
+def test_a_pin_above_the_projects_folder_is_never_no_change(repository, monkeypatch, files, words):
+    bump(repository, files)
+    monkeypatch.chdir(repository.folder / "api")
+    with pytest.raises(BadInput, match=words), branch(backend="venv"):
+        pass
+
+
+def test_the_only_python_of_the_workflow_is_measured_when_it_moves(repository):
+    steps = "[{ uses: actions/setup-python@v5, with: { python-version: 3.1% } }, { run: pytest }]"
+    bump(
+        repository,
+        {"requirements.txt": "gear", ".github/workflows/ci.yml": f"jobs: {{ a: {{ steps: {steps} }} }}"},
+        old="1",
+        new="2",
+    )
+    with branch() as matrix:
+        assert [cell.python for cell in matrix.cells] == ["3.11", "3.12"]

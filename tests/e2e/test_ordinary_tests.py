@@ -175,6 +175,19 @@ def test_sides_that_collide_on_a_port_run_one_after_the_other(user):
         pytest.param("raise ValueError('no token')\n" + case("test_it(self): pass"), "--env NAME", id="no name"),
         pytest.param("import absent\n" + case("test_it(self): pass"), "No module named 'absent'", id="no module"),
         pytest.param(case("test_it(self): os.environ['SHOP_TOKEN']"), "--env SHOP_TOKEN", id="withheld variable"),
+        pytest.param(
+            case("test_a(self): pass", *(f"test_{n}(self): self.skipTest('needs SHOP_TOKEN')" for n in "bc")),
+            "--env SHOP_TOKEN",
+            id="skipped for a withheld variable",
+        ),
+        pytest.param(
+            {
+                "tests/test_a.py": case("test_a(self): pass"),
+                "tests/test_b.py": "import absent\n" + case(*(f"test_{n}(self): pass" for n in "abc")),
+            },
+            "3 of 4 tests fail",
+            id="a large file does not load",
+        ),
     ],
 )
 def test_tests_that_cannot_run_give_their_cause_in_the_first_line(user, files, words):

@@ -244,16 +244,26 @@ class Pass:
     def _ran(side: Side) -> Collection[str]:
         return {*side.passed, *side.failed, *side.skipped, *side.unfinished}
 
+    def _unloaded(self, side: Side) -> dict[str, str]:
+        files = self.suite.within_targets(list(side.unloaded))
+        return {file: side.unloaded[file][1] for file in files if side.unloaded[file][0] == "failed"}
+
     def _failures(self, side: Side) -> list[str]:
-        files = (side.unloaded[file] for file in self.suite.within_targets(list(side.unloaded)))
-        return [*side.failed.values(), *(why for outcome, why in files if outcome == "failed")]
+        """The error of each test that failed, or that lies in a file which does not load."""
+        return [
+            *side.failed.values(),
+            *(why for file, why in self._unloaded(side).items() for _ in range(self.suite.tests_in(file))),
+        ]
 
     def _mend(self, old: Side, new: Side) -> str:
         reasons, log = [old.stopped] if old.stopped else self._failures(old), "\n".join(old.logs)
         if old.is_late or not reasons or (self.job.purpose != "sample" and not old.stopped):
             return ""
+        # A pass may be a sample, but a file that does not load shows in each.
+        reached = (len(old.passed) + len(old.failed)) / max(1, len(self.listed)) or 1
+        is_broad = len(reasons) - len(old.failed) + len(old.failed) / reached > len(old.passed) / reached
         is_old_only = not new.stopped and (bool(old.stopped) or 2 * len(self._failures(new)) < len(reasons))
-        return mend(self.suite.entry, reasons, log, len(reasons) > len(old.passed), is_old_only)
+        return mend(self.suite.entry, reasons, log, is_broad, is_old_only)
 
     def run(self) -> SuitePass:
         """Raises WorkerError."""
@@ -269,7 +279,7 @@ class Pass:
         # Only the old side says which tests there are.
         is_news = not old.stopped and (not self.job.why_apart or not self.history.listed)
         is_news = is_news and (self.listed != list(self.history.listed) or not self.history.passes)
-        unloaded = {file: old.unloaded[file] for file in self.suite.within_targets(list(old.unloaded))}
+        unloaded = self._unloaded(old) if is_news else {}
         rises = {test: tuple(_rises(old.made[test], made)) for test, made in new.made.items() if test in old.made}
         return SuitePass(
             entry=self.suite.name,
@@ -283,7 +293,8 @@ class Pass:
             sides=(old.record(), new.record()),
             listed=tuple(self.listed) if is_news else None,
             base=self.base if is_news else "",
-            unloaded={file: why for file, (outcome, why) in unloaded.items() if is_news and outcome == "failed"},
+            unloaded=unloaded,
+            unloaded_tests=sum(map(self.suite.tests_in, unloaded)),
             mend=self._mend(old, new),
             rises={test: found for test, found in rises.items() if found},
         )

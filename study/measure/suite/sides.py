@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable
 
 from bumpbench.harness.protocol import Message, error_in
 from bumpbench.matrix.secrets import masked
+from bumpbench.matrix.variables import withheld
 from bumpbench.study.measure.workers import BuiltCell, Worker, WorkerError
 from bumpbench.study.store.suite_records import Ending, PassSide, Timing
 
+from .mends import words_in
 from .suites import Suite
 
 # How long a worker may take beyond the limit that it enforces itself.
@@ -20,6 +22,11 @@ NO_RUNNER = "it ran no test with pytest or unittest"
 OTHER_PYTHON = "the test command runs another Python than the cell's, as tox and Nox do. Give the command that they run"
 # By the metric, the statement or address, and who sent it.
 Made = Counter[tuple[str, str, str]]
+
+
+def _outcome(outcome: str, why: str) -> str:
+    """A test that skips itself for lack of a withheld variable would have run in the project's own job."""
+    return "failed" if words_in(why).intersection(withheld()) else outcome
 
 
 class Side:
@@ -155,7 +162,8 @@ class Side:
         return reply
 
     def _list(self, event: Message) -> None:
-        self._startup, self.unloaded, seen = event["seconds"], event["unloaded"], Counter[str]()
+        self._startup, seen = event["seconds"], Counter[str]()
+        self.unloaded = {file: (_outcome(outcome, why), why) for file, (outcome, why) in event["unloaded"].items()}
         for file, name in event["tests"]:
             seen[test := masked(f"{file}::{name}")] += 1
             self.listed.append(test if seen[test] == 1 else f"{test}[{seen[test]}]")
@@ -177,7 +185,7 @@ class Side:
                 self._imports[test] = round(event["imports"], 4)
             return
         self._fixtures[test] = event["shared"]
-        if event["outcome"] == "failed":
+        if _outcome(event["outcome"], event["why"]) == "failed":
             self.failed[test] = event["why"]
             self.logs.append(f"{test}\n\n{event['log']}")
         else:

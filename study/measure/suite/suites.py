@@ -11,6 +11,7 @@ from bumpbench.images.cache import digest
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Benchmark, Matrix
 from bumpbench.matrix.runners import usual_command
+from bumpbench.matrix.text import any_text
 from bumpbench.matrix.thresholds import is_skipped
 from bumpbench.study.measure.tasks import matches
 from bumpbench.study.measure.workers import BuiltCell
@@ -56,6 +57,10 @@ class Suite:
         if PurePosixPath() in paths:  # the runner's own choice, which may reach outside the folder
             return list(files)
         return [file for file in files if any(PurePosixPath(file_of(file)).is_relative_to(path) for path in paths)]
+
+    def tests_in(self, file: str) -> int:
+        """By its text, for a file that does not load."""
+        return max(1, len(re.findall(r"(?m)^\s*(?:async )?def test", any_text(self.folder / file))))
 
     def base(self, files: Sequence[str]) -> str:
         """What the names of its tests omit: the path that was named, or else the folder that holds all its files."""

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from bumpbench.harness.suite.databases import without_values
-from bumpbench.matrix.model import Benchmark
+from bumpbench.matrix.model import Benchmark, Usual
 from bumpbench.matrix.runners import usual_command
 from bumpbench.study.measure.suite import plan
 from bumpbench.study.measure.suite.contest import ON_GPU, SuiteContest
@@ -303,3 +303,10 @@ def test_a_few_slow_tests_do_not_shrink_the_samples_of_the_rest():
     one = SuitePass(entry="t", old="old", new="new", purpose="sample", elapsed=12, sides=(side, side), listed=listed)
     costs = plan.costs(History([one]))
     assert [costs[test] for test in (slow[1], fast[3], listed[-1])] == pytest.approx([10, 0.02, 0.02])
+
+
+def test_an_unrelated_credential_is_never_the_mend(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "a-made-up-value")
+    entry = Benchmark("file", str(tmp_path), "", tests=True, usual=Usual((("SHOP_URL", "sqlite:///a b"),)))
+    assert mend(entry, ["KeyError: 'SHOP_URL'"], "", is_broad=True).endswith("add --env 'SHOP_URL=sqlite:///a b'")
+    assert not mend(entry, ["FileNotFoundError: 'logs/a.log'"], "", is_broad=True)
