@@ -167,7 +167,7 @@ class Judged:
     def warming_up(self) -> str:
         """The first test, if all that it gains may be work that has moved there from start-up. Or else nothing.
 
-        Only a second run in one process can then accuse it. A gain that matters beside start-up needs none.
+        Only a second run in one process can then accuse it. A gain that matters to start-up or to the whole needs none.
         """
         first, startups = next(iter(self.timed), ""), self._startups(self.history.samples)
         story = self.history.stories.get(first)
@@ -175,6 +175,8 @@ class Judged:
             return ""
         cold = [new.seconds - old.seconds for number, old, new in story.in_step if number in self.history.samples]
         limit = self.threshold(self.history.prefix + STARTUP, "startup") * _seconds(startups)
+        whole = sum(self.history.stories[test].pairs[-1].old.seconds for test in self.timed)
+        limit = min(limit, self.threshold(self.history.prefix + ALL_TESTS, "suite") * whole)
         return first if cold and 0 < statistics.median(cold) < limit else ""
 
     def _part_runs(self, is_apart: bool) -> dict[Part, list[Run]]:
