@@ -16,9 +16,10 @@ from .dockerfiles import Branch, has_base_image, may_run_python
 from .formats.registry import ENVIRONMENTS
 from .projects import read_project
 from .pythons import VERSION_FILE, named_python
+from .scripts import feeds_setup, moved_versions
 from .suspects import only_named_so, unreadable
 from .tools import Tools
-from .unread import feeds_setup, moved_pins, moved_versions, unread_changes
+from .unread import moved_pins, unread_changes
 
 BUILDS_RUST = re.compile(rb"maturin|setuptools.rust|\bcargo\b|pyo3|cdylib")
 MEND = "give a command that installs it with --install CMD, or check out the base beside it and use `compare OLD NEW`."

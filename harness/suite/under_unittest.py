@@ -1,6 +1,7 @@
 """Following any of unittest's runners from test to test, Django's among them."""
 
 import copy
+import os
 import re
 import sys
 from typing import Any, Dict, Iterator, List, Optional, Tuple
@@ -36,6 +37,13 @@ def _address(case: Any) -> Tuple[str, str]:
     return file, re.sub("^" + re.escape(module + "."), "", case.id())
 
 
+def _file_of(module: str) -> str:
+    """Of a module that did not load."""
+    stem = module.replace(".", "/")
+    paths = (os.path.join(folder, stem + end) for folder in sys.path for end in (".py", "/__init__.py"))
+    return next(filter(os.path.isfile, paths), stem + ".py")
+
+
 def _why_unloaded(case: Any) -> Tuple[str, str]:
     error = getattr(case, "_exception", None)
     return ("failed", error_in(str(error))) if error else ("skipped", "its module skips itself")
@@ -48,11 +56,7 @@ class Run:
         self.steps, self.result = steps, result
         everything = list(_cases(suite))
         cases = [each for each in everything if not _is_unloaded(each)]
-        self.unloaded = {
-            each._testMethodName.replace(".", "/") + ".py": _why_unloaded(each)
-            for each in everything
-            if _is_unloaded(each)
-        }
+        self.unloaded = {_file_of(e._testMethodName): _why_unloaded(e) for e in everything if _is_unloaded(e)}
         self.addresses = list(map(_address, cases))
         # The suite drops each test once it has run, and no reference here may keep it alive.
         self.places = {id(each): place for place, each in enumerate(cases)}

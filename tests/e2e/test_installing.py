@@ -321,6 +321,7 @@ def unittest_of(line):
     return f"import os, unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        {line}"
 
 
+@pytest.mark.long
 def test_the_tests_get_the_files_that_the_projects_workflow_makes(repository):
     repository.write(".github/workflows/ci.yml", WORKFLOW)
     repository.write(".env.example", "A=1")
@@ -360,6 +361,7 @@ def test_a_dockerfile_that_only_follows_the_projects_python_is_not_built(reposit
         assert builds_image or [cell.python for cell in matrix.cells] == ["3.11", "3.12"]
 
 
+@pytest.mark.long
 def test_a_command_may_upgrade_pip_before_it_fills_a_virtualenv_of_its_own(repository):
     write_wheel(repository.folder / "wheels", "tox", "1.0.0")
     bump(repository, {"requirements.txt": "gear==1.%.0"})

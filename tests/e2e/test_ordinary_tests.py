@@ -70,6 +70,7 @@ def test_too(made): pass
 """
 
 
+@pytest.mark.long
 def test_a_shared_fixture_counts_even_where_its_first_test_fails(online):
     done = compare(online, LITTLE, WORK.format(10_000_000), SHARED_FIXTURE)
     assert (done.status, slower(done)) == (1, {"all tests"}), done.stdout

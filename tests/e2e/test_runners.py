@@ -126,6 +126,7 @@ def test_last(table): time.sleep(0.02); assert table.exists()
     [("import time\ndef work(): time.sleep(0.2)", "slower"), ("def work(): raise ValueError", "breaks_tests")],
     ids=["slower", "fails"],
 )
+@pytest.mark.long
 def test_the_sessions_teardown_waits_for_the_other_side_and_still_counts(online, tmp_path_factory, new, answer):
     tests = SESSION.format(row=str(tmp_path_factory.mktemp("shared") / "row"))
     done = compare(online, "def work(): pass", new, tests)

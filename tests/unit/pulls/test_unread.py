@@ -2,7 +2,8 @@
 
 import pytest
 
-from bumpbench.pulls.unread import moved_pins, moved_versions
+from bumpbench.pulls.scripts import moved_versions
+from bumpbench.pulls.unread import moved_pins
 
 
 @pytest.mark.parametrize(
