@@ -125,7 +125,8 @@ def test_growth_and_an_unoptimised_build_are_named(user, tmp_path):
     user.write("b.py", "import pile\ndef time_grows():\n    pile.remember()\ndef time_c():\n    pile.in_c()")
     sides, index = ("pile==1.0", "pile==2.0"), (tmp_path / "simple").as_uri()
     conclusion = user("explain", *sides, "--threshold=30%", "-b", "b.py", PIP_INDEX_URL=index).report["conclusion"]
-    assert "keep adding float to pile.SEEN. What stays behind is made in pile: remember" in conclusion
+    assert "It keeps adding float to pile.SEEN." in conclusion
+    assert "What stays behind is made in pile: remember" in conclusion
     assert "libpile.so, which was likely built without optimisation" in conclusion
 
 
