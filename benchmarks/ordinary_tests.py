@@ -75,7 +75,7 @@ APPLICATIONS = {
         ("django/shortcuts.py", "get_object_or_404"),
         options=("--prepare=python manage.py collectstatic --noinput",),
     ),
-    "linkding": Application("e1370c5", options=("--prepare=mkdir -p data",)),
+    "linkding": Application("e1370c5"),
 }
 GEOPANDAS = "geopandas==1.0.1", "pandas==2.2.3", "numpy==2.2.6"
 

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.model import COUNTS, MEMORY, TIME, Comparison, Scope
 from bumpbench.study.stats.error_budget import FALSE_ALARMS, FIRST_LOOK
-from bumpbench.study.stats.growth import Growth, find_growth
+from bumpbench.study.stats.growth import FAST_LEAK_BYTES, Growth, find_growth
 from bumpbench.study.stats.sequential import Judgement
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import TESTS_THRESHOLDS
@@ -27,6 +27,8 @@ SHORT_SECONDS = 0.005
 LEAST_GAIN, SHORT_SUITE = 0.0002, 0.02
 # A run of a part that takes this many times its shortest has paid for a fixture that it shares with others.
 DILUTED = 3
+# In fewer runs of a test, even a small cache is still filling, and would look like a leak.
+LEAK_CALLS = 80
 # How the false alarms are divided. The parts share theirs.
 ALARMS = {"suite": 0.3, "startup": 0.15, "parts": 0.45, "memory": 0.1}
 
@@ -257,7 +259,9 @@ class Judged:
                 if test in old.repeated.keys() & new.repeated.keys()
             ]
             if both and (growth := find_growth(*zip(*both, strict=True))):
-                found[test] = growth
+                longest = max((series for _, series in both), key=lambda series: series[-1][0])
+                is_brief = longest[-1][0] < LEAK_CALLS and longest[-1][2] - longest[0][2] < FAST_LEAK_BYTES
+                found[test] = replace(growth, may_be_cache=True) if is_brief and growth.metric == "memory" else growth
         return found
 
     @property

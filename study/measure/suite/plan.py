@@ -14,7 +14,7 @@ from bumpbench.study.model import COUNTS, Comparison
 from bumpbench.study.results.doubts import Doubt, doubt
 from bumpbench.study.stats.error_budget import FIRST_LOOK, MIN_ROUNDS, MOST_ROUNDS
 from bumpbench.study.store.suite_records import Purpose
-from bumpbench.study.suites.comparisons import Judged
+from bumpbench.study.suites.comparisons import LEAK_CALLS, Judged
 from bumpbench.study.suites.history import COLLIDE, MOST_COLLIDING, Context, Fate, History
 from bumpbench.study.suites.history import overhead as overhead
 from bumpbench.study.suites.names import file_of
@@ -105,7 +105,15 @@ def _leak_check(judged: Judged, seconds_of: Mapping[str, float], seconds: float)
     done = sum(each.purpose == "repeat" for each in history.passes)
     if done:
         filling = [test for test, growth in judged.growths.items() if growth.may_be_cache]
-        return (filling[:2], REPEAT_SECONDS[1]) if filling and done == 1 else None
+        if done > 1 or not filling:
+            return None
+        # The seconds are those of both sides, so each side gets twice the calls that it needs.
+        test = min(filling, key=seconds_of.__getitem__)
+        wanted = max(REPEAT_SECONDS[1], LEAK_CALLS * seconds_of[test])
+        if LEAK_CALLS * seconds_of[test] / 2 > seconds:
+            return None
+        tests = [each for each in filling if LEAK_CALLS * seconds_of[each] <= REPEAT_SECONDS[1]][:2] or [test]
+        return tests, min(wanted, 0.9 * seconds / len(tests))
     if not _may_leak(history):
         return None
     gains = {test: min(new.grown - old.grown for _, old, new in history.stories[test].pairs) for test in judged.timed}
@@ -189,7 +197,7 @@ def next_job(
     if any(each.growth and not (each.growth.may_be_cache or each.growth.accepted) for each in comparisons):
         return None
     if check := _leak_check(judged, seconds_of, room / 2):
-        return Job("repeat", Rank.SUSPECT, math.inf, why_apart, check[0], min(check[1], room / 4 / len(check[0])))
+        return Job("repeat", Rank.SUSPECT, math.inf, why_apart, *check)
     rank = Rank.SUSPECT if any(doubt(each) == Doubt.LOOKS_SLOWER for each in still_open) else Rank.OPEN
     tests = {test for each in still_open for test in judged.tests_of.get(each.benchmark, ())}
     warmed = judged.warming_up if judged.warming_up in tests else ""

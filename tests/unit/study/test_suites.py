@@ -310,3 +310,27 @@ def test_an_unrelated_credential_is_never_the_mend(tmp_path, monkeypatch):
     entry = Benchmark("file", str(tmp_path), "", tests=True, usual=Usual((("SHOP_URL", "sqlite:///a b"),)))
     assert mend(entry, ["KeyError: 'SHOP_URL'"], "", is_broad=True).endswith("add --env 'SHOP_URL=sqlite:///a b'")
     assert not mend(entry, ["FileNotFoundError: 'logs/a.log'"], "", is_broad=True)
+
+
+def test_a_slow_test_is_repeated_often_enough_to_fill_a_small_cache_before_it_is_said_to_leak():
+    run = Simulated(1)
+    run.seconds[TESTS[5]] = 0.4
+    run.run()
+
+    def repeat(calls, held):
+        steps = [calls * n // 16 for n in range(1, 17)]
+        sides = tuple(
+            PassSide(repeated={TESTS[5]: tuple((n, 0.4, size * held(n)) for n in steps)}) for size in (0, 40_000)
+        )
+        run.passes.append(SuitePass(entry="t", old="old", new="new", purpose="repeat", elapsed=9, sides=sides))
+        run._judged = None
+        return run.judged.growth
+
+    assert repeat(16, lambda n: n).may_be_cache
+    assert plan.next_job(run.judged, run.judged.comparisons, 200, None).repeat_seconds > 100 * 0.4
+    assert plan.next_job(run.judged, run.judged.comparisons, 30, None) is None
+    assert repeat(16, lambda n: n).may_be_cache
+    run.passes.pop()
+    assert repeat(150, lambda n: min(n, 75)) is None
+    run.passes.pop()
+    assert not repeat(150, lambda n: n).may_be_cache
