@@ -18,6 +18,7 @@ PYTEST_SETTINGS = {
 }
 TEST_SETTINGS = ("*/settings/test.py", "*/settings/testing.py", "*/settings_test.py")
 NOT_SEARCHED = ("node_modules", "build", "dist", "site-packages")
+TEST_FUNCTION = re.compile(r"^\s*(async )?def test", re.M)
 USES_PYTEST = re.compile(rb"^\s*(import|from) pytest\b", re.M)
 NEEDS_PYTEST = re.compile(rb"^(async )?def test|^class Test\w*(\((object)?\))?:", re.M)
 
@@ -70,9 +71,8 @@ def usual_command(folder: Path, targets: Sequence[Path] = ()) -> str:
     manage = _manage_py(folder)
     if manage and not uses_pytest and not any(re.search(rb"DJANGO_SETTINGS_MODULE|--ds\b", each) for each in settings):
         here = os.path.relpath(manage.parent, folder)
-        return (
-            f"{f'cd {shlex.quote(here)} && exec ' if here != '.' else ''}python manage.py test{_test_settings(manage)}"
-        )
+        start = f"cd {shlex.quote(here)} && exec " if here != "." else ""
+        return f"{start}python manage.py test{_test_settings(manage)}"
     is_plain = texts and not (settings or uses_pytest or any(map(NEEDS_PYTEST.search, texts.values())))
     if is_plain and (command := _unittest(folder, targets, list(texts))):
         return command

@@ -22,6 +22,7 @@ LINKS_NAME = re.compile(r"(PIP|UV)_FIND_LINKS")
 
 # Marks the variables of --env among our own, where the jobs that we start find them without a file.
 GIVEN = "BUMPBENCH_GIVEN_"
+WITHHOLDING = "Variables that look like credentials are withheld"
 
 
 def is_credential(name: str, value: str) -> bool:

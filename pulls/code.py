@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from bumpbench.matrix.runners import TEST_FUNCTION
 from bumpbench.matrix.text import any_text
 
 IMPORT = re.compile(
@@ -14,7 +15,6 @@ IMPORT = re.compile(
     re.MULTILINE,
 )
 TEST_FILE = re.compile(r"(test.*|.*_tests?)\.py")
-TEST_FUNCTION = re.compile(r"^\s*(async )?def test", re.MULTILINE)
 # A folder, a group or an environment with such a name is for something other than the project's own code.
 ASIDE = re.compile(
     r"docs?|documentation|manual|examples?|samples?|demos?|tutorials?|scripts|tools|(test_?)?data|fixtures|lint(ing)?|\.devcontainer"

@@ -120,9 +120,9 @@ def check_pins_are_measured(
         *((trees.old, trees.new, name) for name in found.changed if name not in names and not _is_sample(name, code)),
         *((trees.old_root, trees.root, str(path.relative_to(trees.root))) for path in above),
     ]
+    done = {"python", read_project(trees.new).name, *choosing.moved} if places else set()
     for old, new, name in places:
         is_aside = code.is_aside(Path(name)) or (new != trees.new and ".github" not in name)
-        done = {None, "python", read_project(trees.new).name, *choosing.moved}
         left = choosing.counting(set(filter(None, moved_pins(old, new, name))) - choosing.moved, is_aside)
         left |= {each for each in moved_versions(old, new, name) - done if each and is_installed(each)}
         if left:

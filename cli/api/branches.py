@@ -124,10 +124,6 @@ class PullRequest:
             matrix = leaving_out(matrix, (), [trees.old, trees.new])
         matrix = runnable(matrix, trees.new, [trees.old, trees.new])
         matrix = checked(with_base_code(matrix, trees) if trees.base_code and len(matrix.cells) > 1 else matrix)
-        has_new_code = not trees.base_code and any(name.endswith(".py") for name in self.changed)
-        matrix = replace(
-            matrix, benchmarks=tuple(as_in_workflow(e, trees.root, has_new_code) for e in matrix.benchmarks)
-        )
         is_settled = self.asked.install or any(cell.dockerfile or cell.conda for cell in matrix.cells)
         pythons, is_named = () if is_settled else frames.pythons, bool(named_python(trees.new)[1])
         found = workable(matrix, pythons, is_named, self.needs.added, self.given.backend)
@@ -215,9 +211,11 @@ class PullRequest:
         left_out = [*found.elsewhere, *choosing.left_out]
         if choosing.measured:
             names = {name for each in choosing.measured for name in each.names.split(", ")}
-            return joined(
-                choosing.measured, [e for e in (*found.unmeasured, *found.unreadable, *left_out) if e not in names]
-            )
+            unmeasured = [each for each in (*found.unmeasured, *found.unreadable, *left_out) if each not in names]
+            matrix = joined(choosing.measured, unmeasured)
+            has_new_code = not trees.base_code and any(name.endswith(".py") for name in self.changed)
+            entries = (as_in_workflow(each, trees.root, has_new_code) for each in matrix.benchmarks)
+            return replace(matrix, benchmarks=tuple(entries))
         since = f"since {self.asked.base} ({branch.base.commit[:10]})"
         if left_out:
             return NoChange(

@@ -23,6 +23,7 @@ def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOpt
     from bumpbench.api.measurement import new_folder
     from bumpbench.api.searches import blame_search
     from bumpbench.images.cache import cache_folder
+    from bumpbench.study.measure.suite.mends import BASE_CODE
     from bumpbench.terminal import measure_and_show
 
     with branch_matrix(branch, subject, given) as matrix:
@@ -35,6 +36,6 @@ def pr(branch: o.BranchOptions, subject: o.BenchmarkOptions, given: o.MeasureOpt
 
     is_of_tests = any(each.tests for each in matrix.benchmarks)  # their first line says it
     if not (branch.base_code or is_of_tests) and only_the_old_side_failed(out):
-        print("Only the old side failed, and it ran the branch's code. If the bump needed new code, add --base-code.")
+        print(f"{BASE_CODE}.")
     write_job_summary(out, given.template)
     return status

@@ -20,7 +20,7 @@ from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.markers import NOWHERE
 from bumpbench.matrix.requirements import Wanted, name_of
 from bumpbench.matrix.secrets import redacted
-from bumpbench.matrix.variables import withheld
+from bumpbench.matrix.variables import WITHHOLDING, withheld
 from bumpbench.matrix.wheels import write_wheel
 
 from .uv import UvError, installer_variables, uv
@@ -59,7 +59,7 @@ def run_install(command: str, folder: Path, interpreter: str, venv: Path, side: 
         said = redacted(" ".join(causes[-LINES_SHOWN:])).rstrip(".")
         lacking = [f"--env {name}" for name in withheld() if name in f"{command} {done.stdout}"]
         mend = "Mend the command, or give it a variable with --env or another Python with --python"
-        mend = f"Variables that look like credentials are withheld: add {' '.join(lacking)}" if lacking else mend
+        mend = f"{WITHHOLDING}: add {' '.join(lacking)}" if lacking else mend
         raise BadInput(f"--install ends with status {done.returncode} on the {side} side: {said}. {mend}.")
 
 
@@ -81,15 +81,16 @@ def filled_virtualenv(given: Path, folder: Path) -> Path:
     return own[0]
 
 
+def _asked_by(packages: list[Distribution]) -> set[str]:
+    """Their requirements, without those of their extras."""
+    return {line for each in packages for line in each.requires or () if "extra" not in line.partition(";")[2]}
+
+
 def _holds_only_tools(venv: Path) -> bool:
     """As after `pip install -U pip tox`. Packages that another one asks for do not count."""
     packages = _packages(venv)
-    asked = {
-        name_of(line) for each in packages for line in each.requires or () if "extra" not in line.partition(";")[2]
-    }
-    return all(
-        BESIDE_TESTS.fullmatch(name or "") for name in {name_of(e.name) for e in packages} - asked - {"setuptools"}
-    )
+    chosen = {name_of(each.name) for each in packages} - set(map(name_of, _asked_by(packages))) - {"setuptools"}
+    return all(BESIDE_TESTS.fullmatch(name or "") for name in chosen)
 
 
 def _packages(venv: Path) -> list[Distribution]:
@@ -149,7 +150,7 @@ def _repacked(package: Distribution, venv: Path) -> Path:
 def _left_out(packages: list[Distribution]) -> Iterator[str]:
     """What the packages ask for and the command did not install, as with --no-deps. It is not fetched by its name."""
     names = {canonicalize_name(each.name) for each in packages}
-    for line in {line for each in packages for line in each.requires or () if "extra" not in line.partition(";")[2]}:
+    for line in _asked_by(packages):
         try:
             name = canonicalize_name(Requirement(line).name)
         except InvalidRequirement:

@@ -64,9 +64,8 @@ def _cell_failed(case: Case) -> Words:
     name = f"the {first.id} side" if first.id in ("old", "new") else label(first)
     who = counted(1 + len(alike), "cell") if alike else name
     why = f": {shortened(first.reason)}" if first.reason else ""
-    return f"{who} {CELL_TROUBLES[first.status]}{why}", "" if re.search(
-        r" --[a-z]", why
-    ) else "Mend that, and measure again."
+    names_an_option = re.search(r" --[a-z]", why)
+    return f"{who} {CELL_TROUBLES[first.status]}{why}", "" if names_an_option else "Mend that, and measure again."
 
 
 def _benchmark_failed(case: Case) -> Words:

@@ -8,7 +8,7 @@ from bumpbench.study.judge.code import changed_packages
 from bumpbench.study.model import COUNTS, MEMORY, TIME, Comparison, Findings, Result, SuiteCount
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.suites.comparisons import Judged
-from bumpbench.study.suites.history import COLLIDE, Fate, History
+from bumpbench.study.suites.history import COLLIDE, Fate, History, most_fail
 from bumpbench.study.suites.names import ALL_TESTS
 
 from .chosen_tests import with_chosen_tests
@@ -43,9 +43,10 @@ def _obstacle(history: History) -> str | None:
     if not timed and (why := history.passes[-1].sides[1].stopped):
         return f"the tests do not start with the new versions: {why}"
     failing = len(history.tests(Fate.FAILING))
-    # The tests that a sample did not reach are taken to be like those that it did.
-    untried = len(history.tests(Fate.UNSEEN)) * (timed - failing) / max(1, timed + failing)
-    if (failing := failing + history.unloaded_tests) > timed + untried and left_out:
+    if left_out and most_fail(
+        timed, failing, history.unloaded_tests, timed + failing + len(history.tests(Fate.UNSEEN))
+    ):
+        failing += history.unloaded_tests
         count = "no test passes" if not timed else f"{failing:,} of {failing + timed:,} tests fail"
         ((why, _),) = Counter(left_out.values()).most_common(1)
         return _with_mend(f"{count} with the old versions: {why}", history)

@@ -88,10 +88,11 @@ def _only_in_candidate(
     return rate if rate > MUCH_HIGHER * max(usual, 0) else None
 
 
-def find_growth(baseline: Sequence[Series], candidate: Sequence[Series]) -> Growth | None:
+def find_growth(baseline: Sequence[Series], candidate: Sequence[Series], *, least_calls: int = 0) -> Growth | None:
     """The growth that most of the candidate's runs show and the baseline's do not. If both metrics grow, the time's.
 
-    A series has about 20 points, and its calls must rise. One of fewer than 12 shows no growth.
+    A series has about 20 points, and its calls must rise. One of fewer than 12 shows no growth. Memory that
+    grows may be a cache until there are two series, one of them with `least_calls`.
     """
     baseline = [series for series in baseline if len(series) > 1]
     if not baseline:
@@ -100,8 +101,9 @@ def find_growth(baseline: Sequence[Series], candidate: Sequence[Series]) -> Grow
         return Growth("time", rate)
     if rate := _only_in_candidate(baseline, candidate, _memory_rises, _memory_rate):
         # After a fast leak, a longer run might use up the memory.
-        is_brief = len(candidate) == 1 and candidate[0][-1][2] - candidate[0][0][2] < FAST_LEAK_BYTES
-        return Growth("memory", rate, may_be_cache=is_brief)
+        longest = max(candidate, key=lambda series: series[-1][0])
+        is_brief = len(candidate) == 1 or longest[-1][0] < least_calls
+        return Growth("memory", rate, may_be_cache=is_brief and longest[-1][2] - longest[0][2] < FAST_LEAK_BYTES)
     return None
 
 

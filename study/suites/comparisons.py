@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from bumpbench.matrix.thresholds import rule_for
 from bumpbench.study.model import COUNTS, MEMORY, TIME, Comparison, Scope
 from bumpbench.study.stats.error_budget import FALSE_ALARMS, FIRST_LOOK
-from bumpbench.study.stats.growth import FAST_LEAK_BYTES, Growth, find_growth
+from bumpbench.study.stats.growth import Growth, find_growth
 from bumpbench.study.stats.sequential import Judgement
 from bumpbench.study.store.ledger import Ledger
 from bumpbench.study.store.records import TESTS_THRESHOLDS
@@ -215,7 +215,8 @@ class Judged:
             spreads = {} if is_apart else self._spreads(parts)
             for (name, scope), runs in parts.items():
                 threshold, seconds, spread = self.threshold(name, scope), _seconds(runs), spreads.get((name, scope))
-                found = estimates.of_part(_changes(runs), spread)
+                changes = _changes(runs)
+                found = estimates.of_part(changes, spread)
                 gain = seconds * math.expm1(found.change)
                 is_short = seconds + max(0.0, gain) < SHORT_SECONDS
                 if is_short and gain <= LEAST_GAIN:
@@ -224,7 +225,7 @@ class Judged:
                 is_cold = scope == "test" and not self.history.passes[runs[0].number].warmed
                 if verdict.verdict == "slower" and is_cold and self.tests_of[name] == [self.warming_up]:
                     verdict = replace(verdict, verdict="inconclusive", rounds_needed=verdict.rounds + FIRST_LOOK)
-                top = math.exp(estimates.ceiling(_changes(runs), spread, found.change)) if spread else math.inf
+                top = math.exp(estimates.ceiling(changes, spread, found.change)) if spread else math.inf
                 verdict = replace(verdict, ceiling=top) if top < (verdict.high or 0) else verdict
                 if not is_short or (verdict.low or 0) > 1 + threshold:
                     yield self._comparison(name, scope, verdict, seconds, is_apart)
@@ -258,10 +259,8 @@ class Judged:
                 for old, new in repeats
                 if test in old.repeated.keys() & new.repeated.keys()
             ]
-            if both and (growth := find_growth(*zip(*both, strict=True))):
-                longest = max((series for _, series in both), key=lambda series: series[-1][0])
-                is_brief = longest[-1][0] < LEAK_CALLS and longest[-1][2] - longest[0][2] < FAST_LEAK_BYTES
-                found[test] = replace(growth, may_be_cache=True) if is_brief and growth.metric == "memory" else growth
+            if both and (growth := find_growth(*zip(*both, strict=True), least_calls=LEAK_CALLS)):
+                found[test] = growth
         return found
 
     @property

@@ -251,6 +251,14 @@ class History:
         return None if None in lists else frozenset(name for names in lists for name in names or ())
 
 
+def most_fail(passed: int, failed: int, unloaded: int, total: int) -> bool:
+    """The tests of the `total` that a sample did not reach are taken to be like those that it did.
+
+    `unloaded` counts those in files that do not load, which every sample shows in full.
+    """
+    return unloaded * max(1, passed + failed) > (passed - failed) * total
+
+
 def overhead(history: History) -> float:
     """What a pass takes besides its tests."""
     spent = [

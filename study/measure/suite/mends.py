@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bumpbench.matrix.model import Benchmark
 from bumpbench.matrix.text import any_text
-from bumpbench.matrix.variables import given, is_credential, withheld
+from bumpbench.matrix.variables import WITHHOLDING, given, is_credential, withheld
 
 WITHHELD_SHOWN = 4
 NO_TABLE = r"UndefinedTable|no such table|relation \S+ does not exist|Table \S+ doesn't exist"
@@ -47,7 +47,7 @@ def _options(entry: Benchmark, reasons: str, log: str, is_broad: bool) -> Iterat
     words, usual = words_in(reasons, log), dict(entry.usual.variables)
     for name in withheld():
         if name in words or (is_broad and name in usual):
-            yield "Variables that look like credentials are withheld", f"--env {name}"
+            yield WITHHOLDING, f"--env {name}"
     unset = [name for name in usual if name in words and name not in (*os.environ, *given())]
     for name in unset:
         value = "VALUE" if is_credential(name, usual[name]) else usual[name]

@@ -14,7 +14,7 @@ from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.workers import workers
 from bumpbench.study.model import COUNTS
 from bumpbench.study.store.suite_records import Ending, Rise, SuitePass
-from bumpbench.study.suites.history import History
+from bumpbench.study.suites.history import History, most_fail
 from bumpbench.study.suites.names import file_of, name_of
 
 from . import plan
@@ -256,14 +256,13 @@ class Pass:
         ]
 
     def _mend(self, old: Side, new: Side) -> str:
-        reasons, log = [old.stopped] if old.stopped else self._failures(old), "\n".join(old.logs)
-        if old.is_late or not reasons or (self.job.purpose != "sample" and not old.stopped):
+        if old.is_late or (self.job.purpose != "sample" and not old.stopped):
             return ""
-        # A pass may be a sample, but a file that does not load shows in each.
-        reached = (len(old.passed) + len(old.failed)) / max(1, len(self.listed)) or 1
-        is_broad = len(reasons) - len(old.failed) + len(old.failed) / reached > len(old.passed) / reached
+        if not (reasons := [old.stopped] if old.stopped else self._failures(old)):
+            return ""
+        is_broad = most_fail(len(old.passed), len(old.failed), len(reasons) - len(old.failed), len(self.listed))
         is_old_only = not new.stopped and (bool(old.stopped) or 2 * len(self._failures(new)) < len(reasons))
-        return mend(self.suite.entry, reasons, log, is_broad, is_old_only)
+        return mend(self.suite.entry, reasons, "\n".join(old.logs), is_broad, is_old_only)
 
     def run(self) -> SuitePass:
         """Raises WorkerError."""

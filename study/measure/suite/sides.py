@@ -24,11 +24,6 @@ OTHER_PYTHON = "the test command runs another Python than the cell's, as tox and
 Made = Counter[tuple[str, str, str]]
 
 
-def _outcome(outcome: str, why: str) -> str:
-    """A test that skips itself for lack of a withheld variable would have run in the project's own job."""
-    return "failed" if words_in(why).intersection(withheld()) else outcome
-
-
 class Side:
     def __init__(self, worker: Worker, built: BuiltCell, suite: Suite) -> None:
         self.worker, self.built, self.suite = worker, built, suite
@@ -60,6 +55,7 @@ class Side:
         self._summary: Message = {}
         self._gpu = False
         self._latest = ""
+        self._withheld = set(withheld())
 
     def _send(self, verb: str, limit: float, **arguments: object) -> None:
         self.worker.timeout = limit + SPARE_SECONDS
@@ -161,9 +157,13 @@ class Side:
                     self._summary = event
         return reply
 
+    def _outcome(self, outcome: str, why: str) -> str:
+        """A test that skips itself for lack of a withheld variable would have run in the project's own job."""
+        return "failed" if words_in(why) & self._withheld else outcome
+
     def _list(self, event: Message) -> None:
         self._startup, seen = event["seconds"], Counter[str]()
-        self.unloaded = {file: (_outcome(outcome, why), why) for file, (outcome, why) in event["unloaded"].items()}
+        self.unloaded = {file: (self._outcome(outcome, why), why) for file, (outcome, why) in event["unloaded"].items()}
         for file, name in event["tests"]:
             seen[test := masked(f"{file}::{name}")] += 1
             self.listed.append(test if seen[test] == 1 else f"{test}[{seen[test]}]")
@@ -185,7 +185,7 @@ class Side:
                 self._imports[test] = round(event["imports"], 4)
             return
         self._fixtures[test] = event["shared"]
-        if _outcome(event["outcome"], event["why"]) == "failed":
+        if self._outcome(event["outcome"], event["why"]) == "failed":
             self.failed[test] = event["why"]
             self.logs.append(f"{test}\n\n{event['log']}")
         else:

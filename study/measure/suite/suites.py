@@ -10,7 +10,7 @@ from bumpbench.harness.protocol import Message
 from bumpbench.images.cache import digest
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import Benchmark, Matrix
-from bumpbench.matrix.runners import usual_command
+from bumpbench.matrix.runners import TEST_FUNCTION, usual_command
 from bumpbench.matrix.text import any_text
 from bumpbench.matrix.thresholds import is_skipped
 from bumpbench.study.measure.tasks import matches
@@ -60,7 +60,7 @@ class Suite:
 
     def tests_in(self, file: str) -> int:
         """By its text, for a file that does not load."""
-        return max(1, len(re.findall(r"(?m)^\s*(?:async )?def test", any_text(self.folder / file))))
+        return max(1, len(TEST_FUNCTION.findall(any_text(self.folder / file))))
 
     def base(self, files: Sequence[str]) -> str:
         """What the names of its tests omit: the path that was named, or else the folder that holds all its files."""
