@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bumpbench.matrix.model import Benchmark
 from bumpbench.matrix.secret_files import remove_secrets
-from bumpbench.study.answers import Explanation
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.model import Findings
 from bumpbench.study.search.recipes import LONGEST_QUOTE
 from bumpbench.study.store.folder import safe_name, write_whole

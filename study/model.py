@@ -9,7 +9,8 @@ from typing_extensions import TypedDict
 
 from bumpbench.matrix.model import Status
 
-from .answers import Blame, Explanation, History
+from .answers import Blame, History
+from .explanations import Explanation
 from .stats.growth import Growth
 from .stats.sequential import Verdict as Verdict
 from .suite_count import SuiteCount as SuiteCount

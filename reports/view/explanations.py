@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bumpbench.study.answers import Allocations, Cause, Explanation, Function, Starts
+from bumpbench.study.explanations import Allocations, Cause, Explanation, Function, Starts
 from bumpbench.study.model import Findings
 from bumpbench.study.results.gate import looks_much_slower
 from bumpbench.study.store.folder import safe_name

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bumpbench.study.answers import GpuWork, Kernel
+from bumpbench.study.explanations import GpuWork, Kernel
 
 from .blocks import Table
 from .figures import scale_for

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bumpbench.study.answers import Accumulation, Build, Builds, Collector, Explanation, Imports, Site, Wait
+from bumpbench.study.explanations import Accumulation, Build, Builds, Collector, Explanation, Imports, Site, Wait
 
 from .blocks import Part, Table
 from .figures import ABSENT, counted, listed, with_unit

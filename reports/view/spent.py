@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bumpbench.study.answers import COLLECTOR, WAITING, Spent
+from bumpbench.study.explanations import COLLECTOR, WAITING, Spent
 
 from .blocks import Part, Table
 from .figures import listed, scale_for, with_unit

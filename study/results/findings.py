@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bumpbench.study.answers import Blame, Explanation, History
+from bumpbench.study.answers import Blame, History
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.judge.verdicts import Judge
 from bumpbench.study.model import FIRST_CALL, MEMORY, NO_TIME, TIME, CellState, Comparison, Findings, Metric, Result
 from bumpbench.study.stats.error_budget import SURE_ROUNDS

@@ -10,7 +10,8 @@ from bumpbench.images.resolve.releases import between
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.model import STACK, Cell
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.answers import Blame, Culprit, Explanation, Fix, Step
+from bumpbench.study.answers import Blame, Culprit, Fix, Step
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import BuiltCell, OutOfTime, workers
 from bumpbench.study.model import COUNTS, differing

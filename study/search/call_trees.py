@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NotRequired, TypedDict
 
-from bumpbench.study.answers import WAITING, Site
+from bumpbench.study.explanations import WAITING, Site
 
 from .profiles import Frame, Profile, names_of, paired_stacks
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bumpbench.study.answers import WAITING, Cause, Function, Site, Starts
+from bumpbench.study.explanations import WAITING, Cause, Function, Site, Starts
 
 from .call_trees import Stacks, Trees
 from .profiles import Profile, names_of

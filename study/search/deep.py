@@ -9,7 +9,8 @@ from bumpbench.matrix.model import STACK, Cell
 from bumpbench.matrix.pins import CommitPin
 from bumpbench.matrix.selection import with_commit
 from bumpbench.matrix.sides import AXIS
-from bumpbench.study.answers import Explanation, History, Origin, Step
+from bumpbench.study.answers import History, Origin, Step
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.measure.workers import OutOfTime, workers
 
 from .blame import Case

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from bumpbench.study.answers import Explanation
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.measure.workers import OutOfTime, WorkerError
 from bumpbench.study.model import NO_TIME, TIME

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bumpbench.study.answers import GpuWork, Kernel
+from bumpbench.study.explanations import GpuWork, Kernel
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
-from bumpbench.study.answers import Function
+from bumpbench.study.explanations import Function
 
 # A function's module, qualified name and plain name.
 Place = tuple[str, ...]

@@ -15,7 +15,7 @@ from typing import Any
 from bumpbench.harness.protocol import Message
 from bumpbench.images import tools
 from bumpbench.images.resolve.uv import UvError
-from bumpbench.study.answers import Site
+from bumpbench.study.explanations import Site
 from bumpbench.study.measure.state import RunState
 from bumpbench.study.measure.tasks import Task
 from bumpbench.study.measure.verify import Survey, loaded_versions

@@ -2,7 +2,8 @@
 
 import time
 
-from bumpbench.study.answers import Blame, Explanation
+from bumpbench.study.answers import Blame
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.measure.experiment import Experiment
 from bumpbench.study.model import COUNTS, Comparison, Findings, Overall
 from bumpbench.study.results.answer import answer

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from bumpbench.matrix.errors import BadInput
 from bumpbench.matrix.thresholds import rule_for
-from bumpbench.study.answers import Blame, Explanation, History
+from bumpbench.study.answers import Blame, History
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.model import MEMORY, PARTS, TIME, Description, Machine, Metric, Sample
 from bumpbench.study.stats.error_budget import ErrorBudget
 from bumpbench.study.stats.growth import Series

@@ -9,7 +9,8 @@ from pydantic import ConfigDict, Field, StrictBool, StrictInt, StrictStr, with_c
 from typing_extensions import TypedDict
 
 from bumpbench.matrix.model import BasisChoice, Status
-from bumpbench.study.answers import Blame, Explanation, History
+from bumpbench.study.answers import Blame, History
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.model import Description, Machine, Metric
 
 from .stored import Stored, stored

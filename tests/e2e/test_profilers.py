@@ -7,7 +7,7 @@ from support.marks import long_in_docker
 from support.wheels import write_pages, write_wheel
 
 from bumpbench.harness.profilers.builds import describe
-from bumpbench.study.answers import Build
+from bumpbench.study.explanations import Build
 from bumpbench.study.search.kinds.build import side_by_side
 from bumpbench.study.store.records import parse_as
 

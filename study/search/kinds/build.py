@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from bumpbench.study.answers import Build, Builds, Explanation
+from bumpbench.study.explanations import Build, Builds, Explanation
 from bumpbench.study.search.call_trees import Trees
 from bumpbench.study.search.cause import MOST, innermost_gains
 from bumpbench.study.store.records import parse_as

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bumpbench.study.answers import Collector, Explanation
+from bumpbench.study.explanations import Collector, Explanation
 from bumpbench.study.search.call_trees import counted_sites
 from bumpbench.study.search.cause import LEAST_SHARE, nearest_changed
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bumpbench.study.answers import Explanation
+from bumpbench.study.explanations import Explanation
 from bumpbench.study.search.call_trees import NO_SYMBOL
 from bumpbench.study.search.cause import behind, by_entry
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bumpbench.study.answers import Accumulation, Explanation
+from bumpbench.study.explanations import Accumulation, Explanation
 from bumpbench.study.search.cause import MOST, innermost_gains
 from bumpbench.study.search.profiling import Recorded
 from bumpbench.study.stats.growth import FEWEST_POINTS, Growth, find_growth

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from bumpbench.study.answers import Explanation, Function, Imports, Site
+from bumpbench.study.explanations import Explanation, Function, Imports, Site
 from bumpbench.study.search.call_trees import Trees
 from bumpbench.study.search.cause import LEAST_SHARE
 

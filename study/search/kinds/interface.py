@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Protocol
 
-from bumpbench.study.answers import Cause, Explanation
+from bumpbench.study.explanations import Cause, Explanation
 from bumpbench.study.model import TIME, differing
 from bumpbench.study.search.call_trees import Trees, counted_trees, sampled_trees
 from bumpbench.study.search.cause import find_cause

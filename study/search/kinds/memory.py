@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bumpbench.study.answers import Allocations, Explanation
+from bumpbench.study.explanations import Allocations, Explanation
 from bumpbench.study.model import Metric
 from bumpbench.study.search.call_trees import counted_sites
 from bumpbench.study.search.cause import MOST, entries

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from bumpbench.study.answers import COLLECTOR, WAITING, Explanation, Site, Spent
+from bumpbench.study.explanations import COLLECTOR, WAITING, Explanation, Site, Spent
 from bumpbench.study.search.call_trees import Trees
 
 from .interface import Inquiry

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from bumpbench.study.answers import Explanation, Wait
+from bumpbench.study.explanations import Explanation, Wait
 from bumpbench.study.search.call_trees import Trees
 from bumpbench.study.search.cause import LEAST_SHARE, MOST, innermost_gains
 

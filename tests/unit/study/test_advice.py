@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from packaging.requirements import Requirement
 
 from bumpbench.reports.view.blames import blame_block
-from bumpbench.study.answers import Cause, Explanation, Site
+from bumpbench.study.explanations import Cause, Explanation, Site
 from bumpbench.study.model import TIME
 from bumpbench.study.search.blame import Case
 from bumpbench.study.search.mixes import Difference, Side

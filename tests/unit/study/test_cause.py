@@ -2,7 +2,7 @@
 
 import pytest
 
-from bumpbench.study.answers import Cause, Function, Site
+from bumpbench.study.explanations import Cause, Function, Site
 from bumpbench.study.search.call_trees import Trees, short_symbol
 from bumpbench.study.search.cause import by_entry, find_cause
 

@@ -8,7 +8,8 @@ import pytest
 from bumpbench.reports.view.commits import lead_words
 from bumpbench.reports.view.explanations import cause_sentence
 from bumpbench.reports.view.spent import spent_parts
-from bumpbench.study.answers import COLLECTOR, WAITING, Build, Cause, Explanation, Function, Lead, Site, Wait
+from bumpbench.study.answers import Lead
+from bumpbench.study.explanations import COLLECTOR, WAITING, Build, Cause, Explanation, Function, Site, Wait
 from bumpbench.study.measure.workers import OutOfTime
 from bumpbench.study.search import explain
 from bumpbench.study.search.call_trees import Trees
